@@ -1,0 +1,108 @@
+"""What an address is, and how an engine adds its own types of address."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Final
+
+from ._errors import AddressError
+from ._messages import OMITTED, Message
+from ._text import brief
+
+
+class _Any(Enum):
+    ANY = "ANY"
+
+    def __repr__(self) -> str:
+        return "ANY"
+
+    __str__ = __repr__
+
+
+ANY: Final = _Any.ANY
+"""In a registration: every target, or every source."""
+
+
+@dataclass(frozen=True, slots=True)
+class Redirect:
+    """Returned by an interceptor to give the message another target or source."""
+
+    address: object
+
+
+class AddressPattern:
+    """A test that stands in for an address. Its listeners run among those for `ANY`.
+
+    Equal patterns are tested once per emit.
+    """
+
+    def matches(self, key: object, message: Message | None) -> bool:
+        """Whether the address that resolved to `key` is one of those meant."""
+        raise NotImplementedError
+
+
+class AddressResolver:
+    """Turns an engine's addresses into *keys*, the hashable values that listeners are filed under.
+
+    Every method is given all addresses, and leaves those of other types as they are. This base
+    class is what a bus without an engine uses.
+    """
+
+    def resolve(self, address: object, kind: type[Message]) -> object:
+        """The key for an emit, or None to drop the message. A key must resolve to itself."""
+        return address
+
+    def hold(self, address: object, kind: type[Message]) -> object:
+        """What a post keeps, to be resolved at the flush, or None to drop the message."""
+        return self.resolve(address, kind)
+
+    def keep(self, address: object) -> object:
+        """The key or the `AddressPattern` for a registration."""
+        return address
+
+    def adopt(self, address: object) -> object:
+        """An equal key for an address that the bus had before the engine came, or an error."""
+        return address
+
+    def show(self, key: object) -> object:
+        """What a listener that asks for the address is given."""
+        return key
+
+    def is_literal(self, key: object) -> bool:
+        """Whether every address equal to `key` resolves to it, so an emit may skip `resolve`."""
+        return True
+
+    def released(self, key: object) -> None:
+        """Called when the last registration for `key` has been removed."""
+
+    def describe(self, key: object) -> str:
+        """A short name for logs and traces."""
+        return brief(key)
+
+    def near_misses(self, key: object, listened: object) -> str | None:
+        """How `listened`, a key or pattern that does not match `key`, comes close to it."""
+        return None
+
+    def why_disabled(self, token: object) -> str | None:
+        """Why the engine has disabled a token, if it is one of the engine's."""
+        return None
+
+
+def check_address(address: object) -> None:
+    """Raise unless a message can be sent to or from `address`."""
+    if address is None:
+        raise AddressError("None is not an address. Was a look-up that missed passed on?")
+    if address is ANY:
+        raise AddressError(
+            "ANY is for listening. Send to one address, or use an UntargetedMessage to reach all."
+        )
+    if address is OMITTED:
+        raise TypeError("The address is missing: write emit_at(target) or emit_from(source).")
+    try:
+        hash(address)
+    except TypeError:
+        raise AddressError(
+            f"An address must be hashable, and this {type(address).__name__} is not. Use an id "
+            "or a tuple, or declare a dataclass with eq=False."
+        ) from None

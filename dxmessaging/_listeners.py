@@ -1,0 +1,86 @@
+"""What a listener must look like: how many arguments it takes, and what it is called."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from inspect import Parameter
+from types import FunctionType, MethodType
+from typing import Any
+
+_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+_MOST_REMEMBERED = 4096
+_arities: dict[object, int] = {}
+
+
+def arity_of(listener: Callable[..., object]) -> int:
+    """How many of (message, address) a listener is given. Raises TypeError if it fits no form."""
+    function = listener.__func__ if type(listener) is MethodType else listener
+    if (
+        type(function) is not FunctionType
+        or function.__kwdefaults__
+        or hasattr(function, "__wrapped__")
+        or hasattr(function, "__signature__")
+    ):
+        return _read_arity(listener)
+    # Reading a signature costs ten times the rest of a registration.
+    shape = (function.__code__, len(function.__defaults__ or ()), function is listener)
+    arity = _arities.get(shape)
+    if arity is None:
+        if len(_arities) > _MOST_REMEMBERED:
+            _arities.clear()
+        arity = _arities[shape] = _read_arity(listener)
+    return arity
+
+
+def _read_arity(listener: Callable[..., object]) -> int:
+    if not callable(listener):
+        raise TypeError(
+            f"A listener must be callable, not {listener!r}. Pass the function without calling it."
+        )
+    _reject_deferred(listener)
+    try:
+        signature = inspect.signature(listener, follow_wrapped=False)
+        if any(p.kind is Parameter.VAR_POSITIONAL for p in signature.parameters.values()):
+            signature = inspect.signature(listener)  # a decorator that passes everything on
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"The signature of {name_of(listener)} cannot be read. Wrap it in a lambda that says "
+            "what it takes, such as `lambda: node.hide()`."
+        ) from None
+    parameters = signature.parameters.values()
+    required = [p for p in parameters if p.default is Parameter.empty]
+    arity = sum(p.kind in _POSITIONAL for p in required)
+    if arity > 2 or any(p.kind is Parameter.KEYWORD_ONLY for p in required):
+        raise TypeError(
+            f"{name_of(listener)}{signature} cannot be a listener. It must be callable as f(), "
+            "f(message) or f(message, address): give its other parameters defaults."
+        )
+    first = next(iter(parameters), None)
+    return 1 if first and first.kind is Parameter.VAR_POSITIONAL else arity
+
+
+def _reject_deferred(listener: Callable[..., object]) -> None:
+    for function in (listener, type(listener).__call__):
+        if (
+            inspect.iscoroutinefunction(function)
+            or inspect.isgeneratorfunction(function)
+            or inspect.isasyncgenfunction(function)
+        ):
+            raise TypeError(
+                f"{name_of(listener)} is an async or generator function, so calling it would run "
+                "none of its code. Register a plain function that starts it."
+            )
+
+
+def name_of(listener: Any) -> str:
+    """A name such as `Health.take`, which uses the class of a method's own object."""
+    while isinstance(listener, partial):
+        listener = listener.func
+    if type(listener) is MethodType:
+        owner = listener.__self__
+        owner_class = owner if isinstance(owner, type) else type(owner)
+        return f"{owner_class.__name__}.{getattr(listener, '__name__', '__call__')}"
+    name: str = getattr(listener, "__qualname__", type(listener).__qualname__)
+    return name.rpartition("<locals>.")[2]

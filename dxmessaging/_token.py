@@ -1,0 +1,289 @@
+"""The token: registering listeners, and ending them together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Self, TypeAlias, TypeVar, overload
+
+from ._addresses import ANY, AddressPattern, Redirect, check_address
+from ._bus import MessageBus
+from ._default_bus import chosen_bus
+from ._entries import HeldEntry, Owner, Registration
+from ._errors import MessagingError
+from ._listeners import arity_of, name_of
+from ._messages import OMITTED, BroadcastMessage, Message, TargetedMessage, UntargetedMessage
+from ._rules import Role, Rule, choose_address
+from ._traffic_log import logger
+
+M = TypeVar("M", bound=Message)
+U = TypeVar("U", bound=UntargetedMessage)
+T = TypeVar("T", bound=TargetedMessage)
+B = TypeVar("B", bound=BroadcastMessage)
+
+Listener: TypeAlias = Callable[[], object] | Callable[[M], object] | Callable[[M, Any], object]
+Verdict: TypeAlias = M | bool | Redirect | None
+Interceptor: TypeAlias = (
+    Callable[[], Verdict[M]] | Callable[[M], Verdict[M]] | Callable[[M, Any], Verdict[M]]
+)
+
+
+class MessageRegistrationToken(Owner):
+    """Owns registrations on one bus, by default the global one. Leaving a `with` block closes it.
+
+    A listener is called as `f()`, `f(message)` or `f(message, address)`, by how many arguments
+    it requires, and is held strongly until its registration ends. Registering the same listener
+    in the same way again returns the first registration.
+    """
+
+    __module__ = "dxmessaging"
+    __slots__ = ("_closed",)
+
+    def __init__(self, bus: MessageBus | None = None) -> None:
+        self._table = (bus if type(bus) is MessageBus else chosen_bus(bus))._table
+        self._hearing = True
+        self._closed = False
+        self._declared = ()
+        self._made = None
+
+    @overload
+    def register(
+        self, message_type: type[U], listener: Listener[U], *, priority: int = 0, once: bool = False
+    ) -> Registration: ...
+    @overload
+    def register(
+        self,
+        message_type: type[T],
+        listener: Listener[T],
+        *,
+        target: object,
+        priority: int = 0,
+        once: bool = False,
+    ) -> Registration: ...
+    @overload
+    def register(
+        self,
+        message_type: type[B],
+        listener: Listener[B],
+        *,
+        source: object,
+        priority: int = 0,
+        once: bool = False,
+    ) -> Registration: ...
+    def register(
+        self,
+        message_type: type[Message],
+        listener: Callable[..., object],
+        *,
+        target: object = OMITTED,
+        source: object = OMITTED,
+        priority: int = 0,
+        once: bool = False,
+    ) -> Registration:
+        """Add a handler for a class of message and its subclasses.
+
+        A targeted class needs `target=` and a broadcast class `source=`; `ANY` means all. Lower
+        `priority` runs first. With `once`, the listener is removed just before it runs.
+        """
+        address = choose_address(message_type, target, source)
+        return self._register(Role.HANDLER, message_type, listener, address, priority, once)
+
+    @overload
+    def register_interceptor(
+        self,
+        message_type: type[U],
+        listener: Interceptor[U],
+        *,
+        priority: int = 0,
+        once: bool = False,
+    ) -> Registration: ...
+    @overload
+    def register_interceptor(
+        self,
+        message_type: type[T],
+        listener: Interceptor[T],
+        *,
+        target: object,
+        priority: int = 0,
+        once: bool = False,
+    ) -> Registration: ...
+    @overload
+    def register_interceptor(
+        self,
+        message_type: type[B],
+        listener: Interceptor[B],
+        *,
+        source: object,
+        priority: int = 0,
+        once: bool = False,
+    ) -> Registration: ...
+    def register_interceptor(
+        self,
+        message_type: type[Message],
+        listener: Callable[..., object],
+        *,
+        target: object = OMITTED,
+        source: object = OMITTED,
+        priority: int = 0,
+        once: bool = False,
+    ) -> Registration:
+        """Add a listener that runs first and decides the message's fate.
+
+        It returns None or True to pass the message on, False to cancel it, another instance of
+        the same class to replace it, or `Redirect(address)`. The parameters are as for `register`.
+        """
+        address = choose_address(message_type, target, source)
+        return self._register(Role.INTERCEPTOR, message_type, listener, address, priority, once)
+
+    @overload
+    def register_post_processor(
+        self, message_type: type[U], listener: Listener[U], *, priority: int = 0, once: bool = False
+    ) -> Registration: ...
+    @overload
+    def register_post_processor(
+        self,
+        message_type: type[T],
+        listener: Listener[T],
+        *,
+        target: object,
+        priority: int = 0,
+        once: bool = False,
+    ) -> Registration: ...
+    @overload
+    def register_post_processor(
+        self,
+        message_type: type[B],
+        listener: Listener[B],
+        *,
+        source: object,
+        priority: int = 0,
+        once: bool = False,
+    ) -> Registration: ...
+    def register_post_processor(
+        self,
+        message_type: type[Message],
+        listener: Callable[..., object],
+        *,
+        target: object = OMITTED,
+        source: object = OMITTED,
+        priority: int = 0,
+        once: bool = False,
+    ) -> Registration:
+        """Add a listener that runs after the handlers. The parameters are as for `register`."""
+        address = choose_address(message_type, target, source)
+        return self._register(Role.POST_PROCESSOR, message_type, listener, address, priority, once)
+
+    def register_global_accept_all(
+        self, listener: Listener[Message], *, priority: int = 0, once: bool = False
+    ) -> Registration:
+        """Add a listener for every message that is not cancelled. It runs before the handlers."""
+        return self._register(Role.ACCEPT_ALL, Message, listener, OMITTED, priority, once)
+
+    def _register(
+        self,
+        role: Role,
+        message_type: type[Message],
+        listener: Callable[..., object],
+        address: object,
+        priority: int,
+        once: bool,
+    ) -> Registration:
+        rule = Rule(role, message_type, priority, once, arity_of(listener))
+        table = self._table
+        with table.lock:
+            if self._closed:
+                raise MessagingError(
+                    "This token is closed, or its owner is destroyed. Register on a new token; "
+                    "to stop listening for a while, use disable() and not close()."
+                )
+            place: object = None
+            keys: tuple[object, ...] = ()
+            pattern = None
+            if address is not OMITTED and address is not ANY:
+                check_address(address)
+                place = table.resolver.keep(address)
+                if isinstance(place, AddressPattern):
+                    pattern = place
+                else:
+                    keys = (place,)
+            entry = HeldEntry(rule, listener, keys, pattern, self)
+            entry.identity = (role, message_type, priority, _hashable(listener), place)
+            if first := self._duplicate_of(entry):
+                logger.info(
+                    "%s is already registered for %s", name_of(listener), message_type.__name__
+                )
+                return first
+            if self._made is None:
+                self._made = {}
+            self._made[entry.identity] = entry
+            entry.registration = Registration(entry)
+            table.add((entry,))
+            return entry.registration
+
+    def _duplicate_of(self, entry: HeldEntry) -> Registration | None:
+        if self._made and (first := self._made.get(entry.identity)):
+            return first.registration
+        for declared in self._declared:
+            rule = declared.rule
+            for place in declared.keys or (declared.pattern,):
+                if entry.identity == (
+                    rule.role,
+                    rule.message_type,
+                    rule.priority,
+                    declared.listener,
+                    place,
+                ):
+                    return Registration(declared)
+        return None
+
+    @property
+    def enabled(self) -> bool:
+        """Whether its listeners hear: False while disabled, and once closed."""
+        return self._hearing
+
+    def enable(self) -> None:
+        """Let its listeners hear again, each in its old place in the order."""
+        with self._table.lock:
+            if not self._hearing and not self._closed:
+                self._table.set_hearing(self, True)
+
+    def disable(self) -> None:
+        """Keep the registrations, and hear nothing until `enable()`."""
+        with self._table.lock:
+            if self._hearing:
+                self._table.set_hearing(self, False)
+
+    def close(self) -> None:
+        """End all of its registrations for good. May be repeated."""
+        with self._table.lock:
+            self._closed = True
+            self._hearing = False
+            self._table.remove_all(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+
+class _ByEquality:
+    """Lets a listener that defines == and no hash be part of a dictionary key."""
+
+    __slots__ = ("listener",)
+
+    def __init__(self, listener: object) -> None:
+        self.listener = listener
+
+    def __hash__(self) -> int:
+        return hash(type(self.listener))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByEquality) and self.listener == other.listener
+
+
+def _hashable(listener: object) -> object:
+    try:
+        hash(listener)
+    except TypeError:
+        return _ByEquality(listener)
+    return listener
