@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, overload
+from weakref import WeakSet
 
 from . import _traffic_log
 from ._addresses import ANY, check_address
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     Post = tuple[int, type[Message], Any, object, Origin | None]
 
 _NOTHING_LEFT: Calls = []
+all_buses: WeakSet[MessageBus] = WeakSet()
 
 
 class MessageBus:
@@ -53,6 +55,7 @@ class MessageBus:
         self._posts: deque[Post] = deque()
         self._posted = 0
         self._tracer = Tracer(self._table)
+        all_buses.add(self)
 
     @property
     def registration_count(self) -> int:

@@ -34,13 +34,14 @@ class EmitRecord:
     """One emit, with the listeners that it ran.
 
     `outcome` is "delivered", "unheard", "cancelled", "failed" or "dropped" (sent to a removed
-    node). `address` is empty for an untargeted message. `omitted` counts the calls and nested
-    emits that were left out to bound the record's size.
+    node). `address` is empty for an untargeted message. `depth` is the number of emits that
+    it ran inside. `omitted` counts the calls and emits left out to bound the record's size.
     """
 
     __slots__ = (
         "address",
         "calls",
+        "depth",
         "duration",
         "file",
         "line",
@@ -60,6 +61,7 @@ class EmitRecord:
     file: str
     line: int
     posted: bool
+    depth: int
     thread: int
     started: float
     duration: float

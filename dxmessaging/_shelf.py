@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ._entries import Entry
 
@@ -29,7 +29,7 @@ class Shelf:
         if not same_type:
             del self._by_type[entry.rule.message_type]
 
-    def has_any(self, types: frozenset[type]) -> bool:
+    def has_any(self, types: Collection[type]) -> bool:
         return not self._by_type.keys().isdisjoint(types)
 
     def select(self, types: frozenset[type]) -> list[Entry]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from threading import RLock
 from typing import Any
 
@@ -161,22 +161,27 @@ class Table:
                 return entries + held.select(ancestry)
             return entries + [entry for entry in held if entry.rule.message_type in ancestry]
 
+    def concerns_anyone(self, ancestry: Collection[type], key: object) -> bool:
+        return self.general.has_any(ancestry) or self._has_own(ancestry, key)
+
+    def _has_own(self, ancestry: Collection[type], key: object) -> bool:
+        held = self.filed.get(key)
+        if type(held) is list:
+            for entry in held.copy():  # another thread may be changing it
+                if entry.rule.message_type in ancestry:
+                    return True
+            return False
+        return isinstance(held, Shelf) and held.has_any(ancestry)
+
     def plan_for(self, route: Route, key: object) -> Plan:
         # A plan is kept under a key only while a listener for that key is in it, or would be if
         # enabled. That listener's removal drops the plan, and so emitting stores no address.
-        held = self.filed.get(key)
-        if held is not None:
+        if key in self.filed:
             plan = route.plans.get(key)
             if plan is not None:
                 return plan
-            ancestry = route.ancestry
-            if type(held) is Shelf:
-                if held.has_any(ancestry):
-                    return self._make_plan(route, key)
-            else:
-                for entry in (*held,):  # a copy, as another thread may be changing it
-                    if entry.rule.message_type in ancestry:
-                        return self._make_plan(route, key)
+            if self._has_own(route.ancestry, key):
+                return self._make_plan(route, key)
         return route.shared or self._make_plan(route, None)
 
     def _make_plan(self, route: Route, key: object) -> Plan:

@@ -28,10 +28,10 @@ Origin = tuple[str, str, int, Probe | None, CallRecord | None]
 class Watcher:
     """Something that is told of a bus's emits."""
 
-    def began(self, record: EmitRecord, tree: Tree, depth: int) -> None:
-        """An emit is about to run its listeners, inside `depth` others."""
+    def began(self, record: EmitRecord, tree: Tree) -> None:
+        """An emit is about to run its listeners."""
 
-    def ended(self, record: EmitRecord, tree: Tree, depth: int) -> None:
+    def ended(self, record: EmitRecord, tree: Tree) -> None:
         """An emit has finished."""
 
 
@@ -123,17 +123,17 @@ class Tracer:
                     cause.emits = [record]
         probe = Probe(record, tree, hops, self._table.resolver)
         probes = thread.probes
+        record.depth = len(probes)
         for watcher in self.watchers:
-            watcher.began(record, tree, len(probes))
+            watcher.began(record, tree)
         probes.append(probe)
         record.started = perf_counter()
         return probe
 
     def _end(self, probe: Probe, outcome: str) -> None:
-        probes = self._thread.probes
-        probes.pop()
+        self._thread.probes.pop()
         record = probe.record
         record.duration = perf_counter() - record.started
         record.outcome = outcome
         for watcher in self.watchers:
-            watcher.ended(record, probe.tree, len(probes))
+            watcher.ended(record, probe.tree)

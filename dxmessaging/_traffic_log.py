@@ -16,11 +16,11 @@ logger.addHandler(logging.NullHandler())
 class _TrafficLog(Watcher):
     """Logs an emit as it begins, so that a crash inside it leaves its line behind."""
 
-    def began(self, record: EmitRecord, tree: Tree, depth: int) -> None:
-        logger.debug("%s%s", "  " * depth, record.sending, extra={"emit": record})
+    def began(self, record: EmitRecord, tree: Tree) -> None:
+        logger.debug("%s%s", "  " * record.depth, record.sending, extra={"emit": record})
 
-    def ended(self, record: EmitRecord, tree: Tree, depth: int) -> None:
-        indent = "  " * (depth + 1)
+    def ended(self, record: EmitRecord, tree: Tree) -> None:
+        indent = "  " * (record.depth + 1)
         for call in record.calls:
             if call.verdict and call.verdict != "cancelled":
                 logger.debug("%s%s %s", indent, call.listener, call.verdict, extra={"emit": record})

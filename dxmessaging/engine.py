@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from types import MethodType
 from typing import Any
 
-from ._addresses import AddressPattern, AddressResolver
+from ._addresses import AddressPattern, AddressResolver, check_address
 from ._bus import MessageBus
 from ._callers import library_packages
 from ._default_bus import chosen_bus
@@ -29,6 +29,7 @@ __all__ = [
     "Declaration",
     "Place",
     "Role",
+    "check_address",
     "choose_address",
     "hide_frames",
 ]
@@ -83,7 +84,7 @@ class Connection:
             table.resolver = resolver
             table.router.reset()
 
-    def keys(self) -> list[object]:
+    def heard_keys(self) -> list[object]:
         """The keys that have registrations."""
         with self._table.lock:
             return list(self._table.filed)
@@ -91,6 +92,10 @@ class Connection:
     def is_heard(self, key: object) -> bool:
         """Whether any registration, enabled or not, is for `key`."""
         return key in self._table.filed
+
+    def would_hear(self, message_type: type[Message], key: object) -> bool:
+        """False only if nothing is registered for that emit, so the message need not be made."""
+        return self._table.concerns_anyone(message_type.__mro__, key)
 
     def forget(self, key: object) -> None:
         """End every registration for a dead address. They still hear the emits under way."""

@@ -1,0 +1,27 @@
+"""Tools that show what a bus does. All are off until used, and until then cost an emit nothing."""
+
+from .._records import CallRecord, EmitRecord
+from .._registration_log import RegistrationEvent, RegistrationInfo, RegistrationLog
+from ._explain import Explanation, explain
+from ._flow import FlowGraph
+from ._listing import Listing, message_types, registrations
+from ._live_log import LiveLog, log_traffic
+from ._recording import Recording, trace
+
+__all__ = [
+    "CallRecord",
+    "EmitRecord",
+    "Explanation",
+    "FlowGraph",
+    "Listing",
+    "LiveLog",
+    "Recording",
+    "RegistrationEvent",
+    "RegistrationInfo",
+    "RegistrationLog",
+    "explain",
+    "log_traffic",
+    "message_types",
+    "registrations",
+    "trace",
+]

@@ -1,0 +1,113 @@
+"""Answers "why was it not delivered?" without emitting."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .._addresses import check_address
+from .._bus import MessageBus, all_buses
+from .._default_bus import chosen_bus, global_bus
+from .._entries import Entry
+from .._messages import OMITTED, Message, TargetedMessage, kind_of
+from .._plans import Route
+from .._registration_log import describe_entry
+from .._rules import Role, choose_address
+from .._table import Table
+from ._listing import Listing, in_calling_order
+
+_MOST_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Who would hear an emit, in order, and who nearly would. Print it."""
+
+    title: str
+    would_run: Listing
+    near_misses: tuple[str, ...]
+
+    def __str__(self) -> str:
+        lines = [
+            f"{self.title} would run:" if self.would_run else f"Nobody would hear {self.title}."
+        ]
+        lines += [f"  {number}. {info}" for number, info in enumerate(self.would_run, 1)]
+        if self.near_misses:
+            lines += ["Near misses:", *(f"  - {miss}" for miss in self.near_misses)]
+        return "\n".join(lines)
+
+
+def explain(
+    message_type: type[Message] | Message,
+    *,
+    target: object = OMITTED,
+    source: object = OMITTED,
+    bus: MessageBus | None = None,
+) -> Explanation:
+    """Say who would run for an emit, and why those close to it would not. Nothing is called."""
+    cls = type(message_type) if isinstance(message_type, Message) else message_type
+    address = choose_address(cls, target, source)
+    route = Route(cls, kind_of(cls) or Message)
+    bus = chosen_bus(bus)
+    table, key, title = bus._table, None, cls.__name__
+    if address is not OMITTED:
+        check_address(address)
+        key = table.resolver.resolve(address, route.kind)
+        if key is None:
+            miss = "The target was emptied by remove_node(), so the emit returns False."
+            return Explanation(f"{title} at a removed node", Listing(), (miss,))
+        word = "at" if route.kind is TargetedMessage else "from"
+        title = f"{title} {word} {table.resolver.describe(key)}"
+    running = [entry for entry in _reached(table, route, key) if entry.owner._hearing]
+    misses = Counter(_near_misses(table, route, key))
+    for other in list(all_buses):
+        if other is not bus:
+            where = "the global bus" if other is global_bus() else "another bus"
+            for entry in _reached(other._table, route, key):
+                if entry.rule.role is not Role.ACCEPT_ALL:
+                    misses[_miss(entry, other._table, f"it is on {where}")] += 1
+    lines = [miss if count == 1 else f"{miss} ({count} times)" for miss, count in misses.items()]
+    if len(lines) > _MOST_SHOWN:
+        lines[_MOST_SHOWN:] = [f"and {len(lines) - _MOST_SHOWN:,} more"]
+    return Explanation(title, in_calling_order(running, table), tuple(lines))
+
+
+def _reached(table: Table, route: Route, key: object) -> list[Entry]:
+    entries = table.entries_for(route.ancestry, key)
+    return [entry for entry in entries if entry.pattern is None or entry.pattern.matches(key, None)]
+
+
+def _near_misses(table: Table, route: Route, key: object) -> Iterator[str]:
+    resolver, cls = table.resolver, route.message_type
+    reached = _reached(table, route, key)
+    for entry in reached:
+        if not entry.owner._hearing:
+            yield _miss(entry, table, resolver.why_disabled(entry.owner) or "its token is disabled")
+        elif entry.rule.role is Role.INTERCEPTOR:
+            yield _miss(entry, table, "it stands in the way, and may cancel, replace or redirect")
+    skip = set(reached)
+    for entry in table.entries():
+        if entry in skip:
+            continue
+        heard = entry.rule.message_type
+        if heard in route.ancestry:
+            for place in entry.keys or (entry.pattern,):
+                if reason := resolver.near_misses(key, place):
+                    yield _miss(entry, table, reason)
+                    break
+        elif key in entry.keys or not (
+            entry.keys or (entry.pattern and not entry.pattern.matches(key, None))
+        ):
+            if issubclass(heard, cls):
+                yield _miss(entry, table, f"it listens only for the subclass {heard.__name__}")
+            elif heard.__name__ == cls.__name__:
+                yield _miss(
+                    entry,
+                    table,
+                    f"it listens for another class of that name, from {heard.__module__}",
+                )
+
+
+def _miss(entry: Entry, table: Table, reason: str) -> str:
+    return f"{describe_entry(entry, table.resolver, enabled=True)}: {reason}"

@@ -1,0 +1,74 @@
+"""What is registered now, and which message classes exist."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .._bus import MessageBus
+from .._default_bus import chosen_bus
+from .._entries import Entry
+from .._messages import KINDS, OMITTED, Message
+from .._plans import calling_order
+from .._registration_log import RegistrationInfo, describe_entry
+from .._table import Table
+from .._token import MessageRegistrationToken
+
+
+class Listing(tuple[RegistrationInfo, ...]):
+    """Registrations, which print one to a line."""
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self))
+
+
+def registrations(
+    bus: MessageBus | None = None,
+    message_type: type[Message] = Message,
+    *,
+    address: object = OMITTED,
+    token: MessageRegistrationToken | None = None,
+) -> Listing:
+    """What is registered, disabled listeners included, in the order in which it is called.
+
+    `message_type` keeps the listeners for that class, its bases and its subclasses. `address`
+    keeps those for exactly that target or source, and `token` those of one token.
+    """
+    table = chosen_bus(bus)._table if token is None else token._table
+    with table.lock:
+        entries: Iterable[Entry]
+        if address is not OMITTED:
+            entries = table.filed.get(table.resolver.resolve(address, Message), ())
+        else:
+            entries = table.entries() if token is None else token._entries()
+        kept = [
+            entry
+            for entry in entries
+            if token in (None, entry.owner)
+            and (
+                issubclass(entry.rule.message_type, message_type)
+                or issubclass(message_type, entry.rule.message_type)
+            )
+        ]
+    return in_calling_order(kept, table)
+
+
+def in_calling_order(entries: Iterable[Entry], table: Table) -> Listing:
+    ordered = sorted(entries, key=lambda entry: (calling_order(entry), entry.order))
+    return Listing(describe_entry(entry, table.resolver) for entry in ordered)
+
+
+def message_types(kind: type[Message] = Message) -> list[type[Message]]:
+    """Every message class defined so far, or all below one class, sorted by module and name."""
+    found: dict[type[Message], None] = {}
+    stack = [kind]
+    while stack:
+        for cls in stack.pop().__subclasses__():
+            stack.append(cls)
+            if cls not in KINDS and not cls.__name__.startswith("_"):
+                found[cls] = None
+    # @dataclass(slots=True) makes its class twice, and the first lingers until it is collected.
+    slotted = {(c.__module__, c.__qualname__) for c in found if "__slots__" in vars(c)}
+    kept = [
+        c for c in found if "__slots__" in vars(c) or (c.__module__, c.__qualname__) not in slotted
+    ]
+    return sorted(kept, key=lambda cls: (cls.__module__, cls.__qualname__))

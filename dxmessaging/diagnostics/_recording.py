@@ -1,0 +1,142 @@
+"""Records emits as trees of cause and effect."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from os import PathLike
+from threading import Lock
+from typing import Self
+
+from .._addresses import check_address
+from .._bus import MessageBus
+from .._default_bus import chosen_bus
+from .._messages import OMITTED, Message
+from .._probe import Tree
+from .._records import EmitRecord
+from .._tracer import Watcher
+from ._chrome import save_chrome_trace
+
+
+class _Collector(Watcher):
+    """Keeps the newest trees, within a limit on their records."""
+
+    def __init__(self, limit: int, on_emit: Callable[[EmitRecord], object] | None) -> None:
+        self.trees: deque[Tree] = deque()
+        self.dropped = 0
+        self._room = limit
+        self._on_emit = on_emit
+        self._counted: dict[Tree, int] = {}
+        self._lock = Lock()
+
+    def ended(self, record: EmitRecord, tree: Tree) -> None:
+        if not record.depth:
+            with self._lock:
+                counted = self._counted.get(tree, 0)
+                if not counted:
+                    self.trees.append(tree)
+                self._counted[tree] = tree.size
+                self._room -= tree.size - counted
+                while self._room < 0 and len(self.trees) > 1:
+                    self._room += self._counted.pop(self.trees.popleft())
+                    self.dropped += 1
+        if self._on_emit is not None:
+            self._on_emit(record)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._room += sum(self._counted.values())
+            self._counted.clear()
+            self.trees.clear()
+            self.dropped = 0
+
+
+class Recording:
+    """The emits of a bus, from `trace` until `stop()` or the end of its `with` block.
+
+    It prints as an indented tree. Iterating gives every emit, each cause before its effects.
+    """
+
+    def __init__(self, bus: MessageBus, collector: _Collector) -> None:
+        self._bus = bus
+        self._collector = collector
+
+    @property
+    def roots(self) -> list[EmitRecord]:
+        """The emits that no other emit caused, oldest first."""
+        return [tree.root for tree in self._collector.trees.copy()]
+
+    @property
+    def dropped(self) -> int:
+        """How many of the oldest roots were let go to stay within the limit."""
+        return self._collector.dropped
+
+    def filter(self, *message_types: type[Message], address: object = OMITTED) -> Recording:
+        """A copy with only the trees in which an emit has one of these classes and this address.
+
+        `address` is the address itself, or the text that the trace shows for it, or that text's
+        ending after a slash.
+        """
+        names: tuple[str, ...] = ()
+        if isinstance(address, str):
+            names = (address, repr(address))
+        elif address is not OMITTED:
+            check_address(address)
+            resolver = self._bus._table.resolver
+            names = (resolver.describe(resolver.resolve(address, Message)),)
+
+        def matches(record: EmitRecord) -> bool:
+            return issubclass(record.message_type, message_types or Message) and (
+                not names or record.address in names or record.address.endswith(f"/{names[0]}")
+            )
+
+        copy = _Collector(0, None)
+        copy.trees += (t for t in self._collector.trees.copy() if any(map(matches, t.root.walk())))
+        return Recording(self._bus, copy)
+
+    def save(self, file: str | PathLike[str]) -> None:
+        """Write it in the Chrome trace format, which ui.perfetto.dev opens."""
+        save_chrome_trace(self.roots, file)
+
+    def clear(self) -> None:
+        """Forget what has been recorded so far."""
+        self._collector.clear()
+
+    def stop(self) -> None:
+        """Stop recording, and keep what there is. May be repeated."""
+        self._bus._tracer.watch(self._collector, False)
+
+    def __iter__(self) -> Iterator[EmitRecord]:
+        return (record for root in self.roots for record in root.walk())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __str__(self) -> str:
+        earlier = [f"({self.dropped:,} earlier emits were dropped)"] if self.dropped else []
+        return "\n".join([*earlier, *map(str, self.roots)])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.stop()
+
+
+def trace(
+    bus: MessageBus | None = None,
+    *,
+    limit: int = 100_000,
+    on_emit: Callable[[EmitRecord], object] | None = None,
+) -> Recording:
+    """Start recording a bus, by default the global one. What is delivered does not change.
+
+    Past `limit` records of emits and listener calls, the oldest trees are dropped. `on_emit` is
+    given each emit's record as that emit ends.
+    """
+    if not isinstance(limit, int) or limit < 1:
+        raise ValueError(f"limit must be a whole number above 0, not {limit!r}.")
+    bus = chosen_bus(bus)
+    collector = _Collector(limit, on_emit)
+    bus._tracer.watch(collector, True)
+    return Recording(bus, collector)

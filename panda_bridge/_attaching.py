@@ -1,0 +1,129 @@
+"""Puts components on nodes: all are in place before any wakes, and awake before any is enabled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+from panda3d.core import NodePath
+
+from dxmessaging import AddressError, MessagingError
+from dxmessaging.engine import Place
+
+from ._attachment import Attachment
+from ._blueprint import Blueprint, blueprint_of
+from ._component import MessageAwareComponent
+from ._declarations import EVERYWHERE, NODE_AND_SELF, ON_NODE, ON_SELF
+from ._destruction import refuse_if_endless, remove_component
+from ._errors import Errors, attempt, raise_first
+from ._game_object import GameObject
+from ._stages import ALIVE, PLACED, WOKEN
+
+if TYPE_CHECKING:
+    from ._world import World
+
+Request = tuple[object, Sequence[MessageAwareComponent]]
+
+
+def attach_all(world: World, requests: Sequence[Request]) -> list[GameObject]:
+    """Attach each request's components to its node. Bad input changes nothing."""
+    world.require_open("attach")
+    refuse_if_endless()
+    checked = []
+    seen: set[int] = set()
+    wakes = False
+    for node, components in requests:
+        path = world.addresses.live_path(node)
+        link = world.mirror.links.get(path)
+        if link and link.game_object and link.game_object._stage is not ALIVE:
+            raise AddressError(f"{path} is being destroyed. Attach to another node.")
+        blueprints = []
+        for component in components:
+            blueprint = _check(world, component, seen)
+            wakes = wakes or blueprint.awake
+            blueprints.append(blueprint)
+        checked.append((node if isinstance(node, NodePath) else path, path, components, blueprints))
+
+    game_objects, attachments = [], []
+    for given, path, components, blueprints in checked:
+        link = world.mirror.link(path)
+        game_object = link.game_object or GameObject(link)
+        game_object._remember(given)
+        game_objects.append(game_object)
+        for index, component in enumerate(components):
+            attachments.append(_place(world, game_object, component, blueprints[index], wakes))
+
+    errors: Errors = []
+    if wakes:
+        _wake(attachments, errors)
+    for attachment in attachments:
+        attachment.settle(errors)
+    if errors:
+        raise_first(errors)
+    return game_objects
+
+
+def _check(world: World, component: Any, seen: set[int]) -> Blueprint:
+    blueprint = blueprint_of(component)
+    if component._attachment is not None or id(component) in seen:
+        name = type(component).__name__
+        raise MessagingError(
+            f"This {name} has been attached before. A component has one node and one life: "
+            f"make a new {name}(...) for each."
+        )
+    seen.add(id(component))
+    priority = component.update_priority
+    if type(priority) is not int and not (isinstance(priority, Real) and priority == priority):
+        raise TypeError(f"update_priority must be a number, not {priority!r}. Lower runs first.")
+    for address in blueprint.fixed_addresses:
+        world.addresses.check_alive(address)
+    return blueprint
+
+
+def _place(
+    world: World,
+    game_object: GameObject,
+    component: MessageAwareComponent,
+    blueprint: Blueprint,
+    wakes: bool,
+) -> Attachment:
+    world.attached += 1
+    attachment = Attachment(component, blueprint, game_object, world.attached)
+    component._attachment = attachment
+    game_object._attachments += (attachment,)
+    try:
+        world.attachments[type(component)][attachment] = None
+    except KeyError:
+        world.attachments[type(component)] = {attachment: None}
+    path = game_object._link.path
+    places: dict[object, Place] = {
+        NODE_AND_SELF: (path, component),
+        ON_NODE: (path,),
+        ON_SELF: (component,),
+        EVERYWHERE: (),
+    }
+    for index, address in enumerate(blueprint.fixed_addresses):
+        places[index] = world.addresses.place_for(address)
+    hears = False
+    if not wakes:
+        attachment.stage = ALIVE
+        hears = blueprint.listens_while_inactive or (attachment.enabled and game_object._active)
+    attachment.token = world.connection.declare(component, blueprint.declarations, places, hears)
+    return attachment
+
+
+def _wake(attachments: list[Attachment], errors: Errors) -> None:
+    for attachment in attachments:
+        if attachment.stage is PLACED:
+            attachment.stage = WOKEN
+            if attachment.blueprint.awake:
+                failures = len(errors)
+                attempt(errors, attachment.component.awake)
+                if len(errors) > failures:
+                    # Half set up, it would only fail again in every frame.
+                    attempt(errors, remove_component, attachment)
+    for attachment in attachments:
+        if attachment.stage is WOKEN:
+            attachment.stage = ALIVE
+            attachment.listen()

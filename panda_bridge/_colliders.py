@@ -1,0 +1,107 @@
+"""Keeps colliders out of the physics while their nodes are out of the scene."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
+
+from panda3d.core import NodePath
+
+from ._collision_messages import Contact
+from ._links import Link
+from ._world import World
+
+Report = Callable[[NodePath, NodePath, Callable[[], list[Contact]]], None]
+"""Takes two touching colliders, and a way to read their contacts as the first one feels them."""
+
+
+class Physics(Protocol):
+    """A traverser or a Bullet world, as a watcher uses it."""
+
+    @property
+    def address(self) -> int:
+        """The engine object's identity."""
+
+    @property
+    def collider_types(self) -> tuple[str, ...]:
+        """The names of the node types that it can hold."""
+
+    def open(self, world: World, report: Report) -> None: ...
+    def close(self) -> None: ...
+    def detect(self) -> None:
+        """Report what touches in this frame, unless that has been done."""
+
+    def newcomers(self) -> Iterable[NodePath]:
+        """At least the colliders that have been added since this was last asked."""
+
+    def contains(self, collider: NodePath) -> bool: ...
+    def take_out(self, collider: NodePath) -> object:
+        """Remove a collider, and return what `put_back` and `forget` need."""
+
+    def put_back(self, collider: NodePath, state: Any) -> None: ...
+    def forget(self, collider: NodePath, state: Any) -> None:
+        """Let go of a collider that was taken out and will not return."""
+
+
+class Colliders:
+    def __init__(self, world: World, physics: Physics) -> None:
+        self.mirror = world.mirror
+        self.physics = physics
+        self.members: dict[NodePath, _Member] = {}
+
+    def enrol(self, colliders: Iterable[NodePath]) -> None:
+        """Follow colliders, except those that are neither in the scene nor under a GameObject."""
+        for path in colliders:
+            if path not in self.members:
+                own = self.mirror.peek(path)
+                if own.active or _is_under_game_object(own):
+                    member = self.members[own.path] = _Member(self, own.path)
+                    member.node_moved(member.link.active)
+
+    def enrol_below(self, top: Link) -> None:
+        """As a branch leaves, find the colliders that it gained since the last frame."""
+        for name in self.physics.collider_types:
+            found = (top.path, *top.path.find_all_matches(f"**/+{name};+s"))
+            self.enrol(p for p in found if p not in self.members and self.physics.contains(p))
+
+    def close(self) -> None:
+        for member in list(self.members.values()):
+            member.release()
+
+
+def _is_under_game_object(link: Link | None) -> bool:
+    while link is not None and link.game_object is None:
+        link = link.parent
+    return link is not None
+
+
+class _Member:
+    __slots__ = ("colliders", "link", "parked")
+
+    def __init__(self, colliders: Colliders, path: NodePath) -> None:
+        self.colliders = colliders
+        self.parked: tuple[object] | None = None
+        self.link = colliders.mirror.follow(path, self)
+
+    def node_moved(self, active: bool) -> None:
+        physics, path = self.colliders.physics, self.link.path
+        if active and self.parked is not None:
+            (state,), self.parked = self.parked, None
+            physics.put_back(path, state)
+        elif not active and self.parked is None:
+            if physics.contains(path):
+                self.parked = (physics.take_out(path),)
+            else:
+                self.release()  # the game has taken it out itself
+
+    def node_removed(self) -> None:
+        self.node_moved(False)
+        if self.parked is not None:
+            self.colliders.physics.forget(self.link.path, *self.parked)
+            self.release()
+
+    def release(self) -> None:
+        self.parked = None
+        if self.colliders.members.get(self.link.path) is self:
+            del self.colliders.members[self.link.path]
+            self.colliders.mirror.unfollow(self.link, self)

@@ -1,0 +1,137 @@
+"""Destroys GameObjects, children first, while their hooks are free to change the scene."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from panda3d.core import NodePath
+
+from dxmessaging import MessagingError
+
+from ._errors import Errors, attempt, raise_first
+from ._links import Link
+from ._node_messages import REMOVED
+from ._stages import ALIVE, DEAD, DYING, PLACED
+
+if TYPE_CHECKING:
+    from ._attachment import Attachment
+    from ._game_object import GameObject
+
+# Hooks may attach to what is being destroyed, and what they attach may do so again.
+_MOST_GENERATIONS = 8
+
+under_way: list[NodePath] = []
+"""The paths being destroyed, in any scene. Removing one of them, or an ancestor, has to wait."""
+waiting: list[Callable[[], object]] = []
+_exhausted: list[None] = []
+
+Remains = list[tuple[NodePath, NodePath]]
+"""The Actors, widgets and other NodePath subclasses of destroyed GameObjects, with their paths."""
+
+
+def must_wait(links: Iterable[Link]) -> bool:
+    return any(link.path.is_ancestor_of(path) for link in links for path in under_way)
+
+
+def refuse_if_endless() -> None:
+    if _exhausted:
+        raise MessagingError(
+            "Hooks keep attaching components under a node that is being destroyed. Respawn from "
+            "a timer or a posted message, not from on_destroy or NodeRemoved."
+        )
+
+
+def destroy_below(find_tops: Callable[[], list[Link]], tops: list[Link], errors: Errors) -> Remains:
+    """Destroy every GameObject at or below some links, until hooks have left no new ones."""
+    remains: Remains = []
+    generation = 0
+    while tops:
+        generation += 1
+        if generation == _MOST_GENERATIONS:
+            _exhausted.append(None)
+        destroyed = 0
+        for top in tops:
+            for notice in top.world.before_leaving:
+                attempt(errors, notice, top)
+            under_way.append(top.path)
+            for link in top.ascend() if top.children else (top,):
+                game_object = link.game_object
+                # A hook may have moved it to safety.
+                if game_object is not None and (link is top or top.path.is_ancestor_of(link.path)):
+                    destroyed += _destroy(game_object, remains, errors)
+            under_way.pop()
+        if not destroyed:
+            break
+        tops = find_tops()
+    if generation >= _MOST_GENERATIONS:
+        _exhausted.pop()
+    return remains
+
+
+def _destroy(game_object: GameObject, remains: Remains, errors: Errors) -> bool:
+    if game_object._stage is not ALIVE:
+        return False
+    game_object._stage = DYING
+    world, path = game_object._world, game_object._link.path
+    under_way.append(path)
+    try:
+        world.bus.emit_from(REMOVED, path)
+    except BaseException as error:
+        errors.append(error)
+    game_object._active = False
+    if game_object._token is not None:
+        game_object._token.disable()
+    _end_components(game_object._attachments, errors)
+    if game_object._token is not None:
+        game_object._token.close()
+    world.addresses.bury(path)
+    node = game_object._node
+    if node is not None and type(node) is not NodePath:
+        remains.append((node, path))
+    if world.frame.doomed:
+        world.frame.doomed.pop(game_object, None)
+    game_object._unlist(DEAD)
+    under_way.pop()
+    return True
+
+
+def _end_components(attachments: Iterable[Attachment], errors: Errors) -> None:
+    ending = []
+    for attachment in attachments:
+        stage = attachment.stage
+        if stage is not DYING and stage is not DEAD:
+            attachment.stage = DYING
+            ending.append((attachment, stage is not PLACED))
+    for attachment, _ in ending:
+        attachment.settle(errors)
+    for attachment, woke in ending:
+        attachment.end(woke, errors)
+
+
+def remove_component(attachment: Attachment) -> None:
+    errors: Errors = []
+    under_way.append(attachment.game_object._link.path)
+    _end_components((attachment,), errors)
+    under_way.pop()
+    finish(errors)
+
+
+def finish(errors: Errors) -> None:
+    """Retry what had to wait for a destruction, then raise what the hooks raised."""
+    if waiting:
+        retries = waiting.copy()
+        waiting.clear()
+        for retry in retries:
+            attempt(errors, retry)
+    if errors:
+        raise_first(errors)
+
+
+def when_idle(job: Callable[[], object]) -> None:
+    """Do a job now, or as soon as no destruction is under way."""
+    if under_way:
+        waiting.append(partial(when_idle, job))
+    else:
+        job()

@@ -1,0 +1,151 @@
+"""The paths that scenes care about, and the index that lets a wrapper dismiss all others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from typing import TYPE_CHECKING, Protocol
+
+from panda3d.core import NodePath, PandaNode
+
+if TYPE_CHECKING:
+    from ._game_object import GameObject
+    from ._world import World
+
+# Called unbound, because a NodePath subclass may have attributes with these names.
+node_of = NodePath.node
+is_empty = NodePath.is_empty
+ancestor_of = NodePath.get_ancestor  # with 0, the fastest way to copy a NodePath
+
+address_of: Callable[[object], int] = attrgetter("this")  # the C++ object behind a wrapper
+
+
+def was_removed(path: NodePath) -> bool:
+    """Whether this is the very NodePath that `remove_node` emptied."""
+    return NodePath.get_error_type(path) == NodePath.ET_removed
+
+
+class Follower(Protocol):
+    """Something other than a GameObject that shares the fate of a node."""
+
+    def node_moved(self, active: bool) -> None: ...
+    def node_removed(self) -> None: ...
+
+
+class Link:
+    """One path in one scene's mirror of the graph. `path` is private: users only get copies."""
+
+    __slots__ = (
+        "active",
+        "children",
+        "followers",
+        "game_object",
+        "node",
+        "parent",
+        "path",
+        "stashed",
+        "world",
+    )
+
+    def __init__(self, world: World, path: NodePath, parent: Link | None) -> None:
+        self.world = world
+        self.path = path
+        self.node: PandaNode = path.node()
+        self.parent = parent
+        self.stashed: bool = parent is not None and parent.node.find_stashed(self.node) >= 0
+        self.active: bool = parent is not None and parent.active and not self.stashed
+        self.children: dict[Link, None] | None = None
+        self.game_object: GameObject | None = None
+        self.followers: tuple[Follower, ...] = ()
+
+    def is_stale(self) -> bool:
+        """Whether the engine's graph has changed here since the mirror last looked."""
+        path, parent, node = self.path, self.parent, self.node
+        if parent is None:
+            return path.has_parent() or path.node() != node
+        return (
+            path.get_parent() != parent.path
+            or path.node() != node
+            or (parent.node.find_stashed(node) >= 0) is not self.stashed
+        )
+
+    def owner(self) -> GameObject | None:
+        """The nearest GameObject with components, at or above this link."""
+        link: Link | None = self
+        while link is not None:
+            if link.game_object is not None and link.game_object._attachments:
+                return link.game_object
+            link = link.parent
+        return None
+
+    def descend(self) -> list[Link]:
+        """This link and all below it, parents first and siblings in order of arrival."""
+        found, stack = [], [self]
+        while stack:
+            link = stack.pop()
+            found.append(link)
+            if link.children:
+                stack += reversed(link.children)
+        return found
+
+    def ascend(self) -> list[Link]:
+        """This link and all below it, children first and siblings in order of arrival."""
+        found, stack = [], [self]
+        while stack:
+            link = stack.pop()
+            found.append(link)
+            if link.children:
+                stack += link.children
+        found.reverse()
+        return found
+
+
+# A node that is instanced, or is in several scenes, has several links. They are grouped by parent
+# node, because a change to one edge of the graph can only move the paths that use that edge.
+_ByParent = dict[PandaNode | None, dict[Link, None]]
+watched: dict[PandaNode, Link | _ByParent] = {}
+_filed_under: dict[Link, PandaNode | None] = {}
+
+
+def watch(link: Link) -> None:
+    held = watched.setdefault(link.node, link)
+    if held is link:
+        return
+    if isinstance(held, Link):
+        first, held = held, {}
+        _file(held, first)
+        watched[link.node] = held
+    _file(held, link)
+
+
+def _file(groups: _ByParent, link: Link) -> None:
+    parent = _filed_under[link] = link.parent.path.node() if link.parent else None
+    groups.setdefault(parent, {})[link] = None
+
+
+def unwatch(link: Link) -> None:
+    held = watched[link.node]
+    if not isinstance(held, Link):
+        parent = _filed_under.pop(link)
+        del held[parent][link]
+        if not held[parent]:
+            del held[parent]
+        if held:
+            return
+    del watched[link.node]
+
+
+def links_of(node: PandaNode, parents: Iterable[PandaNode | None] | None = None) -> list[Link]:
+    """A node's links: all, or at least those under one of `parents` (None is no parent)."""
+    held = watched.get(node)
+    if held is None:
+        return []
+    if isinstance(held, Link):
+        return [held]
+    groups = list(held.values()) if parents is None else [held.get(p, {}) for p in parents]
+    return [link for group in groups for link in list(group)]
+
+
+def parent_node(path: NodePath) -> PandaNode | None:
+    parent = NodePath.get_parent(path)
+    return parent.node() if parent else None

@@ -1,0 +1,71 @@
+"""Replaces methods of the engine's classes, and puts the originals back."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Iterable
+from functools import update_wrapper
+from typing import Any
+
+from dxmessaging import MessagingError
+
+Method = Callable[..., Any]
+Wrap = Callable[[Method], Method]
+_INHERITED = object()
+
+
+class Patch:
+    """Wrappers that are in place while at least one user holds them."""
+
+    def __init__(self, wraps: Iterable[tuple[type, str, Wrap]]) -> None:
+        self._wraps = list(wraps)
+        self._users = 0
+        self._replaced: dict[tuple[type, str], tuple[Any, Method]] = {}
+
+    def acquire(self) -> None:
+        self._users += 1
+        if self._users > 1:
+            return
+        try:
+            for cls, name, wrap in self._wraps:
+                for spelling in _spellings(cls, name):
+                    original = getattr(cls, spelling)
+                    wrapper = update_wrapper(wrap(original), original, updated=())
+                    self._replaced[cls, spelling] = (vars(cls).get(spelling, _INHERITED), wrapper)
+                    _assign(cls, spelling, wrapper)
+                    if getattr(cls, spelling) is not wrapper:
+                        raise TypeError(f"{cls.__name__}.{spelling} did not change")
+        except (AttributeError, TypeError) as error:
+            self.release()
+            raise MessagingError(
+                f"panda_bridge cannot wrap the engine's methods here ({error}), so it would not "
+                "see nodes move or be removed. It needs Panda3D 1.10 on CPython."
+            ) from error
+
+    def release(self) -> None:
+        self._users -= 1
+        if self._users == 0:
+            for (cls, name), (original, wrapper) in self._replaced.items():
+                # If someone has wrapped ours in turn, it stays, and passes every call on.
+                if vars(cls).get(name) is wrapper:
+                    _assign(cls, name, original)
+            self._replaced.clear()
+
+
+def _spellings(cls: type, name: str) -> set[str]:
+    first, *rest = name.split("_")
+    camel_case = first + "".join(word.title() for word in rest)
+    return {name, camel_case} if hasattr(cls, camel_case) else {name}
+
+
+def _assign(cls: type, name: str, value: object) -> None:
+    if "DtoolClassDict" in vars(cls):
+        # Without this, call sites that have already run keep the old method.
+        modified = ctypes.pythonapi.PyType_Modified
+        modified.restype = None
+        vars(cls)["DtoolClassDict"][name] = value
+        modified(ctypes.py_object(cls))
+    elif value is _INHERITED:
+        delattr(cls, name)
+    else:
+        setattr(cls, name, value)

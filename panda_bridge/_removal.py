@@ -1,0 +1,117 @@
+"""What `remove_node`, `Actor.cleanup` and a widget's `destroy` do to a node of interest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from direct.actor.Actor import Actor
+from direct.gui.DirectGuiBase import DirectGuiWidget
+from panda3d.core import NodePath
+
+from ._activation import nodes_moved
+from ._destruction import Remains, destroy_below, finish, must_wait, under_way, waiting
+from ._errors import Errors, attempt
+from ._links import Link, ancestor_of, is_empty, links_of, parent_node, watched
+
+# Actors and widgets whose own clean-up has been called but is held up, by id.
+_cleaning: dict[int, Callable[[], object]] = {}
+
+
+def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool) -> None:
+    """Destroy the GameObjects that go with a node, and then make the engine's own call."""
+    if is_empty(subject):
+        return  # removed by something else while it waited
+    path = ancestor_of(subject, 0)
+    links = everywhere = _links_cut_with(path)
+    for link in everywhere:
+        if not link.world.on_main_thread():
+            links = [other for other in links if other is not link]
+            link.world.later(remove_unseen, link)
+    if not links and not (under_way and _cleaning):
+        engine_call()
+        return
+    if cleans_up:
+        _cleaning[id(subject)] = engine_call
+    if under_way and must_wait(links):
+        waiting.append(partial(remove, subject, engine_call, cleans_up))
+        return
+    errors: Errors = []
+    if links:
+        remains = destroy_below(partial(_own_links_cut_with, path), links, errors)
+        if remains:
+            _clean_up(remains, errors)
+        links = _own_links_cut_with(path) if path.node() in watched else []
+        if links:
+            _drop_followers(links, errors)
+    if cleans_up:
+        _run_own_clean_up(subject, errors)
+    elif not is_empty(subject):
+        attempt(errors, engine_call)
+    if links:
+        nodes_moved(links, errors)
+    if errors or waiting:
+        finish(errors)
+
+
+def remove_unseen(link: Link, errors: Errors) -> None:
+    """Catch up with a node that was removed on another thread, or behind the wrappers' back."""
+    links = link.world.mirror.links
+
+    def find() -> list[Link]:
+        return [links[link.path]] if link.path in links else []
+
+    _clean_up(destroy_below(find, find(), errors), errors)
+    _drop_followers(find(), errors)
+    nodes_moved(find(), errors)
+    attempt(errors, finish, [])
+
+
+def _links_cut_with(path: NodePath) -> list[Link]:
+    """The path's links, and those of the other instances that hang from the same edge."""
+    node = path.node()
+    held = watched.get(node)
+    if held is None:
+        return []
+    if type(held) is Link and held.path == path:
+        return [held]
+    parent = parent_node(path)
+    return [
+        link
+        for link in links_of(node, (parent,))
+        if link.path == path or (parent is not None and parent_node(link.path) == parent)
+    ]
+
+
+def _own_links_cut_with(path: NodePath) -> list[Link]:
+    links = _links_cut_with(path)
+    return links and [link for link in links if link.world.on_main_thread()]
+
+
+def _drop_followers(tops: list[Link], errors: Errors) -> None:
+    for top in tops:
+        mirror = top.world.mirror
+        for link in top.ascend():
+            if top.path.is_ancestor_of(link.path):
+                followers, link.followers = link.followers, ()
+                for follower in followers:
+                    attempt(errors, follower.node_removed)
+                mirror.roots.pop(link, None)
+                mirror.prune(link)
+
+
+def _clean_up(remains: Remains, errors: Errors) -> None:
+    for node, path in remains:
+        if id(node) in _cleaning:
+            _run_own_clean_up(node, errors)
+        elif isinstance(node, Actor | DirectGuiWidget):
+            if is_empty(node):
+                if isinstance(node, DirectGuiWidget) and node.guiId not in node.guiDict:
+                    continue
+                NodePath.assign(node, path)  # neither can clean up once it is emptied
+            attempt(errors, node.cleanup if isinstance(node, Actor) else node.destroy)
+
+
+def _run_own_clean_up(subject: NodePath, errors: Errors) -> None:
+    if engine_call := _cleaning.pop(id(subject), None):
+        attempt(errors, engine_call)

@@ -1,0 +1,63 @@
+"""A path in a registration: it hears whichever nodes match when a message is sent."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from panda3d.core import NodePath
+
+from dxmessaging import Message
+from dxmessaging.engine import AddressPattern
+
+from ._links import Link
+from ._node_messages import NodeDeactivated
+from ._patterns import parse
+
+if TYPE_CHECKING:
+    from ._world import World
+
+
+class StandingPattern(AddressPattern):
+    def __init__(self, world: World, text: str) -> None:
+        self.text = text
+        self._pattern = parse(text)
+        self._world = world
+
+    def __str__(self) -> str:
+        return f"pattern {self.text!r}"
+
+    def matches(self, key: object, message: Message | None) -> bool:
+        """Read the pattern backwards from the node up, which costs its depth and no more."""
+        if not isinstance(key, NodePath):
+            return False
+        pattern, mirror = self._pattern, self._world.mirror
+        steps = pattern.steps
+        last = steps[-1].test
+        if last is not None and not last(key.node()):
+            return False
+        starts, used = self._world.paths.starts(pattern)
+        just_left = type(message) is NodeDeactivated
+        link: Link | None = mirror.peek(key)
+        # Each number is one way to read the pattern so far: how many steps it has left.
+        readings = {len(steps)}
+        while link is not None and readings:
+            for left in tuple(readings):
+                if left > used and steps[left - 1].test is None:
+                    readings.add(left - 1)
+            if used in readings and link.path in starts:
+                return True
+            node, stashed = link.node, link.stashed and not just_left
+            if not pattern.finds_hidden and node.is_overall_hidden():
+                return False
+            onward = set()
+            for left in readings:
+                if left > used:
+                    step = steps[left - 1]
+                    if stashed if step.only_stashed else (pattern.finds_stashed or not stashed):
+                        if step.test is None:
+                            onward.add(left)
+                        elif step.test(node):
+                            onward.add(left - 1)
+            readings = onward
+            link = mirror.departed.get(link, link.parent) if just_left else link.parent
+        return False

@@ -1,0 +1,232 @@
+"""Converts a tag's text to a field's type. Mistakes raise ValueError, with the fix."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections import abc
+from collections.abc import Callable
+from decimal import Decimal
+from difflib import get_close_matches
+from enum import EnumType
+from math import isinf
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from panda3d import core
+from panda3d.core import LVecBase4f, NodePath
+
+LONGEST_VALUE = 65_536
+
+_NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
+_HEX_COLOUR = re.compile(r"#([0-9a-fA-F]{6}(?:[0-9a-fA-F]{2})?|[0-9a-fA-F]{3})")
+_DECIMAL_COMMA = re.compile(r"\d,\d")
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_COLLECTIONS = (list, tuple, set, frozenset, abc.Sequence)
+_VECTORS = tuple(getattr(core, f"LVecBase{size}{kind}") for size in "234" for kind in "fdi")
+
+
+def suggest(word: str, choices: abc.Collection[str], noun: str) -> str:
+    """The closest choice or, failing that, all of them."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if close := get_close_matches(word[:100].casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return f"The {noun} are: {', '.join(choices) or 'none'}."
+
+
+def fold(name: str) -> str:
+    """A name without what people vary as they type it."""
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", name).casefold()
+
+
+def split_items(text: str, words: bool) -> list[str]:
+    """The items of a list, as typed or as an exporter prints one. `words` splits at spaces too."""
+    text = text.strip()
+    if text[:1] + text[-1:] in ("[]", "()"):
+        if (items := _printed_list(text)) is not None:
+            return items
+        text = text[1:-1]
+    parts = re.split(r"[,;\s]" if words else r"[,;\r\n]", text)
+    return [_bare(part) for part in parts if part.strip()]
+
+
+def _printed_list(text: str) -> list[str] | None:
+    """panda3d-gltf stores a list as Python prints it. This parses literals, and runs nothing."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(text)
+        return [str(item) for item in value] if isinstance(value, list | tuple) else None
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return None
+
+
+def _bare(text: str) -> str:
+    text = text.strip()
+    quoted = text[:1] + text[-1:] in ("''", '""', "\u201c\u201d", "\u2018\u2019") and len(text) > 1
+    return text[1:-1].strip() if quoted else text
+
+
+def _word(text: str) -> str:
+    return _bare(text.strip().rstrip(";"))
+
+
+def _split_numbers(text: str) -> list[str]:
+    if _DECIMAL_COMMA.search(text) and re.search(r"\d\s*;\s*[-+.\d]|\d\s+[-+.\d]", text):
+        raise ValueError(f"{text!r} may have decimal commas. Write 1.5, and separate with ', '.")
+    return split_items(text, words=True)
+
+
+def _decimal(text: str) -> Decimal:
+    word = _word(text).replace("\u2212", "-")
+    if len(word) > 400 or not _NUMBER.fullmatch(word):
+        fix = "Use a decimal point, and no thousands separator." if "," in word else ""
+        raise ValueError(f"{text[:80]!r} is not a number. {fix or 'Write one such as 25 or 2.5.'}")
+    return Decimal(word)
+
+
+def _to_int(text: str, _: object = None) -> int:
+    number = _decimal(text)
+    if number != number.to_integral_value():
+        raise ValueError(f"{text!r} is not a whole number. Round it, or make the field a float.")
+    return int(number)
+
+
+def _to_float(text: str, _: object = None) -> float:
+    number = float(_decimal(text))
+    if isinf(number):
+        raise ValueError(f"{text!r} is too large. Write a smaller number.")
+    return number
+
+
+def _to_bool(text: str, _: object) -> bool:
+    word = _word(text).casefold()
+    if word in _BOOLEANS:
+        return _BOOLEANS[word]
+    if _NUMBER.fullmatch(word) and Decimal(word) in (0, 1):
+        return Decimal(word) == 1
+    raise ValueError(f"{text[:80]!r} is neither true nor false. Write true or false.")
+
+
+def _choose(text: str, choices: list[tuple[str, object]]) -> object:
+    word = _word(text)
+    whole = word.removesuffix(".0")
+    for same in (lambda name: name == word, lambda name: fold(name) in (fold(word), whole)):
+        found = list(dict.fromkeys(value for name, value in choices if same(name)))
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise ValueError(
+                f"{word!r} could be {' or '.join(map(str, found))}. Spell one exactly."
+            )
+    names = list({value: name for name, value in reversed(choices)}.values())[::-1]
+    raise ValueError(f"{word[:80]!r} is not a choice. {suggest(word, names, 'choices')}")
+
+
+def _is_choice(annotation: Any) -> bool:
+    return get_origin(annotation) is Literal or isinstance(annotation, EnumType)
+
+
+def _to_choice(text: str, annotation: Any) -> object:
+    if get_origin(annotation) is Literal:
+        return _choose(text, [(str(value), value) for value in get_args(annotation)])
+    choices = list(annotation.__members__.items())
+    choices += [(f"{annotation.__name__}.{name}", member) for name, member in choices]
+    return _choose(text, choices + [(str(member.value), member) for member in annotation])
+
+
+def _to_vector(text: str, cls: Any) -> object:
+    size = cls.get_num_components()
+    is_colour = cls is LVecBase4f  # which is what LColor is
+    if is_colour and (digits := _HEX_COLOUR.fullmatch(_word(text))):
+        code = digits[1] if len(digits[1]) > 3 else "".join(digit * 2 for digit in digits[1])
+        numbers = [byte / 255 for byte in bytes.fromhex(code)]
+    else:
+        convert = _to_int if cls.__name__.endswith("i") else _to_float
+        numbers = [convert(item) for item in _split_numbers(text)]
+    if is_colour and len(numbers) == 3:
+        numbers.append(1.0)
+    if len(numbers) != size:
+        example = "'1 0.5 0' or '#ff8000'" if is_colour else repr(" ".join("1234"[:size]))
+        raise ValueError(f"{text[:80]!r} is not {size} numbers. Write it like {example}.")
+    if any(abs(number) >= (2**31 if isinstance(number, int) else 3e38) for number in numbers):
+        raise ValueError(f"{text[:80]!r} is too large. Write smaller numbers.")
+    return cls(*numbers)
+
+
+def _is_vector(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, _VECTORS)
+
+
+class TagConverter:
+    """This module reads single values and splits lists; cattrs builds the rest of the type."""
+
+    def __init__(self, find_node: Callable[[str], NodePath]) -> None:
+        from cattrs import Converter  # here, because importing it takes as long as the bridge
+
+        self._plain: dict[type, Callable[[Any, Any], object]] = {
+            int: _to_int,
+            float: _to_float,
+            bool: _to_bool,
+            str: lambda text, _: text.strip(),
+            NodePath: lambda text, _: find_node(_word(text)),
+            **dict.fromkeys(_VECTORS, _to_vector),
+        }
+        self._converter = Converter(detailed_validation=False)
+        for cls, hook in self._plain.items():
+            self._converter.register_structure_hook(cls, hook)
+        self._converter.register_structure_hook_func(_is_choice, _to_choice)
+
+    def convert(self, text: str, annotation: Any) -> object:
+        if len(text) > LONGEST_VALUE:
+            raise ValueError(f"A value may have {LONGEST_VALUE:,} characters, not {len(text):,}.")
+        return self._converter.structure(self._shape(text, annotation), annotation)
+
+    def _shape(self, text: str, annotation: Any) -> object:
+        """Text, None, or nested lists of them, as the annotation calls for."""
+        origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+        if hasattr(annotation, "__supertype__"):
+            return self._shape(text, annotation.__supertype__)
+        if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
+            if _word(text).casefold() in ("", "none", "null"):
+                return None
+            return self._shape(text, next(a for a in arguments if a is not NoneType))
+        if origin in _COLLECTIONS:
+            first = arguments[0] if arguments else str
+            items = _split_for(text, first)
+            if origin is not tuple or not arguments or arguments[-1] is ...:
+                return [self._shape(item, first) for item in items]
+            if len(items) != len(arguments):
+                raise ValueError(
+                    f"{text[:80]!r} is not {len(arguments)} values with commas between."
+                )
+            return [self._shape(item, kind) for item, kind in zip(items, arguments, strict=True)]
+        if _is_choice(annotation):
+            if isinstance(annotation, type) and annotation not in self._plain:
+                # By class, or an IntEnum would be read with the hook for int.
+                self._plain[annotation] = _to_choice
+                self._converter.register_structure_hook(annotation, _to_choice)
+            return text
+        if annotation is Any or annotation in self._plain or _is_vector(annotation):
+            return text
+        raise ValueError(
+            f"A tag cannot give a {getattr(annotation, '__name__', annotation)}. Annotate the "
+            "field as a number, bool, str, Enum, vector, LColor, NodePath, or a list of one."
+        )
+
+
+def _split_for(text: str, item_type: Any) -> list[str]:
+    if item_type in (int, float, bool):
+        return _split_numbers(text)
+    if _is_vector(item_type) or (get_origin(item_type) or item_type) in _COLLECTIONS:
+        if (items := _printed_list(text.strip())) and not _NUMBER.fullmatch(items[0]):
+            return items
+        if text.strip() in ("", "[]", "()"):
+            return []
+        if re.fullmatch(r"[\s,;()\[\]]*", _BRACKETED.sub("", text)):
+            return _BRACKETED.findall(text)
+        if "#" in text:
+            return split_items(text, words=True)
+        return [part for part in re.split(";" if ";" in text else "\n", text) if part.strip()]
+    return split_items(text, words=False)

@@ -1,0 +1,102 @@
+"""Timers and sleeps, in game time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from math import inf
+from numbers import Real
+from typing import TYPE_CHECKING
+
+from ._coroutines import call_as_owned
+from ._handle import Handle, require_callable
+from ._timeline import Alarm
+
+if TYPE_CHECKING:
+    from ._attachment import Attachment
+
+_MOST_CALLS_A_FRAME = 100
+
+
+def check_seconds(seconds: float) -> float:
+    if type(seconds) is not float and type(seconds) is not int and not isinstance(seconds, Real):
+        raise TypeError(f"Expected a number of seconds, not {seconds!r}. The time comes first.")
+    if not 0 <= seconds <= inf:
+        raise ValueError(f"A time must be 0 seconds or more, not {seconds!r}.")
+    return float(seconds)
+
+
+class Countdown(Handle[None]):
+    """Work with an alarm that keeps its remaining time through a pause."""
+
+    __slots__ = ("_alarm", "_remaining", "_timeline")
+
+    def __init__(self, owner: Attachment, seconds: float) -> None:
+        self._remaining = check_seconds(seconds)
+        self._timeline = owner.game_object._world.frame.timeline_of(owner)
+        self._alarm: Alarm | None = None
+        super().__init__(owner)
+
+    def _run(self) -> None:
+        if self._remaining != inf:
+            when = self._timeline.now + self._remaining
+            self._alarm = self._timeline.set_alarm(when, self._ring)
+
+    def _halt(self) -> None:
+        if self._alarm is not None:
+            self._remaining = self._alarm[0] - self._timeline.now
+            self._timeline.cancel(self._alarm)
+            self._alarm = None
+
+    def _release(self) -> None:
+        self._timeline.cancel(self._alarm)
+        self._alarm = None
+
+    def _ring(self) -> None:
+        self._finish()
+
+
+class Sleep(Countdown):
+    __slots__ = ()
+    _ends_with_waiter = True
+
+
+class Timer(Countdown):
+    __slots__ = ("_function", "_period", "_while_inactive")
+
+    def __init__(
+        self,
+        owner: Attachment,
+        seconds: float,
+        function: Callable[[], object],
+        repeats: bool,
+        while_inactive: bool,
+    ) -> None:
+        self._period = check_seconds(seconds) if repeats else None
+        if self._period == 0:
+            raise ValueError("call_every needs a time above 0. For every frame, override update.")
+        self._function: Callable[[], object] | None = require_callable(function)
+        self._while_inactive = while_inactive
+        super().__init__(owner, seconds)
+        if while_inactive:
+            self._resume()
+
+    def _pause(self) -> None:
+        if not self._while_inactive:
+            super()._pause()
+
+    def _release(self) -> None:
+        super()._release()
+        self._function = None
+
+    def _ring(self) -> None:
+        function, period, timeline = self._function, self._period, self._timeline
+        if function is None or self._alarm is None:
+            return
+        if period is None:
+            self._finish(then=partial(call_as_owned, self._owner, function))
+            return
+        when = max(self._alarm[0] + period, timeline.now - period * (_MOST_CALLS_A_FRAME - 2))
+        # A period too small to move the clock would otherwise catch up for ever.
+        self._alarm = timeline.set_alarm(when, self._ring, catch_up=period > 1e-6)
+        call_as_owned(self._owner, function)

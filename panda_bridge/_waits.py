@@ -1,0 +1,101 @@
+"""Waiting for a message."""
+
+from __future__ import annotations
+
+from functools import partial
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+from dxmessaging import (
+    ANY,
+    AddressError,
+    Message,
+    MessageRegistrationToken,
+    TargetedMessage,
+    UntargetedMessage,
+)
+
+from ._declarations import OWN_NODE, SELF, addresses_for
+from ._stages import DEAD, DYING
+from ._timers import Countdown, check_seconds
+
+if TYPE_CHECKING:
+    from ._attachment import Attachment
+
+_DIED = object()
+
+
+class MessageWait(Countdown):
+    __slots__ = ("_key", "_name", "_token")
+    _ends_with_waiter = True
+
+    def __init__(
+        self,
+        owner: Attachment,
+        message_type: type[Message],
+        target: object,
+        source: object,
+        timeout: float | None,
+    ) -> None:
+        seconds = inf if timeout is None else check_seconds(timeout)
+        world = owner.game_object._world
+        addresses = addresses_for(message_type, target, source)
+        self._name = message_type.__name__
+        self._key: object = None
+        self._token = MessageRegistrationToken(world.bus)
+        self._token.disable()
+        if owner.stage is not DYING and owner.stage is not DEAD:
+            for address in addresses:
+                self._listen(owner, message_type, address)
+        super().__init__(owner, seconds)
+
+    def _listen(self, owner: Attachment, message_type: type[Message], address: object) -> None:
+        register: Any = self._token.register
+        if issubclass(message_type, UntargetedMessage):
+            register(message_type, self._hear)
+            return
+        keyword = "target" if issubclass(message_type, TargetedMessage) else "source"
+        if address is OWN_NODE or address is SELF:
+            own = owner.component if address is SELF else owner.game_object
+            register(message_type, self._hear, **{keyword: own})
+            return
+        register(message_type, self._hear, **{keyword: address})
+        if address is not ANY:
+            addresses = owner.game_object._world.addresses
+            self._key = addresses.keep(address)
+            addresses.mourners.setdefault(self._key, {})[self._mourn] = None
+
+    def _hear(self, message: Message) -> None:
+        self._finish(message)
+
+    def _ring(self) -> None:
+        if self._key is _DIED:
+            self._failure = partial(AddressError, f"The address died before a {self._name} came.")
+        else:
+            self._failure = partial(TimeoutError, f"No {self._name} came in time.")
+        self._finish()
+
+    def _mourn(self) -> None:
+        # Not at once: the emit that killed the address may be the very one that is awaited.
+        super()._halt()
+        self._key, self._remaining = _DIED, 0
+        if self._running:
+            super()._run()
+
+    def _run(self) -> None:
+        super()._run()
+        self._token.enable()
+
+    def _halt(self) -> None:
+        super()._halt()
+        self._token.disable()
+
+    def _release(self) -> None:
+        super()._release()
+        self._token.close()
+        mourners = self._owner.game_object._world.addresses.mourners
+        if (waits := mourners.get(self._key)) is not None:
+            del waits[self._mourn]
+            if not waits:
+                del mourners[self._key]
+        self._key = None

@@ -1,0 +1,89 @@
+"""Fixtures for testing games built on dxmessaging. pytest loads this by its entry point.
+
+Panda3D is imported only when a test asks for a fixture that needs it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+from dxmessaging import MessageBus, use_bus
+from dxmessaging.diagnostics import trace
+
+from ._recorder import MessageRecorder, Sent
+
+if TYPE_CHECKING:
+    from direct.showbase.ShowBase import ShowBase
+
+    from panda_bridge import Scene
+
+__all__ = ["MessageRecorder", "Sent"]
+
+_TRACE = pytest.StashKey[Callable[[], str]]()
+_TRACE_LIMIT = 400
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "dx_no_trace: do not trace dx_bus, as a timed test needs")
+
+
+@pytest.fixture
+def dx_bus(request: pytest.FixtureRequest) -> Iterator[MessageBus]:
+    """A new bus, which is the global one for this test. A failure prints its latest emits."""
+    with use_bus(MessageBus()) as bus:
+        if request.node.get_closest_marker("dx_no_trace"):
+            yield bus
+            return
+        with trace(bus, limit=_TRACE_LIMIT) as recording:
+            request.node.stash[_TRACE] = recording.__str__
+            yield bus
+        del request.node.stash[_TRACE]
+
+
+@pytest.fixture
+def dx_messages(dx_bus: MessageBus) -> Iterator[MessageRecorder]:
+    """The messages that `dx_bus` delivers in this test."""
+    recorder = MessageRecorder(dx_bus)
+    yield recorder
+    recorder.close()
+
+
+@pytest.fixture
+def dx_base() -> Iterator[ShowBase]:
+    """A new ShowBase with no window, an empty scene graph, and a clock of 60 frames a second."""
+    from ._headless import headless_base
+
+    with headless_base() as base:
+        yield base
+
+
+@pytest.fixture
+def dx_scene(dx_base: ShowBase, dx_bus: MessageBus) -> Iterator[Scene]:
+    """A Scene on `dx_base` and `dx_bus`, closed after the test."""
+    from panda_bridge import Scene
+
+    with Scene(dx_base, dx_bus) as scene:
+        yield scene
+
+
+@pytest.fixture
+def dx_step(dx_base: ShowBase) -> Callable[..., None]:
+    """`dx_step(frames=1, dt=1/60)` runs frames; `dx_step(seconds=2)` runs as many as that takes."""
+    from ._headless import step
+
+    return step
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and _TRACE in item.stash:
+        report.sections.append(
+            ("dxmessaging trace", item.stash[_TRACE]() or "Nothing was emitted.")
+        )
+    return report

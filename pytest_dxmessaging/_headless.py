@@ -1,0 +1,66 @@
+"""A ShowBase that leaves nothing behind for the next test."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from math import ceil
+
+from direct.interval.IntervalManager import ivalMgr
+from direct.showbase import ShowBaseGlobal
+from direct.showbase.MessengerGlobal import messenger
+from direct.showbase.ShowBase import ShowBase
+from direct.task.TaskManagerGlobal import taskMgr
+from panda3d.core import ClockObject, EventQueue, NodePath, load_prc_file_data, unload_prc_file
+
+_FRAME = 1 / 60
+_SETTINGS = "audio-library-name null\nnotify-level-device fatal\nmodel-cache-dir"
+
+
+@contextmanager
+def headless_base() -> Iterator[ShowBase]:
+    if hasattr(builtins, "base"):
+        raise RuntimeError(
+            "A ShowBase already exists, and Panda3D allows one. Do not make one at import, or "
+            "override the dx_base fixture to return yours."
+        )
+    with ExitStack() as undo:
+        undo.callback(unload_prc_file, load_prc_file_data("", _SETTINGS))
+        clock = ClockObject.get_global_clock()
+        undo.callback(clock.set_mode, clock.mode)
+        undo.callback(_sweep, set(taskMgr.getAllTasks()), set(messenger.getEvents()))
+        base = ShowBase(windowType="none")
+        undo.callback(base.destroy)
+        clock.set_mode(ClockObject.M_non_real_time)
+        clock.set_dt(_FRAME)
+        yield base
+
+
+def _sweep(old_tasks: set[object], old_events: set[str]) -> None:
+    """Clear what `ShowBase.destroy` carries over to the next ShowBase."""
+    for task in taskMgr.getAllTasks():
+        if task not in old_tasks:
+            task.remove()
+    ivalMgr.interrupt()
+    for index in range(ivalMgr.get_max_index()):
+        if interval := ivalMgr.get_c_interval(index):
+            interval.pause()
+    ivalMgr.step()
+    for event in set(messenger.getEvents()) - old_events:
+        for listener in list(messenger.whoAccepts(event) or ()):
+            messenger.ignore(event, messenger._getObject(listener))  # type: ignore[attr-defined]
+    EventQueue.get_global_event_queue().clear()
+    kept: list[NodePath] = [ShowBaseGlobal.aspect2d]
+    for root in (ShowBaseGlobal.render2d, ShowBaseGlobal.aspect2d, ShowBaseGlobal.hidden):
+        for child in (*root.get_children(), *root.get_stashed_children()):
+            if child not in kept:
+                child.detach_node()
+
+
+def step(frames: int = 1, *, dt: float = _FRAME, seconds: float | None = None) -> None:
+    clock = ClockObject.get_global_clock()
+    for _ in range(frames if seconds is None else ceil(seconds / dt - 1e-9)):
+        # The engine's clock takes up a new dt one frame late, unless it is set both ways.
+        clock.set_dt(dt)
+        taskMgr.step()

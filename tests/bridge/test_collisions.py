@@ -1,0 +1,278 @@
+import gc
+import subprocess
+import sys
+
+import pytest
+from panda3d import bullet
+from panda3d.core import (
+    CollisionHandlerEvent,
+    CollisionHandlerPusher,
+    CollisionHandlerQueue,
+    CollisionNode,
+    CollisionSphere,
+    CollisionTraverser,
+)
+
+from dxmessaging import (
+    MessageRegistrationToken,
+    MessagingError,
+)
+from panda_bridge import (
+    CollisionEnter,
+    CollisionExit,
+    CollisionStay,
+    MessageAwareComponent,
+    handles,
+    watch_bullet,
+    watch_collisions,
+)
+
+
+class Traverser:
+    def __init__(self, scene, handler):
+        self.engine, self.handler = CollisionTraverser(), handler
+        self.watcher = watch_collisions(scene, self.engine)
+
+    def collider(self, parent, mover):
+        path = parent.attach_new_node(CollisionNode("collider"))
+        path.node().add_solid(CollisionSphere(0, 0, 0, 1))
+        if mover:
+            self.engine.add_collider(path, self.handler)
+        return path
+
+    def count(self):
+        return self.engine.get_num_colliders()
+
+
+class Bullet:
+    def __init__(self, scene):
+        self.engine = bullet.BulletWorld()
+        self.watcher = watch_bullet(scene, self.engine)
+        scene.base.taskMgr.add(
+            lambda task: [self.engine.do_physics(1 / 60), task.cont][1], "physics"
+        )
+
+    def collider(self, parent, mover):
+        node = (bullet.BulletGhostNode if mover else bullet.BulletRigidBodyNode)("collider")
+        node.add_shape(bullet.BulletSphereShape(1))
+        path = parent.attach_new_node(node)
+        self.engine.attach(node)
+        return path
+
+    def count(self):
+        return self.engine.get_num_ghosts()
+
+
+@pytest.fixture(params=["queue", "event", "bullet"])
+def physics(request, scene):
+    if request.param == "bullet":
+        return Bullet(scene)
+    return Traverser(
+        scene, {"queue": CollisionHandlerQueue, "event": CollisionHandlerEvent}[request.param]()
+    )
+
+
+@pytest.fixture
+def body(scene, make, log):
+    class Body(MessageAwareComponent):
+        def __init__(self, on_enter):
+            self.on_enter, self.messages = on_enter, []
+
+        @handles(CollisionEnter)
+        @handles(CollisionStay)
+        @handles(CollisionExit)
+        def hear(self, hit):
+            self.messages.append(hit)
+            log.append(f"{self.node.name} {type(hit).__name__.removeprefix('Collision')}")
+            if isinstance(hit, CollisionEnter):
+                self.on_enter(self)
+
+    def build(physics, name, x, mover=False, on_enter=lambda body: None):
+        node, component = make(name), Body(on_enter)
+        node.set_x(x)
+        component.collider = physics.collider(node.attach_new_node("model"), mover)
+        scene.attach(node, component)
+        return component
+
+    return build
+
+
+@pytest.mark.parametrize("both_move", [False, True])
+def test_enter_stay_and_exit_reach_both_owners_once(physics, body, log, step, both_move):
+    a, b = body(physics, "a", 0, mover=True), body(physics, "b", 1.5, mover=both_move)
+    for expected in ("Enter", "Stay", "Exit"):
+        step()
+        assert sorted(log) == [f"a {expected}", f"b {expected}"]
+        log.clear()
+        if expected == "Stay":
+            a.node.set_x(-9)
+    step()
+    b.node.remove_node()
+    gc.collect()
+    hit, back = a.messages[0], b.messages[0]
+    assert log == [] and hit.other is b.game_object and back.other is a.game_object
+    assert (hit.collider, hit.other_collider) == (a.collider, b.collider)
+    assert hit.contacts[0].normal.almost_equal((-1, 0, 0), 1e-3)
+    assert back.contacts[0].normal.almost_equal((1, 0, 0), 1e-3)
+    assert (
+        hit.contacts[0].depth == pytest.approx(0.5, abs=1e-3)
+        and 0.49 < hit.contacts[0].point.x < 1.01
+    )
+    assert a.messages[2].contacts == ()
+
+
+def test_scenery_has_no_owner(physics, body, make, step):
+    a = body(physics, "a", 0.5, mover=True)
+    physics.collider(make("wall"), mover=False)
+    step()
+    assert [hit.other for hit in a.messages] == [None]
+
+
+def test_a_bullet_hits_once_and_its_victim_gets_the_exit(physics, body, log, step):
+    body(physics, "victim", 1.5)
+    body(physics, "victim2", -1.5)
+    body(physics, "shot", 0, mover=True, on_enter=lambda shot: shot.node.remove_node())
+    step(3)
+    assert sorted(line.replace("2", "") for line in log) == [
+        "shot Enter",
+        "victim Enter",
+        "victim Exit",
+    ]
+    assert physics.count() == 0
+
+
+def test_a_pooled_survivor_gets_its_exit_when_it_returns(physics, body, log, step):
+    body(physics, "wall", 1.5)
+    shot = body(physics, "shot", 0, mover=True, on_enter=lambda shot: shot.node.stash())
+    step(3)
+    assert physics.count() == 0 and log.count("wall Exit") == 1
+    shot.node.set_x(-9)
+    shot.node.unstash()
+    assert physics.count() == 1
+    step()
+    assert [type(hit) for hit in shot.messages] == [CollisionEnter, CollisionExit]
+
+
+@pytest.mark.parametrize("frames_first", [0, 1])
+@pytest.mark.parametrize("way", ["stash", "remove", "stash and remove"])
+def test_colliders_leave_before_the_call_returns(
+    scene, physics, body, make, step, frames_first, way
+):
+    body(physics, "level/a", 0, mover=True)
+    step(frames_first)
+    level = make("level")
+    if "stash" in way:
+        level.stash()
+        assert physics.count() == 0
+    if "remove" in way:
+        level.remove_node()
+        assert physics.count() == 0 and len(scene._world.mirror.links) == 3
+    else:
+        level.unstash()
+        assert physics.count() == 1
+
+
+def test_a_collider_added_while_inactive_or_removed_alone_leaves(physics, body, make, step):
+    pooled, live = body(physics, "pooled", 0), body(physics, "live", 9, mover=True)
+    pooled.node.stash()
+    physics.collider(pooled.node, mover=True)
+    step()
+    live.collider.remove_node()
+    assert physics.count() == 0
+
+
+def test_watching_twice_is_refused_and_closing_stops_it(scene, physics, body, log, step):
+    watch = watch_bullet if isinstance(physics, Bullet) else watch_collisions
+    with pytest.raises(MessagingError, match="already"):
+        watch(scene, physics.engine)
+    with pytest.raises(TypeError):
+        watch(scene, 0)
+    body(physics, "a", 0, mover=True)
+    body(physics, "b", 1)
+    physics.watcher.close()
+    step()
+    assert log == []
+
+
+@pytest.mark.parametrize("runner", ["showbase", "scene", "game"])
+def test_a_pusher_keeps_working(scene, body, log, step, runner):
+    physics = Traverser(scene, CollisionHandlerPusher())
+    if runner == "showbase":
+        scene.base.cTrav = physics.engine
+    elif runner == "game":
+        scene.base.taskMgr.add(
+            lambda task: physics.engine.traverse(scene.base.render) or task.cont, "own"
+        )
+    a = body(physics, "a", 0, mover=True)
+    physics.handler.add_collider(a.collider, a.node)
+    body(physics, "b", 1.5)
+    a.node.stash()
+    a.node.unstash()
+    step()
+    assert a.node.get_x() == pytest.approx(-0.5, abs=1e-3) and sorted(log) == ["a Enter", "b Enter"]
+    a.node.remove_node()
+    assert not physics.handler.has_collider(a.collider)
+
+
+@pytest.fixture
+def crate(scene, render):
+    world = bullet.BulletWorld()
+    world.set_gravity(0, 0, -10)
+    watch_bullet(scene, world)
+
+    class Physics(MessageAwareComponent):
+        def fixed_update(self, dt):
+            world.do_physics(dt, 0)
+
+    scene.attach(render.attach_new_node("physics"), Physics())
+
+    def crate(z, mass=1):
+        node = bullet.BulletRigidBodyNode("crate")
+        node.add_shape(bullet.BulletBoxShape((1, 1, 1)))
+        node.set_mass(mass)
+        path = render.attach_new_node(node)
+        path.set_z(z)
+        world.attach(node)
+        scene.attach(path, MessageAwareComponent())
+        return path
+
+    crate.world = world
+    return crate
+
+
+def test_a_sleeping_crate_falls_when_its_support_goes(crate, step):
+    support, top = crate(0, mass=0), crate(2)
+    step(seconds=4)
+    assert not top.node().is_active()
+    support.remove_node()
+    step(seconds=1)
+    assert top.get_z() < 0
+
+
+def test_constraints_and_gravity_leave_and_return_with_their_body(crate, step):
+    a, b = crate(0), crate(5)
+    a.node().set_gravity((0, 0, 1))
+    crate.world.attach(bullet.BulletSphericalConstraint(a.node(), b.node(), (0, 0, 2), (0, 0, -2)))
+    crate.world.attach(bullet.BulletSphericalConstraint(b.node(), (0, 0, 2)))
+    a.stash()
+    assert crate.world.get_num_constraints() == 1
+    a.unstash()
+    assert crate.world.get_num_constraints() == 2 and a.node().get_gravity() == (0, 0, 1)
+    b.remove_node()
+    step(5)
+    assert crate.world.get_num_constraints() == 0
+
+
+def test_a_bounce_within_one_slow_frame_is_seen(crate, log, step):
+    floor, ball = crate(0, mass=0), crate(2.1)
+    for path in (floor, ball):
+        path.node().set_restitution(1)
+    ball.node().set_linear_velocity((0, 0, -8))
+    MessageRegistrationToken().register(CollisionEnter, log.append, target=ball)
+    step(2, dt=5 / 60)
+    assert len(log) == 1 and ball.get_z() > 2.5
+
+
+def test_bullet_is_imported_only_when_used():
+    code = "import sys, panda_bridge; sys.exit('panda3d.bullet' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
