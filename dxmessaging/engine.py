@@ -11,7 +11,7 @@ from typing import Any
 
 from ._addresses import AddressPattern, AddressResolver, check_address
 from ._bus import MessageBus
-from ._callers import library_packages
+from ._callers import hide_frames
 from ._default_bus import chosen_bus
 from ._entries import Entry, Registration
 from ._errors import MessagingError
@@ -157,8 +157,3 @@ class Connection:
         ]
         posts.clear()
         posts.extend(converted)
-
-
-def hide_frames(package: str) -> None:
-    """Make logs and traces look past a package's frames for the user's file and line."""
-    library_packages.add(package)

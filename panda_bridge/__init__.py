@@ -44,4 +44,4 @@ __all__ = [
     "watch_collisions",
 ]
 
-hide_frames(__name__)
+hide_frames(__name__, but=("panda_bridge._collisions", "panda_bridge._frame"))

@@ -32,6 +32,9 @@ class _Collision(TargetedMessage):
     contacts: tuple[Contact, ...]
     """Empty in an exit."""
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(with {self.other_collider})"
+
 
 class CollisionEnter(_Collision):
     """Two colliders have begun to touch. Sent to the nearest owner of each."""

@@ -1,0 +1,5 @@
+"""The in-game inspector."""
+
+from ._inspector import Inspector
+
+__all__ = ["Inspector"]

@@ -1,0 +1,116 @@
+"""The GameObject tree and the selected object, as rows. It holds nothing of the scene strongly."""
+
+from __future__ import annotations
+
+import dataclasses
+import reprlib
+import weakref
+from functools import partial
+
+from dxmessaging.diagnostics import RegistrationInfo, registrations
+
+from .._component import MessageAwareComponent
+from .._game_object import GameObject
+from .._links import Link
+from .._world import World
+from ._rows import ACCENT, BAD, DIM, GOOD, TEXT, WARN, Row
+
+_LARGEST_OPEN_BRANCH = 40
+
+
+class Tree:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._toggled: set[int] = set()  # the keys of branches that the user opened or closed
+        self._selected: weakref.ref[GameObject] | None = None
+
+    @property
+    def selected(self) -> GameObject | None:
+        game_object = self._selected() if self._selected else None
+        return None if game_object is None or game_object.destroyed else game_object
+
+    @selected.setter
+    def selected(self, game_object: GameObject | None) -> None:
+        self._selected = None if game_object is None else weakref.ref(game_object)
+
+    def rows(self, first: int, count: int) -> tuple[list[Row], int]:
+        """Some rows, and how many there are. Only those asked for are worded."""
+        mirror = self._world.mirror
+        tops = [link for link in mirror.links.values() if link.parent is None]
+        stack = [(top, 0, top in mirror.roots) for top in reversed(tops)]
+        lines = []
+        while stack:
+            link, depth, rooted = line = stack.pop()
+            if link.children or link.game_object:
+                lines.append(line)
+            if link.children and self._is_open(link):
+                stack += [
+                    (c, depth + 1, rooted or c in mirror.roots) for c in reversed(link.children)
+                ]
+        return [self._row(*line) for line in lines[first : first + count]], len(lines)
+
+    def _is_open(self, link: Link) -> bool:
+        by_default = link.parent is None or len(link.children or ()) <= _LARGEST_OPEN_BRANCH
+        return by_default != (hash(link.path) in self._toggled)
+
+    def _row(self, link: Link, depth: int, rooted: bool) -> Row:
+        game_object, is_open = link.game_object, self._is_open(link)
+        text = link.node.name or "(unnamed)"
+        if link.children and not is_open:
+            text = f"+ {text} ({len(link.children):,})"
+        if link.active:
+            names = (type(c).__name__ for c in game_object.components) if game_object else ()
+            note, colour = ", ".join(names), TEXT if game_object else DIM
+        else:
+            note, colour = ("inactive", WARN) if rooted else ("detached", BAD)
+        click = partial(
+            self._click, hash(link.path), weakref.ref(game_object) if game_object else None
+        )
+        chosen = game_object is not None and game_object is self.selected
+        return Row(text, note, colour, DIM if link.active else colour, depth, chosen, click)
+
+    def _click(self, key: int, reference: weakref.ref[GameObject] | None) -> None:
+        """The first click selects a GameObject, and the next opens or closes its branch."""
+        if reference is None or reference() is self.selected:
+            self._toggled ^= {key}
+        else:
+            self._selected = reference
+
+    def details(self) -> list[Row]:
+        game_object = self.selected
+        if game_object is None:
+            return [Row("Click a GameObject above.", colour=DIM)]
+        rows = [Row(str(game_object.node), colour=ACCENT)]
+        for component in game_object.components:
+            state = (
+                "active" if component.active else "inactive" if component.enabled else "disabled"
+            )
+            rows.append(
+                Row(type(component).__name__, state, TEXT, GOOD if component.active else WARN)
+            )
+            rows += [Row(f"{k} = {v}", colour=DIM, indent=1) for k, v in _fields(component)]
+            rows += map(_registration, registrations(token=component.token))
+        own = {info for c in game_object.components for info in registrations(token=c.token)}
+        heard = registrations(self._world.bus, address=game_object)
+        if others := [info for info in heard if info not in own]:
+            rows += [Row("Others listening here"), *map(_registration, others)]
+        return rows
+
+
+def _fields(component: MessageAwareComponent) -> list[tuple[str, str]]:
+    names: list[str] = (
+        [f.name for f in dataclasses.fields(component)]
+        if dataclasses.is_dataclass(component)
+        else []
+    )
+    values = {name: getattr(component, name, None) for name in (*names, *vars(component))}
+    return [
+        (name, f"{value:.4g}" if isinstance(value, float) else reprlib.repr(value))
+        for name, value in values.items()
+        if not name.startswith("_")
+    ]
+
+
+def _registration(info: RegistrationInfo) -> Row:
+    text = f"{info.message_type.__name__} > {info.listener}"
+    return Row(text, info.role, ACCENT if info.enabled else DIM, indent=1)

@@ -1,0 +1,1 @@
+"""Games and examples, which `dxmessaging-demo` runs."""

@@ -1,0 +1,94 @@
+"""The `dxmessaging-demo` command."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from dxmessaging.diagnostics import trace
+
+SAMPLES = {
+    "roll-a-ball": "collect the gems in a walled arena (the default)",
+    "crates": "knock down a stack of crates, with Bullet physics",
+    "swarm": "two armies of thousands, with messages per second on screen",
+    "bus": "the bus alone, in the terminal, with no engine",
+}
+FEWEST_UNITS, MOST_UNITS = 20, 100_000
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = _parse(argv)
+    if options.list:
+        for name, summary in SAMPLES.items():
+            print(f"{name:13} {summary}")
+        return 0
+    with ExitStack() as on_exit:
+        if options.trace:
+            on_exit.callback(print, f"Saved the trace to {options.trace}")
+            on_exit.callback(on_exit.enter_context(trace()).save, options.trace)
+        return _run(options)
+
+
+def _run(options: argparse.Namespace) -> int:
+    # Each is imported only when chosen: "bus" needs no engine, and only "crates" needs Bullet.
+    if options.sample == "bus":
+        from . import bus_only
+
+        bus_only.main()
+        return 0
+    from .launcher import Sample, play
+
+    if options.sample == "crates":
+        from .crates import build as build_crates
+
+        sample = Sample("Crates", build_crates, screenshot_at=1.6)
+    elif options.sample == "swarm":
+        from .swarm import build as build_swarm
+
+        sample = Sample("Swarm", lambda scene, auto: build_swarm(scene, auto, options.count), 7)
+    else:
+        from .roll_a_ball.game import build
+
+        sample = Sample("Roll-a-ball", build, screenshot_at=7.4)
+    return play(sample, options.autoplay, options.screenshot)
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "dxmessaging-demo", description="Play a sample. F1 opens the inspector."
+    )
+    parser.add_argument("sample", nargs="?", default="roll-a-ball", choices=SAMPLES)
+    parser.add_argument("--list", action="store_true", help="name the samples")
+    parser.add_argument("--autoplay", action="store_true", help="let it play itself to the win")
+    parser.add_argument("--screenshot", type=_picture, metavar="FILE", help="save a frame of play")
+    parser.add_argument("--trace", type=_output, metavar="FILE", help="save a trace for Perfetto")
+    parser.add_argument("--count", type=int, metavar="N", help="units in the swarm (default 3000)")
+    options = parser.parse_args(argv)
+    if options.count is None:
+        options.count = 3000
+    elif options.sample != "swarm":
+        parser.error("--count is for the swarm: dxmessaging-demo swarm --count N")
+    elif not FEWEST_UNITS <= options.count <= MOST_UNITS:
+        parser.error(f"--count must be from {FEWEST_UNITS} to {MOST_UNITS}")
+    if options.screenshot and options.sample == "bus":
+        parser.error("the bus sample has no picture: leave out --screenshot")
+    return options
+
+
+def _output(text: str) -> Path:
+    path = Path(text).expanduser()
+    if path.is_dir() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} must name a file in a folder that exists")
+    return path
+
+
+def _picture(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".png", ".jpg", ".jpeg", ".bmp"):
+        raise argparse.ArgumentTypeError(f"{text!r} must end in .png, .jpg or .bmp")
+    return _output(text)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,38 @@
+"""Builds a level, and on R tears it down and builds it again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from panda3d.core import NodePath
+
+from panda_bridge import MessageAwareComponent, Scene
+
+from .outcome import RoundBegan
+from .overlay import Banner
+from .shapes import light_up
+
+
+@dataclass
+class Rounds(MessageAwareComponent):
+    build_level: Callable[[NodePath], object]
+
+    def awake(self) -> None:
+        self.accept("r", self.restart)
+        self.begin()
+
+    def begin(self) -> None:
+        self.scene.paused = False
+        RoundBegan().emit(self.scene.bus)
+        self.build_level(self.scene.base.render.attach_new_node("level"))
+
+    def restart(self) -> None:
+        self.scene.find("level").remove_node()  # all the clean-up there is
+        self.begin()
+
+
+def play_rounds(scene: Scene, build_level: Callable[[NodePath], object]) -> None:
+    light_up(scene.base)
+    scene.attach(scene.base.aspect2d.attach_new_node("banner"), Banner())
+    scene.attach(scene.base.render.attach_new_node("rounds"), Rounds(build_level))

@@ -1,0 +1,64 @@
+"""Times each side of a comparison with pytest-benchmark, and prints the ratios."""
+
+import gc
+
+import pytest
+
+from tests.benchmarks.report import OURS, PLAIN, report
+
+RESULTS = pytest.StashKey[dict]()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "record" in item.fixturenames:
+            item.add_marker("dx_no_trace")
+
+
+@pytest.fixture
+def record(request):
+    """Files a figure under a kind of work, a size and a side."""
+    results = request.config.stash.setdefault(RESULTS, {})
+
+    def record(work, size, side, value):
+        results.setdefault(work, {}).setdefault(size, {})[side] = value
+
+    return record
+
+
+@pytest.fixture
+def measure(benchmark, record):
+    """Times `run`, which does `operations` of the work. Returns how many operations were done."""
+
+    def measure(work, size, side, run, operations, rounds=40, setup=None):
+        runs = 0
+
+        def counted():
+            nonlocal runs
+            runs += 1
+            run()
+
+        gc.collect()
+        benchmark.group = f"{work}: {size}"
+        benchmark.pedantic(counted, setup=setup, rounds=rounds, warmup_rounds=1)
+        if benchmark.enabled:
+            record(work, size, side, benchmark.stats["min"] / operations * 1e9)
+        return runs * operations
+
+    return measure
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.getoption("benchmark_enable") and RESULTS in config.stash:
+        terminalreporter.write_line("\n" + report(config.stash[RESULTS]))
+
+
+@pytest.fixture(params=[OURS, PLAIN])
+def side(request):
+    return request.param
+
+
+@pytest.fixture
+def scene(request, dx_base, side):
+    """None on the plain side, which must not pay for the scene's wrappers or tasks."""
+    return request.getfixturevalue("dx_scene") if side == OURS else None

@@ -1,0 +1,111 @@
+"""The targets, and the tables that compare the results with them."""
+
+import platform
+from importlib.metadata import version
+
+import psygnal
+
+OURS, BARE, PLAIN = "ours", "bare loop", "plain Panda3D"
+PEERS = ("messenger", "blinker", "pyee", "psygnal", "esper")
+SPEED, TIME = "× the speed of", "× the time of"
+
+
+def _emits(work, least_at_one, sizes=(1, 7, 10, 100, 1000)):
+    return [(work, n, SPEED, PEERS, least_at_one if n == 1 else 3) for n in sizes]
+
+
+# Each is (work, size, which way round, what it is compared with, the limit). A number in place of
+# the sides is our own figure at that size.
+TARGETS = [
+    *_emits("bus.emit", 3),
+    *_emits("bus.emit_at", 2.5),
+    *_emits("bus.emit_from", 2.5),
+    *(
+        row
+        for name in ("emit", "emit_at", "emit_from")
+        for row in _emits(f"message.{name}", 2, [1])
+    ),
+    *(("bus.emit", n, SPEED, ("messenger",), 5) for n in (1, 10, 100)),
+    *(
+        (f"bus.{name}", n, TIME, (BARE,), 1.15)
+        for name in ("emit", "emit_at", "emit_from")
+        for n in (100, 1000)
+    ),
+    ("emit_at a NodePath", 10_000, SPEED, (PLAIN,), 5),
+    ("emit_at an exact path", 10_000, TIME, (PLAIN,), 1.3),
+    ("emit_at a ** path", 10_000, TIME, (PLAIN,), 1.3),
+    ("update", 10_000, SPEED, (PLAIN,), 6),
+    ("update", 10_000, TIME, (BARE,), 1.3),
+    ("attach and remove_node", 1000, SPEED, (PLAIN,), 1.5),
+    ("attach and remove_node", 10_000, SPEED, (PLAIN,), 4),
+    ("attach and remove_node", 100_000, TIME, 1000, 2),
+    ("register and remove, one address", 100_000, TIME, 1000, 2),
+    ("register and remove, many addresses", 100_000, TIME, 1000, 2),
+    ("heap bytes per object", 10_000, "× the size of", (PLAIN,), 1),
+    ("idle frame", 100_000, TIME, 256, 2),
+    ("idle frame with sleeping timers", 50_000, TIME, 0, 2),
+    ("reparent_to, no GameObject", 1, TIME, (PLAIN,), 1.4),
+    ("detach_node, no GameObject", 1, TIME, (PLAIN,), 1.4),
+    *(("traced emit", n, TIME, (PLAIN,), 3) for n in (1, 10, 100)),
+    ("traced emit_at a NodePath", 1, TIME, (PLAIN,), 3),
+]
+
+
+def _figure(work, value):
+    if "bytes" in work:
+        return f"{value:,.0f} B"
+    for unit, scale in (("ms", 1e6), ("µs", 1e3)):
+        if value >= scale:
+            return f"{value / scale:.3g} {unit}"
+    return f"{value:.0f} ns"
+
+
+def _target_rows(results):
+    for work, size, way, versus, limit in TARGETS:
+        sides = results.get(work, {}).get(size, {})
+        if isinstance(versus, int):
+            others = {f"size {versus:,}": results.get(work, {}).get(versus, {}).get(OURS)}
+        else:
+            shared = (
+                results.get("peers", {}).get(size, {}) if "emit" in work.rpartition(".")[2] else {}
+            )
+            others = {name: {**shared, **sides}.get(name) for name in versus}
+        if OURS in sides and all(others.values()):
+            name = min(others, key=others.get)
+            ratio = others[name] / sides[OURS] if way == SPEED else sides[OURS] / others[name]
+            met = ratio >= limit if way == SPEED else ratio <= limit
+            goal = f"{'≥' if way == SPEED else '≤'} {limit}{'' if met else ', **missed**'}"
+            yield work, f"{size:,}", _figure(work, sides[OURS]), f"{ratio:.2f}{way} {name}", goal
+
+
+def _other_rows(results):
+    targeted = {work for work, *_ in TARGETS} | {"peers"}
+    for work, sizes in results.items():
+        if work not in targeted:
+            cells = []
+            for size, sides in sizes.items():
+                ratio = (
+                    f" ({sides[PLAIN] / sides[OURS]:.2f}×)" if {PLAIN, OURS} <= set(sides) else ""
+                )
+                cells.append(
+                    f"{size:,}: {_figure(work, sides[OURS])}{ratio}" if OURS in sides else ""
+                )
+            yield work, *(*cells, "")[:2]
+
+
+def _table(heading, rows):
+    return "\n".join(
+        "| " + " | ".join(row) + " |" for row in (heading, ["---"] * len(heading), *rows)
+    )
+
+
+def report(results):
+    peers = ", ".join(f"{name} {version(name)}" for name in ("panda3d", *PEERS[1:]))
+    build = "compiled" if psygnal._compiled else "not compiled"
+    return "\n\n".join(
+        [
+            f"Python {platform.python_version()} on {platform.machine()}; {peers}. psygnal is {build}.",
+            _table(("Work", "Size", "Time", "Ratio", "Target"), _target_rows(results)),
+            _table(("Work", "Small", "Large"), _other_rows(results)),
+        ]
+    )
