@@ -109,8 +109,13 @@ def _same_edge(path: NodePath) -> list[Link]:
     return [held] if type(held) is Link else links_of(node, (parent_node(path),))
 
 
-def _each_path(paths: NodePathCollection, values: Arguments) -> list[Link]:
-    return [link for path in paths if path and path.node() in watched for link in _same_edge(path)]
+def _each_path(paths: Iterable[NodePath], values: Arguments) -> list[Link]:
+    return [
+        link
+        for path in paths
+        if not is_empty(path) and node_of(path) in watched
+        for link in _same_edge(path)
+    ]
 
 
 def _node_given(path: NodePath, values: Arguments) -> list[Link]:
@@ -129,11 +134,13 @@ def _children_given(parent: PandaNode, values: Arguments) -> list[Link]:
     return [link for node in nodes for link in links_of(node, (None, parent))]
 
 
-def _whole_families(subject: PandaNode | NodePath, values: Arguments) -> list[Link]:
-    if isinstance(subject, NodePath):
-        if is_empty(subject):
-            return []
-        subject = node_of(subject)
+def _stashed_below(path: NodePath, values: Arguments) -> list[Link]:
+    if is_empty(path):
+        return []
+    return _each_path((path, *NodePath.find_all_matches(path, "**/@@*;+s")), values)
+
+
+def _whole_families(subject: PandaNode, values: Arguments) -> list[Link]:
     parents = [subject, *(value for value in values if isinstance(value, PandaNode))]
     children = [child for parent in parents for side in _sides(parent) for child in side]
     return [link for node in (*parents, *children) for link in links_of(node)]
@@ -161,7 +168,7 @@ WRAPS = [
     ),
     (NodePath, "remove_node", _acts_on_own_node(_remove)),
     (NodePath, "attach_new_node", _attaches_node),
-    (NodePath, "unstash_all", _acts_on(_whole_families)),
+    (NodePath, "unstash_all", _acts_on(_stashed_below)),
     *_each(
         NodePathCollection,
         ("reparent_to", "wrt_reparent_to", "detach", "stash", "unstash"),

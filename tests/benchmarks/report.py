@@ -104,7 +104,8 @@ def report(results):
     build = "compiled" if psygnal._compiled else "not compiled"
     return "\n\n".join(
         [
-            f"Python {platform.python_version()} on {platform.machine()}; {peers}. psygnal is {build}.",
+            f"Python {platform.python_version()} on {platform.machine()}; {peers}. "
+            f"psygnal is {build}.",
             _table(("Work", "Size", "Time", "Ratio", "Target"), _target_rows(results)),
             _table(("Work", "Small", "Large"), _other_rows(results)),
         ]

@@ -124,8 +124,9 @@ def test_post_and_flush(measure, dx_base, dx_bus, size, side):
 
 @pytest.mark.parametrize("module", ["dxmessaging", "panda_bridge"])
 def test_import_time(benchmark, record, module):
-    first = "import direct.showbase.ShowBase;" * (module == "panda_bridge")
-    code = f"{first} import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
+    first = "import direct.showbase.ShowBase\n" * (module == "panda_bridge")
+    code = f"{first}from time import perf_counter as now\nt = now()\n"
+    code += f"import {module}\nprint(now() - t)"
     seconds = []
     benchmark.pedantic(
         lambda: seconds.append(float(subprocess.check_output([sys.executable, "-c", code]))),
