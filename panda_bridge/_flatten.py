@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from panda3d.core import (
@@ -23,7 +22,8 @@ from panda3d.core import (
 
 from ._activation import nodes_moved
 from ._errors import Errors, raise_first
-from ._links import Link, ancestor_of, links_of, node_of
+from ._links import Link, ancestor_of, is_empty, links_of, node_of, parent_node, watched
+from ._patching import Method
 
 # The engine's own, taken before any scene wraps them: these moves must run no hooks.
 _detach, _reparent, _stash_to = NodePath.detach_node, NodePath.reparent_to, NodePath.stash_to
@@ -42,62 +42,82 @@ class _Lifted:
     sort: int
     stashed: bool
     shared: bool
+    twins: list[tuple[NodePath, NodePath]]  # other instances' paths on this edge, and their parents
 
 
-def flatten_around_game_objects(subject: NodePath, engine_call: partial[Any]) -> object:
-    def flatten(path: NodePath) -> int:
-        return int(engine_call.func(path, *engine_call.args[1:], **engine_call.keywords))
+class _Survey:
+    """Which nodes below a top must be lifted. It goes by node, so that no instance is missed."""
 
-    links = [link for top in links_of(node_of(subject)) for link in top.descend()]
-    errors: Errors = []
-    removed = 0
-    flattening.append(None)
-    try:
-        # By node, so that every scene's GameObjects are spared.
-        kept = {link.node for link in links if _must_keep(link)}
-        shared = {node for node in kept if node.get_num_parents() > 1}
-        pending = [(ancestor_of(subject, 0), False)]
-        while pending:
-            path, is_kept = pending.pop()
-            lifted = [_lift(below, below.node() in shared) for below in _highest_below(path, kept)]
-            try:
-                removed += _flatten_inside(path, flatten) if is_kept else flatten(path)
-            finally:
-                for item in lifted:
-                    _put_back(item)
-            pending += [(item.path, True) for item in lifted if _is_plain(item)]
-    except BaseException as error:
-        errors.append(error)
-    flattening.pop()
-    nodes_moved(links, errors)
-    raise_first(errors)
+    def __init__(self, top: PandaNode) -> None:
+        self.links: list[Link] = []
+        self.kept: set[PandaNode] = set()
+        below, stack = {top}, [top]
+        while stack:
+            node = stack.pop()
+            if node in watched:
+                self.links += (links := links_of(node))
+                if any(
+                    link.game_object or link.followers or link in link.world.mirror.roots
+                    for link in links
+                ):
+                    self.kept.add(node)
+            for child in (*node.get_children(), *node.get_stashed()):
+                if child not in below:
+                    below.add(child)
+                    stack.append(child)
+        self.leads_to_kept = set(self.kept)
+        stack = list(self.kept)
+        while stack:
+            for parent in stack.pop().get_parents():
+                if parent in below and parent not in self.leads_to_kept:
+                    self.leads_to_kept.add(parent)
+                    stack.append(parent)
+        self.shared = {node for node in self.leads_to_kept if node.get_num_parents() > 1}
+
+    def highest_below(self, top: NodePath) -> list[NodePath]:
+        """The engine would copy a shared branch and overlook a stashed one, so those go whole."""
+        found, stack = [], [top]
+        while stack:
+            parent = stack.pop()
+            found += [c for c in parent.get_stashed_children() if c.node() in self.leads_to_kept]
+            for child in parent.get_children():
+                if (node := child.node()) in self.leads_to_kept:
+                    (found if node in self.kept or node in self.shared else stack).append(child)
+        return found
+
+
+def sparing_game_objects(original: Method) -> Method:
+    def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+        if args or kwargs or is_empty(self):
+            return original(self, *args, **kwargs)  # which it refuses
+        survey = _Survey(node_of(self))
+        errors: Errors = []
+        removed = 0
+        flattening.append(None)
+        try:
+            removed = _flatten(ancestor_of(self, 0), survey, original)
+        except BaseException as error:
+            errors.append(error)
+        flattening.pop()
+        nodes_moved(survey.links, errors)
+        raise_first(errors)
+        return removed
+
+    return wrapper
+
+
+def _flatten(top: NodePath, survey: _Survey, flatten: Callable[[NodePath], int]) -> int:
+    removed, pending = 0, [top]
+    while pending:
+        path = pending.pop()
+        lifted = [_lift(each, each.node() in survey.shared) for each in survey.highest_below(path)]
+        try:
+            removed += flatten(path) if path is top else _flatten_inside(path, flatten)
+        finally:
+            for item in lifted:
+                _put_back(item)
+        pending += [item.path for item in lifted if _is_plain(item)]
     return removed
-
-
-def _must_keep(link: Link) -> bool:
-    """The engine would also skip a stashed branch, copy a shared one, and merge away a root."""
-    return bool(
-        link.game_object
-        or link.followers
-        or link.stashed
-        or link.node.get_num_parents() > 1
-        or link in link.world.mirror.roots
-    )
-
-
-def _highest_below(top: NodePath, kept: set[PandaNode]) -> list[NodePath]:
-    found: dict[tuple[PandaNode, PandaNode], NodePath] = {}
-    # Through `top` itself first: lifting an edge cuts the paths of other instances that share it.
-    tops = sorted(links_of(top.node()), key=lambda link: link.path == top)
-    while tops:
-        parent = tops.pop()
-        for link in parent.children or ():
-            if link.path.get_parent() == parent.path:
-                if link.node in kept:
-                    found.setdefault((parent.node, link.node), link.path)
-                else:
-                    tops.append(link)
-    return list(found.values())
 
 
 def _is_plain(item: _Lifted) -> bool:
@@ -111,7 +131,10 @@ def _lift(path: NodePath, shared: bool) -> _Lifted:
     stand_in = ModelNode(node.name)
     stand_in.set_preserve_transform(ModelNode.PT_net)
     stand_in.set_preserve_attributes(_ALL_ATTRIBUTES)
-    lifted = _Lifted(path, parent.attach_new_node(stand_in, sort), sort, stashed_at >= 0, shared)
+    others = [link.path for link in links_of(node, (parent.node(),)) if link.path != path]
+    twins = [(other, other.get_parent()) for other in others if parent_node(other) == parent.node()]
+    place = parent.attach_new_node(stand_in, sort)
+    lifted = _Lifted(path, place, sort, stashed_at >= 0, shared, twins)
     _detach(path)
     return lifted
 
@@ -130,7 +153,9 @@ def _put_back(item: _Lifted) -> None:
         else:
             path.set_transform(transform.compose(path.get_transform()))
             path.set_state(state.compose(path.get_state()))
-    (_stash_to if item.stashed else _reparent)(path, parent, item.sort)
+    for each, under in ((path, parent), *item.twins):
+        if under.node() == parent.node():
+            (_stash_to if item.stashed else _reparent)(each, under, item.sort)
 
 
 def _flatten_inside(path: NodePath, flatten: Callable[[NodePath], int]) -> int:

@@ -14,7 +14,7 @@ from panda3d.core import NodePath, NodePathCollection, PandaNode
 
 from ._activation import nodes_moved
 from ._errors import Errors, raise_first
-from ._flatten import flatten_around_game_objects
+from ._flatten import sparing_game_objects
 from ._intervals import own_when_awaited
 from ._links import Link, is_empty, links_of, node_of, parent_node, watched
 from ._patching import Method, Patch, Wrap
@@ -164,7 +164,7 @@ WRAPS = [
     *_each(
         NodePath,
         ("flatten_light", "flatten_medium", "flatten_strong"),
-        _acts_on_own_node(flatten_around_game_objects),
+        sparing_game_objects,
     ),
     (NodePath, "remove_node", _acts_on_own_node(_remove)),
     (NodePath, "attach_new_node", _attaches_node),

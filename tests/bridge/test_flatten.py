@@ -60,3 +60,13 @@ def test_game_objects_survive_and_the_rest_is_flattened(scene, add, make, render
         assert len(walls) == len(planks) == 1
     level.remove_node()
     assert all(component.game_object.destroyed for component in components)
+
+
+def test_an_instance_with_no_components_does_not_drag_in_one_that_has(add, make, render):
+    coin = add(card(make("vault"), "coin", 7))
+    for name in ("a", "b"):
+        coin.node.instance_to(make(f"level/{name}")).get_parent().set_x(3)
+        card(make(f"level/{name}"), "coin", 7)
+    make("level").flatten_strong()
+    assert coin.active and coin.node.get_pos(render) == (7, 0, 0)
+    assert coin.node.get_tight_bounds(render) == ((7, 0, 0), (8, 0, 1))
