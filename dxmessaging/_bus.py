@@ -125,9 +125,11 @@ class MessageBus:
         table = self._table
         route = table.router.routes.get(type(message))
         if route is None or route.kind is not kind:
+            if not issubclass(type(message), kind):
+                reject_message(message)
             with table.lock:
                 _traffic_log.follow_logger(self._tracer)
-                route = table.router.route_for(message, kind)
+                route = table.router.route_of(type(message))
         key = None
         if kind is not UntargetedMessage:
             if address is None or address is ANY or address is OMITTED:
@@ -164,7 +166,7 @@ class MessageBus:
             if address is None:
                 self._tracer.dropped(message)
                 return
-        origin = self._tracer.origin() if table.watched else None
+        origin = self._tracer.origin(1) if table.watched else None
         with table.lock:
             if len(self._posts) >= self.max_pending:
                 raise MessagingError(

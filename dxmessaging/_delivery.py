@@ -48,7 +48,7 @@ def deliver(
                 if key is None:
                     return False
                 if probe is not None:
-                    probe.redirected(key)
+                    probe.redirected(resolver.describe(key))
                 passed = frozenset((*passed, *interceptors[: interceptors.index(entry) + 1]))
                 plan = _plan_as_it_was(table, route, key, first_new, toggles)
                 interceptors, listeners = plan.matching(key, message)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, Self
 
 from ._addresses import AddressPattern
 from ._rules import Rule
 
 if TYPE_CHECKING:
+    from ._bundles import Bundle
     from ._table import Table
 
 Show = Callable[[object], object]
@@ -21,11 +22,12 @@ class Owner:
     __slots__ = ("_declared", "_hearing", "_made", "_table")
     _table: Table
     _hearing: bool
-    _declared: tuple[Entry, ...]
+    _declared: Bundle | None
     _made: dict[object, HeldEntry] | None  # by identity, which finds duplicates
 
-    def _entries(self) -> tuple[Entry, ...]:
-        return (*self._declared, *self._made.values()) if self._made else self._declared
+    def _entries(self) -> list[Entry]:
+        declared = self._declared.entries() if self._declared else []
+        return [*declared, *self._made.values()] if self._made else declared
 
 
 NOBODY = Owner()
@@ -36,8 +38,18 @@ NOBODY._hearing = False
 class Entry:
     """One listener in one role. With no `keys`, it hears every address that `pattern` allows."""
 
-    __slots__ = ("__weakref__", "keys", "listener", "order", "owner", "pattern", "rule")
-    order: int  # given by the table: its age
+    __slots__ = (
+        "__weakref__",
+        "keys",
+        "label",
+        "listener",
+        "order",
+        "owner",
+        "pattern",
+        "rule",
+        "step",
+    )
+    label: str  # the listener's name, once a tracer has asked for it
 
     def __init__(
         self,
@@ -46,12 +58,15 @@ class Entry:
         keys: tuple[object, ...],
         pattern: AddressPattern | None,
         owner: Owner,
+        order: int,
     ) -> None:
         self.rule = rule
         self.listener = listener
         self.keys = keys
         self.pattern = pattern
         self.owner = owner
+        self.step = rule.step if keys else rule.step_for_any
+        self.order = order  # its age
 
     def run(self, message: object, key: object, show: Show) -> object:
         """Call the listener with as many arguments as it takes."""
@@ -67,17 +82,28 @@ class Entry:
         if self.owner._hearing:
             self.run(message, None, repr)
 
+    def select(self, ancestry: Collection[type], key: object) -> list[Entry]:
+        return [self] if self.rule.message_type in ancestry else []
+
+    def entries(self) -> list[Entry]:
+        return [self]
+
     def remove(self) -> bool:
         owner = self.owner
         return owner is not NOBODY and owner._table.remove(self)
 
 
 class HeldEntry(Entry):
-    """An entry made by a `register` call, and not by a declaration."""
+    """An entry that is filed by itself, and not in a bundle."""
 
     __slots__ = ("identity", "registration")
     identity: tuple[object, ...]
     registration: Registration
+
+    @property
+    def general_types(self) -> tuple[type, ...]:
+        """The classes that it hears at every address."""
+        return () if self.keys else self.rule.types
 
 
 class Registration:

@@ -9,21 +9,17 @@ from typing import Any
 
 from ._addresses import AddressPattern
 from ._entries import Entry
-from ._messages import Message
-from ._rules import Role
+from ._messages import Message, kind_of
+from ._rules import INTERCEPTOR
 
 Calls = list[Callable[[Any], object]]
 
-_STEPS = {Role.ACCEPT_ALL: 2, Role.HANDLER: 4, Role.POST_PROCESSOR: 6}
-_by_age = attrgetter("order")
+_place_in_line = attrgetter("step", "rule.priority", "order")
 
 
-def calling_order(entry: Entry) -> tuple[int, int]:
-    """The step of the emit, then the priority. Age settles ties."""
-    rule = entry.rule
-    if rule.role is Role.INTERCEPTOR:
-        return 0, rule.priority
-    return _STEPS[rule.role] + (not entry.keys), rule.priority
+def in_calling_order(entries: Iterable[Entry]) -> list[Entry]:
+    """By the step of the emit, then by priority, then by age."""
+    return sorted(entries, key=_place_in_line)
 
 
 def without_message(listener: Callable[[], object], message: object) -> None:
@@ -40,16 +36,13 @@ class Plan:
     __slots__ = ("calls", "interceptors", "listeners", "patterns")
 
     def __init__(self, entries: list[Entry]) -> None:
-        if len(entries) > 1:
-            entries.sort(key=_by_age)
-            entries.sort(key=calling_order)
         self.interceptors: list[Entry] = []
         self.listeners: list[Entry] = []
         self.patterns: list[AddressPattern] = []
         calls: Calls = []
-        for entry in entries:
+        for entry in in_calling_order(entries):
             rule = entry.rule
-            if rule.role is Role.INTERCEPTOR:
+            if rule.role is INTERCEPTOR:
                 self.interceptors.append(entry)
             else:
                 self.listeners.append(entry)
@@ -84,10 +77,10 @@ class Route:
 
     __slots__ = ("ancestry", "direct", "kind", "message_type", "plans", "shared")
 
-    def __init__(self, message_type: type, kind: type[Message]) -> None:
+    def __init__(self, message_type: type) -> None:
         self.message_type = message_type
         self.ancestry = frozenset(c for c in message_type.__mro__ if issubclass(c, Message))
-        self.kind = kind
+        self.kind = kind_of(message_type) or Message
         self.shared: Plan | None = None  # for all addresses without listeners of their own
         self.plans: dict[object, Plan] = {}
         self.direct: dict[object, Calls] = {}  # the plans that an emit may run unasked

@@ -4,56 +4,54 @@ from __future__ import annotations
 
 from time import perf_counter
 
-from ._addresses import AddressResolver, Redirect
+from ._addresses import Redirect
 from ._entries import Entry, Show
 from ._listeners import name_of
 from ._records import CallRecord, EmitRecord
-from ._rules import Role
+from ._rules import ACCEPT_ALL, INTERCEPTOR
 from ._text import brief
 
 LARGEST_TREE = 20_000
+_MOST_HOPS = 16  # a message that posts itself every frame must not grow one tree for ever
 
 
-class Tree:
-    """An emit with all that it caused. `size` counts its records, and bounds them."""
+class Probe(EmitRecord):
+    """A record, with what it takes to fill it in."""
 
-    __slots__ = ("root", "size")
-
-    def __init__(self, root: EmitRecord) -> None:
-        self.root = root
-        self.size = 1
-
-
-class Probe:
-    __slots__ = ("call", "heard", "hops", "record", "resolver", "tree")
-
-    def __init__(
-        self, record: EmitRecord, tree: Tree, hops: int, resolver: AddressResolver
-    ) -> None:
-        self.record = record
-        self.tree = tree
-        self.hops = hops  # posts between the tree's root and this emit
-        self.resolver = resolver
-        self.call: CallRecord | None = None
-        self.heard = False
+    __slots__ = ("call", "hops", "root", "size")
+    call: CallRecord | None  # the listener that is running
+    root: Probe | None  # the emit that caused it all, if that is another
+    size: int  # of a root: the number of records in its tree
+    hops: int  # the posts between the root and this emit
 
     def run(self, entry: Entry, message: object, key: object, show: Show) -> object:
+        call = self.call = CallRecord()
+        try:
+            call.listener = entry.label
+        except AttributeError:
+            call.listener = entry.label = name_of(entry.listener)
         role = entry.rule.role
-        call = self.call = CallRecord(name_of(entry.listener), role._value_, perf_counter())
-        if self.tree.size < LARGEST_TREE:
-            self.tree.size += 1
-            self.record.calls.append(call)
+        call.role = role._value_
+        call.verdict = ""
+        call.emits = ()
+        call.duration = 0.0
+        root = self.root or self
+        if root.size < LARGEST_TREE:
+            root.size += 1
+            self.calls.append(call)
         else:
-            self.record.omitted += 1
+            self.omitted += 1
+        started = call.started = perf_counter()
         try:
             verdict = entry.run(message, key, show)
         except BaseException as error:
             call.verdict = f"raised {brief(error)}"
             raise
         finally:
-            call.duration = perf_counter() - call.started
-        if role is not Role.INTERCEPTOR:
-            self.heard = self.heard or role is not Role.ACCEPT_ALL
+            call.duration = perf_counter() - started
+        if role is not INTERCEPTOR:
+            if role is not ACCEPT_ALL:
+                self.outcome = "delivered"
         elif verdict is False:
             call.verdict = "cancelled"
         elif type(verdict) is Redirect:
@@ -62,6 +60,21 @@ class Probe:
             call.verdict = f"replaced it with {brief(verdict)}"
         return verdict
 
-    def redirected(self, key: object) -> None:
+    def redirected(self, address: str) -> None:
         if self.call is not None:
-            self.call.verdict = f"redirected to {self.resolver.describe(key)}"
+            self.call.verdict = f"redirected to {address}"
+
+    def hang_under(self, parent: Probe, cause: CallRecord) -> None:
+        hops = parent.hops + self.posted
+        if hops > _MOST_HOPS:
+            return
+        root = self.root = parent.root or parent
+        self.hops = hops
+        if root.size >= LARGEST_TREE:
+            parent.omitted += 1
+            return
+        root.size += 1
+        if isinstance(cause.emits, list):
+            cause.emits.append(self)
+        else:
+            cause.emits = [self]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from os.path import basename
+from types import CodeType
 
 from ._messages import Message, TargetedMessage
 
@@ -17,13 +18,12 @@ class CallRecord:
 
     __slots__ = ("duration", "emits", "listener", "role", "started", "verdict")
 
-    def __init__(self, listener: str, role: str, started: float) -> None:
-        self.listener: str = listener
-        self.role: str = role
-        self.started: float = started
-        self.duration: float = 0.0
-        self.verdict: str = ""
-        self.emits: tuple[()] | list[EmitRecord] = ()
+    listener: str
+    role: str
+    started: float
+    duration: float
+    verdict: str
+    emits: tuple[()] | list[EmitRecord]
 
     def __str__(self) -> str:
         verdict = f": {self.verdict}" if self.verdict else ""
@@ -39,27 +39,24 @@ class EmitRecord:
     """
 
     __slots__ = (
+        "_code",
+        "_offset",
+        "_sender_class",
         "address",
         "calls",
         "depth",
         "duration",
-        "file",
-        "line",
         "message",
         "message_type",
         "omitted",
         "outcome",
         "posted",
-        "sender",
         "started",
         "thread",
     )
     message_type: type[Message]
     message: str
     address: str
-    sender: str
-    file: str
-    line: int
     posted: bool
     depth: int
     thread: int
@@ -68,6 +65,27 @@ class EmitRecord:
     outcome: str
     omitted: int
     calls: list[CallRecord]
+    _code: CodeType
+    _offset: int
+    _sender_class: type | None
+
+    @property
+    def sender(self) -> str:
+        """The function that sent it, such as `Orc.attack`."""
+        if self._sender_class is None:
+            return self._code.co_qualname.rpartition("<locals>.")[2]
+        return f"{self._sender_class.__name__}.{self._code.co_name}"
+
+    @property
+    def file(self) -> str:
+        """The sender's file."""
+        return self._code.co_filename
+
+    @property
+    def line(self) -> int:
+        """The sender's line."""
+        lines = self._code.co_lines()
+        return next((line or 0 for start, end, line in lines if start <= self._offset < end), 0)
 
     def walk(self) -> Iterator[EmitRecord]:
         """This emit and all that it caused, each cause before its effects."""

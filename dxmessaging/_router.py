@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ._messages import (
     BroadcastMessage,
-    Message,
     TargetedMessage,
     UntargetedMessage,
-    reject_message,
 )
 from ._plans import Calls, Plan, Route
+from ._shelf import Item
 
 # A game that makes classes at run time must not have them all kept.
 _MOST_ROUTES = 4096
@@ -28,45 +29,55 @@ class Router:
         self.targeted: dict[type, dict[object, Calls]] = {}
         self.broadcast: dict[type, dict[object, Calls]] = {}
 
-    def route_for(self, message: object, kind: type[Message]) -> Route:
-        message_type = type(message)
-        if not issubclass(message_type, kind):
-            reject_message(message)
+    def route_of(self, message_type: type) -> Route:
         route = self.routes.get(message_type)
         if route is None:
             if len(self.routes) >= _MOST_ROUTES:
                 self.reset()
-            route = Route(message_type, kind)
+            route = Route(message_type)
             for ancestor in route.ancestry:
                 self.dependents.setdefault(ancestor, []).append(route)
-            if kind is TargetedMessage:
+            if route.kind is TargetedMessage:
                 self.targeted[message_type] = route.direct
-            elif kind is BroadcastMessage:
+            elif route.kind is BroadcastMessage:
                 self.broadcast[message_type] = route.direct
             self.routes[message_type] = route
         return route
 
-    def store(self, route: Route, key: object, plan: Plan, direct: bool) -> None:
-        """Keep a plan for `key`, or with None for all addresses that have no listeners."""
+    def store(self, route: Route, key: object, plan: Plan, direct: bool) -> Plan:
+        """Keep a plan for `key`, or with None for all addresses that have no listeners.
+
+        Returns the plan to use. If another thread was first, only its plan will be retired.
+        """
         if key is None:
-            route.shared = plan
+            plan = route.shared = route.shared or plan
             if direct and plan.calls is not None and route.kind is UntargetedMessage:
                 self.untargeted[route.message_type] = plan.calls
         else:
-            route.plans[key] = plan
+            plan = route.plans.setdefault(key, plan)
             if direct and plan.calls is not None:
                 route.direct[key] = plan.calls
+        return plan
 
-    def invalidate(self, message_type: type, keys: tuple[object, ...]) -> None:
-        """Drop the plans that a listener for this class at these keys, or at all, belongs in."""
-        for route in self.dependents.get(message_type, ()):
-            if not keys:
+    def invalidate(self, item: Item, general_types: tuple[type, ...]) -> None:
+        """Drop the plans that an item's listeners belong in."""
+        dependents = self.dependents
+        for cls in general_types:
+            if cls in dependents:
+                self._drop_all(dependents[cls])
+        for cls in item.rule.types:
+            if cls in dependents:
+                for route in dependents[cls]:
+                    if route.plans:
+                        route.drop(item.keys)
+
+    def _drop_all(self, routes: Iterable[Route]) -> None:
+        for route in routes:
+            if route.shared is not None or route.plans:
                 self.untargeted.pop(route.message_type, None)
                 route.drop_all()
-            elif route.plans:
-                route.drop(keys)
 
     def reset(self) -> None:
-        self.invalidate(Message, ())
+        self._drop_all(self.routes.values())
         for table in (self.routes, self.dependents, self.targeted, self.broadcast):
             table.clear()

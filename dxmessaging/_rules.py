@@ -27,10 +27,26 @@ class Role(Enum):
     __hash__ = object.__hash__
 
 
+# Reading an Enum's member is slow on Python 3.11.
+INTERCEPTOR, ACCEPT_ALL, HANDLER, POST_PROCESSOR = Role
+
+# When each role runs: for the address itself, and for every address.
+_STEPS = {INTERCEPTOR: (0, 0), ACCEPT_ALL: (1, 1), HANDLER: (2, 3), POST_PROCESSOR: (4, 5)}
+
+
 class Rule:
     """How a listener listens. All instances of a class share the rules that it declares."""
 
-    __slots__ = ("arity", "message_type", "once", "priority", "role")
+    __slots__ = (
+        "arity",
+        "message_type",
+        "once",
+        "priority",
+        "role",
+        "step",
+        "step_for_any",
+        "types",
+    )
 
     def __init__(
         self, role: Role, message_type: type[Message], priority: int, once: bool, arity: int
@@ -38,7 +54,9 @@ class Rule:
         if type(priority) is not int and not (isinstance(priority, Real) and priority == priority):
             raise TypeError(f"priority must be a number, not {priority!r}. Lower runs first.")
         self.role = role
+        self.step, self.step_for_any = _STEPS[role]
         self.message_type = message_type
+        self.types = (message_type,)
         self.priority = priority
         self.once = once
         self.arity = arity

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from threading import RLock
 from typing import Any
 
 from ._addresses import AddressResolver
+from ._bundles import Bundle
 from ._entries import NOBODY, Entry, HeldEntry, Owner
 from ._plans import Plan, Route
 from ._registration_log import RegistrationLog
 from ._router import Router
-from ._shelf import Shelf
+from ._shelf import Item, Shelf
 
 PLAIN_ADDRESSES = AddressResolver()
-_LONGEST_LIST = 12
+_LONGEST_TUPLE = 12
 
 # A link is [owner, was hearing, next link], and the newest is still empty. The table holds only
 # the newest, so an emit that keeps one sees each later change, and history frees itself.
@@ -39,7 +40,7 @@ class Table:
 
     def __init__(self) -> None:
         self.lock = RLock()
-        self.filed: dict[object, list[Entry] | Shelf] = {}
+        self.filed: dict[object, tuple[Item, ...] | Shelf] = {}
         self.general = Shelf()  # untargeted, ANY, pattern and accept-all entries
         self.router = Router()
         self.resolver = PLAIN_ADDRESSES
@@ -49,29 +50,52 @@ class Table:
         self.toggles: Toggles = []
         self.watched = False
 
-    def add(self, entries: tuple[Entry, ...]) -> None:
-        """File new entries. The caller holds the lock."""
-        filed, dependents = self.filed, self.router.dependents
-        for entry in entries:
-            entry.order = self.next_order
-            self.next_order += 1
-            keys = entry.keys
-            if keys:
-                for key in keys:
-                    held = filed.get(key)
-                    if held is None:
-                        filed[key] = [entry]
-                    else:
-                        held.append(entry)
-                        if type(held) is list and len(held) > _LONGEST_LIST:
-                            filed[key] = Shelf(held)
-            else:
-                self.general.append(entry)
-            if entry.rule.message_type in dependents:
-                self.router.invalidate(entry.rule.message_type, keys)
-        self.count += len(entries)
+    def add(self, item: Item, size: int, general_types: tuple[type, ...]) -> None:
+        """File an item of `size` registrations. The caller holds the lock."""
+        types = item.rule.types
+        if types:
+            filed, alone = self.filed, (item,)
+            for key in item.keys:
+                held = filed.setdefault(key, alone)
+                if held is alone:
+                    continue
+                if isinstance(held, tuple):
+                    if len(held) < _LONGEST_TUPLE:
+                        filed[key] = held + alone
+                        continue
+                    others, held = held, Shelf()
+                    for other in others:
+                        held.put(other, other.rule.types)
+                    filed[key] = held
+                held.put(item, types)
+        if general_types:
+            self.general.put(item, general_types)
+        self.router.invalidate(item, general_types)
+        self.count += size
         if self.log.enabled:
-            self.log._record("add", entries, self.resolver)
+            self.log._record("add", item.entries(), self.resolver)
+
+    def _unfile(self, item: Item, size: int, general_types: tuple[type, ...]) -> None:
+        if self.log.enabled:
+            self.log._record("remove", item.entries(), self.resolver)
+        self.count -= size
+        self.router.invalidate(item, general_types)
+        if general_types:
+            self.general.take(item, general_types)
+        types, filed = item.rule.types, self.filed
+        for key in item.keys if types else ():
+            held = filed[key]
+            if isinstance(held, Shelf):
+                held.take(item, types)
+                if held:
+                    continue
+            elif len(held) > 1:
+                index = held.index(item)
+                filed[key] = held[:index] + held[index + 1 :]
+                continue
+            del filed[key]
+            if type(item) is not Bundle:
+                self.resolver.released(key)
 
     def remove(self, entry: Entry) -> bool:
         """End one registration. Returns False if it had been removed before."""
@@ -80,18 +104,30 @@ class Table:
             if owner is NOBODY:
                 return False
             entry.owner = NOBODY
-            if _disown(entry, owner):
-                self._unfile((entry,))
+            if isinstance(entry, HeldEntry):
+                if owner._made and owner._made.get(entry.identity) is entry:  # or it was forgotten
+                    del owner._made[entry.identity]
+                    self._unfile(entry, 1, entry.general_types)
+            elif (bundle := owner._declared) is not None:
+                bundle.entries().remove(entry)
+                bundle.size -= 1
+                self.count -= 1
+                self.router.invalidate(bundle, bundle.rule._general_types)
+                if self.log.enabled:
+                    self.log._record("remove", (entry,), self.resolver)
             return True
 
     def remove_all(self, owner: Owner) -> None:
         """End all of a token's registrations. The caller holds the lock."""
-        entries = owner._entries()
-        owner._declared = ()
-        owner._made = None
-        for entry in entries:
+        bundle, made = owner._declared, owner._made
+        owner._declared = owner._made = None
+        if bundle is not None:
+            self._unfile(bundle, bundle.size, bundle.rule._general_types)
+            for declared in bundle.made or ():
+                declared.owner = NOBODY
+        for entry in made.values() if made else ():
             entry.owner = NOBODY
-        self._unfile(entries)
+            self._unfile(entry, 1, entry.general_types)
 
     def forget(self, key: object) -> None:
         """End the registrations for a dead address.
@@ -99,115 +135,84 @@ class Table:
         They keep their owner, so an emit under way still calls them while their token hears.
         """
         with self.lock:
-            entries = tuple(self.filed.get(key, ()))
-            for entry in entries:
-                _disown(entry, entry.owner)
-            self._unfile(entries)
-
-    def _unfile(self, entries: tuple[Entry, ...]) -> None:
-        if self.log.enabled:
-            self.log._record("remove", entries, self.resolver)
-        filed, dependents = self.filed, self.router.dependents
-        self.count -= len(entries)
-        for entry in entries:
-            keys = entry.keys
-            if entry.rule.message_type in dependents:
-                self.router.invalidate(entry.rule.message_type, keys)
-            if keys:
-                for key in keys:
-                    held = filed[key]
-                    held.remove(entry)
-                    if not held:
-                        del filed[key]
-                        self.resolver.released(key)
-            else:
-                self.general.remove(entry)
+            for item in self.items_at(key):
+                if isinstance(item, HeldEntry) and item.owner._made:
+                    del item.owner._made[item.identity]
+                    self._unfile(item, 1, ())
+                else:
+                    self.remove_all(item.owner)  # it is the declaring object's own address
 
     def set_hearing(self, owner: Owner, hearing: bool) -> None:
         """Enable or disable a token. The caller holds the lock."""
         link, self.toggles = self.toggles, []
         link += (owner, owner._hearing, self.toggles)
         owner._hearing = hearing
-        entries = owner._entries()
-        dependents = self.router.dependents
-        for entry in entries:
-            if entry.rule.message_type in dependents:
-                self.router.invalidate(entry.rule.message_type, entry.keys)
+        if (bundle := owner._declared) is not None:
+            self.router.invalidate(bundle, bundle.rule._general_types)
+        for entry in owner._made.values() if owner._made else ():
+            self.router.invalidate(entry, entry.general_types)
         if self.log.enabled:
-            self.log._record("enable" if hearing else "disable", entries, self.resolver)
+            self.log._record("enable" if hearing else "disable", owner._entries(), self.resolver)
 
     def rekey(self, old: object, new: object) -> None:
         """File an address's entries under an equal key. The caller holds the lock."""
-        entries = self.filed[new] = self.filed.pop(old)
-        for entry in entries:
-            entry.keys = (new,)
+        self.filed[new] = self.filed.pop(old)
+        for entry in self.items_at(new):
             made = entry.owner._made
             if made is not None and isinstance(entry, HeldEntry):
                 del made[entry.identity]
-                entry.identity = (*entry.identity[:-1], new)
+                entry.keys, entry.identity = (new,), (*entry.identity[:-1], new)
                 made[entry.identity] = entry
+
+    def items_at(self, key: object, ancestry: Collection[type] | None = None) -> list[Item]:
+        """What is filed under a key, or with None for every address. The caller holds the lock."""
+        held = self.general if key is None else self.filed.get(key, ())
+        return list(held.of_types(ancestry or held) if isinstance(held, Shelf) else held)
 
     def entries(self) -> list[Entry]:
         with self.lock:
-            groups: list[Iterable[Entry]] = [self.general, *self.filed.values()]
-            return list(dict.fromkeys(entry for group in groups for entry in group))
+            items = {item: None for key in (None, *self.filed) for item in self.items_at(key)}
+            return [entry for item in items for entry in item.entries()]
 
     def entries_for(self, ancestry: frozenset[type], key: object) -> list[Entry]:
         """All entries that an emit at `key` concerns, disabled ones too."""
+        entries = []
         with self.lock:
-            entries = self.general.select(ancestry)
-            held = self.filed.get(key, ())
-            if isinstance(held, Shelf):
-                return entries + held.select(ancestry)
-            return entries + [entry for entry in held if entry.rule.message_type in ancestry]
+            for place in (None,) if key is None else (key, None):
+                for item in self.items_at(place, ancestry):
+                    entries += item.select(ancestry, place)
+        return entries
 
-    def concerns_anyone(self, ancestry: Collection[type], key: object) -> bool:
-        return self.general.has_any(ancestry) or self._has_own(ancestry, key)
-
-    def _has_own(self, ancestry: Collection[type], key: object) -> bool:
-        held = self.filed.get(key)
-        if type(held) is list:
-            for entry in held.copy():  # another thread may be changing it
-                if entry.rule.message_type in ancestry:
-                    return True
-            return False
-        return isinstance(held, Shelf) and held.has_any(ancestry)
+    def own_key(self, ancestry: frozenset[type], key: object) -> object:
+        """If something for these classes is filed under `key`: the equal key that it was given."""
+        held = self.filed.get(key, ())
+        if isinstance(held, Shelf):
+            with self.lock:
+                held = tuple(next(iter(held[cls])) for cls in ancestry if cls in held)
+        for item in held:
+            if not ancestry.isdisjoint(item.rule.types):
+                return item.keys[item.keys.index(key)]
+        return None
 
     def plan_for(self, route: Route, key: object) -> Plan:
-        # A plan is kept under a key only while a listener for that key is in it, or would be if
-        # enabled. That listener's removal drops the plan, and so emitting stores no address.
+        # A plan is kept under a key only while a listener for its class is filed there. That
+        # listener's removal drops the plan, and so emitting stores no address.
         if key in self.filed:
             plan = route.plans.get(key)
             if plan is not None:
                 return plan
-            if self._has_own(route.ancestry, key):
+            if self.own_key(route.ancestry, key) is not None:
                 return self._make_plan(route, key)
         return route.shared or self._make_plan(route, None)
 
     def _make_plan(self, route: Route, key: object) -> Plan:
         with self.lock:
+            key = self.own_key(route.ancestry, key)  # again, now that nothing can change
             entries = self.entries_for(route.ancestry, key)
             plan = Plan([entry for entry in entries if entry.owner._hearing])
-            if key is not None:
-                # The registration's own key is kept, never the emitter's equal object.
-                own = next((entry for entry in reversed(entries) if entry.keys), None)
-                key = None if own is None else own.keys[own.keys.index(key)]
             if self.router.routes.get(route.message_type) is route:
                 direct = not self.watched and self.resolver.is_literal(key)
-                self.router.store(route, key, plan, direct)
+                plan = self.router.store(route, key, plan, direct)
             else:
                 plan.retire()  # no change would reach it
             return plan
-
-
-def _disown(entry: Entry, owner: Owner) -> bool:
-    """Take an entry from its token. Returns False if the token no longer had it."""
-    if isinstance(entry, HeldEntry):
-        made = owner._made
-        if made is None or made.get(entry.identity) is not entry:
-            return False
-        del made[entry.identity]
-        return True
-    declared = owner._declared
-    owner._declared = tuple(other for other in declared if other is not entry)
-    return len(owner._declared) < len(declared)

@@ -12,7 +12,7 @@ from ._entries import HeldEntry, Owner, Registration
 from ._errors import MessagingError
 from ._listeners import arity_of, name_of
 from ._messages import OMITTED, BroadcastMessage, Message, TargetedMessage, UntargetedMessage
-from ._rules import Role, Rule, choose_address
+from ._rules import ACCEPT_ALL, HANDLER, INTERCEPTOR, POST_PROCESSOR, Role, Rule, choose_address
 from ._traffic_log import logger
 
 M = TypeVar("M", bound=Message)
@@ -42,8 +42,7 @@ class MessageRegistrationToken(Owner):
         self._table = (bus if type(bus) is MessageBus else chosen_bus(bus))._table
         self._hearing = True
         self._closed = False
-        self._declared = ()
-        self._made = None
+        self._declared = self._made = None
 
     @overload
     def register(
@@ -85,7 +84,7 @@ class MessageRegistrationToken(Owner):
         `priority` runs first. With `once`, the listener is removed just before it runs.
         """
         address = choose_address(message_type, target, source)
-        return self._register(Role.HANDLER, message_type, listener, address, priority, once)
+        return self._register(HANDLER, message_type, listener, address, priority, once)
 
     @overload
     def register_interceptor(
@@ -132,7 +131,7 @@ class MessageRegistrationToken(Owner):
         the same class to replace it, or `Redirect(address)`. The parameters are as for `register`.
         """
         address = choose_address(message_type, target, source)
-        return self._register(Role.INTERCEPTOR, message_type, listener, address, priority, once)
+        return self._register(INTERCEPTOR, message_type, listener, address, priority, once)
 
     @overload
     def register_post_processor(
@@ -170,13 +169,13 @@ class MessageRegistrationToken(Owner):
     ) -> Registration:
         """Add a listener that runs after the handlers. The parameters are as for `register`."""
         address = choose_address(message_type, target, source)
-        return self._register(Role.POST_PROCESSOR, message_type, listener, address, priority, once)
+        return self._register(POST_PROCESSOR, message_type, listener, address, priority, once)
 
     def register_global_accept_all(
         self, listener: Listener[Message], *, priority: int = 0, once: bool = False
     ) -> Registration:
         """Add a listener for every message that is not cancelled. It runs before the handlers."""
-        return self._register(Role.ACCEPT_ALL, Message, listener, OMITTED, priority, once)
+        return self._register(ACCEPT_ALL, Message, listener, OMITTED, priority, once)
 
     def _register(
         self,
@@ -188,6 +187,11 @@ class MessageRegistrationToken(Owner):
         once: bool,
     ) -> Registration:
         rule = Rule(role, message_type, priority, once, arity_of(listener))
+        return self._add(rule, listener, address, None)
+
+    def _add(
+        self, rule: Rule, listener: Callable[..., object], address: object, order: int | None
+    ) -> Registration:
         table = self._table
         with table.lock:
             if self._closed:
@@ -205,26 +209,35 @@ class MessageRegistrationToken(Owner):
                     pattern = place
                 else:
                     keys = (place,)
-            entry = HeldEntry(rule, listener, keys, pattern, self)
-            entry.identity = (role, message_type, priority, _hashable(listener), place)
+            if order is None:
+                order = table.next_order
+                table.next_order += 1
+            entry = HeldEntry(rule, listener, keys, pattern, self, order)
+            entry.identity = (
+                rule.role,
+                rule.message_type,
+                rule.priority,
+                _hashable(listener),
+                place,
+            )
             if first := self._duplicate_of(entry):
                 logger.info(
-                    "%s is already registered for %s", name_of(listener), message_type.__name__
+                    "%s is already registered for %s", name_of(listener), rule.message_type.__name__
                 )
                 return first
             if self._made is None:
                 self._made = {}
             self._made[entry.identity] = entry
             entry.registration = Registration(entry)
-            table.add((entry,))
+            table.add(entry, 1, entry.general_types)
             return entry.registration
 
     def _duplicate_of(self, entry: HeldEntry) -> Registration | None:
         if self._made and (first := self._made.get(entry.identity)):
             return first.registration
-        for declared in self._declared:
+        for declared in self._declared.entries() if self._declared else ():
             rule = declared.rule
-            for place in declared.keys or (declared.pattern,):
+            for place in declared.keys or (None,):
                 if entry.identity == (
                     rule.role,
                     rule.message_type,
@@ -254,10 +267,11 @@ class MessageRegistrationToken(Owner):
 
     def close(self) -> None:
         """End all of its registrations for good. May be repeated."""
-        with self._table.lock:
-            self._closed = True
-            self._hearing = False
-            self._table.remove_all(self)
+        if not self._closed:
+            with self._table.lock:
+                self._closed = True
+                self._hearing = False
+                self._table.remove_all(self)
 
     def __enter__(self) -> Self:
         return self

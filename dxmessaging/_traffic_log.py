@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 
-from ._probe import Tree
 from ._records import EmitRecord
 from ._tracer import Tracer, Watcher, logger
 
@@ -16,10 +15,13 @@ logger.addHandler(logging.NullHandler())
 class _TrafficLog(Watcher):
     """Logs an emit as it begins, so that a crash inside it leaves its line behind."""
 
-    def began(self, record: EmitRecord, tree: Tree) -> None:
+    def __init__(self) -> None:
+        self.began = self._log_sending
+
+    def _log_sending(self, record: EmitRecord) -> None:
         logger.debug("%s%s", "  " * record.depth, record.sending, extra={"emit": record})
 
-    def ended(self, record: EmitRecord, tree: Tree) -> None:
+    def ended(self, record: EmitRecord) -> None:
         indent = "  " * (record.depth + 1)
         for call in record.calls:
             if call.verdict and call.verdict != "cancelled":

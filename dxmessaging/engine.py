@@ -5,19 +5,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, KeysView
 from types import MethodType
-from typing import Any
 
 from ._addresses import AddressPattern, AddressResolver, check_address
+from ._bundles import Bundle, Declaration, Declarations, Own
 from ._bus import MessageBus
 from ._callers import hide_frames
 from ._default_bus import chosen_bus
 from ._entries import Entry, Registration
 from ._errors import MessagingError
-from ._listeners import arity_of
 from ._messages import OMITTED, Message
-from ._rules import Role, Rule, choose_address
+from ._rules import Role, choose_address
 from ._table import PLAIN_ADDRESSES
 from ._token import MessageRegistrationToken
 
@@ -27,38 +26,13 @@ __all__ = [
     "AddressResolver",
     "Connection",
     "Declaration",
-    "Place",
+    "Declarations",
+    "Own",
     "Role",
     "check_address",
     "choose_address",
     "hide_frames",
 ]
-
-Place = tuple[object, ...] | AddressPattern
-"""Where a declaration listens: at some keys, at every address if none, or by a pattern."""
-
-
-class Declaration:
-    """A method as a listener, checked once for its class and then registered for each instance.
-
-    `place` is any hashable name, which `Connection.declare` looks up for each instance.
-    """
-
-    __slots__ = ("_function", "_place", "_rule")
-
-    def __init__(
-        self,
-        role: Role,
-        message_type: type[Message],
-        function: Callable[..., object],
-        place: object,
-        *,
-        priority: int = 0,
-        once: bool = False,
-    ) -> None:
-        self._rule = Rule(role, message_type, priority, once, arity_of(MethodType(function, self)))
-        self._function = function
-        self._place = place
 
 
 class Connection:
@@ -70,6 +44,8 @@ class Connection:
     def __init__(self, bus: MessageBus | None, resolver: AddressResolver) -> None:
         self.bus: MessageBus = chosen_bus(bus)
         table = self._table = self.bus._table
+        self.heard: KeysView[object] = table.filed.keys()
+        """The keys that have registrations, enabled or not. It stays up to date."""
         with table.lock:
             if table.resolver is not PLAIN_ADDRESSES:
                 raise MessagingError(
@@ -84,45 +60,43 @@ class Connection:
             table.resolver = resolver
             table.router.reset()
 
-    def heard_keys(self) -> list[object]:
-        """The keys that have registrations."""
-        with self._table.lock:
-            return list(self._table.filed)
-
-    def is_heard(self, key: object) -> bool:
-        """Whether any registration, enabled or not, is for `key`."""
-        return key in self._table.filed
-
-    def would_hear(self, message_type: type[Message], key: object) -> bool:
-        """False only if nothing is registered for that emit, so the message need not be made."""
-        return self._table.concerns_anyone(message_type.__mro__, key)
+    def would_hear(self, message_type: type[Message], key: object, or_trace: bool = False) -> bool:
+        """False only if nothing is registered for that emit, so that it can be skipped."""
+        table = self._table
+        route = table.router.routes.get(message_type)
+        if route is None:
+            with table.lock:
+                route = table.router.route_of(message_type)
+        return (
+            (or_trace and table.watched)
+            or not table.general.keys().isdisjoint(route.ancestry)
+            or table.own_key(route.ancestry, key) is not None
+        )
 
     def forget(self, key: object) -> None:
         """End every registration for a dead address. They still hear the emits under way."""
-        if key in self._table.filed:
-            self._table.forget(key)
+        self._table.forget(key)
 
     def declare(
         self,
-        owner: object,
-        declarations: tuple[Declaration, ...],
-        places: Mapping[Any, Place],
+        subject: object,
+        declarations: Declarations,
+        own_keys: tuple[object, object],
         enabled: bool,
     ) -> MessageRegistrationToken:
-        """Make a token that holds the declared methods of `owner`."""
+        """Make a token that holds an object's declared methods. Close it before its keys die."""
         token = MessageRegistrationToken(self.bus)
         token._hearing = enabled
-        entries = []
-        for declaration in declarations:
-            listener = MethodType(declaration._function, owner)
-            place = places[declaration._place]
-            if type(place) is tuple:
-                entries.append(Entry(declaration._rule, listener, place, None, token))
-            elif isinstance(place, AddressPattern):
-                entries.append(Entry(declaration._rule, listener, (), place, token))
-        with self._table.lock:
-            token._declared = (*entries,)
-            self._table.add(token._declared)
+        if declarations._count:
+            table = self._table
+            with table.lock:
+                order = table.next_order
+                table.next_order += declarations._count
+                bundle = token._declared = Bundle(declarations, subject, own_keys, token, order)
+                table.add(bundle, bundle.size, declarations._general_types)
+                for number, declared in declarations._separate:
+                    listener = MethodType(declared._function, subject)
+                    token._add(declared._rule, listener, declared._address, order + number)
         return token
 
     def mark(self) -> int:
@@ -143,8 +117,9 @@ class Connection:
         """End the registrations that have a pattern, and give the bus its plain addresses back."""
         table = self._table
         with table.lock:
-            for entry in [entry for entry in table.general if entry.pattern is not None]:
-                entry.remove()
+            for entry in table.items_at(None):
+                if isinstance(entry, Entry) and entry.pattern is not None:
+                    entry.remove()
             self._readdress_posts(table.resolver.show)
             table.resolver = PLAIN_ADDRESSES
             table.router.reset()

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from panda3d.core import NodePath, PandaNode
 
 from dxmessaging import AddressError, Message, MessagingError, TargetedMessage
-from dxmessaging.engine import AddressPattern, AddressResolver, Place
+from dxmessaging.engine import AddressResolver
 
 from ._attachment import Attachment
 from ._component import MessageAwareComponent
@@ -87,10 +87,6 @@ class SceneAddresses(AddressResolver):
             GameObject(link)
         return link.path
 
-    def place_for(self, address: object) -> Place:
-        key = self.keep(address)
-        return key if isinstance(key, AddressPattern) else (key,)
-
     def adopt(self, address: object) -> object:
         if type(address) is str:
             raise MessagingError(
@@ -125,7 +121,7 @@ class SceneAddresses(AddressResolver):
 
     def reconcile(self, key: NodePath, errors: Errors) -> None:
         """Give a bare node a GameObject while it has listeners, and take it away after."""
-        heard = self._world.connection.is_heard(key)
+        heard = key in self._world.connection.heard
         link = self._world.mirror.link(key) if heard else self._links.get(key)
         if link is None:
             return
@@ -141,9 +137,8 @@ class SceneAddresses(AddressResolver):
     def bury(self, key: object) -> None:
         """End every registration for an address that has died."""
         self._world.connection.forget(key)
-        if self.mourners:
-            for mourn in self.mourners.pop(key, ()):
-                mourn()
+        for mourn in self.mourners.pop(key, ()):
+            mourn()
 
     def check_alive(self, address: object) -> object:
         """The key for an address that can be listened to. Text is only checked for its syntax."""
@@ -178,7 +173,8 @@ class SceneAddresses(AddressResolver):
 
     def describe(self, key: object) -> str:
         if isinstance(key, NodePath):
-            return str(key)
+            link = self._links.get(key) if type(key) is NodePath else None
+            return (link and link.plain_name()) or str(key)
         if isinstance(key, GameObject):
             return str(key._link.path)
         if isinstance(key, MessageAwareComponent) and key._attachment is not None:

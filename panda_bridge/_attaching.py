@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from panda3d.core import NodePath
 
-from dxmessaging import AddressError, MessagingError
-from dxmessaging.engine import Place
+from dxmessaging import MessagingError
 
 from ._attachment import Attachment
 from ._blueprint import Blueprint, blueprint_of
 from ._component import MessageAwareComponent
-from ._declarations import EVERYWHERE, NODE_AND_SELF, ON_NODE, ON_SELF
-from ._destruction import refuse_if_endless, remove_component
+from ._destruction import refuse_attachment, remove_component, under_way
 from ._errors import Errors, attempt, raise_first
 from ._game_object import GameObject
 from ._stages import ALIVE, PLACED, WOKEN
@@ -29,15 +27,13 @@ Request = tuple[object, Sequence[MessageAwareComponent]]
 def attach_all(world: World, requests: Sequence[Request]) -> list[GameObject]:
     """Attach each request's components to its node. Bad input changes nothing."""
     world.require_open("attach")
-    refuse_if_endless()
     checked = []
     seen: set[int] = set()
     wakes = False
     for node, components in requests:
         path = world.addresses.live_path(node)
-        link = world.mirror.links.get(path)
-        if link and link.game_object and link.game_object._stage is not ALIVE:
-            raise AddressError(f"{path} is being destroyed. Attach to another node.")
+        if under_way:
+            refuse_attachment(world.mirror.links.get(path))
         blueprints = []
         for component in components:
             blueprint = _check(world, component, seen)
@@ -96,20 +92,12 @@ def _place(
         world.attachments[type(component)][attachment] = None
     except KeyError:
         world.attachments[type(component)] = {attachment: None}
-    path = game_object._link.path
-    places: dict[object, Place] = {
-        NODE_AND_SELF: (path, component),
-        ON_NODE: (path,),
-        ON_SELF: (component,),
-        EVERYWHERE: (),
-    }
-    for index, address in enumerate(blueprint.fixed_addresses):
-        places[index] = world.addresses.place_for(address)
     hears = False
     if not wakes:
         attachment.stage = ALIVE
         hears = blueprint.listens_while_inactive or (attachment.enabled and game_object._active)
-    attachment.token = world.connection.declare(component, blueprint.declarations, places, hears)
+    keys = (game_object._link.path, component)
+    attachment.token = world.connection.declare(component, blueprint.declarations, keys, hears)
     return attachment
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from dxmessaging import MessageRegistrationToken
 
 from ._errors import Errors, attempt
-from ._stages import ALIVE, DEAD, PLACED
+from ._stages import ALIVE, DEAD, DYING, PLACED
 
 if TYPE_CHECKING:
     from ._blueprint import Blueprint
@@ -48,7 +48,7 @@ class Attachment:
         self.game_object = game_object
         self.rank = (component.update_priority, order)
         self.stage = PLACED
-        self.enabled = bool(component.enabled)
+        self.enabled = bool(blueprint.starts_enabled(component))
         self.active = self.started = self.enabling = False
         self.work: dict[Handle[object], None] | None = None
         self.scoped: list[Callable[[], object]] | None = None  # each ends what on_enable began
@@ -67,7 +67,7 @@ class Attachment:
             if not self.active:
                 self._activate(errors)
         elif self.active:
-            self._deactivate(errors)
+            self.deactivate(errors)
         else:
             self.listen()
 
@@ -105,10 +105,12 @@ class Attachment:
         for end in reversed(scoped or ()):
             attempt(errors, end)
 
-    def _deactivate(self, errors: Errors) -> None:
+    def deactivate(self, errors: Errors) -> None:
         self.active = False
         blueprint, component = self.blueprint, self.component
-        if not blueprint.listens_while_inactive:
+        if self.stage is DYING and blueprint.ends_silently and not self.work:
+            self.token.close()  # none of its code will run again, so this saves a step
+        elif not blueprint.listens_while_inactive:
             self.token.disable()
         if blueprint.needs_frames:
             self.game_object._world.frame.dismiss(self)
@@ -138,7 +140,8 @@ class Attachment:
             attempt(errors, component.on_destroy)
         self.stage = DEAD
         self.token.close()
-        world.addresses.bury(component)
+        if component in world.connection.heard:
+            world.addresses.bury(component)
         same_class = world.attachments[type(component)]
         del same_class[self]
         if not same_class:

@@ -9,14 +9,10 @@ from functools import wraps
 from typing import Any
 
 from dxmessaging import ANY
-from dxmessaging.engine import Declaration, Role
+from dxmessaging.engine import Declaration, Declarations, Own, Role
 
 from ._component import SET_BY_SCENE, MessageAwareComponent, compare_by_identity
 from ._declarations import (
-    EVERYWHERE,
-    NODE_AND_SELF,
-    ON_NODE,
-    ON_SELF,
     OWN_NODE,
     SELF,
     Declared,
@@ -35,11 +31,11 @@ _HOOKS = (
     "on_destroy",
 )
 _MISSPELT = {hook.replace("_", ""): hook for hook in _HOOKS}
-_OWN_PLACES: dict[tuple[object, ...], str] = {
-    (OWN_NODE, SELF): NODE_AND_SELF,
-    (OWN_NODE,): ON_NODE,
-    (SELF,): ON_SELF,
-    (ANY,): EVERYWHERE,
+# A component's own keys are its node and then itself.
+_OWN: dict[tuple[object, ...], Own] = {
+    (OWN_NODE, SELF): Own.BOTH,
+    (OWN_NODE,): Own.FIRST,
+    (SELF,): Own.SECOND,
 }
 
 
@@ -55,13 +51,14 @@ class Blueprint:
         self.update_hooks = [hook for hook in UPDATE_HOOKS if hook in overridden]
         self.needs_frames = bool(self.update_hooks) or "start" in overridden
         self.listens_while_inactive = bool(cls.listens_while_inactive)
+        self.ends_silently = not (self.on_disable or self.on_destroy or self.listens_while_inactive)
         self.runs_while_paused = bool(cls.runs_while_paused)
         self.fixed_addresses: list[object] = []
-        self.declarations = tuple(
+        self.declarations = Declarations(
             self._declare(name, declared, addresses) for name, declared, addresses in _collect(cls)
         )
         compare_by_identity(cls)
-        restore_enabled(cls)
+        self.starts_enabled = restore_enabled(cls).starting_value
 
     def _declare(self, name: str, declared: Declared, addresses: tuple[object, ...]) -> Declaration:
         function = inspect.getattr_static(self.cls, name)
@@ -72,16 +69,15 @@ class Blueprint:
             )
         if inspect.iscoroutinefunction(function) and declared.role is not Role.INTERCEPTOR:
             function = _as_owned_coroutine(function)
-        place: object = _OWN_PLACES.get(addresses)
-        if place is None:
-            place = len(self.fixed_addresses)
-            self.fixed_addresses += addresses
+        address = _OWN.get(addresses, addresses[0])
+        if address is not ANY and not isinstance(address, Own):
+            self.fixed_addresses.append(address)
         try:
             return Declaration(
                 declared.role,
                 declared.message_type,
                 function,
-                place,
+                address,
                 priority=declared.priority,
                 once=declared.once,
             )

@@ -43,9 +43,6 @@ OWN_NODE: Final = _Own.OWN_NODE
 SELF: Final = _Own.SELF
 """In a declaration: the component alone."""
 
-# Names for the places that differ from one instance to the next. Other places are numbered.
-NODE_AND_SELF, ON_NODE, ON_SELF, EVERYWHERE = "node and self", "node", "self", "everywhere"
-
 
 @dataclass(frozen=True, eq=False)
 class Declared:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from panda3d.core import NodePath
 
-from dxmessaging import MessagingError
+from dxmessaging import AddressError, MessagingError
 
 from ._errors import Errors, attempt, raise_first
-from ._links import Link
-from ._node_messages import REMOVED
+from ._links import Link, watched
+from ._node_messages import REMOVED, NodeRemoved
 from ._stages import ALIVE, DEAD, DYING, PLACED
 
 if TYPE_CHECKING:
@@ -35,7 +35,10 @@ def must_wait(links: Iterable[Link]) -> bool:
     return any(link.path.is_ancestor_of(path) for link in links for path in under_way)
 
 
-def refuse_if_endless() -> None:
+def refuse_attachment(link: Link | None) -> None:
+    """Raise if a hook may not attach to this node during the destruction under way."""
+    if link and link.game_object and link.game_object._stage is not ALIVE:
+        raise AddressError(f"{link.path} is being destroyed. Attach to another node.")
     if _exhausted:
         raise MessagingError(
             "Hooks keep attaching components under a node that is being destroyed. Respawn from "
@@ -55,14 +58,16 @@ def destroy_below(find_tops: Callable[[], list[Link]], tops: list[Link], errors:
         for top in tops:
             for notice in top.world.before_leaving:
                 attempt(errors, notice, top)
-            under_way.append(top.path)
-            for link in top.ascend() if top.children else (top,):
-                game_object = link.game_object
-                # A hook may have moved it to safety.
-                if game_object is not None and (link is top or top.path.is_ancestor_of(link.path)):
-                    destroyed += _destroy(game_object, remains, errors)
-            under_way.pop()
-        if not destroyed:
+            if top.children:
+                under_way.append(top.path)
+                for link in top.ascend():
+                    # A hook may have moved it to safety.
+                    if link.game_object is not None and top.path.is_ancestor_of(link.path):
+                        destroyed += _destroy(link.game_object, remains, errors)
+                under_way.pop()
+            elif top.game_object is not None:
+                destroyed += _destroy(top.game_object, remains, errors)
+        if not destroyed or (len(tops) == 1 and top.node not in watched):
             break
         tops = find_tops()
     if generation >= _MOST_GENERATIONS:
@@ -76,17 +81,16 @@ def _destroy(game_object: GameObject, remains: Remains, errors: Errors) -> bool:
     game_object._stage = DYING
     world, path = game_object._world, game_object._link.path
     under_way.append(path)
-    try:
-        world.bus.emit_from(REMOVED, path)
-    except BaseException as error:
-        errors.append(error)
+    if world.connection.would_hear(NodeRemoved, path, True):
+        attempt(errors, world.bus.emit_from, REMOVED, path)
     game_object._active = False
     if game_object._token is not None:
         game_object._token.disable()
     _end_components(game_object._attachments, errors)
     if game_object._token is not None:
         game_object._token.close()
-    world.addresses.bury(path)
+    if path in world.connection.heard:
+        world.addresses.bury(path)
     node = game_object._node
     if node is not None and type(node) is not NodePath:
         remains.append((node, path))
@@ -105,7 +109,8 @@ def _end_components(attachments: Iterable[Attachment], errors: Errors) -> None:
             attachment.stage = DYING
             ending.append((attachment, stage is not PLACED))
     for attachment, _ in ending:
-        attachment.settle(errors)
+        if attachment.active:
+            attachment.deactivate(errors)
     for attachment, woke in ending:
         attachment.end(woke, errors)
 

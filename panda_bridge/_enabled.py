@@ -68,11 +68,13 @@ class _Restored(Enabled):
         return vars(component).get("enabled", self._replaced)
 
 
-def restore_enabled(cls: type[MessageAwareComponent]) -> None:
+def restore_enabled(cls: type[MessageAwareComponent]) -> Enabled:
     """Undo a subclass's hiding of `enabled`. At class creation, @dataclass has yet to run."""
     found = inspect.getattr_static(cls, "enabled")
     if isinstance(found, Enabled):
-        return
+        return found
     if not isinstance(found, int | MemberDescriptorType):
         raise TypeError(f"{cls.__name__}.enabled is a starting value: make it True or False.")
-    setattr(cls, "enabled", _Restored(found))  # noqa: B010
+    restored = _Restored(found)
+    setattr(cls, "enabled", restored)  # noqa: B010
+    return restored

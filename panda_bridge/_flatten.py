@@ -6,6 +6,7 @@ transform and the state that it pushes down, and the GameObject takes those over
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,7 @@ from ._patching import Method
 # The engine's own, taken before any scene wraps them: these moves must run no hooks.
 _detach, _reparent, _stash_to = NodePath.detach_node, NodePath.reparent_to, NodePath.stash_to
 
+_logger = logging.getLogger("dxmessaging")
 _ALL_ATTRIBUTES = -1
 _PLAIN_TYPES = (PandaNode, ModelNode, ModelRoot, GeomNode)
 
@@ -42,7 +44,6 @@ class _Lifted:
     sort: int
     stashed: bool
     shared: bool
-    twins: list[tuple[NodePath, NodePath]]  # other instances' paths on this edge, and their parents
 
 
 class _Survey:
@@ -110,7 +111,11 @@ def _flatten(top: NodePath, survey: _Survey, flatten: Callable[[NodePath], int])
     removed, pending = 0, [top]
     while pending:
         path = pending.pop()
-        lifted = [_lift(each, each.node() in survey.shared) for each in survey.highest_below(path)]
+        highest = survey.highest_below(path)
+        if any(map(_has_twin, highest)):
+            _logger.warning("%s is not flattened: another instance of it has GameObjects", path)
+            continue
+        lifted = [_lift(each, each.node() in survey.shared) for each in highest]
         try:
             removed += flatten(path) if path is top else _flatten_inside(path, flatten)
         finally:
@@ -118,6 +123,13 @@ def _flatten(top: NodePath, survey: _Survey, flatten: Callable[[NodePath], int])
                 _put_back(item)
         pending += [item.path for item in lifted if _is_plain(item)]
     return removed
+
+
+def _has_twin(path: NodePath) -> bool:
+    """Whether lifting it would cut another instance's path, which nothing can join up again."""
+    parent = parent_node(path)
+    others = links_of(path.node(), (parent,))
+    return any(link.path != path and parent_node(link.path) == parent for link in others)
 
 
 def _is_plain(item: _Lifted) -> bool:
@@ -131,10 +143,8 @@ def _lift(path: NodePath, shared: bool) -> _Lifted:
     stand_in = ModelNode(node.name)
     stand_in.set_preserve_transform(ModelNode.PT_net)
     stand_in.set_preserve_attributes(_ALL_ATTRIBUTES)
-    others = [link.path for link in links_of(node, (parent.node(),)) if link.path != path]
-    twins = [(other, other.get_parent()) for other in others if parent_node(other) == parent.node()]
     place = parent.attach_new_node(stand_in, sort)
-    lifted = _Lifted(path, place, sort, stashed_at >= 0, shared, twins)
+    lifted = _Lifted(path, place, sort, stashed_at >= 0, shared)
     _detach(path)
     return lifted
 
@@ -153,9 +163,7 @@ def _put_back(item: _Lifted) -> None:
         else:
             path.set_transform(transform.compose(path.get_transform()))
             path.set_state(state.compose(path.get_state()))
-    for each, under in ((path, parent), *item.twins):
-        if under.node() == parent.node():
-            (_stash_to if item.stashed else _reparent)(each, under, item.sort)
+    (_stash_to if item.stashed else _reparent)(path, parent, item.sort)
 
 
 def _flatten_inside(path: NodePath, flatten: Callable[[NodePath], int]) -> int:

@@ -69,6 +69,18 @@ class Link:
             or (parent.node.find_stashed(node) >= 0) is not self.stashed
         )
 
+    def plain_name(self) -> str:
+        """What `str(path)` gives, in a third of the time, or "" if that needs special marks."""
+        link, text = self.parent, self.node.name
+        if not self.active or not text:
+            return ""
+        while link is not None:
+            name = link.node.name
+            if not name or link.stashed:
+                return ""
+            link, text = link.parent, f"{name}/{text}"
+        return text
+
     def owner(self) -> GameObject | None:
         """The nearest GameObject with components, at or above this link."""
         link: Link | None = self

@@ -25,13 +25,18 @@ class Mirror:
         found = self.links.get(path)
         if found is not None:
             return found
-        link, missing = self._nearest(path)
-        for step in reversed(missing):
-            parent, link = link, Link(self._world, step, link)
-            self.links[step] = link
-            watch(link)
-            _adopt(parent, link)
-        return self.links[path] if link is None else link
+        parent = self.links.get(path.get_parent())
+        if parent is None:
+            parent, missing = self._nearest(path)
+            for step in missing[:0:-1]:
+                parent = self._add(step, parent)
+        return self._add(ancestor_of(path, 0), parent)
+
+    def _add(self, path: NodePath, parent: Link | None) -> Link:
+        link = self.links[path] = Link(self._world, path, parent)
+        watch(link)
+        _adopt(parent, link)
+        return link
 
     def peek(self, path: NodePath) -> Link:
         """A link for looking upwards from any path. The mirror does not keep it."""

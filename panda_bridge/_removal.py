@@ -12,7 +12,7 @@ from panda3d.core import NodePath
 from ._activation import nodes_moved
 from ._destruction import Remains, destroy_below, finish, must_wait, under_way, waiting
 from ._errors import Errors, attempt
-from ._links import Link, ancestor_of, is_empty, links_of, parent_node, watched
+from ._links import Link, ancestor_of, is_empty, links_of, node_of, parent_node, watched
 
 # Actors and widgets whose own clean-up has been called but is held up, by id.
 _cleaning: dict[int, Callable[[], object]] = {}
@@ -22,8 +22,13 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
     """Destroy the GameObjects that go with a node, and then make the engine's own call."""
     if is_empty(subject):
         return  # removed by something else while it waited
-    path = ancestor_of(subject, 0)
-    links = everywhere = _links_cut_with(path)
+    held = watched.get(node_of(subject))
+    if type(held) is Link and held.path == subject:
+        path, everywhere = held.path, [held]
+    else:
+        path = ancestor_of(subject, 0)
+        everywhere = _links_cut_with(path)
+    links = everywhere
     for link in everywhere:
         if not link.world.on_main_thread():
             links = [other for other in links if other is not link]
@@ -70,11 +75,6 @@ def remove_unseen(link: Link, errors: Errors) -> None:
 def _links_cut_with(path: NodePath) -> list[Link]:
     """The path's links, and those of the other instances that hang from the same edge."""
     node = path.node()
-    held = watched.get(node)
-    if held is None:
-        return []
-    if type(held) is Link and held.path == path:
-        return [held]
     parent = parent_node(path)
     return [
         link
@@ -84,8 +84,7 @@ def _links_cut_with(path: NodePath) -> list[Link]:
 
 
 def _own_links_cut_with(path: NodePath) -> list[Link]:
-    links = _links_cut_with(path)
-    return links and [link for link in links if link.world.on_main_thread()]
+    return [link for link in _links_cut_with(path) if link.world.on_main_thread()]
 
 
 def _drop_followers(tops: list[Link], errors: Errors) -> None:

@@ -63,7 +63,7 @@ class World:
         for root in (base.render, base.render2d, getattr(base, "render2dp", None)):
             if root:
                 self.add_root(root)
-        for key in self.connection.heard_keys():
+        for key in list(self.connection.heard):
             if isinstance(key, NodePath):
                 self.addresses.reconcile(key, [])
         self.frame.open()

@@ -44,9 +44,11 @@ def _acts_on_own_node(react: Callable[[NodePath, partial[Any]], object]) -> Wrap
         def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
             if not is_empty(self) and node_of(self) in watched:
                 return react(self, partial(original, self, *args, **kwargs))
-            if kwargs or len(args) > 1:
+            if kwargs:
                 return original(self, *args, **kwargs)
-            return original(self, args[0]) if args else original(self)
+            if not args:  # spelt out, because unpacking costs as much as the look-up
+                return original(self)
+            return original(self, args[0]) if len(args) == 1 else original(self, *args)
 
         return wrapper
 

@@ -10,12 +10,12 @@ from .._addresses import check_address
 from .._bus import MessageBus, all_buses
 from .._default_bus import chosen_bus, global_bus
 from .._entries import Entry
-from .._messages import OMITTED, Message, TargetedMessage, kind_of
+from .._messages import OMITTED, Message, TargetedMessage
 from .._plans import Route
 from .._registration_log import describe_entry
 from .._rules import Role, choose_address
 from .._table import Table
-from ._listing import Listing, in_calling_order
+from ._listing import Listing, listing_of
 
 _MOST_SHOWN = 20
 
@@ -48,7 +48,7 @@ def explain(
     """Say who would run for an emit, and why those close to it would not. Nothing is called."""
     cls = type(message_type) if isinstance(message_type, Message) else message_type
     address = choose_address(cls, target, source)
-    route = Route(cls, kind_of(cls) or Message)
+    route = Route(cls)
     bus = chosen_bus(bus)
     table, key, title = bus._table, None, cls.__name__
     if address is not OMITTED:
@@ -70,7 +70,7 @@ def explain(
     lines = [miss if count == 1 else f"{miss} ({count} times)" for miss, count in misses.items()]
     if len(lines) > _MOST_SHOWN:
         lines[_MOST_SHOWN:] = [f"and {len(lines) - _MOST_SHOWN:,} more"]
-    return Explanation(title, in_calling_order(running, table), tuple(lines))
+    return Explanation(title, listing_of(running, table), tuple(lines))
 
 
 def _reached(table: Table, route: Route, key: object) -> list[Entry]:

@@ -8,7 +8,7 @@ from .._bus import MessageBus
 from .._default_bus import chosen_bus
 from .._entries import Entry
 from .._messages import KINDS, OMITTED, Message
-from .._plans import calling_order
+from .._plans import in_calling_order
 from .._registration_log import RegistrationInfo, describe_entry
 from .._table import Table
 from .._token import MessageRegistrationToken
@@ -37,7 +37,8 @@ def registrations(
     with table.lock:
         entries: Iterable[Entry]
         if address is not OMITTED:
-            entries = table.filed.get(table.resolver.resolve(address, Message), ())
+            key = table.resolver.resolve(address, Message)
+            entries = [e for item in table.items_at(key) for e in item.entries() if key in e.keys]
         else:
             entries = table.entries() if token is None else token._entries()
         kept = [
@@ -49,12 +50,11 @@ def registrations(
                 or issubclass(message_type, entry.rule.message_type)
             )
         ]
-    return in_calling_order(kept, table)
+    return listing_of(kept, table)
 
 
-def in_calling_order(entries: Iterable[Entry], table: Table) -> Listing:
-    ordered = sorted(entries, key=lambda entry: (calling_order(entry), entry.order))
-    return Listing(describe_entry(entry, table.resolver) for entry in ordered)
+def listing_of(entries: Iterable[Entry], table: Table) -> Listing:
+    return Listing(describe_entry(entry, table.resolver) for entry in in_calling_order(entries))
 
 
 def message_types(kind: type[Message] = Message) -> list[type[Message]]:

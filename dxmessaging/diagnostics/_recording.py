@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from os import PathLike
 from threading import Lock
@@ -12,7 +12,7 @@ from .._addresses import check_address
 from .._bus import MessageBus
 from .._default_bus import chosen_bus
 from .._messages import OMITTED, Message
-from .._probe import Tree
+from .._probe import Probe
 from .._records import EmitRecord
 from .._tracer import Watcher
 from ._chrome import save_chrome_trace
@@ -22,31 +22,32 @@ class _Collector(Watcher):
     """Keeps the newest trees, within a limit on their records."""
 
     def __init__(self, limit: int, on_emit: Callable[[EmitRecord], object] | None) -> None:
-        self.trees: deque[Tree] = deque()
+        self.trees: OrderedDict[EmitRecord, int] = OrderedDict()  # each root, and its size
         self.dropped = 0
         self._room = limit
         self._on_emit = on_emit
-        self._counted: dict[Tree, int] = {}
         self._lock = Lock()
 
-    def ended(self, record: EmitRecord, tree: Tree) -> None:
+    def ended(self, record: Probe) -> None:
         if not record.depth:
+            root, trees = record.root or record, self.trees
             with self._lock:
-                counted = self._counted.get(tree, 0)
-                if not counted:
-                    self.trees.append(tree)
-                self._counted[tree] = tree.size
-                self._room -= tree.size - counted
-                while self._room < 0 and len(self.trees) > 1:
-                    self._room += self._counted.pop(self.trees.popleft())
+                room = self._room + trees.get(root, 0) - root.size
+                trees[root] = root.size
+                while room < 0 and len(trees) > 1:
+                    room += trees.popitem(False)[1]
                     self.dropped += 1
+                self._room = room
         if self._on_emit is not None:
             self._on_emit(record)
 
+    def roots(self) -> list[EmitRecord]:
+        with self._lock:
+            return list(self.trees)
+
     def clear(self) -> None:
         with self._lock:
-            self._room += sum(self._counted.values())
-            self._counted.clear()
+            self._room += sum(self.trees.values())
             self.trees.clear()
             self.dropped = 0
 
@@ -64,7 +65,7 @@ class Recording:
     @property
     def roots(self) -> list[EmitRecord]:
         """The emits that no other emit caused, oldest first."""
-        return [tree.root for tree in self._collector.trees.copy()]
+        return self._collector.roots()
 
     @property
     def dropped(self) -> int:
@@ -91,7 +92,7 @@ class Recording:
             )
 
         copy = _Collector(0, None)
-        copy.trees += (t for t in self._collector.trees.copy() if any(map(matches, t.root.walk())))
+        copy.trees.update((root, 0) for root in self.roots if any(map(matches, root.walk())))
         return Recording(self._bus, copy)
 
     def save(self, file: str | PathLike[str]) -> None:

@@ -85,6 +85,7 @@ def test_attach_and_remove(measure, dx_base, dx_bus, scene, side, size):
         peak.add(dx_bus.registration_count // 3)
         for node in nodes:
             node.remove_node()
+        dx_base.taskMgr.step()  # each side leaves some of the work to the next frame
 
     def plain():
         entities = [Entity(parent.attach_new_node("n"), n) for n, parent in enumerate(parents)]
@@ -92,17 +93,10 @@ def test_attach_and_remove(measure, dx_base, dx_bus, scene, side, size):
         for entity in entities:
             entity.ignore_everything()
             entity.node.remove_node()
+        dx_base.taskMgr.step()
 
     rounds = 20 if size == 1000 else 3
-    measure(
-        "attach and remove_node",
-        size,
-        side,
-        ours if scene else plain,
-        size,
-        rounds,
-        dx_base.taskMgr.step,
-    )
+    measure("attach and remove_node", size, side, ours if scene else plain, size, rounds)
     assert peak == {size} and dx_bus.registration_count == 0
 
 
