@@ -12,6 +12,8 @@ from ._text import brief
 
 
 class _Any(Enum):
+    """The type of `ANY`."""
+
     ANY = "ANY"
 
     def __repr__(self) -> str:

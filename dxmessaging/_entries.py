@@ -112,9 +112,10 @@ class Registration:
     __module__ = "dxmessaging"
     __slots__ = ("_entry",)
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: Any) -> None:
+        """Only a token makes one."""
         # Weak, so that keeping this does not keep a listener whose registration has ended.
-        self._entry = weakref.ref(entry)
+        self._entry: weakref.ref[Entry] = weakref.ref(entry)
 
     def remove(self) -> None:
         """End the registration, even for an emit under way. May be repeated."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from enum import Enum
 from numbers import Real
+from typing import TYPE_CHECKING
 
 from ._messages import (
     OMITTED,
@@ -23,8 +24,9 @@ class Role(Enum):
     HANDLER = "handler"
     POST_PROCESSOR = "post-processor"
 
-    # Enum's own hash is written in Python, and would slow every registration.
-    __hash__ = object.__hash__
+    if not TYPE_CHECKING:
+        # Enum's own hash is written in Python, and would slow every registration.
+        __hash__ = object.__hash__
 
 
 # Reading an Enum's member is slow on Python 3.11.

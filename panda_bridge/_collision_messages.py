@@ -23,6 +23,8 @@ class Contact(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class _Collision(TargetedMessage):
+    """The fields of the three collision messages."""
+
     other: GameObject | None
     """The other collider's owner, or None for scenery. In an exit it may be destroyed."""
     collider: NodePath

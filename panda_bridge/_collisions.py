@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from panda3d.core import LPoint3f, NodePath
 
@@ -54,7 +54,8 @@ class CollisionWatcher:
 
     __module__ = "panda_bridge"
 
-    def __init__(self, scene: Scene, physics: Physics) -> None:
+    def __init__(self, scene: Scene, physics: Any) -> None:
+        """Only `watch_collisions` and `watch_bullet` make one."""
         if not isinstance(scene, Scene):
             raise TypeError(f"The first argument is the Scene, not {scene!r}.")
         world = self._world = scene._world
@@ -65,7 +66,7 @@ class CollisionWatcher:
                 "The scene already watches this, and would send each collision twice. Call it "
                 "once, or close() the first watcher."
             )
-        self._physics = physics
+        self._physics: Physics = physics
         self._colliders = Colliders(world, physics)
         self._sides: dict[NodePath, _Side] = {}
         self._touching: dict[Pair, tuple[_Side, _Side, list[Contact] | None]] = {}

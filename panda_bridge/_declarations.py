@@ -31,6 +31,8 @@ B = TypeVar("B", bound=BroadcastMessage)
 
 
 class _Own(Enum):
+    """The addresses that differ from one instance of a component to the next."""
+
     OWN_NODE = "OWN_NODE"
     SELF = "SELF"
 
@@ -62,6 +64,8 @@ def declared_on(function: object) -> tuple[Declared, ...]:
 # Each protocol asks two things of a method: that it takes the message, and what its own signature
 # is. The decorator hands the signature back whole, which is what lets declarations stack.
 class _TakesNothing(Protocol[P, R_co, V_co]):
+    """A method with no parameter but `self`."""
+
     @overload
     def __call__(self, component: Any, /) -> V_co: ...
     @overload
@@ -69,6 +73,8 @@ class _TakesNothing(Protocol[P, R_co, V_co]):
 
 
 class _TakesMessage(Protocol[P, R_co, M_contra, V_co]):  # pyright: ignore[reportInvalidTypeVarUse]
+    """A method that takes the message."""
+
     @overload
     def __call__(self, component: Any, message: M_contra, /) -> V_co: ...
     @overload
@@ -76,6 +82,8 @@ class _TakesMessage(Protocol[P, R_co, M_contra, V_co]):  # pyright: ignore[repor
 
 
 class _TakesAddress(Protocol[P, R_co, M_contra, V_co]):  # pyright: ignore[reportInvalidTypeVarUse]
+    """A method that takes the message and its address."""
+
     @overload
     def __call__(self, component: Any, message: M_contra, address: Any, /) -> V_co: ...
     @overload

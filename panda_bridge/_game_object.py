@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from panda3d.core import NodePath
 
@@ -15,6 +15,7 @@ from ._stages import ALIVE, DEAD, RELEASED
 if TYPE_CHECKING:
     from ._attachment import Attachment
     from ._component import MessageAwareComponent
+    from ._world import World
 
 C = TypeVar("C")
 _MOST_GIVEN = 4
@@ -38,11 +39,14 @@ class GameObject:
         "_world",
     )
 
-    def __init__(self, link: Link) -> None:
-        world = self._world = link.world
-        self._link = link
+    def __init__(self, link: Any) -> None:
+        """Only the scene makes one."""
+        self._link: Link = link
+        self._world: World = link.world
+        world = self._world
         self._stage = ALIVE
-        self._active = self._announced = link.active
+        self._active: bool = link.active
+        self._announced = self._active
         self._attachments: tuple[Attachment, ...] = ()
         self._token: MessageRegistrationToken | None = None
         self._node: NodePath | None = None

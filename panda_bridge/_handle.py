@@ -32,10 +32,10 @@ class Handle(Generic[R_co]):
     __slots__ = ("__weakref__", "_done", "_failure", "_owner", "_result", "_running", "_waiters")
     _ends_with_waiter = False
 
-    def __init__(self, owner: Attachment) -> None:
-        """Subclasses call this last, when they are ready to run."""
+    def __init__(self, owner: Any) -> None:
+        """Only a component makes one. Subclasses call this last, when they are ready to run."""
         owner.game_object._world.require_main_thread("Starting a component's work")
-        self._owner = owner
+        self._owner: Attachment = owner
         self._done = self._running = False
         self._result: object = None
         self._failure: Callable[[], BaseException] | None = None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Callable, Iterable
 from functools import update_wrapper
 from typing import Any
@@ -60,12 +59,20 @@ def _spellings(cls: type, name: str) -> set[str]:
 
 def _assign(cls: type, name: str, value: object) -> None:
     if "DtoolClassDict" in vars(cls):
-        # Without this, call sites that have already run keep the old method.
-        modified = ctypes.pythonapi.PyType_Modified
-        modified.restype = None
         vars(cls)["DtoolClassDict"][name] = value
-        modified(ctypes.py_object(cls))
+        _forget_cached_methods(cls)
     elif value is _INHERITED:
         delattr(cls, name)
     else:
         setattr(cls, name, value)
+
+
+def _forget_cached_methods(cls: type) -> None:
+    """Without this, call sites that have already run keep the old method.
+
+    CPython calls `PyType_Modified` when this attribute changes. Calling it through ctypes would
+    fail in a frozen game, whose ctypes needs a libffi that few systems have.
+    """
+    abstract_methods = vars(type)["__abstractmethods__"]
+    abstract_methods.__set__(cls, frozenset())
+    abstract_methods.__delete__(cls)

@@ -42,7 +42,8 @@ def _sweep(old_tasks: set[object], old_events: set[str]) -> None:
     for task in taskMgr.getAllTasks():
         if task not in old_tasks:
             task.remove()
-    ivalMgr.interrupt()
+    for scripted in ivalMgr.getIntervalsMatching("*"):
+        scripted.pause()
     for index in range(ivalMgr.get_max_index()):
         if interval := ivalMgr.get_c_interval(index):
             interval.pause()
@@ -61,6 +62,5 @@ def _sweep(old_tasks: set[object], old_events: set[str]) -> None:
 def step(frames: int = 1, *, dt: float = _FRAME, seconds: float | None = None) -> None:
     clock = ClockObject.get_global_clock()
     for _ in range(frames if seconds is None else ceil(seconds / dt - 1e-9)):
-        # The engine's clock takes up a new dt one frame late, unless it is set both ways.
         clock.set_dt(dt)
         taskMgr.step()

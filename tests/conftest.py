@@ -1,7 +1,12 @@
+import os
+import shutil
+import subprocess
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from dxmessaging import MessageBus, MessageRegistrationToken, use_bus
+from tests.processes import running
 
 pytest_plugins = ["pytester"]
 
@@ -43,3 +48,29 @@ def log():
 def say(log):
     """Makes a listener that logs a label."""
     return lambda label: lambda: log.append(label)
+
+
+@pytest.fixture
+def display():
+    """The environment of a process that has a virtual screen of its own."""
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        if os.environ.get("CI"):
+            pytest.fail("CI must install Xvfb and xdotool")
+        pytest.skip("needs Xvfb and xdotool")
+    command = [
+        "Xvfb",
+        "-displayfd",
+        "1",
+        "-nolisten",
+        "tcp",
+        "-noreset",
+        "-screen",
+        "0",
+        "1280x720x24",
+    ]
+    with running(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        yield {
+            **os.environ,
+            "DISPLAY": f":{server.stdout.readline().strip()}",
+            "PYTHONUNBUFFERED": "1",
+        }

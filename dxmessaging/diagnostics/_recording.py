@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from os import PathLike
 from threading import Lock
-from typing import Self
+from typing import Any, Self
 
 from .._addresses import check_address
 from .._bus import MessageBus
@@ -58,9 +58,10 @@ class Recording:
     It prints as an indented tree. Iterating gives every emit, each cause before its effects.
     """
 
-    def __init__(self, bus: MessageBus, collector: _Collector) -> None:
+    def __init__(self, bus: MessageBus, collector: Any) -> None:
+        """Only `trace` makes one."""
         self._bus = bus
-        self._collector = collector
+        self._collector: _Collector = collector
 
     @property
     def roots(self) -> list[EmitRecord]:

@@ -1,0 +1,90 @@
+import pytest
+
+from dxmessaging import (
+    ANY,
+    MessageBus,
+    MessageRegistrationToken,
+    TargetedMessage,
+)
+from dxmessaging.diagnostics import (
+    explain,
+)
+from panda_bridge import (
+    MessageAwareComponent,
+    handles,
+)
+from tests.messages import Burn, Damage
+
+
+class Health(MessageAwareComponent):
+    @handles(Damage)
+    def take(self):
+        raise AssertionError("explain must call nothing")
+
+
+def hear(): ...
+
+
+@pytest.fixture
+def orc(dx_scene):
+    node = dx_scene.base.render.attach_new_node("squad").attach_new_node("orc")
+    return dx_scene.attach(node, Health()).components[0]
+
+
+def test_who_would_run_in_order(orc):
+    token = MessageRegistrationToken()
+    token.register_post_processor(Damage, hear, target="**/orc")
+    token.register(Damage, hear, target=orc.node, priority=-1)
+    assert str(explain(Damage, target="squad/orc")).splitlines() == [
+        "Damage at render/squad/orc would run:",
+        "  1. handler hear for Damage at render/squad/orc (priority -1)",
+        "  2. handler Health.take for Damage at render/squad/orc and Health of render/squad/orc",
+        "  3. post-processor hear for Damage at pattern '**/orc'",
+    ]
+
+
+def listen(bus=None, cls=Damage, role="register", **address):
+    token = MessageRegistrationToken(bus)
+    getattr(token, role)(cls, hear, **address)
+    return token
+
+
+NEAR_MISSES = {
+    "its component is disabled": lambda orc: setattr(orc, "enabled", False),
+    "its node is stashed": lambda orc: orc.node.stash(),
+    "its ancestor squad is detached": lambda orc: orc.node.get_parent().detach_node(),
+    "its token is disabled": lambda orc: listen(target=orc.node).disable(),
+    "on the component Health": lambda orc: listen(target=orc),
+    "on the ancestor render/squad": lambda orc: listen(target=orc.node.get_parent()),
+    "on the descendant": lambda orc: listen(target=orc.node.attach_new_node("arm")),
+    "on another bus": lambda orc: listen(
+        orc.__dict__.setdefault("bus", MessageBus()), target=orc.node
+    ),
+    "only for the subclass Burn": lambda orc: listen(cls=Burn, target=orc.node),
+    "another class of that name": lambda orc: listen(
+        cls=type("Damage", (TargetedMessage,), {}), target=ANY
+    ),
+    "matches nothing. For 'ork', did you mean 'orc'": lambda orc: listen(target="squad/ork"),
+    "stands in the way": lambda orc: listen(role="register_interceptor", target=ANY),
+}
+
+
+@pytest.mark.parametrize("reason", NEAR_MISSES)
+def test_near_misses(orc, reason):
+    def misses():
+        return [miss for miss in explain(Damage, target=orc.node).near_misses if reason in miss]
+
+    before = misses()
+    NEAR_MISSES[reason](orc)
+    assert misses() != before and misses()
+
+
+def test_a_removed_target_and_mistakes(orc):
+    node = orc.node
+    node.remove_node()
+    assert (
+        "Nobody would hear" in (text := str(explain(Damage(), target=node)))
+        and "remove_node" in text
+    )
+    with pytest.raises(TypeError, match="target="):
+        explain(Damage)

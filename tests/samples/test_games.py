@@ -1,0 +1,80 @@
+"""The games, played in this process with no window."""
+
+import gc
+
+import pytest
+
+from dxmessaging_samples import crates, swarm
+from dxmessaging_samples.outcome import RoundEnded
+from dxmessaging_samples.roll_a_ball import game, messages
+from dxmessaging_samples.roll_a_ball.player import Ball, Health
+from panda_bridge import (
+    MessageAwareComponent,
+)
+
+GAMES = {
+    "roll-a-ball": game.build,
+    "crates": crates.build,
+    "swarm": lambda *args: swarm.build(*args, 100),
+}
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_it_plays_itself_to_the_win(dx_scene, dx_step, dx_messages, name):
+    GAMES[name](dx_scene, True)
+    for _ in range(90):
+        if not dx_messages.of(RoundEnded):
+            dx_step(seconds=1)
+    assert [ending.won for ending in dx_messages.of(RoundEnded)] == [True]
+    components = dx_scene.components(MessageAwareComponent)
+    held = [value for component in components for value in vars(component).values()]
+    assert not any(isinstance(value, MessageAwareComponent) for value in held)
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_twenty_restarts_leave_what_one_does(dx_scene, dx_step, name):
+    base = dx_scene.base
+    GAMES[name](dx_scene, True)
+
+    def restart():
+        dx_step(seconds=1.3)
+        base.messenger.send("r")
+        dx_step(2)
+
+    def counts():
+        gc.collect()
+        return (
+            dx_scene.bus.registration_count,
+            len(base.taskMgr.getAllTasks()),
+            sum(isinstance(thing, MessageAwareComponent) for thing in gc.get_objects()),
+            len(base.messenger.getEvents()),
+            base.cTrav and base.cTrav.get_num_colliders(),
+            base.render.count_num_descendants(),
+        )
+
+    restart()
+    first = counts()
+    for _ in range(20):
+        restart()
+    assert counts() == first
+
+
+def test_roll_a_ball_by_keyboard(dx_scene, dx_step, dx_messages):
+    game.build(dx_scene, False)
+    send, [ball] = dx_scene.base.messenger.send, dx_scene.components(Ball)
+    send("a")
+    dx_step(seconds=3)
+    assert ball.node.get_x() == pytest.approx(-13.4, abs=0.1)
+    assert dx_messages.of(messages.ScoreChanged)[-1] == messages.ScoreChanged(20, 9)
+    for _ in range(3):
+        send("space")
+    assert len(dx_messages.of(messages.Boost)) == 2
+    dx_step(20, dt=0.1)
+    assert ball.node.get_x() > -13.5
+
+    [health] = dx_scene.components(Health)
+    messages.Damage(50).emit_at("level/player")
+    assert health.points == 75
+    messages.Damage(500).emit_at("level/player")
+    dx_step(seconds=1)
+    assert [ending.won for ending in dx_messages.of(RoundEnded)] == [False]

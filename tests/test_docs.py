@@ -1,0 +1,106 @@
+"""Each page's Python blocks run as one program, which must print the page's text blocks."""
+
+import ast
+import importlib
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from panda_bridge._wrappers import WRAPS
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path.name: path.read_text(encoding="utf-8")
+    for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+}
+
+# Runs the example offscreen, for three seconds of game time where it would run for ever.
+RUNNER = """
+import runpy
+from direct.showbase.ShowBase import ShowBase
+from panda3d.core import ClockObject, load_prc_file_data
+load_prc_file_data("", "window-type offscreen\\naudio-library-name null\\nmodel-cache-dir")
+load_prc_file_data("", "load-display p3tinydisplay TinyOffscreenGraphicsPipe")
+
+def run(base):
+    clock = ClockObject.get_global_clock()
+    clock.mode, clock.dt = clock.M_non_real_time, 1 / 30
+    for _ in range(90):
+        base.taskMgr.step()
+    print(*(label.node().text for label in base.aspect2d.find_all_matches("**/+TextNode")))
+
+ShowBase.run = run
+runpy.run_path("example.py", run_name="__main__")
+"""
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
+
+
+def steady(text):
+    """Without times and line numbers."""
+    return re.sub(r"[\d.]+ ms|\d\d:\d\d:[\d.]+|\.py:\d+", "#", text)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_examples(page, tmp_path):
+    (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    command = ["-m", "pytest", "example.py"] if page == "testing.md" else ["-c", RUNNER]
+    result = subprocess.run(
+        [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True
+    )
+    if page == "testing.md":
+        assert "1 failed, 1 passed" in result.stdout
+    else:
+        assert result.returncode == 0, result.stderr
+    for expected in blocks(page, "text") + ["Score: 30"] * (page == "tutorial.md"):
+        assert expected and steady(expected) in steady(result.stdout)
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        "dxmessaging",
+        "dxmessaging.diagnostics",
+        "dxmessaging.engine",
+        "panda_bridge",
+        "pytest_dxmessaging",
+    ],
+)
+def test_every_public_name_is_in_the_manual(module):
+    words = set(re.findall(r"\w+", " ".join(PAGES.values())))
+    package = importlib.import_module(module)
+    names = set(package.__all__)
+    for name in package.__all__:
+        if isinstance(cls := getattr(package, name), type):
+            names |= {member for member in vars(cls) if member.islower() and member[0] != "_"}
+    assert names - words == set()
+
+
+def test_every_wrapped_method_is_listed():
+    assert [name for _, name, _ in WRAPS if f"`{name}`" not in PAGES["wrapping.md"]] == []
+
+
+def test_links_lead_somewhere():
+    for page, text in PAGES.items():
+        folder = ROOT if page == "README.md" else ROOT / "docs"
+        for file, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', text):
+            assert (folder / file).exists(), (page, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", PAGES[Path(file).name or page], re.MULTILINE)
+                assert anchor in [
+                    re.sub(r"[^\w ]", "", h.lower()).replace(" ", "-") for h in headings
+                ]
+
+
+@pytest.mark.parametrize("folder", ["panda_bridge", "pytest_dxmessaging", "samples"])
+def test_upper_layers_import_only_public_names(folder):
+    for file in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and not node.level and node.module != "__future__":
+                names = (*node.module.split("."), *(alias.name for alias in node.names))
+                assert not any(name.startswith("_") for name in names), file

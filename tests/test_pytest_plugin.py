@@ -1,0 +1,67 @@
+def run(pytester, source):
+    pytester.makepyfile(source)
+    return pytester.runpytest_subprocess("-p", "no:cacheprovider")
+
+
+def test_the_bus_fixtures_import_no_engine_and_a_failure_prints_the_trace(pytester):
+    result = run(
+        pytester,
+        """
+        import sys
+        from dxmessaging import TargetedMessage, global_bus
+
+        class Poke(TargetedMessage): ...
+
+        def test_passes(dx_bus, dx_messages):
+            Poke().emit_at("orc")
+            assert global_bus() is dx_bus and "panda3d" not in sys.modules
+            assert len(dx_messages.of(Poke, "orc")) == 1 and dx_messages.of(Poke, "elf") == []
+
+        def test_fails(dx_messages):
+            Poke().emit_at("elf")
+            assert dx_messages.sent == []
+        """,
+    )
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(
+        ["*dxmessaging trace*", "Poke() at 'elf', sent by test_fails*nobody"]
+    )
+
+
+def test_each_test_starts_clean_on_a_steady_clock(pytester):
+    result = run(
+        pytester,
+        """
+        import pytest
+        from direct.gui.DirectGui import DirectButton
+        from direct.interval.IntervalGlobal import Func, LerpFunc, Sequence, Wait
+        from direct.showbase.DirectObject import DirectObject
+        from panda_bridge import MessageAwareComponent
+
+        sizes, litter = set(), []
+
+        @pytest.mark.parametrize("number", range(3))
+        def test_litter(dx_scene, dx_step, number):
+            base, steps = dx_scene.base, []
+            sizes.add((base.render.count_num_descendants(), base.render2d.count_num_descendants()))
+
+            class Clocked(MessageAwareComponent):
+                def update(self, dt):
+                    steps.append(dt)
+
+            dx_scene.attach(base.render.attach_new_node("orc"), Clocked())
+            litter.clear()
+            base.messenger.send("event")
+            dx_step()
+            dx_step(seconds=1, dt=0.25)
+            assert steps == [1 / 60, 0.25, 0.25, 0.25, 0.25] and litter == [] and len(sizes) == 1
+
+            DirectButton()
+            DirectObject().accept("event", litter.append, ["event"])
+            base.taskMgr.add(lambda task: litter.append("task") or task.cont, "litter")
+            base.taskMgr.do_method_later(0.5, litter.append, "later")
+            Sequence(Wait(0.1), Func(litter.append, "interval")).loop()
+            LerpFunc(litter.append, duration=9).start()
+        """,
+    )
+    result.assert_outcomes(passed=3)
