@@ -39,6 +39,9 @@ class AddressPattern:
     Equal patterns are tested once per emit.
     """
 
+    hint: object = None
+    """If not None, it is tested only on keys for which the resolver's `hint_for` gives this."""
+
     def matches(self, key: object, message: Message | None) -> bool:
         """Whether the address that resolved to `key` is one of those meant."""
         raise NotImplementedError
@@ -74,6 +77,10 @@ class AddressResolver:
     def is_literal(self, key: object) -> bool:
         """Whether every address equal to `key` resolves to it, so an emit may skip `resolve`."""
         return True
+
+    def hint_for(self, key: object) -> object:
+        """A hashable summary of a key, which spares an emit the patterns that cannot match."""
+        return None
 
     def released(self, key: object) -> None:
         """Called when the last registration for `key` has been removed."""

@@ -20,11 +20,10 @@ def deliver(
     table: Table, route: Route, plan: Plan, message: Any, key: object, probe: Probe | None
 ) -> bool:
     """Run a plan. Returns False if the message was cancelled."""
-    if plan.patterns:
-        interceptors, listeners = plan.matching(key, message)
-    else:
-        interceptors, listeners = plan.interceptors, plan.listeners
     resolver = table.resolver
+    if plan.patterns is not None:
+        plan = plan.patterns.plan_for(key, message, resolver)
+    interceptors = plan.interceptors
     show = resolver.show
     first_new, toggles = table.next_order, table.toggles
     passed: frozenset[Entry] | tuple[()] = ()
@@ -51,12 +50,13 @@ def deliver(
                     probe.redirected(resolver.describe(key))
                 passed = frozenset((*passed, *interceptors[: interceptors.index(entry) + 1]))
                 plan = _plan_as_it_was(table, route, key, first_new, toggles)
-                interceptors, listeners = plan.matching(key, message)
-                interceptors = [other for other in interceptors if other not in passed]
+                if plan.patterns is not None:
+                    plan = plan.patterns.plan_for(key, message, resolver)
+                interceptors = [other for other in plan.interceptors if other not in passed]
                 break
             else:
                 break
-        for entry in listeners:
+        for entry in plan.listeners:
             if entry.owner._hearing:
                 if probe is None:
                     entry.run(message, key, show)

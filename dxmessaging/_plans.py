@@ -7,13 +7,14 @@ from operator import attrgetter
 from types import MethodType
 from typing import Any
 
-from ._addresses import AddressPattern
+from ._addresses import AddressPattern, AddressResolver
 from ._entries import Entry
 from ._messages import Message, kind_of
 from ._rules import INTERCEPTOR
 
 Calls = list[Callable[[Any], object]]
 
+_MOST_SETS_OF_MATCHES = 256
 _place_in_line = attrgetter("step", "rule.priority", "order")
 
 
@@ -36,9 +37,16 @@ class Plan:
     __slots__ = ("calls", "interceptors", "listeners", "patterns")
 
     def __init__(self, entries: list[Entry]) -> None:
+        self.patterns = None
+        self.calls: Calls | None = None
         self.interceptors: list[Entry] = []
         self.listeners: list[Entry] = []
-        self.patterns: list[AddressPattern] = []
+        if patterned := [entry for entry in entries if entry.pattern is not None]:
+            self.patterns = _Patterns([e for e in entries if e.pattern is None], patterned)
+        else:
+            self._lay_out(entries)
+
+    def _lay_out(self, entries: list[Entry]) -> None:
         calls: Calls = []
         for entry in in_calling_order(entries):
             rule = entry.rule
@@ -46,30 +54,43 @@ class Plan:
                 self.interceptors.append(entry)
             else:
                 self.listeners.append(entry)
-                if entry.pattern is None and not rule.once and rule.arity < 2:
+                if rule.arity < 2 and not rule.once:
                     listener = entry.listener
                     calls.append(listener if rule.arity else MethodType(without_message, listener))
-            if entry.pattern is not None:
-                self.patterns.append(entry.pattern)
-        if self.patterns:
-            self.patterns = list(dict.fromkeys(self.patterns))
-        self.calls: Calls | None = calls if len(calls) == len(entries) else None
+        if len(calls) == len(entries):
+            self.calls = calls
 
     def retire(self) -> None:
         """Make the emits still looping over `calls` check each listener before they call it."""
         if self.calls:
             self.calls[:] = self.listeners
 
-    def matching(self, key: object, message: Message | None) -> tuple[list[Entry], list[Entry]]:
-        """The interceptors and the other listeners, less those whose pattern does not match."""
-        missed = [pattern for pattern in self.patterns if not pattern.matches(key, message)]
-        if not missed:
-            return self.interceptors, self.listeners
-        skip = set(missed)
-        return (
-            [entry for entry in self.interceptors if entry.pattern not in skip],
-            [entry for entry in self.listeners if entry.pattern not in skip],
-        )
+
+class _Patterns:
+    """The entries of a plan that has patterns. Each set of matches gets a plain plan of its own."""
+
+    def __init__(self, always: list[Entry], patterned: list[Entry]) -> None:
+        self._always = always
+        self._entries: dict[AddressPattern | None, list[Entry]] = {}
+        self._by_hint: dict[object, list[AddressPattern]] = {}
+        self._plans: dict[tuple[AddressPattern, ...], Plan] = {}
+        for entry in patterned:
+            if entry.pattern is not None and entry.pattern not in self._entries:
+                self._by_hint.setdefault(entry.pattern.hint, []).append(entry.pattern)
+            self._entries.setdefault(entry.pattern, []).append(entry)
+        self._unhinted = self._by_hint.pop(None, [])
+
+    def plan_for(self, key: object, message: Message, resolver: AddressResolver) -> Plan:
+        candidates = self._unhinted + self._by_hint.get(resolver.hint_for(key), [])
+        matched = tuple([pattern for pattern in candidates if pattern.matches(key, message)])
+        plan = self._plans.get(matched)
+        if plan is None:
+            if len(self._plans) > _MOST_SETS_OF_MATCHES:
+                self._plans.clear()
+            plan = Plan([])
+            plan._lay_out(self._always + [e for pattern in matched for e in self._entries[pattern]])
+            self._plans[matched] = plan
+        return plan
 
 
 class Route:

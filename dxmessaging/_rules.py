@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import Enum
+from functools import lru_cache
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -63,6 +65,9 @@ class Rule:
         self.once = once
         self.arity = arity
 
+
+shared_rule: Callable[[Role, type, int, bool, int], Rule] = lru_cache(maxsize=1024)(Rule)
+"""Most registrations are alike, and a rule each would double what the collector has to visit."""
 
 _KEYWORDS = {TargetedMessage: "target", BroadcastMessage: "source"}
 

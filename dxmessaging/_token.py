@@ -12,7 +12,16 @@ from ._entries import HeldEntry, Owner, Registration
 from ._errors import MessagingError
 from ._listeners import arity_of, name_of
 from ._messages import OMITTED, BroadcastMessage, Message, TargetedMessage, UntargetedMessage
-from ._rules import ACCEPT_ALL, HANDLER, INTERCEPTOR, POST_PROCESSOR, Role, Rule, choose_address
+from ._rules import (
+    ACCEPT_ALL,
+    HANDLER,
+    INTERCEPTOR,
+    POST_PROCESSOR,
+    Role,
+    Rule,
+    choose_address,
+    shared_rule,
+)
 from ._traffic_log import logger
 
 M = TypeVar("M", bound=Message)
@@ -186,7 +195,8 @@ class MessageRegistrationToken(Owner):
         priority: int,
         once: bool,
     ) -> Registration:
-        rule = Rule(role, message_type, priority, once, arity_of(listener))
+        make_rule = shared_rule if type(priority) is int else Rule
+        rule = make_rule(role, message_type, priority, bool(once), arity_of(listener))
         return self._add(rule, listener, address, None)
 
     def _add(

@@ -110,6 +110,9 @@ class SceneAddresses(AddressResolver):
     def is_literal(self, key: object) -> bool:
         return not isinstance(key, str)  # a string Enum equals a text, which is a path
 
+    def hint_for(self, key: object) -> object:
+        return key.name if isinstance(key, NodePath) else None
+
     def released(self, key: object) -> None:
         if type(key) is NodePath:
             link = self._links.get(key)

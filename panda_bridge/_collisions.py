@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from panda3d.core import LPoint3f, NodePath
 
@@ -17,18 +17,17 @@ from ._links import ancestor_of
 from ._scene import Scene
 from ._stages import ALIVE
 
-Pair = tuple[NodePath, NodePath]
+Pair = frozenset[NodePath]
 _watched: set[tuple[Scene, int]] = set()
 
 
-class _Side(NamedTuple):
-    """A collider as it stood at detection."""
-
-    owner: GameObject | None
-    top: NodePath
-
-    def has_left(self, collider: NodePath) -> bool:
-        return (self.owner is not None and not self.owner._active) or collider.get_top() != self.top
+# A pair of colliders as they stood at detection: each with its owner and its top node, and then
+# the contacts as the first feels them, or None if nobody needs to be told.
+_Side = tuple[NodePath, GameObject | None, NodePath]
+_Touch = tuple[_Side, _Side, list[Contact] | None]
+# For each collider of a pair: the owner that was sent the enter, and whom it met.
+_Entered = dict[NodePath, tuple[GameObject, GameObject | None]]
+_NONE: _Entered = {}
 
 
 class _OwedExit:
@@ -68,9 +67,8 @@ class CollisionWatcher:
             )
         self._physics: Physics = physics
         self._colliders = Colliders(world, physics)
-        self._sides: dict[NodePath, _Side] = {}
-        self._touching: dict[Pair, tuple[_Side, _Side, list[Contact] | None]] = {}
-        self._entered: dict[Pair, list[tuple[GameObject, GameObject | None] | None]] = {}
+        self._touching: dict[Pair, _Touch] = {}
+        self._entered: dict[Pair, _Entered] = {}
         self._owed: dict[_OwedExit, None] = {}
         self._due: list[tuple[GameObject, CollisionExit]] = []
         self._closed = False
@@ -94,7 +92,7 @@ class CollisionWatcher:
         self._physics.close()
         for owed in list(self._owed):
             owed.node_removed()
-        for table in (self._sides, self._touching, self._entered, self._due):
+        for table in (self._touching, self._entered, self._due):
             table.clear()
 
     def __enter__(self) -> Self:
@@ -104,28 +102,20 @@ class CollisionWatcher:
         self.close()
 
     def _report(self, first: NodePath, second: NodePath, read: Callable[[], list[Contact]]) -> None:
-        flipped = hash(first) > hash(second)
-        pair = (second, first) if flipped else (first, second)
-        sides = self._side(pair[0]), self._side(pair[1])
-        entered = self._entered.get(pair) or (None, None)
+        pair, owner_of = frozenset((first, second)), self._world.mirror.owner_of
+        one, other, entered = owner_of(first), owner_of(second), self._entered.get(pair, _NONE)
         # Resting bodies are most of a physics world, and usually nobody wants their stays.
-        wanted = False
-        for (owner, _), told in zip(sides, entered, strict=True):
-            if told is None or told[0] is not owner:
-                wanted = wanted or owner is not None or told is not None
-            elif owner is not None:
-                wanted = wanted or self._world.connection.would_hear(
-                    CollisionStay, owner._link.path
-                )
-        contacts = read() if wanted else None
-        self._touching[pair] = (*sides, _mirrored(contacts) if contacts and flipped else contacts)
+        wanted = self._has_news(one, entered.get(first)) or self._has_news(
+            other, entered.get(second)
+        )
+        sides = (first, one, first.get_top()), (second, other, second.get_top())
+        self._touching[pair] = (*sides, read() if wanted else None)
 
-    def _side(self, collider: NodePath) -> _Side:
-        side = self._sides.get(collider)
-        if side is None:
-            owner = self._world.mirror.peek(collider).owner()
-            side = self._sides[collider] = _Side(owner, collider.get_top())
-        return side
+    def _has_news(self, owner: GameObject | None, told: tuple[GameObject, object] | None) -> bool:
+        if told is None:
+            return owner is not None
+        path = told[0]._link.path
+        return told[0] is not owner or self._world.connection.would_hear(CollisionStay, path)
 
     def _run(self) -> None:
         if self._closed:
@@ -134,59 +124,56 @@ class CollisionWatcher:
         self._physics.detect()
         touching, self._touching = self._touching, {}
         due, self._due = self._due, []
-        self._sides.clear()
         errors: Errors = []
         for to, message in due:
             self._send_exit(to, message, errors)
         for pair in [pair for pair in self._entered if pair not in touching]:
-            self._part(pair, errors)
+            entered = self._entered.pop(pair, _NONE)
+            for collider in list(entered):
+                self._tell_exit(pair, collider, entered, errors)
         for pair, (first, second, contacts) in touching.items():
-            if contacts is None or first.has_left(pair[0]) or second.has_left(pair[1]):
-                continue
-            # Once begun, a pair tells both sides: a victim hears of a bullet that is now gone.
-            self._touch(pair, 0, first.owner, second.owner, contacts, errors)
-            self._touch(pair, 1, second.owner, first.owner, contacts, errors)
+            if contacts is not None and _is_still_there(*first) and _is_still_there(*second):
+                # Once begun, a pair tells both sides: a victim hears of a bullet that is now gone.
+                self._touch(pair, first, second, contacts, False, errors)
+                self._touch(pair, second, first, contacts, True, errors)
         raise_first(errors)
 
     def _touch(
         self,
         pair: Pair,
-        side: int,
-        owner: GameObject | None,
-        other: GameObject | None,
+        side: _Side,
+        far_side: _Side,
         contacts: list[Contact],
+        mirror: bool,
         errors: Errors,
     ) -> None:
-        if self._closed:
-            return
-        entered = self._entered.setdefault(pair, [None, None])
-        told = entered[side]
+        collider, owner, _ = side
+        entered = self._entered.get(pair, _NONE)
+        told = entered.get(collider)
         if told is not None and told[0] is not owner:
-            self._tell_exit(pair, side, entered, errors)
+            self._tell_exit(pair, collider, entered, errors)
             told = None
-        if owner is not None and owner._active:
-            entered[side] = (owner, other)
-            felt = tuple(_mirrored(contacts) if side else contacts)
-            kind = CollisionEnter if told is None else CollisionStay
-            message = kind(other, ancestor_of(pair[side], 0), ancestor_of(pair[1 - side], 0), felt)
-            attempt(errors, self._world.bus.emit_at, message, owner._link.path)
+        if owner is None or not owner._active or self._closed:
+            return
+        if told is None:
+            self._entered.setdefault(pair, {})[collider] = (owner, far_side[1])
+        elif mirror and not self._has_news(owner, told):
+            return
+        if mirror:
+            contacts = [
+                Contact(LPoint3f(point), -normal, depth) for point, normal, depth in contacts
+            ]
+        kind = CollisionEnter if told is None else CollisionStay
+        message = kind(
+            far_side[1], ancestor_of(collider, 0), ancestor_of(far_side[0], 0), (*contacts,)
+        )
+        attempt(errors, self._world.bus.emit_at, message, owner._link.path)
 
-    def _part(self, pair: Pair, errors: Errors) -> None:
-        if entered := self._entered.pop(pair, None):
-            self._tell_exit(pair, 0, entered, errors)
-            self._tell_exit(pair, 1, entered, errors)
-
-    def _tell_exit(
-        self,
-        pair: Pair,
-        side: int,
-        entered: list[tuple[GameObject, GameObject | None] | None],
-        errors: Errors,
-    ) -> None:
-        told, entered[side] = entered[side], None
-        if told is not None:
-            own, other = ancestor_of(pair[side], 0), ancestor_of(pair[1 - side], 0)
-            self._send_exit(told[0], CollisionExit(told[1], own, other, ()), errors)
+    def _tell_exit(self, pair: Pair, collider: NodePath, entered: _Entered, errors: Errors) -> None:
+        owner, other = entered.pop(collider)
+        far = next((path for path in pair if path != collider), collider)
+        message = CollisionExit(other, ancestor_of(collider, 0), ancestor_of(far, 0), ())
+        self._send_exit(owner, message, errors)
 
     def _send_exit(self, to: GameObject, message: CollisionExit, errors: Errors) -> None:
         if to._stage is ALIVE and not self._closed:
@@ -196,5 +183,5 @@ class CollisionWatcher:
                 _OwedExit(self, to, message)
 
 
-def _mirrored(contacts: list[Contact]) -> list[Contact]:
-    return [Contact(LPoint3f(point), -normal, depth) for point, normal, depth in contacts]
+def _is_still_there(collider: NodePath, owner: GameObject | None, top: NodePath) -> bool:
+    return (owner is None or owner._active) and collider.get_top() == top

@@ -8,7 +8,7 @@ from panda3d.core import NodePath
 
 from dxmessaging import TargetedMessage
 
-from ._links import Link, ancestor_of
+from ._links import ancestor_of
 from ._stages import DEAD
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def emit_down(world: World, message: TargetedMessage, path: NodePath) -> int:
 def emit_up(world: World, message: TargetedMessage, bubble: Bubble) -> bool:
     # Listed first, so that a helmet which removes itself still passes the blow to the body.
     line = []
-    link: Link | None = world.mirror.peek(bubble._origin)
+    link = world.mirror.at_or_above(bubble._origin)
     while link is not None:
         if link.game_object is not None:
             line.append(link.game_object)

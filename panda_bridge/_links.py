@@ -81,15 +81,6 @@ class Link:
             link, text = link.parent, f"{name}/{text}"
         return text
 
-    def owner(self) -> GameObject | None:
-        """The nearest GameObject with components, at or above this link."""
-        link: Link | None = self
-        while link is not None:
-            if link.game_object is not None and link.game_object._attachments:
-                return link.game_object
-            link = link.parent
-        return None
-
     def descend(self) -> list[Link]:
         """This link and all below it, parents first and siblings in order of arrival."""
         found, stack = [], [self]

@@ -10,6 +10,7 @@ from panda3d.core import NodePath
 from ._links import Follower, Link, ancestor_of, unwatch, watch
 
 if TYPE_CHECKING:
+    from ._game_object import GameObject
     from ._world import World
 
 
@@ -37,6 +38,22 @@ class Mirror:
         watch(link)
         _adopt(parent, link)
         return link
+
+    def at_or_above(self, path: NodePath) -> Link | None:
+        """The nearest link that the mirror has."""
+        link = self.links.get(path)
+        while link is None and (path := path.get_parent()):
+            link = self.links.get(path)
+        return link
+
+    def owner_of(self, path: NodePath) -> GameObject | None:
+        """The nearest GameObject with components, at or above a path."""
+        link = self.at_or_above(path)
+        while link is not None:
+            if link.game_object is not None and link.game_object._attachments:
+                return link.game_object
+            link = link.parent
+        return None
 
     def peek(self, path: NodePath) -> Link:
         """A link for looking upwards from any path. The mirror does not keep it."""

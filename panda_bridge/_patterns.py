@@ -25,6 +25,7 @@ class Step:
     text: str
     test: Callable[[PandaNode], bool] | None
     only_stashed: bool
+    name: str | None = None  # if nodes of this name, and no others, pass the test
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,8 @@ def _parse_step(text: str, ignore_case: bool) -> Step:
         return Step(text, _type_test(body[1:], exact=body[0] == "-"), only_stashed)
     if body[0] == "=":
         return Step(text, _tag_test(body[1:]), only_stashed)
-    return Step(text, _name_test(body, ignore_case), only_stashed)
+    exact = not (ignore_case or _glob(body).has_glob_characters())
+    return Step(text, _name_test(body, ignore_case), only_stashed, body if exact else None)
 
 
 def _type_test(name: str, exact: bool) -> Callable[[PandaNode], bool]:

@@ -65,7 +65,7 @@ class Scene:
     def owner_of(self, node: Node) -> GameObject | None:
         """The nearest GameObject with components at or above a node, or None."""
         path = self._world.addresses.path_unless_dead(node)
-        return None if path is None else self._world.mirror.peek(path).owner()
+        return None if path is None else self._world.mirror.owner_of(path)
 
     def components(self, cls: type[C]) -> list[C]:
         """Its components of this class or a subclass, inactive ones too, in order of attachment."""

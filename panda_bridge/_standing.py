@@ -21,6 +21,8 @@ class StandingPattern(AddressPattern):
     def __init__(self, world: World, text: str) -> None:
         self.text = text
         self._pattern = parse(text)
+        self._last_test = self._pattern.steps[-1].test
+        self.hint = self._pattern.steps[-1].name
         self._world = world
 
     def __str__(self) -> str:
@@ -30,34 +32,34 @@ class StandingPattern(AddressPattern):
         """Read the pattern backwards from the node up, which costs its depth and no more."""
         if not isinstance(key, NodePath):
             return False
-        pattern, mirror = self._pattern, self._world.mirror
-        steps = pattern.steps
-        last = steps[-1].test
+        last = self._last_test
         if last is not None and not last(key.node()):
             return False
+        pattern, mirror = self._pattern, self._world.mirror
+        steps = pattern.steps
         starts, used = self._world.paths.starts(pattern)
         just_left = type(message) is NodeDeactivated
         link: Link | None = mirror.peek(key)
         # Each number is one way to read the pattern so far: how many steps it has left.
-        readings = {len(steps)}
+        readings = [len(steps)]
         while link is not None and readings:
-            for left in tuple(readings):
-                if left > used and steps[left - 1].test is None:
-                    readings.add(left - 1)
-            if used in readings and link.path in starts:
-                return True
             node, stashed = link.node, link.stashed and not just_left
-            if not pattern.finds_hidden and node.is_overall_hidden():
-                return False
-            onward = set()
+            usable = pattern.finds_hidden or not node.is_overall_hidden()
+            onward: list[int] = []
             for left in readings:
-                if left > used:
-                    step = steps[left - 1]
-                    if stashed if step.only_stashed else (pattern.finds_stashed or not stashed):
-                        if step.test is None:
-                            onward.add(left)
-                        elif step.test(node):
-                            onward.add(left - 1)
+                if left == used:
+                    if link.path in starts:
+                        return True
+                    continue
+                step = steps[left - 1]
+                if step.test is None and left - 1 not in readings:
+                    readings.append(left - 1)  # `**` may stand for no node at all
+                if usable and (
+                    stashed if step.only_stashed else pattern.finds_stashed or not stashed
+                ):
+                    after = left if step.test is None else left - 1
+                    if after not in onward and (step.test is None or step.test(node)):
+                        onward.append(after)
             readings = onward
             link = mirror.departed.get(link, link.parent) if just_left else link.parent
         return False

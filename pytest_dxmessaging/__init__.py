@@ -27,6 +27,7 @@ _TRACE_LIMIT = 400
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Declare the marker."""
     config.addinivalue_line("markers", "dx_no_trace: do not trace dx_bus, as a timed test needs")
 
 
@@ -81,6 +82,7 @@ def dx_step(dx_base: ShowBase) -> Callable[..., None]:
 def pytest_runtest_makereport(
     item: pytest.Item,
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """Add the trace to the report of a failure."""
     report = yield
     if report.failed and _TRACE in item.stash:
         report.sections.append(

@@ -123,7 +123,9 @@ def test_post_and_flush(measure, dx_base, dx_bus, size, side):
 
 
 @pytest.mark.parametrize("module", ["dxmessaging", "panda_bridge"])
-def test_import_time(benchmark, record, module):
+def test_import_time(benchmark, record, module, monkeypatch, tmp_path):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path))
     first = "import direct.showbase.ShowBase\n" * (module == "panda_bridge")
     code = f"{first}from time import perf_counter as now\nt = now()\n"
     code += f"import {module}\nprint(now() - t)"

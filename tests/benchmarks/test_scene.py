@@ -203,7 +203,7 @@ def test_many_nodes(measure, dx_base, scene, side, work, size):
     )
 
 
-@pytest.mark.parametrize("size", [1, 100])
+@pytest.mark.parametrize("size", [1, 1000])
 def test_standing_patterns(measure, dx_scene, size):
     """One of `size` different patterns matches."""
     nodes, group, token = (
