@@ -166,7 +166,7 @@ class MessageBus:
             if address is None:
                 self._tracer.dropped(message)
                 return
-        origin = self._tracer.origin(1) if table.watched else None
+        origin = self._tracer.origin() if table.watched else None
         with table.lock:
             if len(self._posts) >= self.max_pending:
                 raise MessagingError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Collection
-from types import FrameType
+from types import CodeType, FrameType
 
 # By module and not by file, since a frozen game's file names are made up.
 _packages: dict[str, Collection[str]] = {"dxmessaging": ()}
@@ -35,3 +35,16 @@ def user_frame(frame: FrameType | None = None) -> FrameType:
     while _is_hidden[frame.f_globals.get("__name__")] and frame.f_back:
         frame = frame.f_back
     return frame
+
+
+Sender = tuple[CodeType, int, type | None]
+"""The user's code that sent a message, its offset in that, and the class of its `self`."""
+
+
+def sender_at(frame: FrameType) -> Sender:
+    if _is_hidden[frame.f_globals.get("__name__")]:
+        frame = user_frame(frame)
+    code = frame.f_code
+    if code.co_argcount and code.co_varnames[0] == "self":
+        return code, frame.f_lasti, type(frame.f_locals.get("self"))
+    return code, frame.f_lasti, None

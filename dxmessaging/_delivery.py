@@ -25,9 +25,10 @@ def deliver(
         plan = plan.patterns.plan_for(key, message, resolver)
     interceptors = plan.interceptors
     show = resolver.show
-    first_new, toggles = table.next_order, table.toggles
-    passed: frozenset[Entry] | tuple[()] = ()
     try:
+        if interceptors:
+            first_new, toggles = table.next_order, table.toggles
+            passed: frozenset[Entry] | tuple[()] = ()
         while interceptors:
             for entry in interceptors:
                 if not entry.owner._hearing:

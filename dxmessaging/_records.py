@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from os.path import basename
-from types import CodeType
 
+from ._callers import Sender
 from ._messages import Message, TargetedMessage
 
 
@@ -39,9 +39,7 @@ class EmitRecord:
     """
 
     __slots__ = (
-        "_code",
-        "_offset",
-        "_sender_class",
+        "_sender",
         "address",
         "calls",
         "depth",
@@ -65,27 +63,26 @@ class EmitRecord:
     outcome: str
     omitted: int
     calls: list[CallRecord]
-    _code: CodeType
-    _offset: int
-    _sender_class: type | None
+    _sender: Sender
 
     @property
     def sender(self) -> str:
         """The function that sent it, such as `Orc.attack`."""
-        if self._sender_class is None:
-            return self._code.co_qualname.rpartition("<locals>.")[2]
-        return f"{self._sender_class.__name__}.{self._code.co_name}"
+        code, _, cls = self._sender
+        if cls is None:
+            return code.co_qualname.rpartition("<locals>.")[2]
+        return f"{cls.__name__}.{code.co_name}"
 
     @property
     def file(self) -> str:
         """The sender's file."""
-        return self._code.co_filename
+        return self._sender[0].co_filename
 
     @property
     def line(self) -> int:
         """The sender's line."""
-        lines = self._code.co_lines()
-        return next((line or 0 for start, end, line in lines if start <= self._offset < end), 0)
+        code, offset, _ = self._sender
+        return next((line or 0 for start, end, line in code.co_lines() if start <= offset < end), 0)
 
     def walk(self) -> Iterator[EmitRecord]:
         """This emit and all that it caused, each cause before its effects."""

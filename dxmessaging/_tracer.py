@@ -7,10 +7,9 @@ import sys
 import threading
 from collections.abc import Callable
 from time import perf_counter
-from types import CodeType
 from typing import Any
 
-from ._callers import user_frame
+from ._callers import Sender, sender_at
 from ._delivery import deliver
 from ._plans import Plan, Route
 from ._probe import Probe
@@ -20,8 +19,8 @@ from ._text import brief
 
 logger = logging.getLogger("dxmessaging")
 
-Origin = tuple[CodeType, type | None, int, Probe | None, CallRecord | None]
-"""Where a message was sent: the code, its object's class, the offset, and the running listener."""
+Origin = tuple[Sender, Probe | None, CallRecord | None]
+"""Where a message was posted, and the emit and the listener that were running."""
 
 
 class Watcher:
@@ -65,14 +64,10 @@ class Tracer:
                 table.watched = bool(self.watchers)
                 table.router.reset()
 
-    def origin(self, own_frames: int) -> Origin:
-        """`own_frames` is how many of the callers are sure to be the library's."""
-        frame = user_frame(sys._getframe(own_frames + 1))
-        code, cls = frame.f_code, None
-        if code.co_argcount and "." in code.co_qualname and code.co_varnames[0] == "self":
-            cls = type(frame.f_locals.get("self"))
+    def origin(self) -> Origin:
+        """Where the post that is being made comes from."""
         running = self._local.thread.running
-        return code, cls, frame.f_lasti, running, running.call if running else None
+        return sender_at(sys._getframe(2)), running, running.call if running else None
 
     def resume(self, origin: Origin) -> None:
         """Credit this thread's next emit to the place where it was posted."""
@@ -83,9 +78,14 @@ class Tracer:
         """Record an emit as it is delivered or, with no plan, dropped."""
         table, thread = self._table, self._local.thread
         record = Probe()
-        origin, thread.flushing = thread.flushing, None
+        outer, origin = thread.running, thread.flushing
         record.posted = origin is not None
-        record._code, record._sender_class, record._offset, parent, cause = origin or self.origin(3)
+        if origin is None:
+            record._sender = sender_at(sys._getframe(3))
+            parent, cause = outer, outer.call if outer else None
+        else:
+            record._sender, parent, cause = origin
+            thread.flushing = None
         record.message_type = type(message)
         record.message = brief(message)
         if key is None:
@@ -101,10 +101,10 @@ class Tracer:
         record.call = record.root = None
         if parent is not None and cause is not None:
             record.hang_under(parent, cause)
-        outer = thread.running
         record.depth = 0 if outer is None else outer.depth + 1
-        for began in self._beginners:
-            began(record)
+        if self._beginners:
+            for began in self._beginners:
+                began(record)
         thread.running = record
         started = record.started = perf_counter()
         try:

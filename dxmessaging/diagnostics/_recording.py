@@ -32,7 +32,9 @@ class _Collector(Watcher):
         if not record.depth:
             root, trees = record.root or record, self.trees
             with self._lock:
-                room = self._room + trees.get(root, 0) - root.size
+                room = self._room - root.size
+                if root is not record:  # a post has made an earlier tree grow
+                    room += trees.get(root, 0)
                 trees[root] = root.size
                 while room < 0 and len(trees) > 1:
                     room += trees.popitem(False)[1]
