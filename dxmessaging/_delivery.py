@@ -21,8 +21,8 @@ def deliver(
 ) -> bool:
     """Run a plan. Returns False if the message was cancelled."""
     resolver = table.resolver
-    if plan.patterns is not None:
-        plan = plan.patterns.plan_for(key, message, resolver)
+    if plan.patterned:
+        plan = table.with_matches(route, plan, key, message)
     interceptors = plan.interceptors
     show = resolver.show
     try:
@@ -50,9 +50,7 @@ def deliver(
                 if probe is not None:
                     probe.redirected(resolver.describe(key))
                 passed = frozenset((*passed, *interceptors[: interceptors.index(entry) + 1]))
-                plan = _plan_as_it_was(table, route, key, first_new, toggles)
-                if plan.patterns is not None:
-                    plan = plan.patterns.plan_for(key, message, resolver)
+                plan = _plan_as_it_was(table, route, key, message, first_new, toggles)
                 interceptors = [other for other in plan.interceptors if other not in passed]
                 break
             else:
@@ -83,11 +81,12 @@ def _new_address(verdict: object, entry: Entry, route: Route) -> object:
 
 
 def _plan_as_it_was(
-    table: Table, route: Route, key: object, first_new: int, toggles: Toggles
+    table: Table, route: Route, key: object, message: Any, first_new: int, toggles: Toggles
 ) -> Plan:
     """The plan for a redirect: of the listeners that were live when the emit began."""
     if first_new == table.next_order and not toggles:
-        return table.plan_for(route, key)
+        plan = table.plan_for(route, key)
+        return table.with_matches(route, plan, key, message) if plan.patterned else plan
     was_hearing: dict[Owner, bool] = {}
     while toggles:
         owner, hearing, toggles = toggles
@@ -95,7 +94,7 @@ def _plan_as_it_was(
     return Plan(
         [
             entry
-            for entry in table.entries_for(route.ancestry, key)
+            for entry in table.all_entries_for(route, key, message)
             if entry.order < first_new and was_hearing.get(entry.owner, entry.owner._hearing)
         ]
     )

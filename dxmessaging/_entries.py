@@ -103,7 +103,7 @@ class HeldEntry(Entry):
     @property
     def general_types(self) -> tuple[type, ...]:
         """The classes that it hears at every address."""
-        return () if self.keys else self.rule.types
+        return () if self.keys or self.pattern is not None else self.rule.types
 
 
 class Registration:

@@ -7,14 +7,13 @@ from operator import attrgetter
 from types import MethodType
 from typing import Any
 
-from ._addresses import AddressPattern, AddressResolver
+from ._addresses import AddressPattern
 from ._entries import Entry
 from ._messages import Message, kind_of
 from ._rules import INTERCEPTOR
 
 Calls = list[Callable[[Any], object]]
 
-_MOST_SETS_OF_MATCHES = 256
 _place_in_line = attrgetter("step", "rule.priority", "order")
 
 
@@ -34,19 +33,12 @@ class Plan:
     bare loop over them.
     """
 
-    __slots__ = ("calls", "interceptors", "listeners", "patterns")
+    __slots__ = ("calls", "interceptors", "listeners", "patterned")
 
-    def __init__(self, entries: list[Entry]) -> None:
-        self.patterns = None
-        self.calls: Calls | None = None
+    def __init__(self, entries: list[Entry], patterned: bool = False) -> None:
+        self.patterned = patterned  # whether each emit has patterns to test first
         self.interceptors: list[Entry] = []
         self.listeners: list[Entry] = []
-        if patterned := [entry for entry in entries if entry.pattern is not None]:
-            self.patterns = _Patterns([e for e in entries if e.pattern is None], patterned)
-        else:
-            self._lay_out(entries)
-
-    def _lay_out(self, entries: list[Entry]) -> None:
         calls: Calls = []
         for entry in in_calling_order(entries):
             rule = entry.rule
@@ -57,8 +49,7 @@ class Plan:
                 if rule.arity < 2 and not rule.once:
                     listener = entry.listener
                     calls.append(listener if rule.arity else MethodType(without_message, listener))
-        if len(calls) == len(entries):
-            self.calls = calls
+        self.calls = calls if len(calls) == len(entries) and not patterned else None
 
     def retire(self) -> None:
         """Make the emits still looping over `calls` check each listener before they call it."""
@@ -66,37 +57,10 @@ class Plan:
             self.calls[:] = self.listeners
 
 
-class _Patterns:
-    """The entries of a plan that has patterns. Each set of matches gets a plain plan of its own."""
-
-    def __init__(self, always: list[Entry], patterned: list[Entry]) -> None:
-        self._always = always
-        self._entries: dict[AddressPattern | None, list[Entry]] = {}
-        self._by_hint: dict[object, list[AddressPattern]] = {}
-        self._plans: dict[tuple[AddressPattern, ...], Plan] = {}
-        for entry in patterned:
-            if entry.pattern is not None and entry.pattern not in self._entries:
-                self._by_hint.setdefault(entry.pattern.hint, []).append(entry.pattern)
-            self._entries.setdefault(entry.pattern, []).append(entry)
-        self._unhinted = self._by_hint.pop(None, [])
-
-    def plan_for(self, key: object, message: Message, resolver: AddressResolver) -> Plan:
-        candidates = self._unhinted + self._by_hint.get(resolver.hint_for(key), [])
-        matched = tuple([pattern for pattern in candidates if pattern.matches(key, message)])
-        plan = self._plans.get(matched)
-        if plan is None:
-            if len(self._plans) > _MOST_SETS_OF_MATCHES:
-                self._plans.clear()
-            plan = Plan([])
-            plan._lay_out(self._always + [e for pattern in matched for e in self._entries[pattern]])
-            self._plans[matched] = plan
-        return plan
-
-
 class Route:
     """The plans made so far for one class of message."""
 
-    __slots__ = ("ancestry", "direct", "kind", "message_type", "plans", "shared")
+    __slots__ = ("ancestry", "direct", "kind", "matched", "message_type", "plans", "shared")
 
     def __init__(self, message_type: type) -> None:
         self.message_type = message_type
@@ -105,15 +69,19 @@ class Route:
         self.shared: Plan | None = None  # for all addresses without listeners of their own
         self.plans: dict[object, Plan] = {}
         self.direct: dict[object, Calls] = {}  # the plans that an emit may run unasked
+        self.matched: dict[tuple[Plan, tuple[AddressPattern, ...]], Plan] = {}
+        """Plans with the listeners of some patterns added."""
 
     def drop(self, keys: Iterable[object]) -> None:
         for key in keys:
             plan = self.plans.pop(key, None)
             if plan is not None:
                 self.direct.pop(key, None)
+                self.matched.clear()
                 plan.retire()
 
     def drop_all(self) -> None:
+        self.matched.clear()
         if self.plans:
             self.drop(list(self.plans))
         if self.shared is not None:

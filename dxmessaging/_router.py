@@ -71,6 +71,14 @@ class Router:
                     if route.plans:
                         route.drop(item.keys)
 
+    def invalidate_matches(self, message_type: type, every_plan: bool) -> None:
+        """After a pattern's listener changes. Only a class's first or last affects all plans."""
+        routes = self.dependents.get(message_type, ())
+        for route in routes:
+            route.matched.clear()
+        if every_plan:
+            self._drop_all(routes)
+
     def _drop_all(self, routes: Iterable[Route]) -> None:
         for route in routes:
             if route.shared is not None or route.plans:

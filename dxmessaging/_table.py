@@ -9,6 +9,8 @@ from typing import Any
 from ._addresses import AddressResolver
 from ._bundles import Bundle
 from ._entries import NOBODY, Entry, HeldEntry, Owner
+from ._messages import Message
+from ._pattern_index import PatternIndex
 from ._plans import Plan, Route
 from ._registration_log import RegistrationLog
 from ._router import Router
@@ -16,6 +18,7 @@ from ._shelf import Item, Shelf
 
 PLAIN_ADDRESSES = AddressResolver()
 _LONGEST_TUPLE = 12
+_MOST_SETS_OF_MATCHES = 256
 
 # A link is [owner, was hearing, next link], and the newest is still empty. The table holds only
 # the newest, so an emit that keeps one sees each later change, and history frees itself.
@@ -32,6 +35,7 @@ class Table:
         "lock",
         "log",
         "next_order",
+        "patterns",
         "resolver",
         "router",
         "toggles",
@@ -41,7 +45,8 @@ class Table:
     def __init__(self) -> None:
         self.lock = RLock()
         self.filed: dict[object, tuple[Item, ...] | Shelf] = {}
-        self.general = Shelf()  # untargeted, ANY, pattern and accept-all entries
+        self.general = Shelf()  # untargeted, ANY and accept-all entries
+        self.patterns = PatternIndex()
         self.router = Router()
         self.resolver = PLAIN_ADDRESSES
         self.log = RegistrationLog()
@@ -70,6 +75,8 @@ class Table:
                 held.put(item, types)
         if general_types:
             self.general.put(item, general_types)
+        elif type(item) is HeldEntry and item.pattern is not None:
+            self.router.invalidate_matches(types[0], self.patterns.put(item, item.pattern))
         self.router.invalidate(item, general_types)
         self.count += size
         if self.log.enabled:
@@ -82,6 +89,9 @@ class Table:
         self.router.invalidate(item, general_types)
         if general_types:
             self.general.take(item, general_types)
+        elif type(item) is HeldEntry and item.pattern is not None:
+            last = self.patterns.take(item, item.pattern)
+            self.router.invalidate_matches(item.rule.message_type, last)
         types, filed = item.rule.types, self.filed
         for key in item.keys if types else ():
             held = filed[key]
@@ -151,6 +161,8 @@ class Table:
             self.router.invalidate(bundle, bundle.rule._general_types)
         for entry in owner._made.values() if owner._made else ():
             self.router.invalidate(entry, entry.general_types)
+            if entry.pattern is not None:
+                self.router.invalidate_matches(entry.rule.message_type, False)
         if self.log.enabled:
             self.log._record("enable" if hearing else "disable", owner._entries(), self.resolver)
 
@@ -172,16 +184,40 @@ class Table:
     def entries(self) -> list[Entry]:
         with self.lock:
             items = {item: None for key in (None, *self.filed) for item in self.items_at(key)}
-            return [entry for item in items for entry in item.entries()]
+            return [entry for item in items for entry in item.entries()] + self.patterns.entries()
 
     def entries_for(self, ancestry: frozenset[type], key: object) -> list[Entry]:
-        """All entries that an emit at `key` concerns, disabled ones too."""
+        """The entries without a pattern that an emit at `key` concerns, disabled ones too."""
         entries = []
         with self.lock:
             for place in (None,) if key is None else (key, None):
                 for item in self.items_at(place, ancestry):
                     entries += item.select(ancestry, place)
         return entries
+
+    def all_entries_for(self, route: Route, key: object, message: Message | None) -> list[Entry]:
+        """Those, and the entries whose pattern matches."""
+        matched = self.patterns.matching(route.ancestry, key, message, self.resolver)
+        with self.lock:
+            return self.entries_for(route.ancestry, key) + self.patterns.entries(
+                matched, route.ancestry
+            )
+
+    def with_matches(self, route: Route, plan: Plan, key: object, message: Message) -> Plan:
+        """A plan, with the listeners added whose patterns match this emit."""
+        matched = self.patterns.matching(route.ancestry, key, message, self.resolver)
+        fuller = route.matched.get((plan, matched)) if matched else plan
+        if fuller is None:
+            with self.lock:
+                added = [
+                    e for e in self.patterns.entries(matched, route.ancestry) if e.owner._hearing
+                ]
+                if len(route.matched) > _MOST_SETS_OF_MATCHES:
+                    route.matched.clear()
+                fuller = route.matched[plan, matched] = Plan(
+                    plan.interceptors + plan.listeners + added
+                )
+        return fuller
 
     def own_key(self, ancestry: frozenset[type], key: object) -> object:
         """If something for these classes is filed under `key`: the equal key that it was given."""
@@ -209,7 +245,8 @@ class Table:
         with self.lock:
             key = self.own_key(route.ancestry, key)  # again, now that nothing can change
             entries = self.entries_for(route.ancestry, key)
-            plan = Plan([entry for entry in entries if entry.owner._hearing])
+            patterned = not self.patterns.counts.keys().isdisjoint(route.ancestry)
+            plan = Plan([entry for entry in entries if entry.owner._hearing], patterned)
             if self.router.routes.get(route.message_type) is route:
                 direct = not self.watched and self.resolver.is_literal(key)
                 plan = self.router.store(route, key, plan, direct)

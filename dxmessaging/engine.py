@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, KeysView
+from collections.abc import KeysView
 from types import MethodType
 
 from ._addresses import AddressPattern, AddressResolver, check_address
@@ -13,7 +13,7 @@ from ._bundles import Bundle, Declaration, Declarations, Own
 from ._bus import MessageBus
 from ._callers import hide_frames
 from ._default_bus import chosen_bus
-from ._entries import Entry, Registration
+from ._entries import Registration
 from ._errors import MessagingError
 from ._messages import OMITTED, Message
 from ._rules import Role, choose_address
@@ -53,7 +53,9 @@ class Connection:
                     "bus of its own: Scene(base, MessageBus())."
                 )
             keys = [(old, resolver.adopt(old)) for old in table.filed]
-            self._readdress_posts(resolver.adopt)
+            posts = [(*post[:3], resolver.adopt(post[3]), post[4]) for post in self.bus._posts]
+            self.bus._posts.clear()
+            self.bus._posts.extend(posts)
             for old, new in keys:
                 if new is not old:
                     table.rekey(old, new)
@@ -70,6 +72,7 @@ class Connection:
         return (
             (or_trace and table.watched)
             or not table.general.keys().isdisjoint(route.ancestry)
+            or not table.patterns.counts.keys().isdisjoint(route.ancestry)
             or table.own_key(route.ancestry, key) is not None
         )
 
@@ -117,18 +120,7 @@ class Connection:
         """End the registrations that have a pattern, and give the bus its plain addresses back."""
         table = self._table
         with table.lock:
-            for entry in table.items_at(None):
-                if isinstance(entry, Entry) and entry.pattern is not None:
-                    entry.remove()
-            self._readdress_posts(table.resolver.show)
+            for entry in table.patterns.entries():
+                entry.remove()
             table.resolver = PLAIN_ADDRESSES
             table.router.reset()
-
-    def _readdress_posts(self, convert: Callable[[object], object]) -> None:
-        posts = self.bus._posts
-        converted = [
-            (number, kind, message, convert(address), origin)
-            for number, kind, message, address, origin in posts
-        ]
-        posts.clear()
-        posts.extend(converted)

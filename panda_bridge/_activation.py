@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ._errors import Errors, attempt
+from ._errors import Errors, attempt, has_overflowed
 from ._links import Link
 from ._node_messages import ACTIVATED, DEACTIVATED
 from ._stages import ALIVE
@@ -69,6 +69,7 @@ def _leave(game_object: GameObject, errors: Errors) -> None:
     if game_object._stage is not ALIVE or not game_object._active:
         return
     game_object._active = False
+    game_object._departures += 1
     if game_object._announced:
         game_object._announced = False
         attempt(errors, game_object._world.bus.emit_from, DEACTIVATED, game_object._link.path)
@@ -80,6 +81,7 @@ def _leave(game_object: GameObject, errors: Errors) -> None:
 def _enter(game_object: GameObject, errors: Errors) -> None:
     for attachment in game_object._attachments:
         attachment.settle(errors)
-    if game_object._stage is ALIVE and game_object._active and not game_object._announced:
+    due = game_object._stage is ALIVE and game_object._active and not game_object._announced
+    if due and not has_overflowed(errors):
         game_object._announced = True
         attempt(errors, game_object._world.bus.emit_from, ACTIVATED, game_object._link.path)

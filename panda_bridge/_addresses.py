@@ -52,8 +52,10 @@ class SceneAddresses(AddressResolver):
         if not isinstance(address, _OTHER_ENGINE_TYPES):
             return address
         if isinstance(address, GameObject):
+            if address._stage is DEAD:
+                return address
             self._check_scene(address)
-            return address if address._stage is DEAD else address._link.path
+            return address._link.path
         if isinstance(address, MessageAwareComponent):
             self._attachment_of(address)
             return address
@@ -111,7 +113,10 @@ class SceneAddresses(AddressResolver):
         return not isinstance(key, str)  # a string Enum equals a text, which is a path
 
     def hint_for(self, key: object) -> object:
-        return key.name if isinstance(key, NodePath) else None
+        try:
+            return key.name if isinstance(key, NodePath) else None
+        except UnicodeDecodeError:
+            return None
 
     def released(self, key: object) -> None:
         if type(key) is NodePath:
@@ -175,6 +180,12 @@ class SceneAddresses(AddressResolver):
         return self.live_path(node)
 
     def describe(self, key: object) -> str:
+        try:
+            return self._describe(key)
+        except UnicodeDecodeError:
+            return "a node whose path is not UTF-8"
+
+    def _describe(self, key: object) -> str:
         if isinstance(key, NodePath):
             link = self._links.get(key) if type(key) is NodePath else None
             return (link and link.plain_name()) or str(key)
@@ -197,7 +208,8 @@ class SceneAddresses(AddressResolver):
                 f"This {type(component).__name__} is not attached, so it is not an address yet. "
                 "Call scene.attach(node, component) first."
             )
-        self._check_scene(attachment.game_object)
+        if attachment.stage is not DEAD:
+            self._check_scene(attachment.game_object)
         return attachment
 
     def _check_scene(self, game_object: GameObject) -> None:

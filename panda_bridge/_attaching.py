@@ -14,7 +14,7 @@ from ._attachment import Attachment
 from ._blueprint import Blueprint, blueprint_of
 from ._component import MessageAwareComponent
 from ._destruction import refuse_attachment, remove_component, under_way
-from ._errors import Errors, attempt, raise_first
+from ._errors import Errors, attempt, has_overflowed, raise_first
 from ._game_object import GameObject
 from ._stages import ALIVE, PLACED, WOKEN
 
@@ -69,6 +69,15 @@ def _check(world: World, component: Any, seen: set[int]) -> Blueprint:
             f"make a new {name}(...) for each."
         )
     seen.add(id(component))
+    cls = blueprint.cls
+    if (
+        component.runs_while_paused is not cls.runs_while_paused
+        or component.listens_while_inactive is not cls.listens_while_inactive
+    ):
+        raise TypeError(
+            "runs_while_paused and listens_while_inactive belong to a class. Set them in the body "
+            f"of {cls.__name__}, not on an instance."
+        )
     priority = component.update_priority
     if type(priority) is not int and not (isinstance(priority, Real) and priority == priority):
         raise TypeError(f"update_priority must be a number, not {priority!r}. Lower runs first.")
@@ -103,7 +112,9 @@ def _place(
 
 def _wake(attachments: list[Attachment], errors: Errors) -> None:
     for attachment in attachments:
-        if attachment.stage is PLACED:
+        if attachment.stage is PLACED and has_overflowed(errors):
+            attempt([], remove_component, attachment)
+        elif attachment.stage is PLACED:
             attachment.stage = WOKEN
             if attachment.blueprint.awake:
                 failures = len(errors)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dxmessaging import MessageRegistrationToken
 
-from ._errors import Errors, attempt
+from ._errors import Errors, attempt, has_overflowed
 from ._stages import ALIVE, DEAD, DYING, PLACED
 
 if TYPE_CHECKING:
@@ -63,7 +63,9 @@ class Attachment:
 
     def settle(self, errors: Errors) -> None:
         """Become active or inactive if that is due. Its own hooks may call this again."""
-        if self.stage is ALIVE and self.enabled and self.game_object._active:
+        if errors and has_overflowed(errors):
+            self.game_object._world.later(Attachment.catch_up, self)
+        elif self.stage is ALIVE and self.enabled and self.game_object._active:
             if not self.active:
                 self._activate(errors)
         elif self.active:
@@ -71,8 +73,15 @@ class Attachment:
         else:
             self.listen()
 
+    def catch_up(self, errors: Errors) -> None:
+        self.listen()
+        self.settle(errors)
+
     def _activate(self, errors: Errors) -> None:
         # Whoever made it due has called `listen`.
+        if self.scoped:  # it is back from inside on_disable, and on_enable must start afresh
+            self._end_scoped(errors)
+            return self.settle(errors)
         self.active = True
         blueprint = self.blueprint
         if blueprint.needs_frames:
@@ -119,14 +128,11 @@ class Attachment:
                 if not self.active:
                     attempt(errors, handle._pause)
         if blueprint.on_disable:
-            # What on_enable began outlasts this hook, which may still want to read or cancel it.
-            scoped, self.scoped = self.scoped, None
             outer, self.enabling = self.enabling, False
             attempt(errors, component.on_disable)
             self.enabling = outer
-            for end in reversed(scoped or ()):
-                attempt(errors, end)
-        elif self.scoped:
+        # What on_enable began outlasts that hook, which may still want to read or cancel it.
+        if self.scoped and not self.active:
             self._end_scoped(errors)
 
     def end(self, woke: bool, errors: Errors) -> None:

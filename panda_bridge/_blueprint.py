@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import inspect
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import wraps
 from typing import Any
 
@@ -30,6 +31,7 @@ _HOOKS = (
     "on_application_quit",
     "on_destroy",
 )
+_FLAGS = ("listens_while_inactive", "runs_while_paused")
 _MISSPELT = {hook.replace("_", ""): hook for hook in _HOOKS}
 # A component's own keys are its node and then itself.
 _OWN: dict[tuple[object, ...], Own] = {
@@ -95,6 +97,9 @@ def blueprint_of(component: Any) -> Blueprint:
             name = component.__name__
             raise TypeError(f"{name} is a class. Attach an instance: {name}(), not {name}.")
         raise TypeError(f"{component!r} is not a component. Subclass MessageAwareComponent.")
+    for hook in _HOOKS:
+        if hook in vars(component):
+            raise TypeError(f"{cls.__name__} sets self.{hook}, which hides a hook. Rename it.")
     blueprint = cls._blueprint = Blueprint(cls)
     return blueprint
 
@@ -153,6 +158,9 @@ def _check_names(cls: type) -> None:
         hook = _MISSPELT.get(attribute.lower(), attribute)
         if hook != attribute and inspect.isfunction(inspect.getattr_static(cls, attribute)):
             raise TypeError(f"{name}.{attribute} would never be called. Name it {hook}.")
+    for attribute in set(dir(cls)).difference(_FLAGS):
+        if len(attribute) > 12 and (flags := get_close_matches(attribute, _FLAGS, cutoff=0.93)):
+            raise TypeError(f"{name}.{attribute} would have no effect. Name it {flags[0]}.")
 
 
 def _check_hook(cls: type, hook: str) -> bool:

@@ -44,6 +44,7 @@ class _BulletPhysics:
         self._rigid_body = module.BulletRigidBodyNode
         self._body_types = (module.BulletBodyNode, module.BulletBaseCharacterControllerNode)
         self._inside: dict[PandaNode, NodePath] = {}
+        self._stock_print: list[object] = []
         self._new: list[NodePath] = []
         self._neighbours: dict[PandaNode, list[PandaNode]] | None = None
         # The constraints and vehicles that left with a body, under each body that they need.
@@ -55,7 +56,7 @@ class _BulletPhysics:
 
     def close(self) -> None:
         self._world.frame.between_fixed_steps.remove(self.detect)
-        for table in (self._inside, self._new, self._joints):
+        for table in (self._inside, self._stock_print, self._new, self._joints):
             table.clear()
         self._neighbours = None
 
@@ -80,9 +81,8 @@ class _BulletPhysics:
         return self._inside.get(node) or NodePath.any_path(node)
 
     def _take_stock(self) -> None:
-        bullet, known = self._bullet, self._inside
-        groups = (bullet.rigid_bodies, bullet.ghosts, bullet.characters, bullet.soft_bodies)
-        nodes = [node for group in groups for node in group]
+        known, self._stock_print = self._inside, self._fingerprint()
+        nodes = [node for group in self._groups() for node in group]
         if nodes != list(known):
             self._inside = {node: self._path(node) for node in nodes}
             self._new += [path for node, path in self._inside.items() if node not in known]
@@ -93,14 +93,20 @@ class _BulletPhysics:
         return [path for path in new if path.node() in self._inside]
 
     def contains(self, collider: NodePath) -> bool:
-        node, bullet = collider.node(), self._bullet
-        if not isinstance(node, self._body_types):
-            return False
-        count = bullet.get_num_rigid_bodies() + bullet.get_num_ghosts()
-        count += bullet.get_num_characters() + bullet.get_num_soft_bodies()
-        if node not in self._inside or count != len(self._inside):
-            self._take_stock()  # Bullet has no quicker way to ask
+        node = collider.node()
+        if isinstance(node, self._body_types) and self._fingerprint() != self._stock_print:
+            self._take_stock()
         return node in self._inside
+
+    def _fingerprint(self) -> list[object]:
+        """Bullet cannot say whether it has a body. It adds at the end, so this shows changes."""
+        return [
+            (len(group), group[len(group) - 1]) if len(group) else 0 for group in self._groups()
+        ]
+
+    def _groups(self) -> tuple[Any, ...]:
+        bullet = self._bullet
+        return bullet.rigid_bodies, bullet.ghosts, bullet.characters, bullet.soft_bodies
 
     def take_out(self, collider: NodePath) -> LVector3f | None:
         node: Any = collider.node()
@@ -111,6 +117,7 @@ class _BulletPhysics:
             self._wake_neighbours(node)
         self._bullet.remove(node)
         del self._inside[node]
+        self._stock_print = self._fingerprint()
         return gravity if gravity != self._bullet.get_gravity() else None
 
     def _take_out_joints(self, node: PandaNode) -> None:
@@ -138,8 +145,10 @@ class _BulletPhysics:
 
     def put_back(self, collider: NodePath, state: LVector3f | None) -> None:
         node: Any = collider.node()
-        self._bullet.attach(node)
-        self._inside[node] = collider
+        if not self.contains(collider):
+            self._bullet.attach(node)
+            self._inside[node] = collider
+            self._stock_print = self._fingerprint()
         if isinstance(node, self._rigid_body):
             node.set_active(True)
             if state is not None:

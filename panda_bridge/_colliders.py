@@ -52,7 +52,10 @@ class Colliders:
     def enrol(self, colliders: Iterable[NodePath]) -> None:
         """Follow colliders, except those that are neither in the scene nor under a GameObject."""
         for path in colliders:
-            if path not in self.members:
+            if member := self.members.get(path):
+                if member.parked is not None:  # the game has put it back while its node is away
+                    member.node_moved(False)
+            else:
                 own = self.mirror.peek(path)
                 if own.active or _is_under_game_object(own):
                     member = self.members[own.path] = _Member(self, own.path)
@@ -88,10 +91,10 @@ class _Member:
         if active and self.parked is not None:
             (state,), self.parked = self.parked, None
             physics.put_back(path, state)
-        elif not active and self.parked is None:
+        elif not active:
             if physics.contains(path):
                 self.parked = (physics.take_out(path),)
-            else:
+            elif self.parked is None:
                 self.release()  # the game has taken it out itself
 
     def node_removed(self) -> None:

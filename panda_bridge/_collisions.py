@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 from panda3d.core import LPoint3f, NodePath
 
 from dxmessaging import MessagingError
 
+from ._attachment import Attachment
 from ._colliders import Colliders, Physics
 from ._collision_messages import CollisionEnter, CollisionExit, CollisionStay, Contact
 from ._errors import Errors, attempt, raise_first
@@ -21,12 +23,14 @@ Pair = frozenset[NodePath]
 _watched: set[tuple[Scene, int]] = set()
 
 
-# A pair of colliders as they stood at detection: each with its owner and its top node, and then
-# the contacts as the first feels them, or None if nobody needs to be told.
+# A collider as it stood at detection, with its owner and its top node.
 _Side = tuple[NodePath, GameObject | None, NodePath]
-_Touch = tuple[_Side, _Side, list[Contact] | None]
-# For each collider of a pair: the owner that was sent the enter, and whom it met.
-_Entered = dict[NodePath, tuple[GameObject, GameObject | None]]
+# Two sides, their owners' departures from the scene so far, and the contacts as the first feels
+# them. An object that leaves and returns between two frames, as a pooled bullet does, hits anew.
+_Touch = tuple[_Side, _Side, int, list[Contact]]
+# The owner that was sent the enter, whom it met, the departures by then, and who was listening.
+_Told = tuple[GameObject, GameObject | None, int, list[Attachment]]
+_Entered = dict[NodePath, _Told]
 _NONE: _Entered = {}
 
 
@@ -67,7 +71,7 @@ class CollisionWatcher:
             )
         self._physics: Physics = physics
         self._colliders = Colliders(world, physics)
-        self._touching: dict[Pair, _Touch] = {}
+        self._touching: dict[Pair, _Touch | None] = {}  # None if nobody needs to be told
         self._entered: dict[Pair, _Entered] = {}
         self._owed: dict[_OwedExit, None] = {}
         self._due: list[tuple[GameObject, CollisionExit]] = []
@@ -104,18 +108,22 @@ class CollisionWatcher:
     def _report(self, first: NodePath, second: NodePath, read: Callable[[], list[Contact]]) -> None:
         pair, owner_of = frozenset((first, second)), self._world.mirror.owner_of
         one, other, entered = owner_of(first), owner_of(second), self._entered.get(pair, _NONE)
+        departures = _departures(one, other)
         # Resting bodies are most of a physics world, and usually nobody wants their stays.
-        wanted = self._has_news(one, entered.get(first)) or self._has_news(
-            other, entered.get(second)
-        )
-        sides = (first, one, first.get_top()), (second, other, second.get_top())
-        self._touching[pair] = (*sides, read() if wanted else None)
+        if self._has_news(one, entered.get(first), departures) or self._has_news(
+            other, entered.get(second), departures
+        ):
+            sides = (first, one, first.get_top()), (second, other, second.get_top())
+            self._touching[pair] = (*sides, departures, read())
+        else:
+            self._touching[pair] = None
 
-    def _has_news(self, owner: GameObject | None, told: tuple[GameObject, object] | None) -> bool:
+    def _has_news(self, owner: GameObject | None, told: _Told | None, departures: int) -> bool:
         if told is None:
             return owner is not None
-        path = told[0]._link.path
-        return told[0] is not owner or self._world.connection.would_hear(CollisionStay, path)
+        if told[0] is not owner or told[2] != departures:
+            return True
+        return self._world.connection.would_hear(CollisionStay, told[0]._link.path)
 
     def _run(self) -> None:
         if self._closed:
@@ -131,33 +139,27 @@ class CollisionWatcher:
             entered = self._entered.pop(pair, _NONE)
             for collider in list(entered):
                 self._tell_exit(pair, collider, entered, errors)
-        for pair, (first, second, contacts) in touching.items():
-            if contacts is not None and _is_still_there(*first) and _is_still_there(*second):
+        for pair, touch in touching.items():
+            if touch is not None and _is_still_so(touch):
                 # Once begun, a pair tells both sides: a victim hears of a bullet that is now gone.
-                self._touch(pair, first, second, contacts, False, errors)
-                self._touch(pair, second, first, contacts, True, errors)
+                self._tell(pair, touch, False, errors)
+                self._tell(pair, touch, True, errors)
         raise_first(errors)
 
-    def _touch(
-        self,
-        pair: Pair,
-        side: _Side,
-        far_side: _Side,
-        contacts: list[Contact],
-        mirror: bool,
-        errors: Errors,
-    ) -> None:
-        collider, owner, _ = side
+    def _tell(self, pair: Pair, touch: _Touch, mirror: bool, errors: Errors) -> None:
+        first, second, departures, contacts = touch
+        (collider, owner, _), far_side = (second, first) if mirror else (first, second)
         entered = self._entered.get(pair, _NONE)
         told = entered.get(collider)
-        if told is not None and told[0] is not owner:
+        if told is not None and (told[0] is not owner or told[2] != departures):
             self._tell_exit(pair, collider, entered, errors)
             told = None
         if owner is None or not owner._active or self._closed:
             return
         if told is None:
-            self._entered.setdefault(pair, {})[collider] = (owner, far_side[1])
-        elif mirror and not self._has_news(owner, told):
+            hearing = [each for each in owner._attachments if each.token.enabled]
+            self._entered.setdefault(pair, {})[collider] = (owner, far_side[1], departures, hearing)
+        elif mirror and not self._has_news(owner, told, departures):
             return
         if mirror:
             contacts = [
@@ -170,9 +172,15 @@ class CollisionWatcher:
         attempt(errors, self._world.bus.emit_at, message, owner._link.path)
 
     def _tell_exit(self, pair: Pair, collider: NodePath, entered: _Entered, errors: Errors) -> None:
-        owner, other = entered.pop(collider)
+        owner, other, _, hearers = entered.pop(collider)
         far = next((path for path in pair if path != collider), collider)
         message = CollisionExit(other, ancestor_of(collider, 0), ancestor_of(far, 0), ())
+        for each in hearers:
+            # Disabled since the enter, it gets an exit of its own when it is back.
+            if each.stage is ALIVE and not each.enabled and not each.token.enabled:
+                each.component.call_later(
+                    0, partial(self._world.bus.emit_at, message, each.component)
+                )
         self._send_exit(owner, message, errors)
 
     def _send_exit(self, to: GameObject, message: CollisionExit, errors: Errors) -> None:
@@ -183,5 +191,13 @@ class CollisionWatcher:
                 _OwedExit(self, to, message)
 
 
-def _is_still_there(collider: NodePath, owner: GameObject | None, top: NodePath) -> bool:
-    return (owner is None or owner._active) and collider.get_top() == top
+def _departures(one: GameObject | None, other: GameObject | None) -> int:
+    return (one._departures if one else 0) + (other._departures if other else 0)
+
+
+def _is_still_so(touch: _Touch) -> bool:
+    """False if an earlier handler of this frame has taken either collider out of the scene."""
+    for collider, owner, top in touch[:2]:
+        if (owner is not None and not owner._active) or collider.get_top() != top:
+            return False
+    return _departures(touch[0][1], touch[1][1]) == touch[2]

@@ -23,7 +23,7 @@ from ._enabled import Enabled
 from ._events import EventHook
 from ._handle import Cleanup, Handle
 from ._intervals import PlayingInterval
-from ._timers import Sleep, Timer
+from ._timers import Timer, Wait
 from ._waits import MessageWait
 
 if TYPE_CHECKING:
@@ -175,11 +175,11 @@ class MessageAwareComponent:
 
     def sleep(self, seconds: float) -> Handle[None]:
         """To await: some game time."""
-        return Sleep(self._attached(), seconds)
+        return Wait(self._attached(), seconds)
 
     def next_frame(self) -> Handle[None]:
         """To await: the next frame, just before the updates."""
-        return Sleep(self._attached(), 0)
+        return Wait(self._attached(), 0)
 
     @overload
     def wait_for(self, message_type: type[U], *, timeout: float | None = None) -> Handle[U]: ...

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Coroutine
-from types import CoroutineType
+from types import CoroutineType, GeneratorType
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakMethod
 
@@ -26,6 +26,10 @@ def call_as_owned(owner: Attachment, function: Callable[..., object], *args: obj
     result = function(*args)
     if type(result) is CoroutineType:
         Routine(owner, result)
+    elif type(result) is GeneratorType:
+        raise TypeError(
+            f"{result.__qualname__} is a generator. Write it as `async def`, with await."
+        )
 
 
 class Routine(Handle[R]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -21,18 +22,24 @@ if TYPE_CHECKING:
 
 # Hooks may attach to what is being destroyed, and what they attach may do so again.
 _MOST_GENERATIONS = 8
+# A chain of explosions would overflow the stack, so past this the next removal waits its turn.
+_DEEPEST = 24
+_MOST_RETRIES = 100_000
 
 under_way: list[NodePath] = []
 """The paths being destroyed, in any scene. Removing one of them, or an ancestor, has to wait."""
-waiting: list[Callable[[], object]] = []
+waiting: deque[Callable[[], object]] = deque()
 _exhausted: list[None] = []
+_retrying: list[None] = []
 
 Remains = list[tuple[NodePath, NodePath]]
 """The Actors, widgets and other NodePath subclasses of destroyed GameObjects, with their paths."""
 
 
 def must_wait(links: Iterable[Link]) -> bool:
-    return any(link.path.is_ancestor_of(path) for link in links for path in under_way)
+    return len(under_way) >= _DEEPEST or any(
+        link.path.is_ancestor_of(path) for link in links for path in under_way
+    )
 
 
 def refuse_attachment(link: Link | None) -> None:
@@ -49,30 +56,40 @@ def refuse_attachment(link: Link | None) -> None:
 def destroy_below(find_tops: Callable[[], list[Link]], tops: list[Link], errors: Errors) -> Remains:
     """Destroy every GameObject at or below some links, until hooks have left no new ones."""
     remains: Remains = []
-    generation = 0
-    while tops:
-        generation += 1
-        if generation == _MOST_GENERATIONS:
-            _exhausted.append(None)
-        destroyed = 0
-        for top in tops:
-            for notice in top.world.before_leaving:
-                attempt(errors, notice, top)
-            if top.children:
-                under_way.append(top.path)
-                for link in top.ascend():
-                    # A hook may have moved it to safety.
-                    if link.game_object is not None and top.path.is_ancestor_of(link.path):
-                        destroyed += _destroy(link.game_object, remains, errors)
-                under_way.pop()
-            elif top.game_object is not None:
-                destroyed += _destroy(top.game_object, remains, errors)
-        if not destroyed or (len(tops) == 1 and top.node not in watched):
-            break
-        tops = find_tops()
-    if generation >= _MOST_GENERATIONS:
-        _exhausted.pop()
+    generation, depth = 0, len(under_way)
+    try:
+        while tops:
+            generation += 1
+            if generation == _MOST_GENERATIONS:
+                _exhausted.append(None)
+            destroyed = 0
+            for top in tops:
+                for notice in top.world.before_leaving:
+                    attempt(errors, notice, top)
+                if top.children:
+                    destroyed += _destroy_branch(top, remains, errors)
+                elif top.game_object is not None:
+                    destroyed += _destroy(top.game_object, remains, errors)
+            if not destroyed or (len(tops) == 1 and top.node not in watched):
+                break
+            tops = find_tops()
+    finally:
+        # Even if the stack overflows in here, later removals must not wait for this one.
+        del under_way[depth:]
+        if generation >= _MOST_GENERATIONS:
+            del _exhausted[-1]
     return remains
+
+
+def _destroy_branch(top: Link, remains: Remains, errors: Errors) -> int:
+    under_way.append(top.path)
+    destroyed = 0
+    for link in top.ascend():
+        # A hook may have moved it to safety.
+        if link.game_object is not None and top.path.is_ancestor_of(link.path):
+            destroyed += _destroy(link.game_object, remains, errors)
+    under_way.pop()
+    return destroyed
 
 
 def _destroy(game_object: GameObject, remains: Remains, errors: Errors) -> bool:
@@ -118,18 +135,27 @@ def _end_components(attachments: Iterable[Attachment], errors: Errors) -> None:
 def remove_component(attachment: Attachment) -> None:
     errors: Errors = []
     under_way.append(attachment.game_object._link.path)
-    _end_components((attachment,), errors)
-    under_way.pop()
+    try:
+        _end_components((attachment,), errors)
+    finally:
+        del under_way[-1]
     finish(errors)
 
 
 def finish(errors: Errors) -> None:
-    """Retry what had to wait for a destruction, then raise what the hooks raised."""
-    if waiting:
-        retries = waiting.copy()
-        waiting.clear()
-        for retry in retries:
-            attempt(errors, retry)
+    """Once no destruction is under way, do what had to wait. Then raise what the hooks raised."""
+    if waiting and not under_way and not _retrying:
+        _retrying.append(None)
+        try:
+            for _ in range(_MOST_RETRIES):
+                if not waiting:
+                    break
+                attempt(errors, waiting.popleft())
+            else:
+                waiting.clear()
+                raise MessagingError("Hooks create and remove nodes without end. Post a message.")
+        finally:
+            del _retrying[-1]
     if errors:
         raise_first(errors)
 

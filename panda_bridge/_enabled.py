@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from ._errors import Errors, raise_first
 
 if TYPE_CHECKING:
-    from ._attachment import Attachment
     from ._component import MessageAwareComponent
 
 
@@ -31,21 +30,16 @@ class Enabled:
         world = attachment.game_object._world
         if world.on_main_thread():
             errors: Errors = []
-            _apply(attachment, errors)
+            attachment.catch_up(errors)
             raise_first(errors)
         else:
-            world.later(_apply, attachment)
+            world.later(type(attachment).catch_up, attachment)
 
     def default(self) -> object:
         return True
 
     def starting_value(self, component: MessageAwareComponent) -> object:
         return component._starts_enabled is None or component._starts_enabled
-
-
-def _apply(attachment: Attachment, errors: Errors) -> None:
-    attachment.listen()
-    attachment.settle(errors)
 
 
 class _Restored(Enabled):

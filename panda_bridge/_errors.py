@@ -41,6 +41,11 @@ def attempt(errors: Errors, function: Callable[..., object], *args: object) -> N
         errors.append(error)
 
 
+def has_overflowed(errors: Errors) -> bool:
+    """After an endless chain, each further hook would start it again, doubling the work."""
+    return bool(errors) and isinstance(errors[-1], RecursionError)
+
+
 def raise_first(errors: Errors) -> None:
     """Raise the first error with the others as notes. A request to exit goes before all."""
     if not errors:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from direct.showbase.DirectObject import DirectObject
+from panda3d.core import ButtonRegistry
 
 from ._coroutines import call_as_owned
 from ._handle import Handle, require_callable
@@ -14,11 +16,20 @@ from ._stages import ALIVE
 if TYPE_CHECKING:
     from ._attachment import Attachment
 
+_dispatching: list[str] = []  # the events whose hooks are running
+
+
+def _key_released_by(event: str) -> str | None:
+    """Not every "-up" is a key's: "level-up" is not."""
+    key = event.removesuffix("-up")
+    button = ButtonRegistry.ptr().find_button(key.removeprefix("raw-")) if key != event else None
+    return key if button else None
+
 
 class EventHook(Handle[None]):
     """For a key's "-up" event it follows the key too, so that a pause cannot leave it held."""
 
-    __slots__ = ("_function", "_held", "_listener", "_owed", "_pressed_in_pause")
+    __slots__ = ("_event", "_function", "_held", "_key", "_listener", "_owed", "_pressed_in_pause")
 
     def __init__(self, owner: Attachment, event: str, function: Callable[..., object]) -> None:
         if not isinstance(event, str):
@@ -28,20 +39,25 @@ class EventHook(Handle[None]):
             )
         self._function: Callable[..., object] | None = require_callable(function)
         self._listener = DirectObject()
+        self._event, self._key = event, _key_released_by(event)
         self._held = self._pressed_in_pause = False
         self._owed: tuple[object, ...] | None = None
         super().__init__(owner)
         if self._done:
             return
-        if event.endswith("-up"):
-            self._listener.accept(event.removesuffix("-up"), self._press)
+        if self._key is not None:
+            self._listener.accept(self._key, self._press)
             self._listener.accept(event, self._lift)
         else:
             self._listener.accept(event, self._hear)
 
     def _hear(self, *args: object) -> None:
         if self._running and self._function is not None:
-            call_as_owned(self._owner, self._function, *args)
+            _dispatching.append(self._event)
+            try:
+                call_as_owned(self._owner, self._function, *args)
+            finally:
+                _dispatching.pop()
 
     def _press(self, *args: object) -> None:
         if self._running:
@@ -60,10 +76,14 @@ class EventHook(Handle[None]):
         if owed is not None:
             self._hear(*owed)
 
+    def _halt(self) -> None:
+        if self._key in _dispatching:  # paused by the very press, before it has heard of that
+            self._held = True
+
     def _expire(self) -> None:
         # Begun in on_enable, it will not be there for the real key-up.
-        if self._held and not self._done and self._owner.stage is ALIVE:
-            self._finish(then=self._function)
+        if self._held and self._function and self._owner.stage is ALIVE:
+            self._finish(then=partial(call_as_owned, self._owner, self._function))
         else:
             self.cancel()
 

@@ -28,6 +28,7 @@ from ._patching import Method
 
 # The engine's own, taken before any scene wraps them: these moves must run no hooks.
 _detach, _reparent, _stash_to = NodePath.detach_node, NodePath.reparent_to, NodePath.stash_to
+_replace_child = PandaNode.replace_child
 
 _logger = logging.getLogger("dxmessaging")
 _ALL_ATTRIBUTES = -1
@@ -83,7 +84,10 @@ class _Survey:
             found += [c for c in parent.get_stashed_children() if c.node() in self.leads_to_kept]
             for child in parent.get_children():
                 if (node := child.node()) in self.leads_to_kept:
-                    (found if node in self.kept or node in self.shared else stack).append(child)
+                    whole = (
+                        node in self.kept or node in self.shared or type(node) not in _PLAIN_TYPES
+                    )
+                    (found if whole else stack).append(child)
         return found
 
 
@@ -143,17 +147,23 @@ def _lift(path: NodePath, shared: bool) -> _Lifted:
     stand_in = ModelNode(node.name)
     stand_in.set_preserve_transform(ModelNode.PT_net)
     stand_in.set_preserve_attributes(_ALL_ATTRIBUTES)
-    place = parent.attach_new_node(stand_in, sort)
-    lifted = _Lifted(path, place, sort, stashed_at >= 0, shared)
-    _detach(path)
-    return lifted
+    if stashed_at >= 0:
+        _detach(path)
+        return _Lifted(path, parent.attach_new_node(stand_in, sort), sort, True, shared)
+    # In its very place, because a switch or a level of detail picks its children by number.
+    index = parent.node().find_child(node)
+    _replace_child(parent.node(), node, stand_in)
+    return _Lifted(path, parent.get_child(index), sort, False, shared)
 
 
 def _put_back(item: _Lifted) -> None:
     path, stand_in = item.path, item.stand_in
     parent = stand_in.get_parent()
     transform, state = stand_in.get_transform(), stand_in.get_state()
-    _detach(stand_in)
+    if item.shared or item.stashed:
+        _detach(stand_in)
+    else:
+        _replace_child(parent.node(), stand_in.node(), path.node())
     if not transform.is_identity() or not state.is_empty():
         if item.shared:
             # Other instances share this node, so what it inherits needs a node of its own.
@@ -163,7 +173,8 @@ def _put_back(item: _Lifted) -> None:
         else:
             path.set_transform(transform.compose(path.get_transform()))
             path.set_state(state.compose(path.get_state()))
-    (_stash_to if item.stashed else _reparent)(path, parent, item.sort)
+    if path.get_parent() != parent:
+        (_stash_to if item.stashed else _reparent)(path, parent, item.sort)
 
 
 def _flatten_inside(path: NodePath, flatten: Callable[[NodePath], int]) -> int:

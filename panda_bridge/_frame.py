@@ -1,8 +1,8 @@
-"""The two Panda3D tasks that serve all of a scene's components."""
+"""The three Panda3D tasks that serve all of a scene's components."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from ._intervals import PlayingInterval
     from ._world import World
 
-# The engine runs events at 0, intervals at 20, collisions at 30 and rendering at 50.
-EARLY_SORT, LATE_SORT = 10, 40
+# The engine runs input at -50, events at 0, intervals at 20, collisions at 30 and rendering at 50.
+CLOCK_SORT, EARLY_SORT, LATE_SORT = -60, 10, 40
 MOST_FIXED_STEPS = 5
 
 Job = Callable[[], None]
@@ -38,6 +38,7 @@ class Frame:
         self.doomed: dict[GameObject, None] = {}
         self.intervals: dict[int, PlayingInterval] = {}
         self.finishing: dict[PlayingInterval, None] = {}  # the intervals whose end is looked for
+        self.retiming: dict[PlayingInterval, None] = {}
         self.between_fixed_steps: list[Job] = []
         self.detectors: list[Job] = []
         self._world = world
@@ -64,7 +65,12 @@ class Frame:
             "LateUpdate": partial(self._update, "late_update"),
             "Destroy": self._destroy_doomed,
         }
-        for name, sort, jobs in (("update", EARLY_SORT, early), ("late", LATE_SORT, late)):
+        tasks: list[tuple[str, int, Mapping[str, Job]]] = [
+            ("clock", CLOCK_SORT, {"Clock": self._tick}),
+            ("update", EARLY_SORT, early),
+            ("late", LATE_SORT, late),
+        ]
+        for name, sort, jobs in tasks:
             timed = [(PStatCollector(f"App:Scene:{label}"), job) for label, job in jobs.items()]
             self._tasks.append(
                 taskMgr.add(self._run, f"panda_bridge.{name}", sort=sort, extraArgs=[timed])
@@ -125,15 +131,18 @@ class Frame:
                 collector.stop()
         return AsyncTask.DS_cont
 
+    def _tick(self) -> None:
+        """Before input, so that a wait begun by a key is not credited with this frame's time."""
+        self._real_dt = ClockObject.get_global_clock().dt
+        self._real_time.advance(self._real_dt)
+        if not self.paused:
+            self._game_time.advance(self._real_dt * self.time_scale)
+
     def _catch_up(self) -> None:
+        self._dt = 0.0 if self.paused else self._real_dt * self.time_scale
         errors: Errors = []
         self._world.drain_inbox(errors)
         self._audit.run(errors)
-        self._real_dt = ClockObject.get_global_clock().dt
-        self._dt = 0.0 if self.paused else self._real_dt * self.time_scale
-        self._real_time.advance(self._real_dt)
-        if not self.paused:
-            self._game_time.advance(self._dt)
         raise_first(errors)
 
     def _start(self) -> None:
@@ -175,6 +184,8 @@ class Frame:
             detect()
 
     def _finish_intervals(self) -> None:
+        while self.retiming:
+            self.retiming.popitem()[0].retime(between_steps=True)
         for interval in list(self.finishing):
             interval.finish_if_over()
 

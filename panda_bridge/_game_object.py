@@ -30,6 +30,7 @@ class GameObject:
         "_active",
         "_announced",
         "_attachments",
+        "_departures",
         "_given",
         "_index",
         "_link",
@@ -47,6 +48,7 @@ class GameObject:
         self._stage = ALIVE
         self._active: bool = link.active
         self._announced = self._active
+        self._departures = 0  # how often it has left the scene
         self._attachments: tuple[Attachment, ...] = ()
         self._token: MessageRegistrationToken | None = None
         self._node: NodePath | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
 from inspect import iscoroutinefunction
+from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from ._errors import Errors, attempt, raise_first
@@ -29,14 +30,23 @@ class Handle(Generic[R_co]):
     """
 
     __module__ = "panda_bridge"
-    __slots__ = ("__weakref__", "_done", "_failure", "_owner", "_result", "_running", "_waiters")
+    __slots__ = (
+        "__weakref__",
+        "_done",
+        "_failure",
+        "_noticed",
+        "_owner",
+        "_result",
+        "_running",
+        "_waiters",
+    )
     _ends_with_waiter = False
 
     def __init__(self, owner: Any) -> None:
         """Only a component makes one. Subclasses call this last, when they are ready to run."""
         owner.game_object._world.require_main_thread("Starting a component's work")
         self._owner: Attachment = owner
-        self._done = self._running = False
+        self._done = self._running = self._noticed = False
         self._result: object = None
         self._failure: Callable[[], BaseException] | None = None
         self._waiters: tuple[Routine[Any], ...] = ()
@@ -54,6 +64,7 @@ class Handle(Generic[R_co]):
     @property
     def done(self) -> bool:
         """Whether it has finished, been cancelled, or ended with its component."""
+        self._noticed = True
         return self._done
 
     def cancel(self) -> None:
@@ -68,6 +79,7 @@ class Handle(Generic[R_co]):
 
     def __await__(self) -> Generator[Any, None, R_co]:
         # It yields even when done, so that a destroyed coroutine never passes an await.
+        self._noticed = True
         yield Awaiting(self)
         if self._failure is not None:
             raise self._failure()
@@ -133,7 +145,7 @@ class Cleanup(Handle[None]):
     __slots__ = ("_function",)
 
     def __init__(self, owner: Attachment, function: Callable[[], object]) -> None:
-        if iscoroutinefunction(require_callable(function)):
+        if iscoroutinefunction(require_no_arguments(function)):
             raise TypeError("A clean-up cannot be async: nothing is left to run it afterwards.")
         self._function: Callable[[], object] | None = function
         super().__init__(owner)
@@ -152,3 +164,16 @@ def require_callable(function: Callable[..., object]) -> Callable[..., object]:
             f"Expected a function, not {function!r}. Pass it without calling it, or use a lambda."
         )
     return function
+
+
+def require_no_arguments(function: Callable[..., object]) -> Callable[..., object]:
+    """Catches the engine's habit of a `task` parameter now, and not when a timer runs out."""
+    plain = function.__func__ if type(function) is MethodType else function
+    if type(plain) is FunctionType:
+        required = plain.__code__.co_argcount - len(plain.__defaults__ or ())
+        if required > (plain is not function):
+            raise TypeError(
+                f"{plain.__qualname__} will be called with no arguments, not even a task. "
+                "Remove its parameters, or bind them with functools.partial."
+            )
+    return require_callable(function)

@@ -36,10 +36,15 @@ class PlayingInterval(Handle[None]):
         self._frame.intervals[id(interval)] = self
         super().__init__(owner)
 
-    def retime(self) -> None:
+    def retime(self, between_steps: bool = False) -> None:
         """Play at the rate that its component and the scene now call for."""
         rate = self._frame.rate_of(self._owner) if self._running else 0.0
         if self._done or rate == self._rate:
+            return
+        if rate and self._started and not between_steps and self._interval.isPlaying():
+            # Restarted before the engine steps it, it would lose this frame. Restarted from one
+            # of its own callbacks, it would stop.
+            self._frame.retiming[self] = None
             return
         interval, was_playing = self._interval, self._rate != 0
         if was_playing and not interval.isPlaying():
@@ -70,6 +75,7 @@ class PlayingInterval(Handle[None]):
         interval, self._interval = self._interval, None
         del self._frame.intervals[id(interval)]
         self._frame.finishing.pop(self, None)
+        self._frame.retiming.pop(self, None)
         if self._started:
             if interval.isPlaying():
                 interval.pause()

@@ -93,6 +93,11 @@ class _Reader:
         for key, text in tags.items():
             if key not in lists:
                 self._read_setting(path, key, text, listed, strict=bool(lists))
+        for cls, values in listed.items():
+            for key in tags:
+                for field in self._fields[cls].get(self._fold(key), ()):
+                    if field not in values:
+                        self._fault(path, key, f"Did you mean '{cls.__name__}.{field.name}'?")
         return [
             made
             for cls, values in listed.items()

@@ -33,22 +33,22 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         if not link.world.on_main_thread():
             links = [other for other in links if other is not link]
             link.world.later(remove_unseen, link)
-    if not links and not (under_way and _cleaning):
+    if not links:
         engine_call()
         return
     if cleans_up:
         _cleaning[id(subject)] = engine_call
     if under_way and must_wait(links):
-        waiting.append(partial(remove, subject, engine_call, cleans_up))
+        retry = partial(remove, subject, engine_call, False)
+        waiting.append(partial(_retry_clean_up, subject, path) if cleans_up else retry)
         return
     errors: Errors = []
+    remains = destroy_below(partial(_own_links_cut_with, path), links, errors)
+    if remains:
+        _clean_up(remains, errors)
+    links = _own_links_cut_with(path) if path.node() in watched else []
     if links:
-        remains = destroy_below(partial(_own_links_cut_with, path), links, errors)
-        if remains:
-            _clean_up(remains, errors)
-        links = _own_links_cut_with(path) if path.node() in watched else []
-        if links:
-            _drop_followers(links, errors)
+        _drop_followers(links, errors)
     if cleans_up:
         _run_own_clean_up(subject, errors)
     elif not is_empty(subject):
@@ -57,6 +57,13 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         nodes_moved(links, errors)
     if errors or waiting:
         finish(errors)
+
+
+def _retry_clean_up(subject: NodePath, path: NodePath) -> None:
+    if engine_call := _cleaning.pop(id(subject), None):
+        if is_empty(subject):
+            NodePath.assign(subject, path)
+        remove(subject, engine_call, True)
 
 
 def remove_unseen(link: Link, errors: Errors) -> None:

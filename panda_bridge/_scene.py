@@ -29,6 +29,7 @@ class Scene:
     """
 
     __module__ = "panda_bridge"
+    __slots__ = ("__weakref__", "_bubble", "_world")  # so that `scene.pause = True` is an error
 
     def __init__(
         self, base: ShowBase, bus: MessageBus | None = None, *, fixed_dt: float = 1 / 60

@@ -25,10 +25,16 @@ class StandingPattern(AddressPattern):
         self.hint = self._pattern.steps[-1].name
         self._world = world
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return f"pattern {self.text!r}"
 
     def matches(self, key: object, message: Message | None) -> bool:
+        try:
+            return self._matches(key, message)
+        except UnicodeDecodeError:  # a name from a file that is not UTF-8
+            return False
+
+    def _matches(self, key: object, message: Message | None) -> bool:
         """Read the pattern backwards from the node up, which costs its depth and no more."""
         if not isinstance(key, NodePath):
             return False

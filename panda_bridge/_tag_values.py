@@ -109,10 +109,13 @@ def _to_bool(text: str, _: object) -> bool:
     raise ValueError(f"{text[:80]!r} is neither true nor false. Write true or false.")
 
 
+def _meaning(word: str) -> object:
+    return Decimal(word) if _NUMBER.fullmatch(word) else fold(word)
+
+
 def _choose(text: str, choices: list[tuple[str, object]]) -> object:
     word = _word(text)
-    whole = word.removesuffix(".0")
-    for same in (lambda name: name == word, lambda name: fold(name) in (fold(word), whole)):
+    for same in (lambda name: name == word, lambda name: _meaning(name) == _meaning(word)):
         found = list(dict.fromkeys(value for name, value in choices if same(name)))
         if len(found) == 1:
             return found[0]

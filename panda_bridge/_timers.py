@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from math import inf
@@ -9,7 +10,7 @@ from numbers import Real
 from typing import TYPE_CHECKING
 
 from ._coroutines import call_as_owned
-from ._handle import Handle, require_callable
+from ._handle import Handle, WorkCancelled, require_no_arguments
 from ._timeline import Alarm
 
 if TYPE_CHECKING:
@@ -56,9 +57,18 @@ class Countdown(Handle[None]):
         self._finish()
 
 
-class Sleep(Countdown):
+class Wait(Countdown):
+    """A sleep, and the base of a wait for a message. It exists only to be awaited."""
+
     __slots__ = ()
     _ends_with_waiter = True
+
+    def __del__(self) -> None:
+        # As Python does for a coroutine. One that failed to start has no `_noticed`.
+        if not getattr(self, "_noticed", True) and self._failure is not WorkCancelled:
+            name = self._owner.blueprint.cls.__name__
+            text = f"{name} called sleep, next_frame or wait_for, and never awaited the result."
+            warnings.warn(text, RuntimeWarning, stacklevel=1)
 
 
 class Timer(Countdown):
@@ -75,7 +85,7 @@ class Timer(Countdown):
         self._period = check_seconds(seconds) if repeats else None
         if self._period == 0:
             raise ValueError("call_every needs a time above 0. For every frame, override update.")
-        self._function: Callable[[], object] | None = require_callable(function)
+        self._function: Callable[[], object] | None = require_no_arguments(function)
         self._while_inactive = while_inactive
         super().__init__(owner, seconds)
         if while_inactive:

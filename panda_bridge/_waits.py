@@ -17,17 +17,14 @@ from dxmessaging import (
 
 from ._declarations import OWN_NODE, SELF, addresses_for
 from ._stages import DEAD, DYING
-from ._timers import Countdown, check_seconds
+from ._timers import Wait, check_seconds
 
 if TYPE_CHECKING:
     from ._attachment import Attachment
 
-_DIED = object()
 
-
-class MessageWait(Countdown):
-    __slots__ = ("_key", "_name", "_token")
-    _ends_with_waiter = True
+class MessageWait(Wait):
+    __slots__ = ("_died", "_key", "_name", "_timeout", "_token")
 
     def __init__(
         self,
@@ -41,7 +38,9 @@ class MessageWait(Countdown):
         world = owner.game_object._world
         addresses = addresses_for(message_type, target, source)
         self._name = message_type.__name__
+        self._timeout = timeout
         self._key: object = None
+        self._died = False
         self._token = MessageRegistrationToken(world.bus)
         self._token.disable()
         if owner.stage is not DYING and owner.stage is not DEAD:
@@ -69,16 +68,20 @@ class MessageWait(Countdown):
         self._finish(message)
 
     def _ring(self) -> None:
-        if self._key is _DIED:
-            self._failure = partial(AddressError, f"The address died before a {self._name} came.")
+        addresses = self._owner.game_object._world.addresses
+        what = (
+            self._name if self._key is None else f"{self._name} of {addresses.describe(self._key)}"
+        )
+        if self._died:
+            self._failure = partial(AddressError, f"No {what} can come: that address has died.")
         else:
-            self._failure = partial(TimeoutError, f"No {self._name} came in time.")
+            self._failure = partial(TimeoutError, f"No {what} came within {self._timeout} seconds.")
         self._finish()
 
     def _mourn(self) -> None:
         # Not at once: the emit that killed the address may be the very one that is awaited.
         super()._halt()
-        self._key, self._remaining = _DIED, 0
+        self._died, self._remaining = True, 0
         if self._running:
             super()._run()
 
@@ -95,7 +98,7 @@ class MessageWait(Countdown):
         self._token.close()
         mourners = self._owner.game_object._world.addresses.mourners
         if (waits := mourners.get(self._key)) is not None:
-            del waits[self._mourn]
+            waits.pop(self._mourn, None)
             if not waits:
                 del mourners[self._key]
         self._key = None

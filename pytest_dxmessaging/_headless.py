@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from math import ceil
@@ -12,7 +13,14 @@ from direct.showbase import ShowBaseGlobal
 from direct.showbase.MessengerGlobal import messenger
 from direct.showbase.ShowBase import ShowBase
 from direct.task.TaskManagerGlobal import taskMgr
-from panda3d.core import ClockObject, EventQueue, NodePath, load_prc_file_data, unload_prc_file
+from panda3d.core import (
+    ClockObject,
+    EventQueue,
+    Filename,
+    NodePath,
+    load_prc_file_data,
+    unload_prc_file,
+)
 
 _FRAME = 1 / 60
 _SETTINGS = "audio-library-name null\nnotify-level-device fatal\nmodel-cache-dir"
@@ -27,6 +35,9 @@ def headless_base() -> Iterator[ShowBase]:
         )
     with ExitStack() as undo:
         undo.callback(unload_prc_file, load_prc_file_data("", _SETTINGS))
+        # The engine looks for models beside the main script, which here is pytest's own.
+        folder = Filename.from_os_specific(os.getcwd()).get_fullpath()
+        undo.callback(unload_prc_file, load_prc_file_data("", f"model-path {folder}"))
         clock = ClockObject.get_global_clock()
         undo.callback(clock.set_mode, clock.mode)
         undo.callback(_sweep, set(taskMgr.getAllTasks()), set(messenger.getEvents()))
@@ -42,6 +53,9 @@ def _sweep(old_tasks: set[object], old_events: set[str]) -> None:
     for task in taskMgr.getAllTasks():
         if task not in old_tasks:
             task.remove()
+    # After an exception, the next step would only finish the broken frame. So finish it.
+    taskMgr.add(lambda task: None, "finish the frame", sort=2**30)
+    taskMgr.mgr.poll()
     for scripted in ivalMgr.getIntervalsMatching("*"):
         scripted.pause()
     for index in range(ivalMgr.get_max_index()):
@@ -60,6 +74,8 @@ def _sweep(old_tasks: set[object], old_events: set[str]) -> None:
 
 
 def step(frames: int = 1, *, dt: float = _FRAME, seconds: float | None = None) -> None:
+    if not isinstance(frames, int):
+        raise TypeError(f"frames must be a whole number. For a time, write seconds={frames!r}.")
     clock = ClockObject.get_global_clock()
     for _ in range(frames if seconds is None else ceil(seconds / dt - 1e-9)):
         clock.set_dt(dt)

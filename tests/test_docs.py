@@ -28,6 +28,7 @@ load_prc_file_data("", "load-display p3tinydisplay TinyOffscreenGraphicsPipe")
 def run(base):
     clock = ClockObject.get_global_clock()
     clock.mode, clock.dt = clock.M_non_real_time, 1 / 30
+    base.messenger.send("arrow_right")
     for _ in range(90):
         base.taskMgr.step()
     print(*(label.node().text for label in base.aspect2d.find_all_matches("**/+TextNode")))

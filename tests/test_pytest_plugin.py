@@ -1,3 +1,16 @@
+from tests.messages import Damage
+
+
+def test_the_recorder_knows_a_node_by_each_of_its_names(dx_scene, dx_messages):
+    node = dx_scene.base.render.attach_new_node("squad").attach_new_node("orc")
+    game_object = dx_scene.attach(node)
+    Damage().emit_at(node)
+    node.remove_node()
+    for name in (node, game_object, "orc", "render/squad/orc"):
+        assert dx_messages.of(Damage, name) == [Damage()]
+    assert dx_messages.of(Damage, "rc") == dx_messages.of(Damage, dx_scene.base.render) == []
+
+
 def run(pytester, source):
     pytester.makepyfile(source)
     return pytester.runpytest_subprocess("-p", "no:cacheprovider")
@@ -29,6 +42,7 @@ def test_the_bus_fixtures_import_no_engine_and_a_failure_prints_the_trace(pytest
 
 
 def test_each_test_starts_clean_on_a_steady_clock(pytester):
+    pytester.makefile(".egg", level="<Group> gate { <DCS> { 1 } }")
     result = run(
         pytester,
         """
@@ -50,6 +64,7 @@ def test_each_test_starts_clean_on_a_steady_clock(pytester):
                     steps.append(dt)
 
             dx_scene.attach(base.render.attach_new_node("orc"), Clocked())
+            assert base.loader.load_model("./level.egg").find("gate")
             litter.clear()
             base.messenger.send("event")
             dx_step()

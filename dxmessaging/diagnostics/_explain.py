@@ -59,12 +59,12 @@ def explain(
             return Explanation(f"{title} at a removed node", Listing(), (miss,))
         word = "at" if route.kind is TargetedMessage else "from"
         title = f"{title} {word} {table.resolver.describe(key)}"
-    running = [entry for entry in _reached(table, route, key) if entry.owner._hearing]
+    running = [entry for entry in table.all_entries_for(route, key, None) if entry.owner._hearing]
     misses = Counter(_near_misses(table, route, key))
     for other in list(all_buses):
         if other is not bus:
             where = "the global bus" if other is global_bus() else "another bus"
-            for entry in _reached(other._table, route, key):
+            for entry in other._table.all_entries_for(route, key, None):
                 if entry.rule.role is not Role.ACCEPT_ALL:
                     misses[_miss(entry, other._table, f"it is on {where}")] += 1
     lines = [miss if count == 1 else f"{miss} ({count} times)" for miss, count in misses.items()]
@@ -73,14 +73,9 @@ def explain(
     return Explanation(title, listing_of(running, table), tuple(lines))
 
 
-def _reached(table: Table, route: Route, key: object) -> list[Entry]:
-    entries = table.entries_for(route.ancestry, key)
-    return [entry for entry in entries if entry.pattern is None or entry.pattern.matches(key, None)]
-
-
 def _near_misses(table: Table, route: Route, key: object) -> Iterator[str]:
     resolver, cls = table.resolver, route.message_type
-    reached = _reached(table, route, key)
+    reached = table.all_entries_for(route, key, None)
     for entry in reached:
         if not entry.owner._hearing:
             yield _miss(entry, table, resolver.why_disabled(entry.owner) or "its token is disabled")

@@ -9,7 +9,9 @@ from dxmessaging.diagnostics import EmitRecord
 
 from ._rows import ACCENT, BAD, DIM, TEXT, WARN, Row
 
-_BRIDGE_PACKAGE = "panda_bridge."
+
+def _is_built_in(message_type: type) -> bool:
+    return message_type.__module__.startswith("panda_bridge.")
 
 
 class Statistics:
@@ -42,12 +44,8 @@ class Statistics:
             for name in sorted(seconds, key=seconds.__getitem__, reverse=True)[:2]:
                 cost = f"{seconds[name] / elapsed * 1000:.2f} ms/s"
                 self._rates.append(Row(name, cost, DIM, indent=1))
-        # The bridge sends its own news whether or not the game has a use for it.
-        unheard = [
-            (c, n)
-            for c, n in self._unheard.most_common()
-            if not c.__module__.startswith(_BRIDGE_PACKAGE)
-        ]
+        # The bridge sends its own news whether or not the game has a use for it, so that goes last.
+        unheard = sorted(self._unheard.most_common(), key=lambda item: _is_built_in(item[0]))
         growth = detached - self._detached_at_first
         return [
             *self._rates,
@@ -58,5 +56,8 @@ class Statistics:
                 BAD if growth > 0 else DIM,
             ),
             Row("Heard by nobody", "" if unheard else "none"),
-            *(Row(cls.__name__, f"x{count:,}", WARN, WARN, 1) for cls, count in unheard),
+            *(
+                Row(cls.__name__, f"x{count:,}", DIM if _is_built_in(cls) else WARN, indent=1)
+                for cls, count in unheard
+            ),
         ]

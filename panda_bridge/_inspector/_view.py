@@ -42,7 +42,10 @@ class View:
         switch(header, 306, ("Pause", "Resume"), self._pause)
         field = text_field(header, 136, "Filter", self._filter)
         # While it has the focus, the field takes every key.
-        field.bind(f"{PGItem.get_press_prefix()}{key}-", lambda event: close())
+        field.bind(
+            f"{PGItem.get_press_prefix()}{key}-",
+            lambda event: field.guiItem.get_focus() and close(),
+        )
         field.bind(
             f"{PGItem.get_press_prefix()}escape-", lambda event: field.guiItem.set_focus(False)
         )

@@ -11,7 +11,7 @@ from direct.gui import DirectGuiGlobals as DGG
 from direct.gui.DirectButton import DirectButton
 from direct.gui.DirectEntry import DirectEntry
 from direct.gui.DirectFrame import DirectFrame
-from panda3d.core import NodePath, PGItem, TextNode
+from panda3d.core import MouseWatcherRegion, NodePath, PGItem, TextNode
 
 from ._rows import ACCENT, DIM, TEXT, Colour, Row
 
@@ -173,7 +173,6 @@ def text_field(
         frameColor=_FIELD,
         frameSize=(-0.4, 11.4, -0.31, 1.08),
         text_fg=TEXT,
-        suppressKeys=1,  # or typing a filter would also steer the game
         rolloverSound=None,
         clickSound=None,
     )
@@ -184,6 +183,13 @@ def text_field(
         placeholder.show("" if entry.get() else hint, DIM)
         changed(entry.get())
 
+    def take_keys(typing: bool) -> None:
+        """Only while typing: with the flag on, even hovering would take the game's keys."""
+        keys = MouseWatcherRegion.SF_other_button if typing else 0
+        entry.guiItem.set_suppress_flags(MouseWatcherRegion.SF_mouse_button | keys)
+
+    entry["focusInCommand"] = partial(take_keys, True)
+    entry["focusOutCommand"] = partial(take_keys, False)
     entry.bind(DGG.TYPE, edited)
     entry.bind(DGG.ERASE, edited)
     return entry

@@ -62,8 +62,8 @@ class PauseMenu(MessageAwareComponent):
     runs_while_paused = True
 
     def awake(self) -> None:
-        card(self.node, -5, 0.42, 10, 0.22, SHADE)
-        label(self.node, "Paused", 0, 0.49, 0.12, centred=True)
+        card(self.node, -5, 0.3, 10, 0.22, SHADE)
+        label(self.node, "Paused", 0, 0.37, 0.12, centred=True)
         self.accept("p", self.toggle)
         self.refresh()
 

@@ -153,6 +153,16 @@ def test_a_pooled_survivor_gets_its_exit_when_it_returns(physics, body, log, ste
     assert [type(hit) for hit in shot.messages] == [CollisionEnter, CollisionExit]
 
 
+def test_a_pooled_bullet_that_is_reused_at_once_hits_anew(physics, body, log, step):
+    orc = body(physics, "orc", 1.5)
+    shot = body(physics, "shot", 0, mover=True, on_enter=lambda shot: shot.node.stash())
+    for _ in range(3):
+        step()
+        shot.node.unstash()
+    expected = [CollisionEnter, CollisionExit, CollisionEnter, CollisionExit, CollisionEnter]
+    assert [type(hit) for hit in shot.messages] == [type(hit) for hit in orc.messages] == expected
+
+
 @pytest.mark.parametrize("frames_first", [0, 1])
 @pytest.mark.parametrize("way", ["stash", "remove", "stash and remove"])
 def test_colliders_leave_before_the_call_returns(
@@ -276,3 +286,40 @@ def test_a_bounce_within_one_slow_frame_is_seen(crate, log, step):
 def test_bullet_is_imported_only_when_used():
     code = "import sys, panda_bridge; sys.exit('panda3d.bullet' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("frames", [0, 1])
+def test_a_collider_put_back_by_hand_while_pooled_still_dies_with_its_node(
+    physics, body, step, frames
+):
+    pooled = body(physics, "pooled", 0, mover=True)
+    pooled.node.stash()
+    if isinstance(physics, Bullet):
+        physics.engine.attach(pooled.collider.node())
+    else:
+        physics.engine.add_collider(pooled.collider, physics.handler)
+    step(frames)
+    assert physics.count() == 1 - frames
+    pooled.node.remove_node()
+    assert physics.count() == 0
+
+
+def test_a_body_that_the_game_took_out_stays_out(crate, step):
+    first = crate(0)
+    step()
+    crate.world.remove(first.node())
+    crate(9)
+    first.stash()
+    first.unstash()
+    assert crate.world.get_num_rigid_bodies() == 1
+
+
+def test_a_disabled_component_gets_its_exit_when_it_is_back(physics, body, step):
+    body(physics, "wall", 1.5)
+    mover = body(physics, "mover", 0, mover=True, on_enter=lambda c: setattr(c, "enabled", False))
+    step()
+    mover.node.set_x(-9)
+    step(2)
+    mover.enabled = True
+    step()
+    assert [type(hit) for hit in mover.messages] == [CollisionEnter, CollisionExit]

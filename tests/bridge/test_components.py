@@ -210,6 +210,9 @@ def test_registrations_made_in_on_enable_end_at_on_disable(scene, make, log):
     [
         ({"onDestroy": lambda self: None}, "on_destroy"),
         ({"Update": lambda self, dt: None}, "Name it update"),
+        ({"run_while_paused": True}, "Name it runs_while_paused"),
+        ({"__init__": lambda self: setattr(self, "runs_while_paused", True)}, "belong to a class"),
+        ({"__init__": lambda self: setattr(self, "start", 5)}, "hides a hook"),
         ({"start": 5}, "must be a method"),
         ({"update": lambda self: None}, r"update\(self, dt\)"),
         ({"awake": lambda self: (yield)}, "generator"),
@@ -315,3 +318,13 @@ def test_the_game_objects_token_sleeps_and_dies_with_the_node(scene, make, log, 
         change()
         Paused().emit()
     assert log == ["heard"] and scene.bus.registration_count == 0
+
+
+def test_one_that_returns_from_inside_on_disable_hears_again(add, log):
+    def listen(component):
+        component.token.register(Paused, log.append)
+
+    orc = add("orc", enable=listen, disable=lambda c: (c.actions.pop("disable"), c.node.unstash()))
+    orc.node.stash()
+    Paused().emit()
+    assert orc.active and isinstance(log[-1], Paused)

@@ -228,6 +228,24 @@ def test_one_started_in_awake_waits_until_it_is_active(scene, make, log, step):
     assert log == ["spoke"]
 
 
+def test_a_wait_that_is_never_awaited_warns(worker, step):
+    with pytest.warns(RuntimeWarning, match="never awaited") as caught:
+        worker.sleep(0)
+        worker.wait_for(Paused, timeout=0)
+        polled = worker.sleep(0)
+        step()
+        assert polled.done
+        del polled
+        gc.collect()
+    assert len(caught) == 2
+
+
+def test_a_generator_is_not_silently_dropped(worker, step):
+    worker.call_later(0, lambda: (yield))
+    with pytest.raises(TypeError, match="async def"):
+        step()
+
+
 def test_a_plain_task_can_await_a_handle(scene, worker, log, step):
     async def task(_):
         log.append(await worker.wait_for(Damage))
@@ -237,3 +255,11 @@ def test_a_plain_task_can_await_a_handle(scene, worker, log, step):
     Damage().emit_at(worker)
     step(2)
     assert log == [Damage()]
+
+
+def test_next_frame_from_a_key_is_not_this_frame(scene, worker, wait, log, step):
+    scene.base.taskMgr.add(lambda task: wait(worker.next_frame) and None, "input")
+    step()
+    assert log == []
+    step()
+    assert log == [None, "finally"]

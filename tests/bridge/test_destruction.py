@@ -1,4 +1,5 @@
 import gc
+import itertools
 import weakref
 
 import pytest
@@ -9,11 +10,13 @@ from panda3d.core import (
 )
 
 from dxmessaging import (
+    MessageLoopError,
     MessageRegistrationToken,
     MessagingError,
 )
 from panda_bridge import (
     MessageAwareComponent,
+    Scene,
 )
 from tests.messages import Damage, Died
 
@@ -230,7 +233,7 @@ def test_close_ends_everything_and_leaves_the_nodes(scene, add, render, log):
     scene.close()
     assert len(ends(log)) == 3 and scene.bus.registration_count == 0
     assert render.find("orc") and widget.guiId in widget.guiDict
-    assert len(scene.base.taskMgr.getAllTasks()) == tasks - 2
+    assert len(scene.base.taskMgr.getAllTasks()) == tasks - 3
     assert Damage().emit_at("plain text again")
     with pytest.raises(MessagingError, match="closed"):
         scene.attach(render)
@@ -253,3 +256,47 @@ def test_shutdown_says_quit_first_and_survives_errors(scene, add, make, spy, log
     scene.base.destroy()
     assert log == ["a quit", "b quit", "a disable", "b disable", "a destroy", "b destroy"]
     assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_a_long_chain_of_explosions(scene, add, render, log):
+    barrels = [
+        add(render.attach_new_node(str(n)), hit=lambda c: c.node.remove_node()) for n in range(500)
+    ]
+    for barrel, following in itertools.pairwise(barrels):
+        barrel.actions["destroy"] = lambda _, following=following: Damage().emit_at(following)
+    Damage().emit_at(barrels[0])
+    assert ends(log) == [str(n) for n in range(500)] and not render.find("499")
+
+
+@pytest.mark.parametrize("hook", ["awake", "enable"])
+def test_an_endless_chain_through_hooks_raises_and_the_scene_still_closes(scene, render, spy, hook):
+    def spawn():
+        twins = [spy("x", **{hook: lambda _: Died().emit_from(0)}) for _ in range(2)]
+        scene.attach(render.attach_new_node("x"), *twins)
+
+    with (
+        MessageRegistrationToken().register(Died, spawn, source=0),
+        pytest.raises(MessageLoopError),
+    ):
+        spawn()
+    scene.close()
+    assert not scene.base.taskMgr.getTasksMatching("panda_bridge*")
+
+
+@pytest.mark.parametrize("way", ["remove_node", "close"])
+def test_a_clean_up_that_had_to_wait_still_runs(scene, add, way):
+    widget = button()
+    add(widget.attach_new_node("child"), destroy=lambda _: widget.destroy())
+    widget.remove_node() if way == "remove_node" else scene.close()
+    assert widget.guiId not in widget.guiDict and widget.calls == 1
+
+
+def test_posts_for_one_scenes_dead_do_not_trouble_the_next(scene, add, spy, log, step):
+    orc = add("orc")
+    for address in (orc, orc.node):
+        scene.bus.post(Damage(), target=address)
+    scene.close()
+    with Scene(scene.base) as later:
+        later.attach("orc", spy("next"))
+        step()
+        assert Damage().emit_at(orc.game_object) and "next hit" not in log

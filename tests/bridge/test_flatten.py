@@ -2,6 +2,8 @@ import pytest
 from panda3d.core import (
     CardMaker,
     ColorScaleAttrib,
+    LODNode,
+    PandaNode,
 )
 
 from tests.messages import Damage
@@ -70,3 +72,12 @@ def test_an_instance_with_no_components_does_not_drag_in_one_that_has(add, make,
     make("level").flatten_strong()
     assert coin.active and coin.node.get_pos(render) == (7, 0, 0)
     assert coin.node.get_tight_bounds(render) == ((7, 0, 0), (8, 0, 1))
+
+
+@pytest.mark.parametrize("cls", [PandaNode, LODNode])
+def test_siblings_keep_their_order(add, make, cls):
+    parent = make("level").attach_new_node(cls("parent"))
+    add(card(parent, "near", 0))
+    card(parent, "far", 0)
+    make("level").flatten_light()
+    assert [child.name for child in parent.children] == ["near", "far"]

@@ -96,6 +96,16 @@ def test_the_feed_merges_filters_pauses_and_shows_causes(scene, inspector, add, 
     assert screen().count("x3") == 1
 
 
+def test_a_merged_line_does_not_credit_one_address_with_all(scene, inspector, add, screen):
+    for name in ("orc", "orc", "elf"):
+        Damage().emit_at(name if scene.find_all(name) else add(name).node)
+    assert {"Damage at several", "x3"} <= set(screen())
+    [entry] = [widget for widget in DirectEntry.guiDict.values() if isinstance(widget, DirectEntry)]
+    entry.set("orc")
+    scene.base.messenger.send(DGG.TYPE + entry.guiId, [None])
+    assert {"Damage at orc  (amount=1)", "x2"} <= set(screen()) and "x3" not in screen()
+
+
 def test_ten_thousand_game_objects_take_no_more_widgets(scene, inspector, render, screen):
     widgets = len(DirectButton.guiDict)
     for number in range(10_000):

@@ -40,6 +40,7 @@ class Health(MessageAwareComponent):
     title: str = ""
     team: Team = Team.BLUE
     size: Literal["small", "large"] = "small"
+    lean: Literal[-1, 0, 1] = 0
     loot: list[str] = field(default_factory=list)
     waves: tuple[int, ...] = ()
     pair: tuple[str, float] = ("", 0)
@@ -92,6 +93,7 @@ def load(scene, make):
         ("armoured", False, ["false", "False", "0", "off"]),
         ("title", "__import__('os'), 25", [" __import__('os'), 25 "]),
         ("team", Team.DARK_RED, ["DARK_RED", "dark red", "Dark-Red", "1", "1.0", "Team.DARK_RED"]),
+        ("lean", -1, ["-1", "-1.0"]),
         ("size", "large", ["Large"]),
         (
             "loot",
@@ -190,6 +192,7 @@ FAULTS = [
     ({"Health.points": "1"}, "Add Health"),
     ({"Helth.points": "1"}, "Did you mean 'Health'"),
     ({"components": "Health", "Health_points": "1"}, "Did you mean 'Health.points'"),
+    ({"components": "Health", "points": "1"}, "Did you mean 'Health.points'"),
     ({"components": "Health", "Health.pionts": "1"}, "Did you mean 'points'"),
     ({"components": "Health", "Health.node": "x"}, "no field"),
     ({"components": "Health", "Health._attachment": "x"}, "no field"),
@@ -202,6 +205,7 @@ FAULTS = [
     ({"components": "Health", "Health.weights": "1,5; 2,5"}, "decimal commas"),
     ({"components": "Health", "Health.armoured": "2"}, "true or false"),
     ({"components": "Health", "Health.team": "blu"}, "Did you mean 'BLUE'"),
+    ({"components": "Health", "Health.team": "-1"}, "not a choice"),
     ({"components": "Health", "Health.home": "1 2"}, "3 numbers"),
     ({"components": "Health", "Health.table": "{}"}, "cannot give a dict"),
     ({"components": "Switch"}, "Switch.opens.*missing"),

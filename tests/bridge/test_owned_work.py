@@ -161,6 +161,7 @@ def test_bad_work(worker):
         (ValueError, lambda: worker.call_every(0, print)),
         (TypeError, lambda: worker.call_later(print, 1)),
         (TypeError, lambda: worker.call_later(1, None)),
+        (TypeError, lambda: worker.call_later(1, lambda task: None)),
         (TypeError, lambda: worker.accept(NodeRemoved, print)),
         (TypeError, lambda: worker.play_interval(None)),
         (TypeError, lambda: worker.start_coroutine(print)),
@@ -240,3 +241,23 @@ def test_accept_passes_arguments_and_takes_several_functions(worker, log):
     worker.accept("event", lambda *args: log.append(args))
     messenger.send("event", [1, 2])
     assert log == [(1, 2)] * 2
+
+
+def test_intervals_follow_a_time_scale_that_changes_every_frame(scene, worker, step):
+    def slow_down(scale):
+        scene.time_scale = scale
+
+    move = worker.play_interval(worker.node.posInterval(1, (10, 0, 0)))
+    ramp = worker.play_interval(LerpFunc(slow_down, fromData=1, toData=0.5, duration=1))
+    step(seconds=1.6)
+    assert (worker.node.get_x(), scene.time_scale, move.done, ramp.done) == (10, 0.5, True, True)
+
+
+def test_a_key_that_pauses_its_own_component_does_not_stick(worker, log, say):
+    worker.accept("e", worker.node.stash)
+    worker.accept("e-up", say("released"))
+    worker.accept("level-up", say("not a key"))
+    for event in ("e", "e-up", "level-up"):
+        messenger.send(event)
+    worker.node.unstash()
+    assert log == ["released"]

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from panda3d.core import (
+    Filename,
     ModelNode,
     NodePath,
     PandaNode,
@@ -14,11 +15,15 @@ from dxmessaging import (
     MessageBus,
     MessageRegistrationToken,
     Redirect,
+    _plans,
 )
 from panda_bridge import (
+    MessageAwareComponent,
     NodeDeactivated,
+    NodeRemoved,
     PathError,
     Scene,
+    handles,
 )
 from tests.messages import Damage, Died
 
@@ -217,3 +222,39 @@ def test_any_text_gives_nodes_or_a_path_error(scene, make, capfd):
 
     check()
     assert ":pgraph(error)" not in capfd.readouterr().err
+
+
+def test_listeners_whose_pattern_does_not_match_are_not_even_planned(scene, render, monkeypatch):
+    class Enemy(MessageAwareComponent):
+        @handles(NodeRemoved, source="player")
+        def cheer(self): ...
+
+    level, sizes, original = render.attach_new_node("level"), [], _plans.in_calling_order
+    for _ in range(200):
+        scene.attach(level.attach_new_node("enemy"), Enemy())
+    monkeypatch.setattr(_plans, "in_calling_order", lambda e: sizes.append(len(e)) or original(e))
+    level.remove_node()
+    assert sizes and sum(sizes) == 0
+
+
+def test_a_pattern_listener_can_be_switched_and_is_let_go(scene, make, log):
+    token, node = MessageRegistrationToken(), make("orc")
+    MessageRegistrationToken().register(Died, lambda: None, source="orc")
+    for change in (
+        lambda: token.register(Died, log.append, source="orc"),
+        token.disable,
+        token.enable,
+        token.close,
+    ):
+        change()
+        Died().emit_from(node)
+    assert len(log) == 2
+
+
+def test_a_name_that_is_not_utf_8_does_not_break_an_emit(scene, render, log, tmp_path):
+    (tmp_path / "old.egg").write_bytes(b'<Group> "caf\xe9" { <DCS> { 1 } }')
+    level = scene.base.loader.load_model(Filename.from_os_specific(str(tmp_path / "old.egg")))
+    level.reparent_to(render)
+    for source in ("player", "**/c*x", ANY):
+        MessageRegistrationToken().register(Died, log.append, source=source)
+    assert Died().emit_from(level.get_child(0)) and len(log) == 1

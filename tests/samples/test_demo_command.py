@@ -120,6 +120,9 @@ def test_a_real_window_takes_keys_and_clicks(window):
     expect("Steer > Ball.steer")
     xdotool("mousemove 1080 12 click 1 sleep 0.5 type roar")
     expect("Moved from player", shown=False)
+    expect("Steer > Ball.steer")  # the "r" did not restart the game
+    xdotool("key Escape sleep 0.5 key r")
+    expect("Click a GameObject")
     xdotool("key F1")
     expect("STATISTICS", shown=False)
     xdotool("key Escape")
