@@ -12,6 +12,7 @@ from ._addresses import ANY, check_address
 from ._delivery import deliver
 from ._errors import MessagingError
 from ._failures import explain_failure
+from ._filing import PLAIN_ADDRESSES
 from ._messages import (
     OMITTED,
     BroadcastMessage,
@@ -24,7 +25,7 @@ from ._messages import (
 from ._plans import Calls
 from ._registration_log import RegistrationLog
 from ._rules import choose_address
-from ._table import PLAIN_ADDRESSES, Table
+from ._table import Table
 from ._tracer import Tracer
 
 if TYPE_CHECKING:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 from ._addresses import Redirect, check_address
 from ._entries import Entry, Owner
 from ._failures import explain_failure
+from ._filing import Toggles
 from ._listeners import name_of
 from ._messages import UntargetedMessage
 from ._plans import Plan, Route
-from ._table import Table, Toggles
+from ._table import Table
 
 if TYPE_CHECKING:
     from ._probe import Probe

@@ -15,9 +15,9 @@ from ._callers import hide_frames
 from ._default_bus import chosen_bus
 from ._entries import Registration
 from ._errors import MessagingError
+from ._filing import PLAIN_ADDRESSES
 from ._messages import OMITTED, Message
 from ._rules import Role, choose_address
-from ._table import PLAIN_ADDRESSES
 from ._token import MessageRegistrationToken
 
 __all__ = [

@@ -152,9 +152,8 @@ class Attachment:
         del same_class[self]
         if not same_class:
             del world.attachments[type(component)]
-        if len(game_object._attachments) == 1:
-            game_object._attachments = ()
-        else:
-            game_object._attachments = tuple(a for a in game_object._attachments if a is not self)
+        others = game_object._attachments
+        index = others.index(self)
+        game_object._attachments = others[:index] + others[index + 1 :]
         self.work = self.scoped = None
         del self.component  # no cycle is left for the collector to find

@@ -51,7 +51,7 @@ class Frame:
         self._tasks: list[AsyncTask] = []
 
     def open(self) -> None:
-        early = {
+        early: dict[str, Job] = {
             "Audit": self._catch_up,
             "Posts": self._world.bus.flush,
             "Start": self._start,
@@ -59,7 +59,7 @@ class Frame:
             "FixedUpdate": self._fixed_update,
             "Update": partial(self._update, "update"),
         }
-        late = {
+        late: dict[str, Job] = {
             "Collisions": self._detect,
             "Intervals": self._finish_intervals,
             "LateUpdate": partial(self._update, "late_update"),

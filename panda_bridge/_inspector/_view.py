@@ -44,7 +44,7 @@ class View:
         # While it has the focus, the field takes every key.
         field.bind(
             f"{PGItem.get_press_prefix()}{key}-",
-            lambda event: field.guiItem.get_focus() and close(),
+            lambda event: close() if field.guiItem.get_focus() else None,
         )
         field.bind(
             f"{PGItem.get_press_prefix()}escape-", lambda event: field.guiItem.set_focus(False)
