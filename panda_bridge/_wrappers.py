@@ -42,7 +42,8 @@ def _acts_on_own_node(react: Callable[[NodePath, partial[Any]], object]) -> Wrap
 
     def wrap(original: Method) -> Method:
         def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
-            if not is_empty(self) and node_of(self) in watched:
+            # Truth is the quicker test, but a subclass may have changed it.
+            if (self or not is_empty(self)) and node_of(self) in watched:
                 return react(self, partial(original, self, *args, **kwargs))
             if kwargs:
                 return original(self, *args, **kwargs)

@@ -15,6 +15,15 @@ def pytest_collection_modifyitems(items):
             item.add_marker("dx_no_trace")
 
 
+@pytest.fixture(autouse=True)
+def without_the_runners_heap():
+    """The collector stays on, but what pytest and earlier tests hold is not this test's work."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.fixture
 def record(request):
     """Files a figure under a kind of work, a size and a side."""
