@@ -157,7 +157,6 @@ def _texture(image: PNMImage) -> Texture:
     texture = Texture()
     texture.load(image)
     texture.set_minfilter(SamplerState.FT_linear_mipmap_linear)
-    texture.set_anisotropic_degree(8)
     return texture
 
 
