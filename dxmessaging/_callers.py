@@ -41,7 +41,12 @@ Sender = tuple[CodeType, int, type | None]
 """The user's code that sent a message, its offset in that, and the class of its `self`."""
 
 
-def sender_at(frame: FrameType) -> Sender:
+def find_sender(own_frames: int) -> Sender:
+    """`own_frames` is how many of the callers are sure to be the library's."""
+    try:
+        frame = sys._getframe(own_frames + 1)
+    except ValueError:  # called straight from C, as a thread's own function is
+        frame = sys._getframe(own_frames)
     if _is_hidden[frame.f_globals.get("__name__")]:
         frame = user_frame(frame)
     code = frame.f_code

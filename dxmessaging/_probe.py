@@ -18,9 +18,10 @@ _MOST_HOPS = 16  # a message that posts itself every frame must not grow one tre
 class Probe(EmitRecord):
     """A record, with what it takes to fill it in."""
 
-    __slots__ = ("call", "hops", "root", "size")
+    __slots__ = ("call", "caused_at", "hops", "root", "size")
     call: CallRecord | None  # the listener that is running
     root: Probe | None  # the emit that caused it all, if that is another
+    caused_at: float  # when the emit that it hangs under began
     size: int  # of a root: the number of records in its tree
     hops: int  # the posts between the root and this emit
 
@@ -69,7 +70,7 @@ class Probe(EmitRecord):
         if hops > _MOST_HOPS:
             return
         root = self.root = parent.root or parent
-        self.hops = hops
+        self.hops, self.caused_at = hops, parent.started
         if root.size >= LARGEST_TREE:
             parent.omitted += 1
             return

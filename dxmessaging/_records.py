@@ -39,6 +39,8 @@ class EmitRecord:
     """
 
     __slots__ = (
+        "_key_hash",
+        "_key_type",
         "_sender",
         "address",
         "calls",
@@ -64,6 +66,8 @@ class EmitRecord:
     omitted: int
     calls: list[CallRecord]
     _sender: Sender
+    _key_type: type
+    _key_hash: int
 
     @property
     def sender(self) -> str:

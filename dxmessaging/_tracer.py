@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import logging
-import sys
 import threading
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
-from ._callers import Sender, sender_at
+from ._callers import Sender, find_sender
 from ._delivery import deliver
 from ._plans import Plan, Route
 from ._probe import Probe
@@ -67,7 +66,7 @@ class Tracer:
     def origin(self) -> Origin:
         """Where the post that is being made comes from."""
         running = self._local.thread.running
-        return sender_at(sys._getframe(2)), running, running.call if running else None
+        return find_sender(2), running, running.call if running else None
 
     def resume(self, origin: Origin) -> None:
         """Credit this thread's next emit to the place where it was posted."""
@@ -81,7 +80,7 @@ class Tracer:
         outer, origin = thread.running, thread.flushing
         record.posted = origin is not None
         if origin is None:
-            record._sender = sender_at(sys._getframe(3))
+            record._sender = find_sender(3)
             parent, cause = outer, outer.call if outer else None
         else:
             record._sender, parent, cause = origin
@@ -92,6 +91,7 @@ class Tracer:
             record.address = "" if plan else "a removed node"
         else:
             record.address = table.resolver.describe(key)
+        record._key_type, record._key_hash = type(key), hash(key)
         record.thread = thread.ident
         record.outcome = "unheard"
         record.calls = []

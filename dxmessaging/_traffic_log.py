@@ -1,40 +1,51 @@
-"""Writes traffic to the `dxmessaging` logger while that logger wants DEBUG records."""
+"""Writes traffic to live logs, and to the `dxmessaging` logger while it wants DEBUG records."""
 
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
+from functools import partial
 
 from ._records import EmitRecord
 from ._tracer import Tracer, Watcher, logger
 
-__all__ = ["follow_logger", "logger"]
+__all__ = ["TrafficLog", "follow_logger", "live_logs", "logger"]
 
 logger.addHandler(logging.NullHandler())
 
 
-class _TrafficLog(Watcher):
-    """Logs an emit as it begins, so that a crash inside it leaves its line behind."""
+class TrafficLog(Watcher):
+    """Writes a line as an emit begins, so that a crash inside it leaves that line behind."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, write: Callable[[str], object], wanted: Callable[[EmitRecord], bool]
+    ) -> None:
         self.began = self._log_sending
+        self._write, self._wanted = write, wanted
 
     def _log_sending(self, record: EmitRecord) -> None:
-        logger.debug("%s%s", "  " * record.depth, record.sending, extra={"emit": record})
+        if self._wanted(record):
+            self._write("  " * record.depth + record.sending)
 
     def ended(self, record: EmitRecord) -> None:
-        indent = "  " * (record.depth + 1)
-        for call in record.calls:
-            if call.verdict and call.verdict != "cancelled":
-                logger.debug("%s%s %s", indent, call.listener, call.verdict, extra={"emit": record})
-        if record.outcome not in ("delivered", "failed"):
-            logger.debug("%s%s", indent, record.ending, extra={"emit": record})
+        if self._wanted(record):
+            indent = "  " * (record.depth + 1)
+            for call in record.calls:
+                if call.verdict and call.verdict != "cancelled":
+                    self._write(f"{indent}{call.listener} {call.verdict}")
+            if record.outcome not in ("delivered", "failed"):
+                self._write(indent + record.ending)
 
 
-_TRAFFIC_LOG = _TrafficLog()
+_STANDARD_LOG = TrafficLog(partial(logger.debug, "%s"), lambda record: True)
+live_logs: list[TrafficLog] = []
 
 
 def follow_logger(tracer: Tracer) -> None:
     """Start or stop logging a bus's traffic. Asking at every emit would slow every emit."""
     wanted = logger.isEnabledFor(logging.DEBUG)
-    if wanted != (_TRAFFIC_LOG in tracer.watchers):
-        tracer.watch(_TRAFFIC_LOG, wanted)
+    if wanted != (_STANDARD_LOG in tracer.watchers):
+        tracer.watch(_STANDARD_LOG, wanted)
+    for log in live_logs:
+        if log not in tracer.watchers:
+            tracer.watch(log, True)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, Self
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Self
 
 from panda3d.core import LPoint3f, NodePath
 
@@ -34,22 +33,28 @@ _Entered = dict[NodePath, _Told]
 _NONE: _Entered = {}
 
 
+class _Exit(NamedTuple):
+    to: GameObject
+    message: CollisionExit
+    hearers: list[Attachment]  # of the enter
+
+
 class _OwedExit:
     """Waits for a GameObject that left the scene between an enter and its exit."""
 
-    def __init__(self, watcher: CollisionWatcher, to: GameObject, message: CollisionExit) -> None:
-        self.watcher, self.to, self.message = watcher, to, message
+    def __init__(self, watcher: CollisionWatcher, parting: _Exit) -> None:
+        self.watcher, self.parting = watcher, parting
         watcher._owed[self] = None
-        watcher._world.mirror.follow(to._link.path, self)
+        watcher._world.mirror.follow(parting.to._link.path, self)
 
     def node_moved(self, active: bool) -> None:
         if active:
-            self.watcher._due.append((self.to, self.message))
+            self.watcher._due.append(self.parting)
             self.node_removed()
 
     def node_removed(self) -> None:
         self.watcher._owed.pop(self, None)
-        self.watcher._world.mirror.unfollow(self.to._link, self)
+        self.watcher._world.mirror.unfollow(self.parting.to._link, self)
 
 
 class CollisionWatcher:
@@ -74,7 +79,8 @@ class CollisionWatcher:
         self._touching: dict[Pair, _Touch | None] = {}  # None if nobody needs to be told
         self._entered: dict[Pair, _Entered] = {}
         self._owed: dict[_OwedExit, None] = {}
-        self._due: list[tuple[GameObject, CollisionExit]] = []
+        self._due: list[_Exit] = []
+        self._missed: dict[Attachment, list[CollisionExit]] = {}
         self._closed = False
         physics.open(world, self._report)
         _watched.add(self._key)
@@ -96,7 +102,7 @@ class CollisionWatcher:
         self._physics.close()
         for owed in list(self._owed):
             owed.node_removed()
-        for table in (self._touching, self._entered, self._due):
+        for table in (self._touching, self._entered, self._due, self._missed):
             table.clear()
 
     def __enter__(self) -> Self:
@@ -133,8 +139,9 @@ class CollisionWatcher:
         touching, self._touching = self._touching, {}
         due, self._due = self._due, []
         errors: Errors = []
-        for to, message in due:
-            self._send_exit(to, message, errors)
+        self._make_up_missed(list(self._missed), errors)
+        for parting in due:
+            self._send_exit(parting, errors)
         for pair in [pair for pair in self._entered if pair not in touching]:
             entered = self._entered.pop(pair, _NONE)
             for collider in list(entered):
@@ -157,6 +164,7 @@ class CollisionWatcher:
         if owner is None or not owner._active or self._closed:
             return
         if told is None:
+            self._make_up_missed(owner._attachments, errors)
             hearing = [each for each in owner._attachments if each.token.enabled]
             self._entered.setdefault(pair, {})[collider] = (owner, far_side[1], departures, hearing)
         elif mirror and not self._has_news(owner, told, departures):
@@ -175,20 +183,31 @@ class CollisionWatcher:
         owner, other, _, hearers = entered.pop(collider)
         far = next((path for path in pair if path != collider), collider)
         message = CollisionExit(other, ancestor_of(collider, 0), ancestor_of(far, 0), ())
-        for each in hearers:
-            # Disabled since the enter, it gets an exit of its own when it is back.
-            if each.stage is ALIVE and not each.enabled and not each.token.enabled:
-                each.component.call_later(
-                    0, partial(self._world.bus.emit_at, message, each.component)
-                )
-        self._send_exit(owner, message, errors)
+        self._send_exit(_Exit(owner, message, hearers), errors)
 
-    def _send_exit(self, to: GameObject, message: CollisionExit, errors: Errors) -> None:
-        if to._stage is ALIVE and not self._closed:
-            if to._active:
-                attempt(errors, self._world.bus.emit_at, message, to._link.path)
-            else:
-                _OwedExit(self, to, message)
+    def _send_exit(self, parting: _Exit, errors: Errors) -> None:
+        to, message, hearers = parting
+        if to._stage is not ALIVE or self._closed:
+            return
+        if not to._active:
+            _OwedExit(self, parting)
+            return
+        for each in hearers:
+            if each.stage is ALIVE and not each.token.enabled and _listens_for_exits(each):
+                self._missed.setdefault(each, []).append(message)
+        attempt(errors, self._world.bus.emit_at, message, to._link.path)
+
+    def _make_up_missed(self, attachments: Iterable[Attachment], errors: Errors) -> None:
+        """A component that was disabled during its exit gets one of its own when it is back."""
+        for each in attachments:
+            if each.stage is not ALIVE or each.token.enabled:
+                for message in self._missed.pop(each, ()):
+                    if each.stage is ALIVE:
+                        attempt(errors, self._world.bus.emit_at, message, each.component)
+
+
+def _listens_for_exits(attachment: Attachment) -> bool:
+    return issubclass(CollisionExit, attachment.blueprint.declarations.types)
 
 
 def _departures(one: GameObject | None, other: GameObject | None) -> int:

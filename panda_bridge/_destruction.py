@@ -36,10 +36,12 @@ Remains = list[tuple[NodePath, NodePath]]
 """The Actors, widgets and other NodePath subclasses of destroyed GameObjects, with their paths."""
 
 
+def is_too_deep() -> bool:
+    return len(under_way) >= _DEEPEST
+
+
 def must_wait(links: Iterable[Link]) -> bool:
-    return len(under_way) >= _DEEPEST or any(
-        link.path.is_ancestor_of(path) for link in links for path in under_way
-    )
+    return any(link.path.is_ancestor_of(path) for link in links for path in under_way)
 
 
 def refuse_attachment(link: Link | None) -> None:

@@ -22,8 +22,9 @@ _dispatching: list[str] = []  # the events whose hooks are running
 def _key_released_by(event: str) -> str | None:
     """Not every "-up" is a key's: "level-up" is not."""
     key = event.removesuffix("-up")
-    button = ButtonRegistry.ptr().find_button(key.removeprefix("raw-")) if key != event else None
-    return key if button else None
+    name = key.rpartition("-")[2] or key[-1:]  # after a prefix such as "raw-" or "gamepad-"
+    is_button = len(name) == 1 or bool(ButtonRegistry.ptr().find_button(name))
+    return key if key != event and is_button else None
 
 
 class EventHook(Handle[None]):

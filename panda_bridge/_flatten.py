@@ -123,6 +123,11 @@ def _flatten(top: NodePath, survey: _Survey, flatten: Callable[[NodePath], int])
         try:
             removed += flatten(path) if path is top else _flatten_inside(path, flatten)
         finally:
+            if any(not path.is_ancestor_of(item.stand_in) for item in lifted):
+                # Merging a parent with its child cuts the paths below them loose.
+                found = {each.node(): each for each in path.find_all_matches("**/-ModelNode")}
+                for item in lifted:
+                    item.stand_in = found[item.stand_in.node()]
             for item in lifted:
                 _put_back(item)
         pending += [item.path for item in lifted if _is_plain(item)]

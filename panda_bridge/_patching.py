@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import update_wrapper
 from typing import Any
 
@@ -26,14 +26,17 @@ class Patch:
         if self._users > 1:
             return
         try:
+            wrappers = {}
             for cls, name, wrap in self._wraps:
                 for spelling in _spellings(cls, name):
                     original = getattr(cls, spelling)
                     wrapper = update_wrapper(wrap(original), original, updated=())
+                    wrappers[cls, spelling] = wrapper
                     self._replaced[cls, spelling] = (vars(cls).get(spelling, _INHERITED), wrapper)
-                    _assign(cls, spelling, wrapper)
-                    if getattr(cls, spelling) is not wrapper:
-                        raise TypeError(f"{cls.__name__}.{spelling} did not change")
+            _assign(wrappers)
+            for (cls, name), wrapper in wrappers.items():
+                if getattr(cls, name) is not wrapper:
+                    raise TypeError(f"{cls.__name__}.{name} did not change")
         except (AttributeError, TypeError) as error:
             self.release()
             raise MessagingError(
@@ -44,10 +47,14 @@ class Patch:
     def release(self) -> None:
         self._users -= 1
         if self._users == 0:
-            for (cls, name), (original, wrapper) in self._replaced.items():
-                # If someone has wrapped ours in turn, it stays, and passes every call on.
-                if vars(cls).get(name) is wrapper:
-                    _assign(cls, name, original)
+            # If someone has wrapped ours in turn, it stays, and passes every call on.
+            _assign(
+                {
+                    (cls, name): original
+                    for (cls, name), (original, wrapper) in self._replaced.items()
+                    if vars(cls).get(name) is wrapper
+                }
+            )
             self._replaced.clear()
 
 
@@ -57,14 +64,19 @@ def _spellings(cls: type, name: str) -> set[str]:
     return {name, camel_case} if hasattr(cls, camel_case) else {name}
 
 
-def _assign(cls: type, name: str, value: object) -> None:
-    if "DtoolClassDict" in vars(cls):
-        vars(cls)["DtoolClassDict"][name] = value
+def _assign(methods: Mapping[tuple[type, str], object]) -> None:
+    compiled = set()
+    for (cls, name), value in methods.items():
+        if "DtoolClassDict" in vars(cls):
+            vars(cls)["DtoolClassDict"][name] = value
+            compiled.add(cls)
+        elif value is _INHERITED:
+            delattr(cls, name)
+        else:
+            setattr(cls, name, value)
+    # Once a class: Python 3.13 stops caching for a class that has changed a thousand times.
+    for cls in compiled:
         _forget_cached_methods(cls)
-    elif value is _INHERITED:
-        delattr(cls, name)
-    else:
-        setattr(cls, name, value)
 
 
 def _forget_cached_methods(cls: type) -> None:

@@ -10,7 +10,7 @@ from direct.gui.DirectGuiBase import DirectGuiWidget
 from panda3d.core import NodePath
 
 from ._activation import nodes_moved
-from ._destruction import Remains, destroy_below, finish, must_wait, under_way, waiting
+from ._destruction import Remains, destroy_below, finish, is_too_deep, must_wait, under_way, waiting
 from ._errors import Errors, attempt
 from ._links import Link, ancestor_of, is_empty, links_of, node_of, parent_node, watched
 
@@ -38,9 +38,11 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         return
     if cleans_up:
         _cleaning[id(subject)] = engine_call
-    if under_way and must_wait(links):
+    if under_way and (must_wait(links) or is_too_deep()):
         retry = partial(remove, subject, engine_call, False)
-        waiting.append(partial(_retry_clean_up, subject, path) if cleans_up else retry)
+        if cleans_up:
+            retry = partial(_retry_clean_up, subject, path)
+        waiting.append(retry if must_wait(links) else _deafened_until(retry, links))
         return
     errors: Errors = []
     remains = destroy_below(partial(_own_links_cut_with, path), links, errors)
@@ -57,6 +59,23 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         nodes_moved(links, errors)
     if errors or waiting:
         finish(errors)
+
+
+def _deafened_until(retry: Callable[[], None], tops: list[Link]) -> Callable[[], None]:
+    """Its caller takes it for dead, so it must not be hit, and die, a second time meanwhile."""
+    game_objects = [link.game_object for top in tops for link in top.descend() if link.game_object]
+    tokens = [each.token for game_object in game_objects for each in game_object._attachments]
+    tokens += [game_object._token for game_object in game_objects if game_object._token]
+    hearing = [token for token in tokens if token.enabled]
+    for token in hearing:
+        token.disable()
+
+    def hear_again_and_retry() -> None:
+        for token in hearing:
+            token.enable()  # for its own NodeRemoved
+        retry()
+
+    return hear_again_and_retry
 
 
 def _retry_clean_up(subject: NodePath, path: NodePath) -> None:

@@ -18,12 +18,20 @@ from panda3d.core import (
     EventQueue,
     Filename,
     NodePath,
+    PandaNode,
     load_prc_file_data,
     unload_prc_file,
 )
 
 _FRAME = 1 / 60
-_SETTINGS = "audio-library-name null\nnotify-level-device fatal\nmodel-cache-dir"
+_SETTINGS = (
+    "audio-library-name null\nnotify-level-device fatal\nnotify-level-util error\nmodel-cache-dir"
+)
+_LASTING_ROOTS: list[NodePath] = [
+    ShowBaseGlobal.render2d,
+    ShowBaseGlobal.aspect2d,
+    ShowBaseGlobal.hidden,
+]
 
 
 @contextmanager
@@ -41,10 +49,16 @@ def headless_base() -> Iterator[ShowBase]:
         clock = ClockObject.get_global_clock()
         undo.callback(clock.set_mode, clock.mode)
         undo.callback(_sweep, set(taskMgr.getAllTasks()), set(messenger.getEvents()))
+        for root in _LASTING_ROOTS:
+            pristine = PandaNode("pristine")
+            pristine.copy_all_properties(root.node())
+            undo.callback(root.node().copy_all_properties, pristine)
+            undo.callback(_clear_tags, root.node())
         base = ShowBase(windowType="none")
         undo.callback(base.destroy)
         clock.set_mode(ClockObject.M_non_real_time)
         clock.set_dt(_FRAME)
+        clock.frame_time = 0
         yield base
 
 
@@ -67,10 +81,17 @@ def _sweep(old_tasks: set[object], old_events: set[str]) -> None:
             messenger.ignore(event, messenger._getObject(listener))  # type: ignore[attr-defined]
     EventQueue.get_global_event_queue().clear()
     kept: list[NodePath] = [ShowBaseGlobal.aspect2d]
-    for root in (ShowBaseGlobal.render2d, ShowBaseGlobal.aspect2d, ShowBaseGlobal.hidden):
+    for root in _LASTING_ROOTS:
         for child in (*root.get_children(), *root.get_stashed_children()):
             if child not in kept:
                 child.detach_node()
+
+
+def _clear_tags(node: PandaNode) -> None:
+    for key in node.get_tag_keys():
+        node.clear_tag(key)
+    for python_key in node.get_python_tag_keys():
+        node.clear_python_tag(python_key)
 
 
 def step(frames: int = 1, *, dt: float = _FRAME, seconds: float | None = None) -> None:

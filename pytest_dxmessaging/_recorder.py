@@ -27,7 +27,7 @@ class MessageRecorder:
 
     def _keep(self, message: Message, address: object) -> None:
         self.sent.append(sent := Sent(message, address))
-        self._paths[id(sent)] = f"/{address}" if _is_node(address) else ""
+        self._paths[id(sent)] = f"/{address}".replace("/@@", "/") if _is_node(address) else ""
 
     def of(self, message_type: type[M], address: Any = None) -> list[M]:
         """The messages of a class and its subclasses, in order; with `address`, only that one's.

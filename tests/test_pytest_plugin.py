@@ -65,6 +65,10 @@ def test_each_test_starts_clean_on_a_steady_clock(pytester):
 
             dx_scene.attach(base.render.attach_new_node("orc"), Clocked())
             assert base.loader.load_model("./level.egg").find("gate")
+            flat = base.aspect2d
+            assert not (flat.is_hidden() or flat.get_x() or flat.has_tag("t"))
+            assert globalClock.frame_time == 0
+            flat.hide(), flat.set_x(3), flat.set_tag("t", "litter")
             litter.clear()
             base.messenger.send("event")
             dx_step()

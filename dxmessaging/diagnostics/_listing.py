@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from .._addresses import ANY, check_address
 from .._bus import MessageBus
 from .._default_bus import chosen_bus
 from .._entries import Entry
@@ -36,7 +37,10 @@ def registrations(
     table = chosen_bus(bus)._table if token is None else token._table
     with table.lock:
         entries: Iterable[Entry]
-        if address is not OMITTED:
+        if address is ANY:
+            entries = [e for item in table.items_at(None) for e in item.entries() if not e.keys]
+        elif address is not OMITTED:
+            check_address(address)
             key = table.resolver.resolve(address, Message)
             entries = [e for item in table.items_at(key) for e in item.entries() if key in e.keys]
         else:

@@ -3,45 +3,39 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
 from typing import Self, TextIO
 
 from .._bus import all_buses
 from .._messages import Message, kind_of
 from .._records import EmitRecord
-from .._traffic_log import follow_logger, logger
-
-_open_logs: list[LiveLog] = []
+from .._traffic_log import TrafficLog, follow_logger, live_logs
 
 
 class LiveLog:
     """A running `log_traffic`. It ends with `close()`, or with its `with` block."""
 
-    def __init__(self, handler: logging.Handler) -> None:
-        self._handler = handler
-        self._level: int = _open_logs[0]._level if _open_logs else logger.level
-        _open_logs.append(self)
-        logger.addHandler(handler)
-        _set_level(logging.DEBUG)
+    def __init__(
+        self, write: Callable[[str], object], wanted: Callable[[EmitRecord], bool]
+    ) -> None:
+        """Only `log_traffic` makes one."""
+        self._log = TrafficLog(write, wanted)
+        live_logs.append(self._log)
+        for bus in list(all_buses):
+            follow_logger(bus._tracer)
 
     def close(self) -> None:
         """Stop logging. May be repeated."""
-        if self in _open_logs:
-            _open_logs.remove(self)
-            logger.removeHandler(self._handler)
-            if not _open_logs:
-                _set_level(self._level)
+        if self._log in live_logs:
+            live_logs.remove(self._log)
+            for bus in list(all_buses):
+                bus._tracer.watch(self._log, False)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
         self.close()
-
-
-def _set_level(level: int) -> None:
-    logger.setLevel(level)
-    for bus in list(all_buses):
-        follow_logger(bus._tracer)
 
 
 def log_traffic(
@@ -60,15 +54,16 @@ def log_traffic(
         if cls is not Message and kind_of(cls) is None:
             raise TypeError(f"Expected message classes, as in log_traffic(Damage), not {cls!r}.")
 
-    def wanted(record: logging.LogRecord) -> bool:
-        emit: EmitRecord | None = getattr(record, "emit", None)
-        return emit is None or (
-            issubclass(emit.message_type, only or Message)
-            and not issubclass(emit.message_type, ignore)
+    def wanted(emit: EmitRecord) -> bool:
+        cls = emit.message_type
+        return (
+            issubclass(cls, only or Message)
+            and not issubclass(cls, ignore)
             and address in emit.address
         )
 
-    handler = logging.StreamHandler(stream)
+    # A logger outside the tree, so that the game's own handlers do not get the unfiltered lines.
+    private, handler = logging.Logger("dxmessaging"), logging.StreamHandler(stream)
     handler.setFormatter(logging.Formatter("%(asctime)s.%(msecs)03d %(message)s", "%H:%M:%S"))
-    handler.addFilter(wanted)
-    return LiveLog(handler)
+    private.addHandler(handler)
+    return LiveLog(lambda line: private.warning("%s", line), wanted)

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from os import PathLike
 from threading import Lock
+from time import perf_counter
 from typing import Any, Self
 
 from .._addresses import check_address
 from .._bus import MessageBus
 from .._default_bus import chosen_bus
-from .._messages import OMITTED, Message
+from .._messages import OMITTED, Message, TargetedMessage
 from .._probe import Probe
 from .._records import EmitRecord
+from .._text import brief
 from .._tracer import Watcher
 from ._chrome import save_chrome_trace
 
@@ -27,15 +30,25 @@ class _Collector(Watcher):
         self._room = limit
         self._on_emit = on_emit
         self._lock = Lock()
+        self._since = perf_counter()
 
     def ended(self, record: Probe) -> None:
-        if not record.depth:
-            root, trees = record.root or record, self.trees
+        root: EmitRecord | None = record.root or record
+        size = (record.root or record).size
+        if record.root is not None:
+            if record.root.started < self._since:
+                # Its tree is older than this recording, where it may therefore be a root.
+                root = record if record.caused_at < self._since else None
+                size = sum(1 + len(emit.calls) for emit in record.walk()) if root else 0
+            elif not record.posted:
+                root = None  # its root has yet to end
+        if root is not None:
+            trees = self.trees
             with self._lock:
-                room = self._room - root.size
+                room = self._room - size
                 if root is not record:  # a post has made an earlier tree grow
                     room += trees.get(root, 0)
-                trees[root] = root.size
+                trees[root] = size
                 while room < 0 and len(trees) > 1:
                     room += trees.popitem(False)[1]
                     self.dropped += 1
@@ -45,7 +58,7 @@ class _Collector(Watcher):
 
     def roots(self) -> list[EmitRecord]:
         with self._lock:
-            return list(self.trees)
+            return sorted(self.trees, key=attrgetter("started"))
 
     def clear(self) -> None:
         with self._lock:
@@ -81,22 +94,32 @@ class Recording:
         `address` is the address itself, or the text that the trace shows for it, or that text's
         ending after a slash.
         """
-        names: tuple[str, ...] = ()
-        if isinstance(address, str):
-            names = (address, repr(address))
-        elif address is not OMITTED:
-            check_address(address)
-            resolver = self._bus._table.resolver
-            names = (resolver.describe(resolver.resolve(address, Message)),)
+        is_at = self._test_for(address)
 
         def matches(record: EmitRecord) -> bool:
-            return issubclass(record.message_type, message_types or Message) and (
-                not names or record.address in names or record.address.endswith(f"/{names[0]}")
-            )
+            return issubclass(record.message_type, message_types or Message) and is_at(record)
 
         copy = _Collector(0, None)
         copy.trees.update((root, 0) for root in self.roots if any(map(matches, root.walk())))
         return Recording(self._bus, copy)
+
+    def _test_for(self, address: object) -> Callable[[EmitRecord], bool]:
+        if address is OMITTED:
+            return lambda record: True
+        check_address(address)
+        if type(address).__module__ == "builtins" or isinstance(address, str):
+            text, ending = brief(address), f"/{address}"
+            return lambda record: (
+                record.address in (text, address)
+                or record.address.replace("/@@", "/").endswith(ending)
+            )
+        # By identity, since a node's path changes as it moves, and another may have the same.
+        resolver = self._bus._table.resolver
+        key = resolver.resolve(address, TargetedMessage)
+        shown = address if key is None else resolver.show(key)
+        return lambda record: (
+            isinstance(shown, record._key_type) and hash(shown) == record._key_hash
+        )
 
     def save(self, file: str | PathLike[str]) -> None:
         """Write it in the Chrome trace format, which ui.perfetto.dev opens."""

@@ -314,12 +314,16 @@ def test_a_body_that_the_game_took_out_stays_out(crate, step):
     assert crate.world.get_num_rigid_bodies() == 1
 
 
-def test_a_disabled_component_gets_its_exit_when_it_is_back(physics, body, step):
+@pytest.mark.parametrize("pooled", [False, True])
+def test_a_disabled_component_gets_its_exit_when_it_is_back(physics, body, step, pooled):
     body(physics, "wall", 1.5)
     mover = body(physics, "mover", 0, mover=True, on_enter=lambda c: setattr(c, "enabled", False))
     step()
     mover.node.set_x(-9)
+    if pooled:
+        mover.node.stash()
     step(2)
+    mover.node.unstash()
     mover.enabled = True
-    step()
+    step(2)
     assert [type(hit) for hit in mover.messages] == [CollisionEnter, CollisionExit]

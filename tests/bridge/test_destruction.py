@@ -300,3 +300,16 @@ def test_posts_for_one_scenes_dead_do_not_trouble_the_next(scene, add, spy, log,
         later.attach("orc", spy("next"))
         step()
         assert Damage().emit_at(orc.game_object) and "next hit" not in log
+
+
+def test_each_barrel_of_a_field_explodes_once(scene, add, render, log):
+    def explode(barrel):
+        x, y = divmod(int(barrel.name), 10)
+        for dx, dy in itertools.product((-1, 0, 1), repeat=2):
+            if (dx or dy) and 0 <= x + dx < 10 and 0 <= y + dy < 10:
+                Damage().emit_at(barrels[(x + dx) * 10 + y + dy])
+
+    nodes = [render.attach_new_node(str(n)) for n in range(100)]
+    barrels = [add(node, hit=lambda c: c.node.remove_node(), destroy=explode) for node in nodes]
+    Damage().emit_at(barrels[0])
+    assert sum(line.endswith("hit") for line in log) == len(ends(log)) == 100

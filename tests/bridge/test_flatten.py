@@ -1,11 +1,18 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from panda3d.core import (
     CardMaker,
     ColorScaleAttrib,
     LODNode,
+    Mat4,
+    ModelNode,
+    NodePath,
     PandaNode,
 )
 
+from dxmessaging import MessageBus
+from panda_bridge import MessageAwareComponent, Scene
 from tests.messages import Damage
 
 
@@ -81,3 +88,58 @@ def test_siblings_keep_their_order(add, make, cls):
     card(parent, "far", 0)
     make("level").flatten_light()
     assert [child.name for child in parent.children] == ["near", "far"]
+
+
+@pytest.mark.parametrize("method", ["flatten_medium", "flatten_strong"])
+def test_a_game_object_whose_ancestors_merge(scene, add, make, method):
+    door = add("level/a/b/c/door")
+    getattr(make("level"), method)()
+    assert door.active and scene.game_object("**/door") is door.game_object
+
+
+node_specs = st.tuples(
+    st.integers(0, 30),  # its parent
+    st.sampled_from(["group", "group", "card", "model", "instance"]),
+    st.sampled_from([0, 0, 1, 2]),  # how far it is moved and turned
+    st.sampled_from(["", "", "attach", "attach", "stash", "attach stash"]),
+)
+
+
+def test_any_level_keeps_its_game_objects_and_its_shape(dx_base):
+    render = dx_base.render
+
+    @given(
+        st.lists(node_specs, min_size=3, max_size=14),
+        st.sampled_from(["light", "medium", "strong"]),
+    )
+    def check(specs, strength):
+        with Scene(dx_base, MessageBus()) as scene:
+            nodes, game_objects = [render.attach_new_node("level")], []
+            prefab = card(NodePath("prefabs"), "prefab", 1)
+            card(nodes[0], "floor", 0)
+            for parent, kind, amount, actions in specs:
+                node = nodes[parent % len(nodes)].attach_new_node(
+                    ModelNode("m") if kind == "model" else PandaNode("n")
+                )
+                node.set_pos_hpr(amount, 0, 0, amount * 90, 0, 0)
+                nodes.append(node)
+                if kind in ("card", "instance"):
+                    node = (
+                        card(node, "card", amount) if kind == "card" else prefab.instance_to(node)
+                    )
+                if "attach" in actions:
+                    game_objects.append(scene.attach(node, MessageAwareComponent()))
+                if "stash" in actions:
+                    node.stash()
+            before = [(each.active, Mat4(each.node.get_mat(render))) for each in game_objects]
+            box = corners(nodes[0])
+            getattr(nodes[0], f"flatten_{strength}")()
+            in_graph = set(nodes[0].find_all_matches("**;+s"))
+            for each, (active, matrix) in zip(game_objects, before, strict=True):
+                assert each.active == active and each.node in in_graph
+                assert each.node.get_mat(render).almost_equal(matrix, 1e-3)
+            assert corners(nodes[0]).expected == box
+            nodes[0].remove_node()
+            assert all(each.destroyed for each in game_objects)
+
+    check()

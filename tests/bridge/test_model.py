@@ -158,7 +158,8 @@ class Game:
             self.paths.append(
                 [self.top, *self.paths][(number + 1) // 2].attach_new_node(f"n{number}")
             )
-        for number in range(1, 8, 2):
+        self.paths.append(self.paths[0].attach_new_node("chain").attach_new_node("end"))
+        for number in (1, 3, 5, 7, 8):
             self.attempt("attach", number, number)
 
     def do(self, action, first, second):
@@ -227,11 +228,13 @@ def test_the_scene_agrees_with_the_engine(dx_base):
                     for p in scene.components(Probe)
                     if game.paths[step[1] % len(game.paths)].is_ancestor_of(p.node)
                 ]
-                budget = game.budget
+                budget, active = game.budget, [probe for probe in below if probe.active]
                 game.attempt(*step)
                 game.check()
                 if step[0] == "remove_node" and budget == game.budget:
                     assert all(probe.game_object.destroyed for probe in below)
+                if "flatten" in step[0] and budget == game.budget:
+                    assert all(probe.active for probe in active)
             game.budget = 0
             for game_object in list(scene._world.game_objects):
                 game_object.destroy()

@@ -261,3 +261,13 @@ def test_a_key_that_pauses_its_own_component_does_not_stick(worker, log, say):
         messenger.send(event)
     worker.node.unstash()
     assert log == ["released"]
+
+
+@pytest.mark.parametrize("key", ["arrow_up", "raw-w", "gamepad-face_a", "mouse1", "é", "-"])
+def test_every_kind_of_button_is_released(worker, log, say, key):
+    worker.accept(f"{key}-up", say("released"))
+    messenger.send(key)
+    worker.enabled = False
+    messenger.send(f"{key}-up")
+    worker.enabled = True
+    assert log == ["released"]

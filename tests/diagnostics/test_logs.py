@@ -98,6 +98,12 @@ def test_the_listing_is_in_calling_order(bus, token):
     ]
 
 
+def test_the_listing_for_any(token):
+    token.register(Damage, take, target=1)
+    token.register(Damage, take, target=ANY)
+    assert str(registrations(address=ANY)) == "handler take for Damage at ANY"
+
+
 def test_the_catalogue():
     class Family(TargetedMessage):
         pass
@@ -112,7 +118,7 @@ def test_the_catalogue():
     ) and TargetedMessage not in message_types()
 
 
-def test_the_live_log(bus, token):
+def test_the_live_log(bus, token, caplog):
     token.register(Damage, lambda: Died().emit_from("orc"), target="orc")
     token.register_interceptor(Burn, lambda: False, target=ANY)
     Damage().emit_at("orc")
@@ -133,7 +139,7 @@ def test_the_live_log(bus, token):
         "Damage(amount=1) at 'elf'",
         "  heard by nobody",
     ]
-    assert len(some.getvalue().splitlines()) == 1
+    assert len(some.getvalue().splitlines()) == 1 and caplog.records == []
     with pytest.raises(TypeError, match="message classes"):
         log_traffic("Damage")
 

@@ -1,8 +1,10 @@
+import _thread
 import gc
 import json
 import re
 import shutil
 import subprocess
+import time
 import weakref
 from dataclasses import dataclass
 from xml.etree import ElementTree
@@ -207,3 +209,35 @@ def test_names_stay_text(bus):
         pytest.skip("Graphviz is not installed")
     svg = subprocess.check_output(["dot", "-Tsvg"], input=FlowGraph(recording).dot().encode())
     assert name in [text.text for text in ElementTree.fromstring(svg).findall(".//{*}text")]
+
+
+def test_a_flush_or_a_trace_inside_a_listener_is_recorded(bus, token, log):
+    def listen():
+        with trace(bus) as inner:
+            Damage().emit_at(0)
+        log.append(inner)
+        bus.flush()
+
+    token.register(Paused, listen)
+    with trace(bus) as outer:
+        bus.post(Died(), source=0)
+        Paused().emit()
+    assert [emit.message_type for emit in outer] == [Paused, Damage, Died]
+    assert [emit.message_type for emit in log[0]] == [Damage]
+
+
+def test_a_filter_follows_a_node_and_not_its_name(dx_scene):
+    first, second = (dx_scene.base.render.attach_new_node("orc") for _ in range(2))
+    with trace() as recording:
+        Damage().emit_at(first)
+    for change in (first.stash, first.remove_node):
+        change()
+        assert [len(recording.filter(address=node)) for node in (first, second)] == [1, 0]
+
+
+def test_a_post_with_no_python_caller(dx_bus, dx_messages):
+    _thread.start_new_thread(dx_bus.post, (Paused(),))
+    deadline = time.monotonic() + 30
+    while not dx_messages.sent and time.monotonic() < deadline:
+        dx_bus.flush()
+    assert len(dx_messages.of(Paused)) == 1
