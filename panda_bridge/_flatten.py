@@ -123,12 +123,12 @@ def _flatten(top: NodePath, survey: _Survey, flatten: Callable[[NodePath], int])
         try:
             removed += flatten(path) if path is top else _flatten_inside(path, flatten)
         finally:
-            if any(not path.is_ancestor_of(item.stand_in) for item in lifted):
-                # Merging a parent with its child cuts the paths below them loose.
-                found = {each.node(): each for each in path.find_all_matches("**/-ModelNode")}
-                for item in lifted:
-                    item.stand_in = found[item.stand_in.node()]
+            # Merging cuts old paths loose, or leaves several to one node that are not equal. So
+            # each goes back under the path that a search finds.
+            matches = path.find_all_matches("**/-ModelNode") if lifted else ()
+            found = {each.node(): each for each in matches}
             for item in lifted:
+                item.stand_in = found[item.stand_in.node()]
                 _put_back(item)
         pending += [item.path for item in lifted if _is_plain(item)]
     return removed
@@ -169,15 +169,15 @@ def _put_back(item: _Lifted) -> None:
         _detach(stand_in)
     else:
         _replace_child(parent.node(), stand_in.node(), path.node())
-    if not transform.is_identity() or not state.is_empty():
-        if item.shared:
-            # Other instances share this node, so what it inherits needs a node of its own.
-            parent = parent.attach_new_node(stand_in.name, item.sort)
-            parent.set_transform(transform)
-            parent.set_state(state)
-        else:
-            path.set_transform(transform.compose(path.get_transform()))
-            path.set_state(state.compose(path.get_state()))
+    inherits = not transform.is_identity() or not state.is_empty()
+    if item.shared and (inherits or path.node().find_parent(parent.node()) >= 0):
+        # Other instances share this node, so it needs a parent of its own to differ from them.
+        parent = parent.attach_new_node(stand_in.name, item.sort)
+        parent.set_transform(transform)
+        parent.set_state(state)
+    elif inherits:
+        path.set_transform(transform.compose(path.get_transform()))
+        path.set_state(state.compose(path.get_state()))
     if path.get_parent() != parent:
         (_stash_to if item.stashed else _reparent)(path, parent, item.sort)
 

@@ -72,6 +72,14 @@ def replace_child(a, b):
         a.get_parent().node().replace_child(a.node(), b.node())
 
 
+def unstash_all(a, b):
+    try:
+        a.unstash_all()
+    except AssertionError as error:  # the engine's own, at a top node or a stashed instance
+        if "is_singleton" not in str(error):
+            raise
+
+
 EDITS = {
     "reparent_to": unless_related(lambda a, b: a.reparent_to(b)),
     "wrtReparentTo": unless_related(lambda a, b: a.wrtReparentTo(b)),
@@ -86,7 +94,7 @@ EDITS = {
     "removeNode": lambda a, b: a.removeNode(),
     "stash": lambda a, b: a.stash() if a.has_parent() else None,
     "unstash": lambda a, b: a.unstash() if a.has_parent() else None,
-    "unstash_all": lambda a, b: a.unstash_all() if a.has_parent() else None,
+    "unstash_all": unstash_all,
     "flatten_light": lambda a, b: a.flatten_light(),
     "flatten_strong": lambda a, b: a.flatten_strong(),
     "collection detach": lambda a, b: NodePathCollection([a, b]).detach(),
