@@ -73,7 +73,7 @@ class Declarations:
 
 
 class Bundle:
-    __slots__ = ("keys", "made", "order", "owner", "rule", "size", "subject")
+    __slots__ = ("general_types", "keys", "made", "order", "owner", "rule", "size", "subject")
 
     def __init__(
         self,
@@ -88,6 +88,7 @@ class Bundle:
         self.keys = keys
         self.owner = owner
         self.order = order
+        self.general_types = rule._general_types
         self.size = len(rule._bundled)  # its entries that have not been removed
         self.made: list[Entry] | None = None
 
@@ -105,7 +106,7 @@ class Bundle:
         """Its entries for these classes at `key`, or with None for every address."""
         return [
             entry
-            for entry in self.made or self.entries()
+            for entry in self.entries()
             if entry.rule.message_type in ancestry
             and (not entry.keys if key is None else key in entry.keys)
         ]

@@ -99,6 +99,7 @@ class HeldEntry(Entry):
     __slots__ = ("identity", "registration")
     identity: tuple[object, ...]
     registration: Registration
+    size = 1  # in registrations, of which a bundle has several
 
     @property
     def general_types(self) -> tuple[type, ...]:

@@ -52,8 +52,8 @@ class Filing:
         self.toggles: Toggles = []
         self.watched = False
 
-    def add(self, item: Item, size: int, general_types: tuple[type, ...]) -> None:
-        """File an item of `size` registrations. The caller holds the lock."""
+    def add(self, item: Item) -> None:
+        """File an item. The caller holds the lock."""
         types = item.rule.types
         if types:
             filed, alone = self.filed, (item,)
@@ -70,21 +70,21 @@ class Filing:
                         held.put(other, other.rule.types)
                     filed[key] = held
                 held.put(item, types)
-        if general_types:
+        if general_types := item.general_types:
             self.general.put(item, general_types)
         elif type(item) is HeldEntry and item.pattern is not None:
             self.router.invalidate_matches(types[0], self.patterns.put(item, item.pattern))
-        self.router.invalidate(item, general_types)
-        self.count += size
+        self.router.invalidate(item)
+        self.count += item.size
         if self.log.enabled:
             self.log._record("add", item.entries(), self.resolver)
 
-    def _unfile(self, item: Item, size: int, general_types: tuple[type, ...]) -> None:
+    def _unfile(self, item: Item) -> None:
         if self.log.enabled:
             self.log._record("remove", item.entries(), self.resolver)
-        self.count -= size
-        self.router.invalidate(item, general_types)
-        if general_types:
+        self.count -= item.size
+        self.router.invalidate(item)
+        if general_types := item.general_types:
             self.general.take(item, general_types)
         elif type(item) is HeldEntry and item.pattern is not None:
             last = self.patterns.take(item, item.pattern)
@@ -114,12 +114,12 @@ class Filing:
             if isinstance(entry, HeldEntry):
                 if owner._made and owner._made.get(entry.identity) is entry:  # or it was forgotten
                     del owner._made[entry.identity]
-                    self._unfile(entry, 1, entry.general_types)
+                    self._unfile(entry)
             elif (bundle := owner._declared) is not None:
                 bundle.entries().remove(entry)
                 bundle.size -= 1
                 self.count -= 1
-                self.router.invalidate(bundle, bundle.rule._general_types)
+                self.router.invalidate(bundle)
                 if self.log.enabled:
                     self.log._record("remove", (entry,), self.resolver)
             return True
@@ -129,12 +129,12 @@ class Filing:
         bundle, made = owner._declared, owner._made
         owner._declared = owner._made = None
         if bundle is not None:
-            self._unfile(bundle, bundle.size, bundle.rule._general_types)
+            self._unfile(bundle)
             for declared in bundle.made or ():
                 declared.owner = NOBODY
         for entry in made.values() if made else ():
             entry.owner = NOBODY
-            self._unfile(entry, 1, entry.general_types)
+            self._unfile(entry)
 
     def forget(self, key: object) -> None:
         """End the registrations for a dead address.
@@ -145,7 +145,7 @@ class Filing:
             for item in self.items_at(key):
                 if isinstance(item, HeldEntry) and item.owner._made:
                     del item.owner._made[item.identity]
-                    self._unfile(item, 1, ())
+                    self._unfile(item)
                 else:
                     self.remove_all(item.owner)  # it is the declaring object's own address
 
@@ -155,9 +155,9 @@ class Filing:
         link += (owner, owner._hearing, self.toggles)
         owner._hearing = hearing
         if (bundle := owner._declared) is not None:
-            self.router.invalidate(bundle, bundle.rule._general_types)
+            self.router.invalidate(bundle)
         for entry in owner._made.values() if owner._made else ():
-            self.router.invalidate(entry, entry.general_types)
+            self.router.invalidate(entry)
             if entry.pattern is not None:
                 self.router.invalidate_matches(entry.rule.message_type, False)
         if self.log.enabled:

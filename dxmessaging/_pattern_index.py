@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ._addresses import AddressPattern, AddressResolver
-from ._entries import Entry
+from ._entries import Entry, HeldEntry
 from ._messages import Message
 from ._shelf import Shelf
 
@@ -16,7 +16,7 @@ class PatternIndex:
         self._shelves: dict[AddressPattern, Shelf] = {}
         self._by_hint: dict[object, dict[AddressPattern, Shelf]] = {}
 
-    def put(self, entry: Entry, pattern: AddressPattern) -> bool:
+    def put(self, entry: HeldEntry, pattern: AddressPattern) -> bool:
         """Returns whether it is the first for its class."""
         shelf = self._shelves.get(pattern)
         if shelf is None:
@@ -27,7 +27,7 @@ class PatternIndex:
         self.counts[cls] = self.counts.get(cls, 0) + 1
         return self.counts[cls] == 1
 
-    def take(self, entry: Entry, pattern: AddressPattern) -> bool:
+    def take(self, entry: HeldEntry, pattern: AddressPattern) -> bool:
         """Returns whether it was the last for its class."""
         shelf, cls = self._shelves[pattern], entry.rule.message_type
         shelf.take(entry, entry.rule.types)

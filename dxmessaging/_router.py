@@ -59,10 +59,10 @@ class Router:
                 route.direct[key] = plan.calls
         return plan
 
-    def invalidate(self, item: Item, general_types: tuple[type, ...]) -> None:
+    def invalidate(self, item: Item) -> None:
         """Drop the plans that an item's listeners belong in."""
         dependents = self.dependents
-        for cls in general_types:
+        for cls in item.general_types:
             if cls in dependents:
                 self._drop_all(dependents[cls])
         for cls in item.rule.types:

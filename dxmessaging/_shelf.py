@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 
 from ._bundles import Bundle
-from ._entries import Entry
+from ._entries import HeldEntry
 
-Item = Entry | Bundle
+Item = HeldEntry | Bundle
 
 
 class Shelf(dict[type, dict[Item, None]]):

@@ -239,7 +239,7 @@ class MessageRegistrationToken(Owner):
                 self._made = {}
             self._made[entry.identity] = entry
             entry.registration = Registration(entry)
-            table.add(entry, 1, entry.general_types)
+            table.add(entry)
             return entry.registration
 
     def _duplicate_of(self, entry: HeldEntry) -> Registration | None:

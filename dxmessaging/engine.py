@@ -96,7 +96,7 @@ class Connection:
                 order = table.next_order
                 table.next_order += declarations._count
                 bundle = token._declared = Bundle(declarations, subject, own_keys, token, order)
-                table.add(bundle, bundle.size, declarations._general_types)
+                table.add(bundle)
                 for number, declared in declarations._separate:
                     listener = MethodType(declared._function, subject)
                     token._add(declared._rule, listener, declared._address, order + number)

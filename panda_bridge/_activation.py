@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ._errors import Errors, attempt, has_overflowed
+from ._errors import Errors, attempt, has_overflowed, raise_first
 from ._links import Link
 from ._node_messages import ACTIVATED, DEACTIVATED
 from ._stages import ALIVE
@@ -12,6 +13,20 @@ from ._stages import ALIVE
 if TYPE_CHECKING:
     from ._game_object import GameObject
     from ._world import World
+
+
+def call_and_react(links: list[Link], engine_call: Callable[[], object]) -> object:
+    """Make an engine call that may move these links, and run the hooks that become due."""
+    errors: Errors = []
+    result = None
+    try:
+        result = engine_call()
+    except BaseException as error:
+        errors.append(error)  # the engine may have made half of the change
+    nodes_moved(links, errors)
+    if errors:
+        raise_first(errors)
+    return result
 
 
 def nodes_moved(links: list[Link], errors: Errors) -> None:

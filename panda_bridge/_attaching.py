@@ -104,7 +104,7 @@ def _place(
     hears = False
     if not wakes:
         attachment.stage = ALIVE
-        hears = blueprint.listens_while_inactive or (attachment.enabled and game_object._active)
+        hears = attachment.should_hear()
     keys = (game_object._link.path, component)
     attachment.token = world.connection.declare(component, blueprint.declarations, keys, hears)
     return attachment

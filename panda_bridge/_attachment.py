@@ -53,10 +53,13 @@ class Attachment:
         self.work: dict[Handle[object], None] | None = None
         self.scoped: list[Callable[[], object]] | None = None  # each ends what on_enable began
 
+    def should_hear(self) -> bool:
+        return self.blueprint.listens_while_inactive or (self.enabled and self.game_object._active)
+
     def listen(self) -> None:
         """Make it hear or not hear, ahead of its hooks."""
         if self.stage is ALIVE:
-            if self.blueprint.listens_while_inactive or (self.enabled and self.game_object._active):
+            if self.should_hear():
                 self.token.enable()
             else:
                 self.token.disable()

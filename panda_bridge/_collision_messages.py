@@ -26,7 +26,7 @@ class _Collision(TargetedMessage):
     """The fields of the three collision messages."""
 
     other: GameObject | None
-    """The other collider's owner, or None for scenery. In an exit it may be destroyed."""
+    """The other collider's owner, or None if it has none. In an exit it may be destroyed."""
     collider: NodePath
     """The collider on this side."""
     other_collider: NodePath

@@ -21,9 +21,8 @@ from panda3d.core import (
     TransformState,
 )
 
-from ._activation import nodes_moved
-from ._errors import Errors, raise_first
-from ._links import Link, ancestor_of, is_empty, links_of, node_of, parent_node, watched
+from ._activation import call_and_react
+from ._links import Link, ancestor_of, is_empty, links_cut_with, links_of, node_of, watched
 from ._patching import Method
 
 # The engine's own, taken before any scene wraps them: these moves must run no hooks.
@@ -96,17 +95,15 @@ def sparing_game_objects(original: Method) -> Method:
         if args or kwargs or is_empty(self):
             return original(self, *args, **kwargs)  # which it refuses
         survey = _Survey(node_of(self))
-        errors: Errors = []
-        removed = 0
-        flattening.append(None)
-        try:
-            removed = _flatten(ancestor_of(self, 0), survey, original)
-        except BaseException as error:
-            errors.append(error)
-        flattening.pop()
-        nodes_moved(survey.links, errors)
-        raise_first(errors)
-        return removed
+
+        def flatten_unwatched() -> int:
+            flattening.append(None)
+            try:
+                return _flatten(ancestor_of(self, 0), survey, original)
+            finally:
+                flattening.pop()
+
+        return call_and_react(survey.links, flatten_unwatched)
 
     return wrapper
 
@@ -136,9 +133,7 @@ def _flatten(top: NodePath, survey: _Survey, flatten: Callable[[NodePath], int])
 
 def _has_twin(path: NodePath) -> bool:
     """Whether lifting it would cut another instance's path, which nothing can join up again."""
-    parent = parent_node(path)
-    others = links_of(path.node(), (parent,))
-    return any(link.path != path and parent_node(link.path) == parent for link in others)
+    return any(link.path != path for link in links_cut_with(path))
 
 
 def _is_plain(item: _Lifted) -> bool:

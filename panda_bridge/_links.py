@@ -83,23 +83,19 @@ class Link:
 
     def descend(self) -> list[Link]:
         """This link and all below it, parents first and siblings in order of arrival."""
-        found, stack = [], [self]
-        while stack:
-            link = stack.pop()
-            found.append(link)
-            if link.children:
-                stack += reversed(link.children)
-        return found
+        return self._walk(reversed)
 
     def ascend(self) -> list[Link]:
         """This link and all below it, children first and siblings in order of arrival."""
+        return self._walk(iter)[::-1]
+
+    def _walk(self, push_order: Callable[[dict[Link, None]], Iterable[Link]]) -> list[Link]:
         found, stack = [], [self]
         while stack:
             link = stack.pop()
             found.append(link)
             if link.children:
-                stack += link.children
-        found.reverse()
+                stack += push_order(link.children)
         return found
 
 
@@ -147,6 +143,17 @@ def links_of(node: PandaNode, parents: Iterable[PandaNode | None] | None = None)
         return [held]
     groups = list(held.values()) if parents is None else [held.get(p, {}) for p in parents]
     return [link for group in groups for link in list(group)]
+
+
+def links_cut_with(path: NodePath) -> list[Link]:
+    """The path's links, and those of the other instances that hang from the same edge."""
+    node = path.node()
+    parent = parent_node(path)
+    return [
+        link
+        for link in links_of(node, (parent,))
+        if link.path == path or (parent is not None and parent_node(link.path) == parent)
+    ]
 
 
 def parent_node(path: NodePath) -> PandaNode | None:

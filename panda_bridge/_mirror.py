@@ -39,6 +39,10 @@ class Mirror:
         _adopt(parent, link)
         return link
 
+    def tops(self) -> list[Link]:
+        """The links with no parent: roots, and the heads of detached branches."""
+        return [link for link in self.links.values() if link.parent is None]
+
     def at_or_above(self, path: NodePath) -> Link | None:
         """The nearest link that the mirror has."""
         link = self.links.get(path)

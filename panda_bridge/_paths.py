@@ -79,8 +79,7 @@ class PathFinder:
         roots = [root.path for root in self._mirror.roots]
         if found := _search([*starts, *roots], last):
             return f"Elsewhere: {_listing(found)}. Give the whole path, or start it with '**/'."
-        tops = [link.path for link in self._mirror.links.values() if link.parent is None]
-        tops = [top for top in tops if top not in roots][:_MOST_COMPARED]
+        tops = [top.path for top in self._mirror.tops() if top.path not in roots][:_MOST_COMPARED]
         test = steps[-1].test
         if found := _search(tops, last) + [top for top in tops if test and test(top.node())]:
             return f"Detached from the scene: {_listing(found)}."

@@ -12,7 +12,7 @@ from panda3d.core import NodePath
 from ._activation import nodes_moved
 from ._destruction import Remains, destroy_below, finish, is_too_deep, must_wait, under_way, waiting
 from ._errors import Errors, attempt
-from ._links import Link, ancestor_of, is_empty, links_of, node_of, parent_node, watched
+from ._links import Link, ancestor_of, is_empty, links_cut_with, node_of, watched
 
 # Actors and widgets whose own clean-up has been called but is held up, by id.
 _cleaning: dict[int, Callable[[], object]] = {}
@@ -27,7 +27,7 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         path, everywhere = held.path, [held]
     else:
         path = ancestor_of(subject, 0)
-        everywhere = _links_cut_with(path)
+        everywhere = links_cut_with(path)
     links = everywhere
     for link in everywhere:
         if not link.world.on_main_thread():
@@ -38,11 +38,11 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         return
     if cleans_up:
         _cleaning[id(subject)] = engine_call
-    if under_way and (must_wait(links) or is_too_deep()):
+    if under_way and ((is_held_up := must_wait(links)) or is_too_deep()):
         retry = partial(remove, subject, engine_call, False)
         if cleans_up:
             retry = partial(_retry_clean_up, subject, path)
-        waiting.append(retry if must_wait(links) else _deafened_until(retry, links))
+        waiting.append(retry if is_held_up else _deafened_until(retry, links))
         return
     errors: Errors = []
     remains = destroy_below(partial(_own_links_cut_with, path), links, errors)
@@ -98,19 +98,8 @@ def remove_unseen(link: Link, errors: Errors) -> None:
     attempt(errors, finish, [])
 
 
-def _links_cut_with(path: NodePath) -> list[Link]:
-    """The path's links, and those of the other instances that hang from the same edge."""
-    node = path.node()
-    parent = parent_node(path)
-    return [
-        link
-        for link in links_of(node, (parent,))
-        if link.path == path or (parent is not None and parent_node(link.path) == parent)
-    ]
-
-
 def _own_links_cut_with(path: NodePath) -> list[Link]:
-    return [link for link in _links_cut_with(path) if link.world.on_main_thread()]
+    return [link for link in links_cut_with(path) if link.world.on_main_thread()]
 
 
 def _drop_followers(tops: list[Link], errors: Errors) -> None:

@@ -127,7 +127,7 @@ class Scene:
         """The GameObjects under no root. They are kept until reattached or destroyed."""
         mirror = self._world.mirror
         found = []
-        stack = [link for link in reversed(mirror.links.values()) if link.parent is None]
+        stack = mirror.tops()[::-1]
         while stack:
             link = stack.pop()
             if link not in mirror.roots:

@@ -134,7 +134,7 @@ class World:
     def _tops(self) -> list[Link]:
         # Catch up first with moves that were not seen, or a GameObject would be passed over.
         self.mirror.refresh([link for link in self.mirror.links.values() if link.is_stale()])
-        return [link for link in self.mirror.links.values() if link.parent is None]
+        return self.mirror.tops()
 
     def _quit(self) -> None:
         """ShowBase may call this again, and an exception would stop its shutdown."""

@@ -12,8 +12,7 @@ from direct.interval.LerpInterval import LerpNodePathInterval
 from direct.interval.MetaInterval import MetaInterval
 from panda3d.core import NodePath, NodePathCollection, PandaNode
 
-from ._activation import nodes_moved
-from ._errors import Errors, raise_first
+from ._activation import call_and_react
 from ._flatten import sparing_game_objects
 from ._intervals import own_when_awaited
 from ._links import Link, is_empty, links_of, node_of, parent_node, watched
@@ -22,19 +21,6 @@ from ._removal import remove
 
 Arguments = tuple[Any, ...]
 FindLinks = Callable[[Any, Arguments], list[Link]]
-
-
-def _call_and_react(links: list[Link], engine_call: Callable[[], object]) -> object:
-    errors: Errors = []
-    result = None
-    try:
-        result = engine_call()
-    except BaseException as error:
-        errors.append(error)  # the engine may have made half of the change
-    nodes_moved(links, errors)
-    if errors:
-        raise_first(errors)
-    return result
 
 
 def _acts_on_own_node(react: Callable[[NodePath, partial[Any]], object]) -> Wrap:
@@ -60,7 +46,7 @@ def _acts_on(find_links: FindLinks) -> Wrap:
     def wrap(original: Method) -> Method:
         def wrapper(self: object, /, *args: Any, **kwargs: Any) -> object:
             if links := find_links(self, (*args, *kwargs.values()) if kwargs else args):
-                return _call_and_react(links, partial(original, self, *args, **kwargs))
+                return call_and_react(links, partial(original, self, *args, **kwargs))
             return original(self, *args, **kwargs)
 
         return wrapper
@@ -81,14 +67,14 @@ def _attaches_node(original: Method) -> Method:
 
 
 def _move(path: NodePath, engine_call: partial[Any]) -> object:
-    return _call_and_react(_same_edge(path), engine_call)
+    return call_and_react(_same_edge(path), engine_call)
 
 
 def _instance(path: NodePath, engine_call: partial[Any]) -> object:
     """The engine may reuse a path that has no parent, or one that has the same new parent."""
     values = (*engine_call.args[1:], *engine_call.keywords.values())
     parents = [node_of(v) for v in values if isinstance(v, NodePath) and not is_empty(v)]
-    return _call_and_react(links_of(node_of(path), (None, *parents)), engine_call)
+    return call_and_react(links_of(node_of(path), (None, *parents)), engine_call)
 
 
 def _remove(path: NodePath, engine_call: partial[Any]) -> object:
@@ -179,10 +165,17 @@ WRAPS = [
     ),
     *_each(
         PandaNode,
-        ("add_child", "remove_child", "replace_child", "stash_child", "unstash_child"),
+        (
+            "add_child",
+            "remove_child",
+            "replace_child",
+            "stash_child",
+            "unstash_child",
+            "add_stashed",
+            "remove_stashed",
+        ),
         _acts_on(_children_given),
     ),
-    *_each(PandaNode, ("add_stashed", "remove_stashed"), _acts_on(_children_given)),
     *_each(
         PandaNode,
         ("remove_all_children", "steal_children", "copy_children", "replace_node"),

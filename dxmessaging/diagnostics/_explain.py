@@ -59,8 +59,9 @@ def explain(
             return Explanation(f"{title} at a removed node", Listing(), (miss,))
         word = "at" if route.kind is TargetedMessage else "from"
         title = f"{title} {word} {table.resolver.describe(key)}"
-    running = [entry for entry in table.all_entries_for(route, key, None) if entry.owner._hearing]
-    misses = Counter(_near_misses(table, route, key))
+    reached = table.all_entries_for(route, key, None)
+    running = [entry for entry in reached if entry.owner._hearing]
+    misses = Counter(_near_misses(table, route, key, reached))
     for other in list(all_buses):
         if other is not bus:
             where = "the global bus" if other is global_bus() else "another bus"
@@ -73,9 +74,8 @@ def explain(
     return Explanation(title, listing_of(running, table), tuple(lines))
 
 
-def _near_misses(table: Table, route: Route, key: object) -> Iterator[str]:
+def _near_misses(table: Table, route: Route, key: object, reached: list[Entry]) -> Iterator[str]:
     resolver, cls = table.resolver, route.message_type
-    reached = table.all_entries_for(route, key, None)
     for entry in reached:
         if not entry.owner._hearing:
             yield _miss(entry, table, resolver.why_disabled(entry.owner) or "its token is disabled")

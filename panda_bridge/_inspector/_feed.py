@@ -99,13 +99,9 @@ class Feed:
         while stack and len(rows) < 1000:
             item, depth = stack.pop()
             if isinstance(item, EmitRecord):
-                note = (
-                    item.outcome
-                    if item.outcome != "delivered"
-                    else ""
-                    if depth
-                    else item.sender.partition("._")[0]
-                )
+                note = item.outcome
+                if note == "delivered":
+                    note = "" if depth else item.sender.partition("._")[0]
                 colour = _COLOURS.get(item.outcome, BAD)
                 rows.append(Row(_title(item), note, colour, indent=depth, selected=item is chosen))
                 stack += [(call, depth + 1) for call in reversed(item.calls)]

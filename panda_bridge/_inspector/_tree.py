@@ -36,8 +36,7 @@ class Tree:
     def rows(self, first: int, count: int) -> tuple[list[Row], int]:
         """Some rows, and how many there are. Only those asked for are worded."""
         mirror = self._world.mirror
-        tops = [link for link in mirror.links.values() if link.parent is None]
-        stack = [(top, 0, top in mirror.roots) for top in reversed(tops)]
+        stack = [(top, 0, top in mirror.roots) for top in reversed(mirror.tops())]
         lines = []
         while stack:
             link, depth, rooted = line = stack.pop()
@@ -81,6 +80,7 @@ class Tree:
         if game_object is None:
             return [Row("Click a GameObject above.", colour=DIM)]
         rows = [Row(str(game_object.node), colour=ACCENT)]
+        own: set[RegistrationInfo] = set()
         for component in game_object.components:
             state = (
                 "active" if component.active else "inactive" if component.enabled else "disabled"
@@ -89,8 +89,9 @@ class Tree:
                 Row(type(component).__name__, state, TEXT, GOOD if component.active else WARN)
             )
             rows += [Row(f"{k} = {v}", colour=DIM, indent=1) for k, v in _fields(component)]
-            rows += map(_registration, registrations(token=component.token))
-        own = {info for c in game_object.components for info in registrations(token=c.token)}
+            listed = registrations(token=component.token)
+            rows += map(_registration, listed)
+            own.update(listed)
         heard = registrations(self._world.bus, address=game_object)
         if others := [info for info in heard if info not in own]:
             rows += [Row("Others listening here"), *map(_registration, others)]
