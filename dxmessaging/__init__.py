@@ -1,11 +1,12 @@
 """A typed, synchronous message bus for games."""
 
-from ._addresses import ANY, Redirect
 from ._bus import MessageBus
+from ._core.addresses import ANY, Redirect
+from ._core.errors import AddressError, MessageLoopError, MessagingError
+from ._core.exports import name_exports as _name_exports
+from ._core.messages import BroadcastMessage, Message, TargetedMessage, UntargetedMessage
 from ._default_bus import global_bus, use_bus
-from ._entries import Registration
-from ._errors import AddressError, MessageLoopError, MessagingError
-from ._messages import BroadcastMessage, Message, TargetedMessage, UntargetedMessage
+from ._registry.entries import Registration
 from ._token import MessageRegistrationToken
 
 __all__ = [
@@ -24,3 +25,5 @@ __all__ = [
     "global_bus",
     "use_bus",
 ]
+
+_name_exports(globals())

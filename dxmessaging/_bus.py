@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, overload
+from typing import overload
 from weakref import WeakSet
 
-from . import _traffic_log
-from ._addresses import ANY, check_address
-from ._delivery import deliver
-from ._errors import MessagingError
-from ._failures import explain_failure
-from ._filing import PLAIN_ADDRESSES
-from ._messages import (
+from ._core.addresses import ANY, check_address
+from ._core.errors import MessagingError
+from ._core.messages import (
     OMITTED,
     BroadcastMessage,
     Message,
@@ -22,16 +16,18 @@ from ._messages import (
     kind_of,
     reject_message,
 )
-from ._plans import Calls
-from ._registration_log import RegistrationLog
-from ._rules import choose_address
-from ._table import Table
-from ._tracer import Tracer
-
-if TYPE_CHECKING:
-    from ._tracer import Origin
-
-    Post = tuple[int, type[Message], Any, object, Origin | None]
+from ._core.rules import choose_address
+from ._dispatch.delivery import Dispatcher
+from ._dispatch.failures import explain_failure
+from ._dispatch.planning import compiled, plan_for
+from ._dispatch.posts import Post, PostQueue
+from ._dispatch.stack import begins_an_emit
+from ._registry.log import RegistrationLog
+from ._registry.plans import Calls
+from ._registry.registry import PLAIN_ADDRESSES, Registry
+from ._registry.routes import Route
+from ._tracing.tracer import Tracer
+from ._tracing.traffic_log import follow_logger
 
 _NOTHING_LEFT: Calls = []
 all_buses: WeakSet[MessageBus] = WeakSet()
@@ -43,34 +39,34 @@ class MessageBus:
     `max_pending` is how many posted messages may wait for `flush()`.
     """
 
-    __module__ = "dxmessaging"
-
     def __init__(self, *, max_pending: int = 100_000) -> None:
         if not isinstance(max_pending, int) or max_pending < 1:
             raise ValueError(f"max_pending must be a whole number above 0, not {max_pending!r}.")
         self.max_pending = max_pending
-        self._table = Table()
-        self._untargeted = self._table.router.untargeted
-        self._targeted = self._table.router.targeted
-        self._broadcast = self._table.router.broadcast
-        self._posts: deque[Post] = deque()
-        self._posted = 0
-        self._tracer = Tracer(self._table)
+        registry = self._registry = Registry()
+        self._untargeted = registry.routes.by_kind[UntargetedMessage]
+        self._targeted = registry.routes.by_kind[TargetedMessage]
+        self._broadcast = registry.routes.by_kind[BroadcastMessage]
+        self._routes = registry.routes.by_type
+        self._posts = PostQueue(registry.lock)
+        self._dispatcher = Dispatcher(registry)
+        self._tracer = Tracer(registry, self._dispatcher)
         all_buses.add(self)
 
     @property
     def registration_count(self) -> int:
         """The number of registrations that have not ended, disabled ones included."""
-        return self._table.count
+        return self._registry.count
 
     @property
     def registration_log(self) -> RegistrationLog:
         """The history of this bus's registrations. Set its `enabled` to start it."""
-        return self._table.log
+        return self._registry.log
 
     # The three emits repeat one short loop, because a shared call would add a sixth to the time
     # of an emit. Every decision is in `_dispatch`.
 
+    @begins_an_emit
     def emit(self, message: UntargetedMessage) -> bool:
         """Run the message's listeners now, on this thread. Returns False if it was cancelled.
 
@@ -89,6 +85,7 @@ class MessageBus:
             raise
         return True
 
+    @begins_an_emit
     def emit_at(self, message: TargetedMessage, target: object) -> bool:
         """Like `emit`, for the listeners of `target` and then those of `ANY`."""
         try:
@@ -105,6 +102,7 @@ class MessageBus:
             raise
         return True
 
+    @begins_an_emit
     def emit_from(self, message: BroadcastMessage, source: object) -> bool:
         """Like `emit`, for the listeners of `source` and then those of `ANY`."""
         try:
@@ -123,32 +121,52 @@ class MessageBus:
 
     def _dispatch(self, kind: type[Message], message: Message, address: object) -> Calls | None:
         """Do what a bare loop cannot. Returns the calls left to make, or None if cancelled."""
-        table = self._table
-        route = table.router.routes.get(type(message))
+        route = self._routes.get(type(message))
         if route is None or route.kind is not kind:
             if not issubclass(type(message), kind):
                 reject_message(message)
-            with table.lock:
-                _traffic_log.follow_logger(self._tracer)
-                route = table.router.route_of(type(message))
-        key = None
-        if kind is not UntargetedMessage:
+            route = self._route_of(type(message))
+        try:
+            plan = route.plans.get(address) if route.plans else None
+        except TypeError:
+            plan = None
+        if plan is not None:
+            pass
+        elif kind is UntargetedMessage:
+            plan = route.shared
+        else:
             if address is None or address is ANY or address is OMITTED:
                 check_address(address)
-            key = table.resolver.resolve(address, kind)
-        try:
-            if key is None and kind is not UntargetedMessage:
+            registry = self._registry
+            address = registry.resolver.resolve(address, kind)
+            if address is None:
                 self._tracer.dropped(message)
                 return None
-            plan = table.plan_for(route, key)
-        except TypeError:
-            check_address(key)
-            raise
-        if table.watched:
-            return _NOTHING_LEFT if self._tracer.deliver(route, plan, message, key) else None
-        if plan.calls is not None:
+            try:
+                is_known = address in registry.keyed or registry.resolver is not PLAIN_ADDRESSES
+            except TypeError:
+                check_address(address)
+                raise
+            plan = plan_for(registry, route, address) if is_known else route.shared
+        version = route.version
+        if plan.version is version and not plan.addresses:
             return plan.calls
-        return _NOTHING_LEFT if deliver(table, route, plan, message, key, None) else None
+        if plan.seen is not version:
+            plan.seen = version  # compiling pays only if the listeners stay for a second emit
+        elif plan.refused is not version and not self._tracer.watchers:
+            calls = compiled(self._registry, route, plan, address)
+            if calls is not None:
+                return calls
+        return _NOTHING_LEFT if route.deliver(route, plan, message, address) else None
+
+    def _route_of(self, message_type: type) -> Route:
+        tracer = self._tracer
+        with self._registry.lock:
+            follow_logger(tracer)
+            deliver = tracer.deliver if tracer.watchers else self._dispatcher.deliver
+            return self._routes.get(message_type) or self._registry.routes.add(
+                message_type, deliver
+            )
 
     @overload
     def post(self, message: UntargetedMessage) -> None: ...
@@ -158,55 +176,40 @@ class MessageBus:
     def post(self, message: BroadcastMessage, *, source: object) -> None: ...
     def post(self, message: Message, *, target: object = OMITTED, source: object = OMITTED) -> None:
         """Queue a message for the next `flush()`. Any thread may call this."""
-        table = self._table
         kind = kind_of(type(message)) or reject_message(message)
         address = choose_address(type(message), target, source)
         if kind is not UntargetedMessage:
             check_address(address)
-            address = table.resolver.hold(address, kind)
+            address = self._registry.resolver.hold(address, kind)
             if address is None:
                 self._tracer.dropped(message)
                 return
-        origin = self._tracer.origin() if table.watched else None
-        with table.lock:
-            if len(self._posts) >= self.max_pending:
-                raise MessagingError(
-                    f"{len(self._posts):,} posted messages are waiting. Call bus.flush() every "
-                    "frame, or raise the limit with MessageBus(max_pending=...)."
-                )
-            self._posted += 1
-            self._posts.append((self._posted, kind, message, address, origin))
+        origin = self._tracer.origin() if self._tracer.watchers else None
+        self._posts.put(Post(kind, message, address, origin), self.max_pending)
 
     def flush(self) -> None:
         """Emit, in order, what was posted before this call. After an error the rest stay queued."""
-        _traffic_log.follow_logger(self._tracer)
-        posts, last, lock = self._posts, self._posted, self._table.lock
-        emits: dict[type, Callable[[Any, object], bool]] = {
-            TargetedMessage: self.emit_at,
-            BroadcastMessage: self.emit_from,
-        }
-        while posts:
-            with lock:
-                if not posts or posts[0][0] > last:
-                    return
-                _, kind, message, address, origin = posts.popleft()
-            if origin is not None:
-                self._tracer.resume(origin)
-            if kind is UntargetedMessage:
-                self.emit(message)
+        follow_logger(self._tracer)
+        for post in self._posts.take_those_so_far():
+            if post.origin is not None:
+                self._tracer.resume(post.origin)
+            if post.kind is UntargetedMessage:
+                self.emit(post.message)
+            elif post.kind is TargetedMessage:
+                self.emit_at(post.message, post.address)
             else:
-                emits[kind](message, address)
+                self.emit_from(post.message, post.address)
 
     def clear(self) -> None:
         """End every registration and drop the pending posts. Tokens stay usable."""
-        table = self._table
-        with table.lock:
-            if table.resolver is not PLAIN_ADDRESSES:
+        registry = self._registry
+        with registry.lock:
+            if registry.resolver is not PLAIN_ADDRESSES:
                 raise MessagingError(
                     "This bus has an open scene, whose components would go deaf. "
                     "Call scene.close() before bus.clear()."
                 )
-            self._posts.clear()
-            for entry in table.entries():
+            self._posts.waiting.clear()
+            for entry in registry.entries():
                 entry.remove()
-            table.router.reset()
+            registry.routes.reset()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ._bus import MessageBus
-from ._messages import current
+from ._core.messages import current
 
 current.bus = MessageBus()
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Self, TypeAlias, TypeVar, overload
 
-from ._addresses import ANY, AddressPattern, Redirect, check_address
 from ._bus import MessageBus
-from ._default_bus import chosen_bus
-from ._entries import HeldEntry, Owner, Registration
-from ._errors import MessagingError
-from ._listeners import arity_of, name_of
-from ._messages import OMITTED, BroadcastMessage, Message, TargetedMessage, UntargetedMessage
-from ._rules import (
+from ._core.addresses import ANY, AddressPattern, Redirect, check_address
+from ._core.errors import MessagingError
+from ._core.listeners import arity_of, name_of
+from ._core.messages import OMITTED, BroadcastMessage, Message, TargetedMessage, UntargetedMessage
+from ._core.rules import (
     ACCEPT_ALL,
     HANDLER,
     INTERCEPTOR,
@@ -22,7 +20,10 @@ from ._rules import (
     choose_address,
     shared_rule,
 )
-from ._traffic_log import logger
+from ._default_bus import chosen_bus
+from ._registry.entries import Registration, SingleEntry
+from ._registry.registry import Account
+from ._tracing.traffic_log import logger
 
 M = TypeVar("M", bound=Message)
 U = TypeVar("U", bound=UntargetedMessage)
@@ -36,7 +37,7 @@ Interceptor: TypeAlias = (
 )
 
 
-class MessageRegistrationToken(Owner):
+class MessageRegistrationToken(Account):
     """Owns registrations on one bus, by default the global one. Leaving a `with` block closes it.
 
     A listener is called as `f()`, `f(message)` or `f(message, address)`, by how many arguments
@@ -44,14 +45,13 @@ class MessageRegistrationToken(Owner):
     in the same way again returns the first registration.
     """
 
-    __module__ = "dxmessaging"
     __slots__ = ("_closed",)
 
     def __init__(self, bus: MessageBus | None = None) -> None:
-        self._table = (bus if type(bus) is MessageBus else chosen_bus(bus))._table
+        self._registry = (bus if type(bus) is MessageBus else chosen_bus(bus))._registry
         self._hearing = True
         self._closed = False
-        self._declared = self._made = None
+        self._bundle = self._singles = None
 
     @overload
     def register(
@@ -202,8 +202,8 @@ class MessageRegistrationToken(Owner):
     def _add(
         self, rule: Rule, listener: Callable[..., object], address: object, order: int | None
     ) -> Registration:
-        table = self._table
-        with table.lock:
+        registry = self._registry
+        with registry.lock:
             if self._closed:
                 raise MessagingError(
                     "This token is closed, or its owner is destroyed. Register on a new token; "
@@ -214,15 +214,15 @@ class MessageRegistrationToken(Owner):
             pattern = None
             if address is not OMITTED and address is not ANY:
                 check_address(address)
-                place = table.resolver.keep(address)
+                place = registry.resolver.keep(address)
                 if isinstance(place, AddressPattern):
                     pattern = place
                 else:
                     keys = (place,)
             if order is None:
-                order = table.next_order
-                table.next_order += 1
-            entry = HeldEntry(rule, listener, keys, pattern, self, order)
+                order = registry.next_order
+                registry.next_order += 1
+            entry = SingleEntry(rule, listener, keys, pattern, self, order)
             entry.identity = (
                 rule.role,
                 rule.message_type,
@@ -235,17 +235,17 @@ class MessageRegistrationToken(Owner):
                     "%s is already registered for %s", name_of(listener), rule.message_type.__name__
                 )
                 return first
-            if self._made is None:
-                self._made = {}
-            self._made[entry.identity] = entry
+            if self._singles is None:
+                self._singles = {}
+            self._singles[entry.identity] = entry
             entry.registration = Registration(entry)
-            table.add(entry)
+            registry.add(entry)
             return entry.registration
 
-    def _duplicate_of(self, entry: HeldEntry) -> Registration | None:
-        if self._made and (first := self._made.get(entry.identity)):
+    def _duplicate_of(self, entry: SingleEntry) -> Registration | None:
+        if self._singles and (first := self._singles.get(entry.identity)):
             return first.registration
-        for declared in self._declared.entries() if self._declared else ():
+        for declared in self._bundle.entries() if self._bundle else ():
             rule = declared.rule
             for place in declared.keys or (None,):
                 if entry.identity == (
@@ -265,23 +265,23 @@ class MessageRegistrationToken(Owner):
 
     def enable(self) -> None:
         """Let its listeners hear again, each in its old place in the order."""
-        with self._table.lock:
+        with self._registry.lock:
             if not self._hearing and not self._closed:
-                self._table.set_hearing(self, True)
+                self._registry.set_hearing(self, True)
 
     def disable(self) -> None:
         """Keep the registrations, and hear nothing until `enable()`."""
-        with self._table.lock:
+        with self._registry.lock:
             if self._hearing:
-                self._table.set_hearing(self, False)
+                self._registry.set_hearing(self, False)
 
     def close(self) -> None:
         """End all of its registrations for good. May be repeated."""
         if not self._closed:
-            with self._table.lock:
+            with self._registry.lock:
                 self._closed = True
                 self._hearing = False
-                self._table.remove_all(self)
+                self._registry.remove_all(self)
 
     def __enter__(self) -> Self:
         return self

@@ -8,30 +8,38 @@ from __future__ import annotations
 from collections.abc import KeysView
 from types import MethodType
 
-from ._addresses import AddressPattern, AddressResolver, check_address
-from ._bundles import Bundle, Declaration, Declarations, Own
 from ._bus import MessageBus
-from ._callers import hide_frames
+from ._core.addresses import AddressPattern, AddressResolver, PatternIndex, check_address
+from ._core.callers import hide_frames
+from ._core.errors import MessagingError
+from ._core.exports import name_exports
+from ._core.messages import OMITTED, Message
+from ._core.rules import Role, choose_address
 from ._default_bus import chosen_bus
-from ._entries import Registration
-from ._errors import MessagingError
-from ._filing import PLAIN_ADDRESSES
-from ._messages import OMITTED, Message
-from ._rules import Role, choose_address
+from ._dispatch.planning import general_of
+from ._registry.bundles import Bundle, Declaration, Declarations, Own
+from ._registry.entries import Registration
+from ._registry.plans import NO_LISTENERS
+from ._registry.registry import PLAIN_ADDRESSES
 from ._token import MessageRegistrationToken
+from ._tracing.notes import AddressNote
 
 __all__ = [
     "OMITTED",
+    "AddressNote",
     "AddressPattern",
     "AddressResolver",
     "Connection",
     "Declaration",
     "Declarations",
     "Own",
+    "PatternIndex",
     "Role",
     "check_address",
     "choose_address",
     "hide_frames",
+    "name_exports",
+    "note_address",
 ]
 
 
@@ -43,42 +51,45 @@ class Connection:
 
     def __init__(self, bus: MessageBus | None, resolver: AddressResolver) -> None:
         self.bus: MessageBus = chosen_bus(bus)
-        table = self._table = self.bus._table
-        self.heard: KeysView[object] = table.filed.keys()
+        self.resolver: AddressResolver = resolver
+        registry = self._registry = self.bus._registry
+        self.heard: KeysView[object] = registry.keyed.keys()
         """The keys that have registrations, enabled or not. It stays up to date."""
-        with table.lock:
-            if table.resolver is not PLAIN_ADDRESSES:
+        with registry.lock:
+            if registry.resolver is not PLAIN_ADDRESSES:
                 raise MessagingError(
                     "This bus already has an open scene. Close that one, or give the new one a "
                     "bus of its own: Scene(base, MessageBus())."
                 )
-            keys = [(old, resolver.adopt(old)) for old in table.filed]
-            posts = [(*post[:3], resolver.adopt(post[3]), post[4]) for post in self.bus._posts]
-            self.bus._posts.clear()
-            self.bus._posts.extend(posts)
+            keys = [(old, resolver.adopt(old)) for old in registry.keyed]
+            posts = [(post, resolver.adopt(post.address)) for post in self.bus._posts.waiting]
+            for post, address in posts:
+                post.address = address
             for old, new in keys:
                 if new is not old:
-                    table.rekey(old, new)
-            table.resolver = resolver
-            table.router.reset()
+                    registry.rekey(old, new)
+            registry.resolver = resolver
+            registry.routes.reset()
 
     def would_hear(self, message_type: type[Message], key: object, or_trace: bool = False) -> bool:
         """False only if nothing is registered for that emit, so that it can be skipped."""
-        table = self._table
-        route = table.router.routes.get(message_type)
-        if route is None:
-            with table.lock:
-                route = table.router.route_of(message_type)
-        return (
-            (or_trace and table.watched)
-            or not table.general.keys().isdisjoint(route.ancestry)
-            or not table.patterns.counts.keys().isdisjoint(route.ancestry)
-            or table.own_key(route.ancestry, key) is not None
-        )
+        registry = self._registry
+        route = registry.routes.by_type.get(message_type) or self.bus._route_of(message_type)
+        if (route.general or general_of(registry, route)) is not NO_LISTENERS or route.patterns:
+            return True
+        if or_trace and self.bus._tracer.watchers:
+            return True
+        held = registry.keyed.get(key, ())
+        if isinstance(held, dict):
+            return not route.ancestry.isdisjoint(held)
+        for item in held:
+            if not route.ancestry.isdisjoint(item.rule.types):
+                return True
+        return False
 
     def forget(self, key: object) -> None:
         """End every registration for a dead address. They still hear the emits under way."""
-        self._table.forget(key)
+        self._registry.forget(key)
 
     def declare(
         self,
@@ -91,12 +102,12 @@ class Connection:
         token = MessageRegistrationToken(self.bus)
         token._hearing = enabled
         if declarations._count:
-            table = self._table
-            with table.lock:
-                order = table.next_order
-                table.next_order += declarations._count
-                bundle = token._declared = Bundle(declarations, subject, own_keys, token, order)
-                table.add(bundle)
+            registry = self._registry
+            with registry.lock:
+                order = registry.next_order
+                registry.next_order += declarations._count
+                bundle = token._bundle = Bundle(declarations, subject, own_keys, token, order)
+                registry.add(bundle)
                 for number, declared in declarations._separate:
                     listener = MethodType(declared._function, subject)
                     token._add(declared._rule, listener, declared._address, order + number)
@@ -104,13 +115,13 @@ class Connection:
 
     def mark(self) -> int:
         """A point in time, for `registered_since`."""
-        return self._table.next_order
+        return self._registry.next_order
 
     def registered_since(self, token: MessageRegistrationToken, mark: int) -> list[Registration]:
         """The registrations that `token` has gained since `mark`, duplicates left out."""
         gained = []
-        with self._table.lock:
-            for entry in reversed((token._made or {}).values()):
+        with self._registry.lock:
+            for entry in reversed((token._singles or {}).values()):
                 if entry.order < mark:
                     break
                 gained.append(entry.registration)
@@ -118,9 +129,17 @@ class Connection:
 
     def close(self) -> None:
         """End the registrations that have a pattern, and give the bus its plain addresses back."""
-        table = self._table
-        with table.lock:
-            for entry in table.patterns.entries():
+        registry = self._registry
+        with registry.lock:
+            for entry in registry.entries_with_patterns():
                 entry.remove()
-            table.resolver = PLAIN_ADDRESSES
-            table.router.reset()
+            registry.resolver = PLAIN_ADDRESSES
+            registry.routes.reset()
+
+
+def note_address(bus: MessageBus, address: object) -> AddressNote:
+    """Remember an address that a listener was given, as a trace would."""
+    return AddressNote(address, bus._registry.resolver)
+
+
+name_exports(globals())

@@ -1,21 +1,22 @@
 """Panda3D nodes as GameObjects, and attached behaviours as their components."""
 
-from dxmessaging.engine import hide_frames
+from dxmessaging.engine import hide_frames, name_exports
 
-from ._bullet import watch_bullet
-from ._collision_messages import CollisionEnter, CollisionExit, CollisionStay, Contact
-from ._collisions import CollisionWatcher
-from ._component import MessageAwareComponent
-from ._declarations import OWN_NODE, SELF, handles, intercepts, post_processes
-from ._errors import LevelError, PathError
-from ._game_object import GameObject
-from ._handle import Handle
-from ._hierarchy import Bubble
-from ._inspector import Inspector
-from ._levels import attach_tagged
-from ._node_messages import NodeActivated, NodeDeactivated, NodeRemoved
-from ._scene import Scene
-from ._traverser import watch_collisions
+from ._base.declarations import OWN_NODE, SELF, handles, intercepts, post_processes
+from ._base.errors import PathError
+from ._base.node_messages import NodeActivated, NodeDeactivated, NodeRemoved
+from ._collisions.bullet import watch_bullet
+from ._collisions.messages import CollisionEnter, CollisionExit, CollisionStay, Contact
+from ._collisions.traverser import watch_collisions
+from ._collisions.watcher import CollisionWatcher
+from ._inspector.inspector import Inspector
+from ._levels.errors import LevelError
+from ._levels.tags import attach_tagged
+from ._objects.component import MessageAwareComponent
+from ._objects.game_object import GameObject
+from ._scene.hierarchy import Bubble
+from ._scene.scene import Scene
+from ._work.handle import Handle
 
 __all__ = [
     "OWN_NODE",
@@ -44,4 +45,5 @@ __all__ = [
     "watch_collisions",
 ]
 
-hide_frames(__name__, but=("panda_bridge._collisions", "panda_bridge._frame"))
+name_exports(globals())
+hide_frames(__name__, but=("panda_bridge._collisions.watcher", "panda_bridge._scene.frame"))

@@ -12,6 +12,7 @@ import pytest
 
 from dxmessaging import MessageBus, use_bus
 from dxmessaging.diagnostics import trace
+from dxmessaging.engine import name_exports
 
 from ._recorder import MessageRecorder, Sent
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from panda_bridge import Scene
 
 __all__ = ["MessageRecorder", "Sent"]
+name_exports(globals())
 
 _TRACE = pytest.StashKey[Callable[[], str]]()
 _TRACE_LIMIT = 400

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from panda_bridge._wrappers import WRAPS
+from panda_bridge._watching.wrappers import WRAPS
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -69,6 +69,7 @@ def test_examples(page, tmp_path):
         "dxmessaging.diagnostics",
         "dxmessaging.engine",
         "panda_bridge",
+        "panda_bridge.extension",
         "pytest_dxmessaging",
     ],
 )

@@ -1,7 +1,8 @@
 """Tools that show what a bus does. All are off until used, and until then cost an emit nothing."""
 
-from .._records import CallRecord, EmitRecord
-from .._registration_log import RegistrationEvent, RegistrationInfo, RegistrationLog
+from .._core.exports import name_exports as _name_exports
+from .._registry.log import RegistrationEvent, RegistrationInfo, RegistrationLog
+from .._tracing.records import CallRecord, EmitRecord
 from ._explain import Explanation, explain
 from ._flow import FlowGraph
 from ._listing import Listing, message_types, registrations
@@ -25,3 +26,5 @@ __all__ = [
     "registrations",
     "trace",
 ]
+
+_name_exports(globals())

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 
-from .._records import CallRecord, EmitRecord
+from .._tracing.records import CallRecord, EmitRecord
 
 
 def save_chrome_trace(roots: list[EmitRecord], file: str | PathLike[str]) -> None:

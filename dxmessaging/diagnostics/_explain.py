@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .._addresses import check_address
 from .._bus import MessageBus, all_buses
+from .._core.addresses import check_address
+from .._core.messages import OMITTED, Message, TargetedMessage, kind_of
+from .._core.rules import Role, choose_address
 from .._default_bus import chosen_bus, global_bus
-from .._entries import Entry
-from .._messages import OMITTED, Message, TargetedMessage
-from .._plans import Route
-from .._registration_log import describe_entry
-from .._rules import Role, choose_address
-from .._table import Table
+from .._dispatch.planning import all_entries
+from .._registry.entries import Entry
+from .._registry.log import describe_entry
+from .._registry.registry import Registry
 from ._listing import Listing, listing_of
 
 _MOST_SHOWN = 20
@@ -48,61 +48,67 @@ def explain(
     """Say who would run for an emit, and why those close to it would not. Nothing is called."""
     cls = type(message_type) if isinstance(message_type, Message) else message_type
     address = choose_address(cls, target, source)
-    route = Route(cls)
+    kind, ancestry = kind_of(cls) or Message, frozenset(cls.__mro__)
     bus = chosen_bus(bus)
-    table, key, title = bus._table, None, cls.__name__
+    registry, key, title = bus._registry, None, cls.__name__
     if address is not OMITTED:
         check_address(address)
-        key = table.resolver.resolve(address, route.kind)
+        key = registry.resolver.resolve(address, kind)
         if key is None:
             miss = "The target was emptied by remove_node(), so the emit returns False."
             return Explanation(f"{title} at a removed node", Listing(), (miss,))
-        word = "at" if route.kind is TargetedMessage else "from"
-        title = f"{title} {word} {table.resolver.describe(key)}"
-    reached = table.all_entries_for(route, key, None)
+        word = "at" if kind is TargetedMessage else "from"
+        title = f"{title} {word} {registry.resolver.describe(key)}"
+    reached = all_entries(registry, ancestry, key, None)
     running = [entry for entry in reached if entry.owner._hearing]
-    misses = Counter(_near_misses(table, route, key, reached))
+    misses = Counter(_near_misses(registry, cls, key, reached))
     for other in list(all_buses):
         if other is not bus:
             where = "the global bus" if other is global_bus() else "another bus"
-            for entry in other._table.all_entries_for(route, key, None):
+            for entry in all_entries(other._registry, ancestry, key, None):
                 if entry.rule.role is not Role.ACCEPT_ALL:
-                    misses[_miss(entry, other._table, f"it is on {where}")] += 1
+                    misses[_miss(entry, other._registry, f"it is on {where}")] += 1
     lines = [miss if count == 1 else f"{miss} ({count} times)" for miss, count in misses.items()]
     if len(lines) > _MOST_SHOWN:
         lines[_MOST_SHOWN:] = [f"and {len(lines) - _MOST_SHOWN:,} more"]
-    return Explanation(title, listing_of(running, table), tuple(lines))
+    return Explanation(title, listing_of(running, registry), tuple(lines))
 
 
-def _near_misses(table: Table, route: Route, key: object, reached: list[Entry]) -> Iterator[str]:
-    resolver, cls = table.resolver, route.message_type
+def _near_misses(registry: Registry, cls: type, key: object, reached: list[Entry]) -> Iterator[str]:
+    resolver = registry.resolver
     for entry in reached:
         if not entry.owner._hearing:
-            yield _miss(entry, table, resolver.why_disabled(entry.owner) or "its token is disabled")
+            yield _miss(
+                entry, registry, resolver.why_disabled(entry.owner) or "its token is disabled"
+            )
         elif entry.rule.role is Role.INTERCEPTOR:
-            yield _miss(entry, table, "it stands in the way, and may cancel, replace or redirect")
+            yield _miss(
+                entry, registry, "it stands in the way, and may cancel, replace or redirect"
+            )
     skip = set(reached)
-    for entry in table.entries():
+    with registry.lock:
+        entries = registry.entries()
+    for entry in entries:
         if entry in skip:
             continue
         heard = entry.rule.message_type
-        if heard in route.ancestry:
+        if issubclass(cls, heard):
             for place in entry.keys or (entry.pattern,):
                 if reason := resolver.near_misses(key, place):
-                    yield _miss(entry, table, reason)
+                    yield _miss(entry, registry, reason)
                     break
         elif key in entry.keys or not (
             entry.keys or (entry.pattern and not entry.pattern.matches(key, None))
         ):
             if issubclass(heard, cls):
-                yield _miss(entry, table, f"it listens only for the subclass {heard.__name__}")
+                yield _miss(entry, registry, f"it listens only for the subclass {heard.__name__}")
             elif heard.__name__ == cls.__name__:
                 yield _miss(
                     entry,
-                    table,
+                    registry,
                     f"it listens for another class of that name, from {heard.__module__}",
                 )
 
 
-def _miss(entry: Entry, table: Table, reason: str) -> str:
-    return f"{describe_entry(entry, table.resolver, enabled=True)}: {reason}"
+def _miss(entry: Entry, registry: Registry, reason: str) -> str:
+    return f"{describe_entry(entry, registry.resolver, enabled=True)}: {reason}"

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from typing import NamedTuple
 
-from .._records import EmitRecord
+from .._tracing.records import EmitRecord
 
 
 class _Box(NamedTuple):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._addresses import ANY, check_address
 from .._bus import MessageBus
+from .._core.addresses import ANY, check_address
+from .._core.messages import KINDS, OMITTED, Message
 from .._default_bus import chosen_bus
-from .._entries import Entry
-from .._messages import KINDS, OMITTED, Message
-from .._plans import in_calling_order
-from .._registration_log import RegistrationInfo, describe_entry
-from .._table import Table
+from .._registry.entries import Entry
+from .._registry.log import RegistrationInfo, describe_entry
+from .._registry.plans import in_calling_order
+from .._registry.registry import Registry
 from .._token import MessageRegistrationToken
 
 
@@ -34,17 +34,19 @@ def registrations(
     `message_type` keeps the listeners for that class, its bases and its subclasses. `address`
     keeps those for exactly that target or source, and `token` those of one token.
     """
-    table = chosen_bus(bus)._table if token is None else token._table
-    with table.lock:
+    registry = chosen_bus(bus)._registry if token is None else token._registry
+    with registry.lock:
         entries: Iterable[Entry]
         if address is ANY:
-            entries = [e for item in table.items_at(None) for e in item.entries() if not e.keys]
+            entries = [e for item in registry.items_at(None) for e in item.entries() if not e.keys]
         elif address is not OMITTED:
             check_address(address)
-            key = table.resolver.resolve(address, Message)
-            entries = [e for item in table.items_at(key) for e in item.entries() if key in e.keys]
+            key = registry.resolver.resolve(address, Message)
+            entries = [
+                e for item in registry.items_at(key) for e in item.entries() if key in e.keys
+            ]
         else:
-            entries = table.entries() if token is None else token._entries()
+            entries = registry.entries() if token is None else token._entries()
         kept = [
             entry
             for entry in entries
@@ -54,11 +56,11 @@ def registrations(
                 or issubclass(message_type, entry.rule.message_type)
             )
         ]
-    return listing_of(kept, table)
+    return listing_of(kept, registry)
 
 
-def listing_of(entries: Iterable[Entry], table: Table) -> Listing:
-    return Listing(describe_entry(entry, table.resolver) for entry in in_calling_order(entries))
+def listing_of(entries: Iterable[Entry], registry: Registry) -> Listing:
+    return Listing(describe_entry(entry, registry.resolver) for entry in in_calling_order(entries))
 
 
 def message_types(kind: type[Message] = Message) -> list[type[Message]]:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Self, TextIO
 
 from .._bus import all_buses
-from .._messages import Message, kind_of
-from .._records import EmitRecord
-from .._traffic_log import TrafficLog, follow_logger, live_logs
+from .._core.messages import Message, kind_of
+from .._tracing.records import EmitRecord
+from .._tracing.traffic_log import TrafficLog, follow_logger, live_logs
 
 
 class LiveLog:

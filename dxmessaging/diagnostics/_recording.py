@@ -10,14 +10,13 @@ from threading import Lock
 from time import perf_counter
 from typing import Any, Self
 
-from .._addresses import check_address
 from .._bus import MessageBus
+from .._core.addresses import check_address
+from .._core.messages import OMITTED, Message
 from .._default_bus import chosen_bus
-from .._messages import OMITTED, Message, TargetedMessage
-from .._probe import Probe
-from .._records import EmitRecord
-from .._text import brief
-from .._tracer import Watcher
+from .._tracing.records import EmitRecord
+from .._tracing.traced_emit import TracedEmit
+from .._tracing.tracer import Watcher
 from ._chrome import save_chrome_trace
 
 
@@ -32,7 +31,7 @@ class _Collector(Watcher):
         self._lock = Lock()
         self._since = perf_counter()
 
-    def ended(self, record: Probe) -> None:
+    def ended(self, record: TracedEmit) -> None:
         root: EmitRecord | None = record.root or record
         size = (record.root or record).size
         if record.root is not None:
@@ -94,32 +93,17 @@ class Recording:
         `address` is the address itself, or the text that the trace shows for it, or that text's
         ending after a slash.
         """
-        is_at = self._test_for(address)
+        if address is not OMITTED:
+            check_address(address)
 
         def matches(record: EmitRecord) -> bool:
-            return issubclass(record.message_type, message_types or Message) and is_at(record)
+            return issubclass(record.message_type, message_types or Message) and (
+                address is OMITTED or (record._note is not None and record._note.matches(address))
+            )
 
         copy = _Collector(0, None)
         copy.trees.update((root, 0) for root in self.roots if any(map(matches, root.walk())))
         return Recording(self._bus, copy)
-
-    def _test_for(self, address: object) -> Callable[[EmitRecord], bool]:
-        if address is OMITTED:
-            return lambda record: True
-        check_address(address)
-        if type(address).__module__ == "builtins" or isinstance(address, str):
-            text, ending = brief(address), f"/{address}"
-            return lambda record: (
-                record.address in (text, address)
-                or record.address.replace("/@@", "/").endswith(ending)
-            )
-        # By identity, since a node's path changes as it moves, and another may have the same.
-        resolver = self._bus._table.resolver
-        key = resolver.resolve(address, TargetedMessage)
-        shown = address if key is None else resolver.show(key)
-        return lambda record: (
-            isinstance(shown, record._key_type) and hash(shown) == record._key_hash
-        )
 
     def save(self, file: str | PathLike[str]) -> None:
         """Write it in the Chrome trace format, which ui.perfetto.dev opens."""

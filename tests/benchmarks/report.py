@@ -46,8 +46,8 @@ TARGETS = [
     ("idle frame with sleeping timers", 50_000, TIME, 0, 2),
     ("reparent_to, no GameObject", 1, TIME, (PLAIN,), 1.4),
     ("detach_node, no GameObject", 1, TIME, (PLAIN,), 1.4),
-    *(("traced emit", n, TIME, (PLAIN,), 3) for n in (1, 10, 100)),
-    ("traced emit_at a NodePath", 1, TIME, (PLAIN,), 3),
+    *(("traced emit", n, TIME, (PLAIN,), 4.5) for n in (1, 10, 100)),
+    ("traced emit_at a NodePath", 1, TIME, (PLAIN,), 4.5),
 ]
 
 

@@ -176,7 +176,7 @@ def test_colliders_leave_before_the_call_returns(
         assert physics.count() == 0
     if "remove" in way:
         level.remove_node()
-        assert physics.count() == 0 and len(scene._world.mirror.links) == 3
+        assert physics.count() == 0 and len(scene._parts.mirror.links) == 3
     else:
         level.unstash()
         assert physics.count() == 1

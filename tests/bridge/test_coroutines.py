@@ -98,7 +98,7 @@ def test_wait_for_an_address_that_dies(scene, worker, wait, add, make, log, step
     make("boss").remove_node()
     step()
     assert log[-2:] == [AddressError, "finally"]
-    assert scene.bus.registration_count == 0 and not scene._world.addresses.mourners
+    assert scene.bus.registration_count == 0 and not scene._parts.store.deaths.callbacks
 
 
 def test_the_killing_blow_and_last_words_still_arrive(worker, wait, add, log, step):
@@ -189,7 +189,11 @@ def test_results_and_cancellation_pass_to_the_waiter(worker, wait, log, step):
     outer = wait(lambda: inner)
     inner.cancel()
     step()
-    assert log == [42, "finally", "finally"] and outer.done and not worker._attachment.work
+    assert (
+        log == [42, "finally", "finally"]
+        and outer.done
+        and not worker._attachment.open_scope().work
+    )
 
 
 def test_exceptions_are_never_swallowed(worker, step):

@@ -48,7 +48,7 @@ def test_hidden_or_closed_it_leaves_nothing(scene):
             len(base.taskMgr.getAllTasks()),
             len(DirectButton.guiDict),
             base.aspect2d.count_num_descendants(),
-            scene.bus._table.watched,
+            scene.bus._tracer.watchers,
         )
 
     before, inspector = state(), Inspector(scene, key="f2")

@@ -20,11 +20,10 @@ from panda_bridge import (
     OWN_NODE,
     MessageAwareComponent,
     Scene,
-    _destruction,
-    _links,
-    _removal,
     handles,
 )
+from panda_bridge._graph import links
+from panda_bridge._objects.destruction import destructions
 from tests.messages import Damage
 
 
@@ -221,7 +220,7 @@ class Game:
             assert probe.game_object.active == in_scene
             assert probe.active == (in_scene and probe.enabled) == (probe.state == "on")
             assert probe.token.enabled == probe.active
-        assert not any(link.is_stale() for link in self.scene._world.mirror.links.values())
+        assert not any(link.is_stale() for link in self.scene._parts.mirror.links.values())
 
 
 def test_the_scene_agrees_with_the_engine(dx_base):
@@ -244,19 +243,19 @@ def test_the_scene_agrees_with_the_engine(dx_base):
                 if "flatten" in step[0] and budget == game.budget:
                     assert all(probe.active for probe in active)
             game.budget = 0
-            for game_object in list(scene._world.game_objects):
+            for game_object in list(scene._parts.store.game_objects):
                 game_object.destroy()
-            world = scene._world
+            store = scene._parts.store
             assert game.faults == [] and all(
                 probe.state in ("dead", "new") for probe in game.probes
             )
-            assert not (world.game_objects or world.attachments or world.mirror.departed)
-            assert len(world.mirror.links) == 3 and scene.bus.registration_count == 0
+            assert not (store.game_objects or store.attachments or store.mirror.departed)
+            assert len(store.mirror.links) == 3 and scene.bus.registration_count == 0
         finally:
             with suppress(Planned):
                 scene.close()
             dx_base.render.node().remove_all_children()
-        assert not (_links.watched or _links._filed_under or _removal._cleaning)
-        assert not (_destruction.under_way or _destruction.waiting)
+        assert not (links.watched or links._filed_under or destructions.clean_ups)
+        assert not (destructions.under_way or destructions.waiting)
 
     check()

@@ -15,8 +15,8 @@ from dxmessaging import (
     MessageBus,
     MessageRegistrationToken,
     Redirect,
-    _plans,
 )
+from dxmessaging._dispatch import planning
 from panda_bridge import (
     MessageAwareComponent,
     NodeDeactivated,
@@ -229,10 +229,10 @@ def test_listeners_whose_pattern_does_not_match_are_not_even_planned(scene, rend
         @handles(NodeRemoved, source="player")
         def cheer(self): ...
 
-    level, sizes, original = render.attach_new_node("level"), [], _plans.in_calling_order
+    level, sizes, original = render.attach_new_node("level"), [], planning._hearing
     for _ in range(200):
         scene.attach(level.attach_new_node("enemy"), Enemy())
-    monkeypatch.setattr(_plans, "in_calling_order", lambda e: sizes.append(len(e)) or original(e))
+    monkeypatch.setattr(planning, "_hearing", lambda e: sizes.append(len(e)) or original(e))
     level.remove_node()
     assert sizes and sum(sizes) == 0
 

@@ -21,9 +21,9 @@ from dxmessaging import (
 )
 from panda_bridge import (
     Scene,
-    _patching,
 )
-from panda_bridge._wrappers import WRAPS
+from panda_bridge._base import patching
+from panda_bridge._watching.wrappers import WRAPS
 from tests.messages import Damage
 
 CLASSES = (NodePath, NodePathCollection, PandaNode)
@@ -100,7 +100,7 @@ def test_a_call_site_that_ran_before_the_scene_opened_is_seen(dx_base):
 def test_scene_says_so_if_wrapping_cannot_take_effect(dx_base, monkeypatch):
     original, bus = NodePath.detach_node, MessageBus()
     with monkeypatch.context() as patch:
-        patch.setattr(_patching, "_assign", lambda methods: None)
+        patch.setattr(patching, "_assign", lambda methods: None)
         with pytest.raises(MessagingError, match="cannot wrap"):
             Scene(dx_base, bus)
     assert NodePath.detach_node is original

@@ -203,6 +203,6 @@ def test_the_bus_does_what_the_model_does(setup, program, scripts, traced):
         assert play(real, setup + program, scripts) == play(Model(), setup + program, scripts)
     for token in real.tokens:
         token.close()
-    table = real.bus._table
-    assert not (table.filed or table.general or table.count)
-    assert not any(route.plans or route.direct for route in table.router.routes.values())
+    registry = real.bus._registry
+    assert not (registry.keyed or registry.general or registry.count or registry.routes.by_key)
+    assert not any(route.plans for route in registry.routes.by_type.values())

@@ -1,0 +1,1 @@
+"""What a user's words mean: messages, addresses and listeners."""

@@ -1,0 +1,162 @@
+"""What an address is, and how an engine adds its own types of address."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Final
+
+from .errors import AddressError
+from .messages import OMITTED, Message
+from .text import brief
+
+
+class _Any(Enum):
+    """The type of `ANY`."""
+
+    ANY = "ANY"
+
+    def __repr__(self) -> str:
+        return "ANY"
+
+    __str__ = __repr__
+
+
+ANY: Final = _Any.ANY
+"""In a registration: every target, or every source."""
+
+
+@dataclass(frozen=True, slots=True)
+class Redirect:
+    """Returned by an interceptor to give the message another target or source."""
+
+    address: object
+
+
+class AddressPattern:
+    """A test that stands in for an address. Its listeners run among those for `ANY`.
+
+    Equal patterns are tested once per emit.
+    """
+
+    hint: object = None
+    """If not None, it is tested only on keys for which the resolver's `hint_for` gives this."""
+
+    def matches(self, key: object, message: Message | None) -> bool:
+        """Whether the address that resolved to `key` is one of those meant."""
+        raise NotImplementedError
+
+
+class PatternIndex:
+    """Finds which of one message class's patterns match a key. This one goes by their `hint`."""
+
+    def __init__(self, resolver: AddressResolver) -> None:
+        self._resolver = resolver
+        self._by_hint: dict[object, dict[AddressPattern, None]] = {}
+
+    def add(self, pattern: AddressPattern) -> None:
+        """Called as a pattern gets its first listener."""
+        self._by_hint.setdefault(pattern.hint, {})[pattern] = None
+
+    def remove(self, pattern: AddressPattern) -> None:
+        """Called as a pattern loses its last listener."""
+        del self._by_hint[pattern.hint][pattern]
+        if not self._by_hint[pattern.hint]:
+            del self._by_hint[pattern.hint]
+
+    def matching(self, key: object, message: Any) -> tuple[AddressPattern, ...]:
+        """Called at each emit, on any thread and with no lock held."""
+        matched = []
+        for hint in {None: None, self._resolver.hint_for(key): None}:
+            for pattern in (*self._by_hint.get(hint, ()),):
+                if pattern.matches(key, message):
+                    matched.append(pattern)
+        return (*matched,)
+
+
+class AddressResolver:
+    """Turns an engine's addresses into *keys*, the hashable values that listeners are kept under.
+
+    Every method is given all addresses, and leaves those of other types as they are. This base
+    class is what a bus without an engine uses.
+    """
+
+    def resolve(self, address: object, kind: type[Message]) -> object:
+        """The key for an emit, or None to drop the message. A key must resolve to itself."""
+        return address
+
+    def hold(self, address: object, kind: type[Message]) -> object:
+        """What a post keeps, to be resolved at the flush, or None to drop the message."""
+        return self.resolve(address, kind)
+
+    def keep(self, address: object) -> object:
+        """The key or the `AddressPattern` for a registration."""
+        return address
+
+    def adopt(self, address: object) -> object:
+        """An equal key for an address that the bus had before the engine came, or an error."""
+        return address
+
+    def show(self, key: object) -> object:
+        """What a listener that asks for the address is given."""
+        return key
+
+    def is_literal(self, key: object) -> bool:
+        """Whether every address equal to `key` resolves to it, so an emit may skip `resolve`."""
+        return True
+
+    def addresses_of(self, key: object) -> tuple[object, ...]:
+        """If the engine will `forget` this key: it, and other addresses that resolve to it."""
+        return ()
+
+    def index_patterns(self) -> PatternIndex:
+        """A new, empty index for the patterns of one message class."""
+        return PatternIndex(self)
+
+    def hint_for(self, key: object) -> object:
+        """A hashable summary of a key, which spares an emit the patterns that cannot match."""
+        return None
+
+    def released(self, key: object) -> None:
+        """Called when the last registration for `key` has been removed."""
+
+    def describe(self, key: object) -> str:
+        """A short name for logs and traces."""
+        return brief(key)
+
+    @staticmethod
+    def without_marks(description: str) -> str:
+        """A description, less what a user who asks for that address by name would leave out."""
+        return description
+
+    @staticmethod
+    def stands_for(address: object) -> object:
+        """The value whose type and hash identify an address, whether or not it still lives."""
+        return address
+
+    def near_misses(self, key: object, listened: object) -> str | None:
+        """How `listened`, a key or pattern that does not match `key`, comes close to it."""
+        return None
+
+    def why_disabled(self, token: object) -> str | None:
+        """Why the engine has disabled a token, if it is one of the engine's."""
+        return None
+
+
+def check_address(address: object) -> None:
+    """Raise unless a message can be sent to or from `address`."""
+    if address is None:
+        raise AddressError("None is not an address. Was a look-up that missed passed on?")
+    if address is ANY:
+        raise AddressError(
+            "ANY is for listening. Send to one address, or use an UntargetedMessage to reach all."
+        )
+    if address is OMITTED:
+        raise TypeError("The address is missing: write emit_at(target) or emit_from(source).")
+    try:
+        hash(address)
+    except TypeError:
+        raise AddressError(
+            f"An address must be hashable, and this {type(address).__name__} is not. Use an id "
+            "or a tuple, or declare a dataclass with eq=False."
+        ) from None

@@ -1,0 +1,1 @@
+"""One emit, and the queue of posts."""

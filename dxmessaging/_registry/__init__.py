@@ -1,0 +1,1 @@
+"""Who is registered, and the plans that are cached from that."""

@@ -1,0 +1,115 @@
+"""Takes over a bus's emits while something watches them, and links each to its cause."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from .._core.callers import Sender
+from .._core.text import brief
+from .._dispatch.delivery import Dispatcher
+from .._registry.plans import Plan
+from .._registry.registry import Registry
+from .._registry.routes import Route
+from .notes import AddressNote
+from .records import CallRecord
+from .traced_emit import TracedEmit
+
+logger = logging.getLogger("dxmessaging")
+
+
+class Origin(NamedTuple):
+    """Where a message was posted, and the emit and the listener that were running."""
+
+    sender: Sender
+    emit: TracedEmit | None
+    call: CallRecord | None
+
+
+class Watcher:
+    """Something that is told of a bus's emits."""
+
+    def began(self, record: TracedEmit) -> None:
+        """An emit is about to run its listeners."""
+
+    def ended(self, record: TracedEmit) -> None:
+        """An emit has finished."""
+
+
+class _Thread(threading.local):
+    running: TracedEmit | None = None
+    flushing: Origin | None = None
+
+
+class Tracer:
+    """Stands in for a bus's dispatcher while it has watchers, and tells them of each emit."""
+
+    def __init__(self, registry: Registry, dispatcher: Dispatcher) -> None:
+        self.watchers: tuple[Watcher, ...] = ()
+        self._registry, self._dispatcher = registry, dispatcher
+        self._thread = _Thread()
+
+    def watch(self, watcher: Watcher, watching: bool) -> None:
+        with self._registry.lock:
+            before = self.watchers
+            others = tuple(other for other in before if other is not watcher)
+            self.watchers = (*others, watcher) if watching else others
+            if bool(before) != bool(self.watchers):
+                self._registry.routes.reset()
+
+    def origin(self) -> Origin:
+        """Where the post that is being made comes from."""
+        running = self._thread.running
+        return Origin(Sender(), running, running.call if running else None)
+
+    def resume(self, origin: Origin) -> None:
+        """Credit this thread's next emit to the place where it was posted."""
+        if self.watchers:
+            self._thread.flushing = origin
+
+    def deliver(self, route: Route | None, plan: Plan | None, message: Any, key: object) -> bool:
+        """Record an emit as it is delivered or, with no plan, dropped."""
+        thread = self._thread
+        outer, origin = thread.running, thread.flushing
+        if origin is None:
+            sender, parent, cause = Sender(), outer, outer.call if outer else None
+        else:
+            (sender, parent, cause), thread.flushing = origin, None
+        record = TracedEmit(message, sender, origin is not None, outer.depth + 1 if outer else 0)
+        if plan is None or key is None:
+            record.address, record._note = "" if plan else "a removed node", None
+        else:
+            record._note = AddressNote(
+                key if plan.key is None else plan.key, self._registry.resolver
+            )
+            record.address = record._note.text
+        if parent is not None and cause is not None:
+            record.hang_under(parent, cause)
+        for watcher in self.watchers:
+            watcher.began(record)
+        thread.running = record
+        started = record.started = perf_counter()
+        try:
+            if route is None or plan is None:
+                record.outcome = "dropped"
+            elif self._dispatcher.deliver(route, plan, message, key, record):
+                return True
+            else:
+                record.outcome = "cancelled"
+            return False
+        except BaseException:
+            record.outcome = "failed"
+            raise
+        finally:
+            record.duration = perf_counter() - started
+            thread.running = outer
+            for watcher in self.watchers:
+                watcher.ended(record)
+
+    def dropped(self, message: object) -> None:
+        if self.watchers:
+            self.deliver(None, None, message, None)
+        if logger.isEnabledFor(logging.INFO):
+            logger.info("%s was sent to a removed node, and dropped", brief(message))

@@ -1,0 +1,43 @@
+"""The bridge's errors, and how it finishes a job although hooks raise."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from traceback import format_exception
+
+from dxmessaging import AddressError
+
+Errors = list[BaseException]
+_MOST_NOTES = 20
+
+
+class PathError(AddressError):
+    """A path is malformed, or does not match exactly one node."""
+
+
+def attempt(errors: Errors, function: Callable[..., object], *args: object) -> None:
+    """Call users' code, and keep what it raises for `raise_first`."""
+    try:
+        function(*args)
+    except BaseException as error:
+        errors.append(error)
+
+
+def has_overflowed(errors: Errors) -> bool:
+    """After an endless chain, each further hook would start it again, doubling the work."""
+    return bool(errors) and isinstance(errors[-1], RecursionError)
+
+
+def raise_first(errors: Errors) -> None:
+    """Raise the first error with the others as notes. A request to exit goes before all."""
+    if not errors:
+        return
+    first = next((error for error in errors if not isinstance(error, Exception)), errors[0])
+    others = [error for error in errors if error is not first]
+    with suppress(AttributeError):  # a frozen dataclass takes no notes
+        for other in others[:_MOST_NOTES]:
+            first.add_note("Also raised:\n" + "".join(format_exception(other)).rstrip())
+        if len(others) > _MOST_NOTES:
+            first.add_note(f"And {len(others) - _MOST_NOTES} more.")
+    raise first

@@ -1,0 +1,54 @@
+"""Keeps a scene's hooks on the thread that opened it."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from threading import get_ident
+from typing import Any, TypeVar
+
+from dxmessaging import MessagingError
+
+from .errors import Errors, attempt
+
+A = TypeVar("A")
+
+
+class MainThread:
+    """Tells the scene's thread from others, and keeps their jobs for its next frame."""
+
+    def __init__(self) -> None:
+        self.closed = False
+        self._ident = get_ident()
+        self._jobs: deque[tuple[Callable[[Any, Errors], None], object]] = deque()
+
+    def is_current(self) -> bool:
+        return get_ident() == self._ident
+
+    def require(self, action: str) -> None:
+        if get_ident() != self._ident:
+            raise MessagingError(
+                f"{action} needs the thread that opened the scene. From another thread, post a "
+                "message, and do it in that message's handler."
+            )
+
+    def require_open(self, action: str) -> None:
+        if self.closed:
+            raise MessagingError(f"{action} needs an open scene, and this one is closed.")
+        if get_ident() != self._ident:
+            self.require(action)
+
+    def later(self, job: Callable[[A, Errors], None], argument: A) -> None:
+        """From any thread: have the main thread do a job at the start of the next frame."""
+        if not self.closed:
+            self._jobs.append((job, argument))
+
+    def run_jobs(self, errors: Errors) -> None:
+        for _ in range(len(self._jobs)):
+            if self._jobs:  # a job may close the scene
+                job, argument = self._jobs.popleft()
+                attempt(errors, job, argument, errors)
+
+    def close(self) -> None:
+        self.closed = True
+        self._jobs.clear()

@@ -1,0 +1,1 @@
+"""Collision messages, from a traverser or from Bullet."""

@@ -1,0 +1,105 @@
+"""Finds nodes by path, and says why a path does not give exactly one."""
+
+from __future__ import annotations
+
+from difflib import get_close_matches
+from itertools import islice
+
+from panda3d.core import NodePath
+
+from .._base.errors import PathError
+from .links import ancestor_of
+from .mirror import Mirror
+from .patterns import Pattern, parse, query_for
+
+_MOST_SHOWN = 5
+_MOST_COMPARED = 5000
+
+
+class PathFinder:
+    """Searches a scene's roots by path."""
+
+    def __init__(self, mirror: Mirror, render: NodePath, aspect2d: NodePath) -> None:
+        self._mirror = mirror
+        self._render = [ancestor_of(render, 0)]
+        self._aspect2d = ancestor_of(aspect2d, 0)
+
+    def starts(self, pattern: Pattern, under: NodePath | None = None) -> tuple[list[NodePath], int]:
+        """Where the search starts, and how many of the pattern's steps that uses up."""
+        if under is not None:
+            return [under], 0
+        first = pattern.steps[0].text
+        if first == "**":
+            return self._render, 0
+        if first == "aspect2d":
+            return [self._aspect2d], 1
+        named = [root.path for root in self._mirror.roots if root.node.name == first]
+        return (named, 1) if named else (self._render, 0)
+
+    def find_all(self, text: str, under: NodePath | None = None) -> list[NodePath]:
+        pattern = parse(text)
+        starts, used = self.starts(pattern, under)
+        query = pattern.query_below_first if used else pattern.query
+        if len(starts) == 1 and query:
+            matches = starts[0].find_all_matches(query)
+            if len(matches) == 1:
+                return [matches[0]]
+            return list(dict.fromkeys(matches))
+        return _search(starts, query)
+
+    def find(self, text: str, under: NodePath | None = None) -> NodePath:
+        matches = self.find_all(text, under)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise PathError(
+                f"The path {text!r} matches {len(matches):,} nodes: {_listing(matches)}. Make it "
+                "more exact, or use scene.find_all or scene.emit_at_all."
+            )
+        raise PathError(f"No node matches the path {text!r}. {self.why_not(text, under)}")
+
+    def why_not(self, text: str, under: NodePath | None = None) -> str:
+        """The near misses of a path that matches nothing."""
+        pattern = parse(text)
+        starts, used = self.starts(pattern, under)
+        steps, flags = pattern.steps[used:], pattern.flags
+        query = query_for(steps, flags)
+        for flag, trouble in (("+s", "Stashed"), ("+h", "Hidden"), ("+i", "In other letter case")):
+            if found := _search(starts, query + flag):
+                return f"{trouble}: {_listing(found)}. The flag ';{flag}' would find that."
+        reached = len(steps) - 1
+        while not (parents := _search(starts, query_for(steps[:reached], flags))):
+            reached -= 1
+        children = (child for parent in parents for child in parent.children)
+        names = list({child.name: None for child in islice(children, _MOST_COMPARED)})
+        missing = steps[reached].text
+        close = get_close_matches(missing, names)
+        typo = f"For {missing!r}, did you mean {' or '.join(map(repr, close))}?"
+        if close and reached < len(steps) - 1:
+            return typo
+        last = f"**/{query_for(steps[-1:], '+s')}"
+        roots = [root.path for root in self._mirror.roots]
+        if found := _search([*starts, *roots], last):
+            return f"Elsewhere: {_listing(found)}. Give the whole path, or start it with '**/'."
+        tops = [top.path for top in self._mirror.tops() if top.path not in roots][:_MOST_COMPARED]
+        test = steps[-1].test
+        if found := _search(tops, last) + [top for top in tops if test and test(top.node())]:
+            return f"Detached from the scene: {_listing(found)}."
+        if close:
+            return typo
+        if missing in (".", ".."):
+            return "A path has no '.' or '..'. To start from a node, use scene.find(under=...)."
+        if reached and steps[reached - 1].test is None:
+            return f"Nothing at any depth matches {missing!r}."
+        return f"Under {_listing(parents)} there is: {_listing(names) or 'nothing'}."
+
+
+def _search(starts: list[NodePath], query: str) -> list[NodePath]:
+    if not query:
+        return [ancestor_of(start, 0) for start in starts]
+    return list({match: None for start in starts for match in start.find_all_matches(query)})
+
+
+def _listing(items: list[NodePath] | list[str]) -> str:
+    more = f" and {len(items) - _MOST_SHOWN:,} more" if len(items) > _MOST_SHOWN else ""
+    return ", ".join(map(str, items[:_MOST_SHOWN])) + more

@@ -1,0 +1,137 @@
+"""Panda3D's path syntax: checked, and matched upwards from one node."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from panda3d.core import GlobPattern, PandaNode, TypeHandle, TypeRegistry
+
+from .._base.errors import PathError
+
+LONGEST_PATH = 4096
+MOST_DEEP_STEPS = 6  # the engine's search time grows as a power of this
+
+_FLAGS = re.compile(r"(?:[+-][hsi])*")
+_CLOSED_BRACKETS = re.compile(r"(?:\\.|\[(?:\\.|[^\]\\])+\]|[^\[\\])*+\\?", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What lies between two slashes. `test` is None for `**`."""
+
+    text: str
+    test: Callable[[PandaNode], bool] | None
+    only_stashed: bool
+    name: str | None = None  # if nodes of this name, and no others, pass the test
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    steps: tuple[Step, ...]
+    flags: str
+    finds_stashed: bool
+    finds_hidden: bool
+    query: str  # for `find_all_matches`
+    query_below_first: str  # the same, for when the first step names the root
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> Pattern:
+    """The engine only logs a malformed pattern, or says nothing, and then finds no match."""
+    if len(text) > LONGEST_PATH:
+        raise PathError(f"A path may have {LONGEST_PATH} characters, and this has {len(text):,}.")
+    try:
+        text.encode()
+        return _parse(text)
+    except ValueError as error:
+        raise PathError(f"The path {text!r} is malformed: {error}") from None
+
+
+def _parse(text: str) -> Pattern:
+    *names, last = text.split("/")
+    name, semicolon, flags = last.rpartition(";")
+    if not semicolon:
+        name, flags = last, ""
+    if not _FLAGS.fullmatch(flags):
+        raise ValueError(
+            "the flags after ';' are h, s and i, each with + or -, as in 'menu;+s'. "
+            "If the ';' is part of a name, end the path with another ';'."
+        )
+    switches = {flags[i + 1]: flags[i] == "+" for i in range(0, len(flags), 2)}
+    steps: list[Step] = []
+    for part in (*names, name):
+        if part != "**" or not steps or steps[-1].text != "**":
+            steps.append(_parse_step(part, switches.get("i", False)))
+    if sum(step.test is None for step in steps) > MOST_DEEP_STEPS:
+        raise ValueError(f"it may use '**' {MOST_DEEP_STEPS} times at most.")
+    return Pattern(
+        tuple(steps),
+        flags,
+        switches.get("s", False),
+        switches.get("h", True),
+        query_for(steps, flags),
+        query_for(steps[1:], flags),
+    )
+
+
+def query_for(steps: list[Step] | tuple[Step, ...], flags: str) -> str:
+    return f"{'/'.join(step.text for step in steps)};{flags}" if steps else ""
+
+
+def _parse_step(text: str, ignore_case: bool) -> Step:
+    body = text.removeprefix("@@")
+    only_stashed = body != text
+    if not body:
+        raise ValueError("it has an empty step. Write 'level/door', with no slash at either end.")
+    if body == "**":
+        if only_stashed:
+            raise ValueError("'@@**' means nothing. Write '**/@@*', or end the path with ';+s'.")
+        return Step(text, None, False)
+    if body[0] in "+-":
+        return Step(text, _type_test(body[1:], exact=body[0] == "-"), only_stashed)
+    if body[0] == "=":
+        return Step(text, _tag_test(body[1:]), only_stashed)
+    exact = not (ignore_case or _glob(body).has_glob_characters())
+    return Step(text, _name_test(body, ignore_case), only_stashed, body if exact else None)
+
+
+def _type_test(name: str, exact: bool) -> Callable[[PandaNode], bool]:
+    handle = TypeRegistry.ptr().find_type(name)
+    if handle == TypeHandle.none():
+        raise ValueError(
+            f"there is no node type {name!r}. Import its module first. For a name that starts "
+            "with + or -, write [+] or [-]."
+        )
+    if exact:
+        return lambda node: node.is_exact_type(handle)
+    return lambda node: node.is_of_type(handle)
+
+
+def _tag_test(body: str) -> Callable[[PandaNode], bool]:
+    key, equals, value = body.partition("=")
+    if not key:
+        raise ValueError("a tag needs a name, as in '=team' or '=team=red'.")
+    if not equals:
+        return lambda node: node.has_tag(key)
+    glob = _glob(value)
+    return lambda node: node.has_tag(key) and glob.matches(node.get_tag(key))
+
+
+def _name_test(name: str, ignore_case: bool) -> Callable[[PandaNode], bool]:
+    glob = _glob(name)
+    if glob.has_glob_characters():
+        glob.set_case_sensitive(not ignore_case)
+        return lambda node: glob.matches(node.name)
+    if ignore_case:
+        folded = name.encode().lower()  # as bytes, because the engine folds ASCII only
+        return lambda node: node.name.encode().lower() == folded
+    return lambda node: node.name == name
+
+
+def _glob(text: str) -> GlobPattern:
+    if not _CLOSED_BRACKETS.fullmatch(text):
+        raise ValueError(f"a '[' in {text!r} is empty or never closed. For a real one, write [[].")
+    return GlobPattern(text)

@@ -1,0 +1,106 @@
+"""The GameObject tree and the selected object, as rows. It holds nothing of the scene strongly."""
+
+from __future__ import annotations
+
+import reprlib
+import weakref
+from functools import partial
+
+from dxmessaging.diagnostics import RegistrationInfo, registrations
+
+from ..extension import Branch, Extension, GameObject, MessageAwareComponent, Scene, fields_of
+from .rows import ACCENT, BAD, DIM, GOOD, TEXT, WARN, Row
+
+_LARGEST_OPEN_BRANCH = 40
+
+
+class Tree:
+    def __init__(self, scene: Scene, extension: Extension) -> None:
+        self._scene, self._extension = scene, extension
+        self._toggled: set[int] = set()  # the keys of branches that the user opened or closed
+        self._selected: weakref.ref[GameObject] | None = None
+
+    @property
+    def selected(self) -> GameObject | None:
+        game_object = self._selected() if self._selected else None
+        return None if game_object is None or game_object.destroyed else game_object
+
+    @selected.setter
+    def selected(self, game_object: GameObject | None) -> None:
+        self._selected = None if game_object is None else weakref.ref(game_object)
+
+    def rows(self, first: int, count: int) -> tuple[list[Row], int]:
+        """Some rows, and how many there are. Only those asked for are worded."""
+        stack = [(top, 0, top.is_root) for top in reversed(self._extension.tops())]
+        lines = []
+        while stack:
+            branch, depth, rooted = line = stack.pop()
+            if branch.game_object or len(branch):
+                lines.append(line)
+            if len(branch) and self._is_open(branch, depth):
+                stack += [(child, depth + 1, rooted or child.is_root) for child in branch][::-1]
+        return [self._row(*line) for line in lines[first : first + count]], len(lines)
+
+    def _is_open(self, branch: Branch, depth: int) -> bool:
+        by_default = depth == 0 or len(branch) <= _LARGEST_OPEN_BRANCH
+        return by_default != (hash(branch.node) in self._toggled)
+
+    def _row(self, branch: Branch, depth: int, rooted: bool) -> Row:
+        game_object, is_open = branch.game_object, self._is_open(branch, depth)
+        text = branch.node.name or "(unnamed)"
+        if len(branch) and not is_open:
+            text = f"+ {text} ({len(branch):,})"
+        if branch.active:
+            names = (type(c).__name__ for c in game_object.components) if game_object else ()
+            note, colour = ", ".join(names), TEXT if game_object else DIM
+        else:
+            note, colour = ("inactive", WARN) if rooted else ("detached", BAD)
+        click = partial(
+            self._click, hash(branch.node), weakref.ref(game_object) if game_object else None
+        )
+        chosen = game_object is not None and game_object is self.selected
+        return Row(text, note, colour, DIM if branch.active else colour, depth, chosen, click)
+
+    def _click(self, key: int, reference: weakref.ref[GameObject] | None) -> None:
+        """The first click selects a GameObject, and the next opens or closes its branch."""
+        if reference is None or reference() is self.selected:
+            self._toggled ^= {key}
+        else:
+            self._selected = reference
+
+    def details(self) -> list[Row]:
+        game_object = self.selected
+        if game_object is None:
+            return [Row("Click a GameObject above.", colour=DIM)]
+        rows = [Row(str(game_object.node), colour=ACCENT)]
+        own: set[RegistrationInfo] = set()
+        for component in game_object.components:
+            state = (
+                "active" if component.active else "inactive" if component.enabled else "disabled"
+            )
+            rows.append(
+                Row(type(component).__name__, state, TEXT, GOOD if component.active else WARN)
+            )
+            rows += [Row(f"{k} = {v}", colour=DIM, indent=1) for k, v in _fields(component)]
+            listed = registrations(token=component.token)
+            rows += map(_registration, listed)
+            own.update(listed)
+        heard = registrations(self._scene.bus, address=game_object)
+        if others := [info for info in heard if info not in own]:
+            rows += [Row("Others listening here"), *map(_registration, others)]
+        return rows
+
+
+def _fields(component: MessageAwareComponent) -> list[tuple[str, str]]:
+    names = [field.name for field in fields_of(component)]
+    values = {name: getattr(component, name) for name in names if hasattr(component, name)}
+    return [
+        (name, f"{value:.4g}" if isinstance(value, float) else reprlib.repr(value))
+        for name, value in values.items()
+        if not name.startswith("_") and not hasattr(MessageAwareComponent, name)
+    ]
+
+
+def _registration(info: RegistrationInfo) -> Row:
+    text = f"{info.message_type.__name__} > {info.listener}"
+    return Row(text, info.role, ACCENT if info.enabled else DIM, indent=1)

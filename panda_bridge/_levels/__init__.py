@@ -1,0 +1,1 @@
+"""Components from a level's tags."""

@@ -1,0 +1,217 @@
+"""Attaches the components that a level's tags name."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import lru_cache
+from importlib.util import find_spec
+
+from panda3d.core import ModelRoot, NodePath
+
+from ..extension import (
+    Extension,
+    Field,
+    GameObject,
+    MessageAwareComponent,
+    Node,
+    Scene,
+    attach_all,
+    fields_of,
+)
+from .errors import LevelError
+from .nodes import LevelNodes
+from .values import LONGEST_VALUE, TagConverter, fold, split_items, suggest
+
+ComponentClass = type[MessageAwareComponent]
+_LIST_TAG = "components"
+
+
+def attach_tagged(scene: Scene, root: Node, classes: Iterable[ComponentClass]) -> list[GameObject]:
+    """Make and attach the components that tags name, at and below `root`.
+
+    The tag `components` lists classes, and `Health.points` sets a field. Only `classes` can be
+    made. Any fault raises one LevelError that lists them all, and nothing is attached.
+    """
+    with Extension(scene) as extension:
+        top = extension.node_path(root)
+    nodes = LevelNodes(top, scene)
+    reader = _Reader(scene, classes, TagConverter(nodes.find))
+    requests = [(path, made) for path in nodes.all if (made := reader.read(path))]
+    if reader.faults:
+        raise LevelError(reader.faults)
+    if not requests:
+        _explain_emptiness(top)
+    return attach_all(scene, requests)
+
+
+def _explain_emptiness(top: NodePath) -> None:
+    node = top.node()
+    extension = node.fullpath.get_extension().lower() if isinstance(node, ModelRoot) else ""
+    if extension in ("gltf", "glb") and find_spec("gltf") is None:
+        raise LevelError([f"{top}: Panda3D's own glTF loader drops tags. Install panda3d-gltf."])
+    logging.getLogger("dxmessaging").warning("No node under %s has a 'components' tag", top)
+
+
+class _Reader:
+    def __init__(
+        self, scene: Scene, classes: Iterable[ComponentClass], converter: TagConverter
+    ) -> None:
+        self.faults: list[str] = []
+        self._scene = scene
+        self._converter = converter
+        self._classes: dict[str, ComponentClass] = {}
+        self._fields: dict[ComponentClass, dict[str, list[Field]]] = {}
+        if isinstance(classes, type):
+            raise TypeError(f"Pass the classes in a list: [{classes.__name__}].")
+        for cls in classes:
+            if not (isinstance(cls, type) and issubclass(cls, MessageAwareComponent)):
+                raise TypeError(f"Expected subclasses of MessageAwareComponent, not {cls!r}.")
+            if self._classes.setdefault(fold(cls.__name__), cls) is not cls:
+                raise TypeError(
+                    f"Two of the classes read as {cls.__name__!r} in a tag. Rename one."
+                )
+            fields = self._fields[cls] = {}
+            for field in fields_of(cls):
+                fields.setdefault(fold(field.name), []).append(field)
+        # A level repeats a few tags thousands of times.
+        self._fold = lru_cache(maxsize=4096)(fold)
+        self._misspelling = lru_cache(maxsize=4096)(self._find_misspelling)
+        self._unknown_class = lru_cache(maxsize=4096)(self._describe_unknown_class)
+
+    def read(self, path: NodePath) -> list[MessageAwareComponent]:
+        node = path.node()
+        if not node.has_tags():
+            return []
+        try:
+            tags = {key: node.get_tag(key) for key in node.get_tag_keys()}
+        except UnicodeDecodeError:
+            self._fault(path, "?", "A tag is not UTF-8 text. Save the file as UTF-8.")
+            return []
+        lists = [key for key in tags if self._fold(key) == _LIST_TAG]
+        if len(lists) > 1:
+            self._fault(path, lists[1], f"{lists[0]!r} is the same tag. Keep one of them.")
+        listed = self._listed(path, lists[0], tags[lists[0]]) if lists else {}
+        for key, text in tags.items():
+            if key not in lists:
+                self._read_setting(path, key, text, listed, strict=bool(lists))
+        for cls, values in listed.items():
+            for key in tags:
+                for field in self._fields[cls].get(self._fold(key), ()):
+                    if field not in values:
+                        self._fault(path, key, f"Did you mean '{cls.__name__}.{field.name}'?")
+        return [
+            made
+            for cls, values in listed.items()
+            if (made := self._make(path, cls, values)) is not None
+        ]
+
+    def _listed(
+        self, path: NodePath, key: str, text: str
+    ) -> dict[ComponentClass, dict[Field, object]]:
+        listed: dict[ComponentClass, dict[Field, object]] = {}
+        if len(text) > LONGEST_VALUE:
+            self._fault(path, key, f"A value may have {LONGEST_VALUE:,} characters.")
+            return listed
+        game_object = self._scene.game_object(path)
+        present = {type(component) for component in game_object.components} if game_object else ()
+        for item in split_items(text, words=False):
+            # "Moving Platform" is one class if there is one, and otherwise two.
+            for name in (
+                [item] if self._fold(item) in self._classes else split_items(item, words=True)
+            ):
+                cls = self._classes.get(self._fold(name))
+                if cls is None:
+                    self._fault(path, key, self._unknown_class(name))
+                elif cls in listed:
+                    self._fault(path, key, f"{cls.__name__} is listed twice. List it once.")
+                else:
+                    listed[cls] = {}
+                    if cls in present:
+                        self._fault(
+                            path, key, f"It has a {cls.__name__} already. Attach a level once."
+                        )
+        return listed
+
+    def _read_setting(
+        self,
+        path: NodePath,
+        key: str,
+        text: str,
+        listed: dict[ComponentClass, dict[Field, object]],
+        strict: bool,
+    ) -> None:
+        class_name, dot, field_name = key.partition(".")
+        cls = self._classes.get(self._fold(class_name)) if dot else None
+        if cls is None:
+            if problem := self._misspelling(key):
+                self._fault(path, key, problem)
+            elif dot and strict:
+                self._fault(path, key, self._unknown_class(class_name.strip()))
+            return
+        fields = self._fields[cls].get(self._fold(field_name), [])
+        fields = [field for field in fields if field.name == field_name.strip()] or fields
+        if cls not in listed:
+            self._fault(path, key, f"Add {cls.__name__} to this node's 'components' tag.")
+        elif len(fields) != 1:
+            names = [field.name for same in self._fields[cls].values() for field in same]
+            hint = suggest(field_name, names, "fields")
+            self._fault(path, key, f"{cls.__name__} has no field {field_name.strip()!r}. {hint}")
+        elif fields[0] in listed[cls]:
+            self._fault(path, key, f"Another tag sets {cls.__name__}.{fields[0].name}. Keep one.")
+        else:
+            listed[cls][fields[0]] = _FAULTY
+            try:
+                listed[cls][fields[0]] = self._converter.convert(text, fields[0].annotation)
+            except (ValueError, TypeError) as error:
+                self._fault(path, key, str(error))
+
+    def _find_misspelling(self, key: str) -> str | None:
+        """A level has tags for other uses too, so only those that look like ours are faults."""
+        if get_close_matches(fold(key[:100]), [_LIST_TAG], cutoff=0.8):
+            return f"Did you mean {_LIST_TAG!r}?"
+        prefix, *rest = re.split(r"[.:_\s/-]+", key.strip(), maxsplit=1)
+        if "." in key and get_close_matches(fold(prefix[:100]), self._classes, cutoff=0.8):
+            return self._unknown_class(key.partition(".")[0].strip())
+        cls = self._classes.get(fold(prefix))
+        if cls and rest and (fields := self._fields[cls].get(fold(rest[0]))):
+            return f"Did you mean '{cls.__name__}.{fields[0].name}'?"
+        return None
+
+    def _describe_unknown_class(self, name: str) -> str:
+        hint = suggest(name, [cls.__name__ for cls in self._classes.values()], "classes passed in")
+        return f"There is no component {name[:80]!r}. {hint}"
+
+    def _make(
+        self, path: NodePath, cls: ComponentClass, values: dict[Field, object]
+    ) -> MessageAwareComponent | None:
+        complete = not any(value is _FAULTY for value in values.values())
+        for same in self._fields[cls].values():
+            for field in same:
+                if field.required and field not in values:
+                    complete = False
+                    tag = f"{cls.__name__}.{field.name}"
+                    self._fault(path, tag, "It is missing, and the field has no default. Add it.")
+        if not complete:
+            return None
+        try:
+            component = cls(**{f.name: value for f, value in values.items() if f.is_argument})
+            for field, value in values.items():
+                if not field.is_argument:
+                    setattr(component, field.name, value)
+        except Exception as error:
+            self._fault(path, _LIST_TAG, f"{cls.__name__} refused its values: {error!r}")
+            return None
+        return component
+
+    def _fault(self, path: NodePath, key: str, problem: str) -> None:
+        try:
+            where = str(path)
+        except UnicodeDecodeError:
+            where = "A node whose name is not UTF-8"
+        self.faults.append(f"{where}, tag {key[:80]!r}: {problem}")
+
+
+_FAULTY = object()

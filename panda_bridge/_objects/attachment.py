@@ -1,0 +1,222 @@
+"""A component's life in a scene: waking, being enabled and disabled, and ending."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from .._base.errors import Errors, attempt, has_overflowed
+from .._base.life import ALIVE, DEAD, DYING, PLACED, WOKEN
+from .._work.coroutines import call_as_owned
+from .._work.scope import Scope
+from .destruction import destructions
+
+if TYPE_CHECKING:
+    from .blueprint import Blueprint
+    from .component import MessageAwareComponent
+    from .game_object import GameObject
+
+
+class Attachment:
+    """All that the bridge knows of one component, kept off the user's object."""
+
+    __slots__ = (
+        "active",
+        "blueprint",
+        "component",
+        "enabled",
+        "game_object",
+        "life",
+        "rank",
+        "scope",
+        "started",
+        "store",
+        "token",
+    )
+
+    def __init__(
+        self,
+        component: MessageAwareComponent,
+        blueprint: Blueprint,
+        game_object: GameObject,
+        waits_to_wake: bool,
+    ) -> None:
+        store = self.store = game_object._store
+        store.attached += 1
+        self.component = component
+        self.blueprint = blueprint
+        self.game_object = game_object
+        self.rank = (component.update_priority, store.attached)
+        self.life = PLACED if waits_to_wake else ALIVE
+        self.enabled = bool(blueprint.starts_enabled(component))
+        self.active = self.started = False
+        self.scope: Scope | None = None  # until it has work
+        component._attachment = self
+        game_object._attachments += (self,)
+        try:
+            store.attachments[blueprint.cls][self] = None
+        except KeyError:
+            store.attachments[blueprint.cls] = {self: None}
+        keys, hears = (game_object._link.path, component), not waits_to_wake and self.should_hear()
+        self.token = store.connection.declare(component, blueprint.declarations, keys, hears)
+
+    def open_scope(self) -> Scope:
+        if self.scope is None:
+            blueprint, store = self.blueprint, self.store
+            scope = self.scope = Scope(
+                blueprint.cls.__name__, store.clock, store.main_thread, blueprint.runs_while_paused
+            )
+            scope.active, scope.ended = self.active, self.life is DYING or self.life is DEAD
+        return self.scope
+
+    def wake(self, errors: Errors) -> None:
+        if self.life is PLACED and has_overflowed(errors):
+            attempt([], self.remove)
+        elif self.life is PLACED:
+            self.life = WOKEN
+            if self.blueprint.awake:
+                failures = len(errors)
+                attempt(errors, self.component.awake)
+                if len(errors) > failures:
+                    attempt(errors, self.remove)  # half set up, it would fail in every frame
+
+    def finish_waking(self) -> None:
+        if self.life is WOKEN:
+            self.life = ALIVE
+            self.listen()
+
+    def should_hear(self) -> bool:
+        return self.blueprint.listens_while_inactive or (self.enabled and self.game_object._active)
+
+    def listen(self) -> None:
+        """Make it hear or not hear, ahead of its hooks."""
+        if self.life is ALIVE:
+            if self.should_hear():
+                self.token.enable()
+            else:
+                self.token.disable()
+
+    def update_activity(self, errors: Errors) -> None:
+        """Become active or inactive if that is due. Its own hooks may call this again."""
+        if errors and has_overflowed(errors):
+            self.store.main_thread.later(Attachment.catch_up, self)
+        elif self.life is ALIVE and self.enabled and self.game_object._active:
+            if not self.active:
+                self._activate(errors)
+        elif self.active:
+            self.deactivate(errors)
+        else:
+            self.listen()
+
+    def catch_up(self, errors: Errors) -> None:
+        self.listen()
+        self.update_activity(errors)
+
+    def _activate(self, errors: Errors) -> None:
+        # Whoever made it due has called `listen`.
+        scope, blueprint = self.scope, self.blueprint
+        if scope is not None:
+            if scope.until_disable:  # back from inside on_disable: on_enable must start afresh
+                scope.end_what_enabling_began(errors)
+                return self.update_activity(errors)
+            scope.active = True
+        self.active = True
+        if self.started:
+            self._join_updates()
+        elif blueprint.needs_frames:
+            self.store.updates.unstarted[self.rank] = self._start
+        if blueprint.on_enable:
+            self._run_on_enable(self.open_scope(), errors)
+        if self.scope is not None:
+            self.scope.resume(errors)
+
+    def _start(self) -> None:
+        self.started = True
+        self._join_updates()
+        if self.blueprint.start:
+            call_as_owned(self.open_scope(), self.component.start)
+
+    def _join_updates(self) -> None:
+        for name in self.blueprint.update_hooks:
+            hook = getattr(self.component, name)
+            self.store.updates.add(name, self.rank, hook, self.blueprint.runs_while_paused)
+
+    def _run_on_enable(self, scope: Scope, errors: Errors) -> None:
+        connection = self.store.connection
+        mark = connection.mark()
+        outer, scope.enabling = scope.enabling, True
+        attempt(errors, self.component.on_enable)
+        scope.enabling = outer
+        scope.until_disable += (new.remove for new in connection.registered_since(self.token, mark))
+        if not self.active:
+            scope.end_what_enabling_began(errors)
+
+    def deactivate(self, errors: Errors) -> None:
+        self.active = False
+        blueprint, scope = self.blueprint, self.scope
+        if self.life is DYING and blueprint.ends_silently and not (scope and scope.work):
+            self.token.close()  # none of its code will run again, so this saves a step
+        elif not blueprint.listens_while_inactive:
+            self.token.disable()
+        if self.started:
+            for name in blueprint.update_hooks:
+                self.store.updates.remove(name, self.rank, blueprint.runs_while_paused)
+        elif blueprint.needs_frames:
+            del self.store.updates.unstarted[self.rank]
+        if scope is not None:
+            scope.active = False
+            scope.pause(errors)
+        if blueprint.on_disable:
+            scope = self.open_scope()
+            outer, scope.enabling = scope.enabling, False
+            attempt(errors, self.component.on_disable)
+            scope.enabling = outer
+        # What on_enable began outlasts that hook, which may still want to read or cancel it.
+        if scope is not None and not self.active:
+            scope.end_what_enabling_began(errors)
+
+    def remove(self) -> None:
+        """End this component alone."""
+        errors: Errors = []
+        destructions.under_way.append(self.game_object._link.path)
+        try:
+            end_all((self,), errors)
+        finally:
+            del destructions.under_way[-1]
+        destructions.finish(errors)
+
+    def end(self, woke: bool, errors: Errors) -> None:
+        """End its work, say goodbye, and let go of everything. It is already inactive."""
+        component, game_object, store = self.component, self.game_object, self.store
+        if self.scope is not None:
+            self.scope.end(errors)
+        if woke and self.blueprint.on_destroy:
+            attempt(errors, component.on_destroy)
+        self.life = DEAD
+        self.token.close()
+        store.deaths.forget_address(component)
+        same_class = store.attachments[self.blueprint.cls]
+        del same_class[self]
+        if not same_class:
+            del store.attachments[self.blueprint.cls]
+        others = game_object._attachments
+        index = others.index(self)
+        game_object._attachments = others[:index] + others[index + 1 :]
+        del self.component  # no cycle is left for the collector to find
+
+
+def end_all(attachments: Iterable[Attachment], errors: Errors) -> None:
+    """All become inactive before any is destroyed."""
+    ending = []
+    for attachment in attachments:
+        life = attachment.life
+        if life is not DYING and life is not DEAD:
+            attachment.life = DYING
+            if attachment.scope is not None:
+                attachment.scope.ended = True
+            ending.append((attachment, life is not PLACED))
+    for attachment, _ in ending:
+        if attachment.active:
+            attachment.deactivate(errors)
+    for attachment, woke in ending:
+        attachment.end(woke, errors)

@@ -1,0 +1,187 @@
+"""What a component class declares and overrides, worked out once for all its instances."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import wraps
+from typing import Any
+
+from dxmessaging import ANY
+from dxmessaging.engine import Declaration, Declarations, Own, Role
+
+from .._base.declarations import (
+    OWN_NODE,
+    SELF,
+    Mark,
+    marks_on,
+)
+from .component import SET_BY_SCENE, MessageAwareComponent, compare_by_identity
+from .enabled import restore_enabled
+from .updates import UPDATE_HOOKS
+
+_HOOKS = (
+    "awake",
+    "on_enable",
+    "on_disable",
+    "start",
+    *UPDATE_HOOKS,
+    "on_application_quit",
+    "on_destroy",
+)
+_FLAGS = ("listens_while_inactive", "runs_while_paused")
+_MISSPELT = {hook.replace("_", ""): hook for hook in _HOOKS}
+# A component's own keys are its node and then itself.
+_OWN: dict[tuple[object, ...], Own] = {
+    (OWN_NODE, SELF): Own.BOTH,
+    (OWN_NODE,): Own.FIRST,
+    (SELF,): Own.SECOND,
+}
+
+
+class Blueprint:
+    """The hooks and the listeners of one component class."""
+
+    def __init__(self, cls: type[MessageAwareComponent]) -> None:
+        _check_names(cls)
+        overridden = [hook for hook in _HOOKS if _check_hook(cls, hook)]
+        self.cls = cls
+        self.awake = "awake" in overridden
+        self.on_enable = "on_enable" in overridden
+        self.on_disable = "on_disable" in overridden
+        self.on_destroy = "on_destroy" in overridden
+        self.update_hooks = [hook for hook in UPDATE_HOOKS if hook in overridden]
+        self.start = "start" in overridden
+        self.needs_frames = bool(self.update_hooks) or self.start
+        self.listens_while_inactive = bool(cls.listens_while_inactive)
+        self.ends_silently = not (self.on_disable or self.on_destroy or self.listens_while_inactive)
+        self.runs_while_paused = bool(cls.runs_while_paused)
+        self.fixed_addresses: list[object] = []
+        self.declarations = Declarations(
+            self._declare(name, mark, addresses) for name, mark, addresses in _collect(cls)
+        )
+        compare_by_identity(cls)
+        self.starts_enabled = restore_enabled(cls).starting_value
+
+    def _declare(self, name: str, mark: Mark, addresses: tuple[object, ...]) -> Declaration:
+        function = inspect.getattr_static(self.cls, name)
+        if not inspect.isfunction(function):
+            raise TypeError(
+                f"{self.cls.__name__}.{name} replaces a declared listener, so it must be a plain "
+                "method too. To hear nothing, give it an empty body."
+            )
+        if inspect.iscoroutinefunction(function) and mark.role is not Role.INTERCEPTOR:
+            function = _as_owned_coroutine(function)
+        address = _OWN.get(addresses, addresses[0])
+        if address is not ANY and not isinstance(address, Own):
+            self.fixed_addresses.append(address)
+        try:
+            return Declaration(
+                mark.role,
+                mark.message_type,
+                function,
+                address,
+                priority=mark.priority,
+                once=mark.once,
+            )
+        except TypeError as error:
+            raise TypeError(f"In {self.cls.__name__}.{name}: {error}") from None
+
+
+def blueprint_of(component: Any) -> Blueprint:
+    cls = type(component)
+    blueprint: Blueprint | None = getattr(cls, "_blueprint", None)
+    if type(blueprint) is Blueprint and blueprint.cls is cls:
+        return blueprint
+    if not isinstance(component, MessageAwareComponent):
+        if isinstance(component, type):
+            name = component.__name__
+            raise TypeError(f"{name} is a class. Attach an instance: {name}(), not {name}.")
+        raise TypeError(f"{component!r} is not a component. Subclass MessageAwareComponent.")
+    for hook in _HOOKS:
+        if hook in vars(component):
+            raise TypeError(f"{cls.__name__} sets self.{hook}, which hides a hook. Rename it.")
+    blueprint = cls._blueprint = Blueprint(cls)
+    return blueprint
+
+
+def _collect(cls: type) -> list[tuple[str, Mark, tuple[object, ...]]]:
+    """Each declaration in force, with its method's name and the addresses left to it."""
+    in_force: dict[tuple[object, ...], list[Mark]] = {}
+    for base in reversed(cls.__mro__):
+        for name, value in vars(base).items():
+            if isinstance(value, staticmethod | classmethod) and marks_on(value.__func__):
+                raise TypeError(f"{base.__name__}.{name} is a listener: make it a plain method.")
+            own: dict[tuple[object, ...], list[Mark]] = {}
+            for mark in marks_on(value):
+                for address in mark.addresses:
+                    # Text is a path, so it differs from the string Enum member that it equals.
+                    key = (
+                        name,
+                        mark.role,
+                        mark.message_type,
+                        type(address) is str,
+                        address,
+                    )
+                    same = own.setdefault(key, [])
+                    if all(other.priority != mark.priority for other in same):
+                        same.append(mark)
+            in_force.update(own)
+    grouped: dict[tuple[Any, Mark], tuple[object, ...]] = {}
+    for (method, *_, address), declarations in in_force.items():
+        for mark in declarations:
+            grouped[method, mark] = (*grouped.get((method, mark), ()), address)
+    return [
+        (method, mark, tuple(address for address in mark.addresses if address in left))
+        for (method, mark), left in grouped.items()
+    ]
+
+
+def _as_owned_coroutine(method: Callable[..., Any]) -> Callable[..., None]:
+    @wraps(method)
+    def start(component: MessageAwareComponent, *args: object) -> None:
+        component.start_coroutine(method(component, *args))
+
+    return start
+
+
+def _check_names(cls: type) -> None:
+    name = cls.__name__
+    fields = {f.name for f in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else set()
+    if getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
+        raise TypeError(f"{name} is a frozen dataclass. A component changes: remove frozen=True.")
+    for reserved in SET_BY_SCENE:
+        if inspect.getattr_static(cls, reserved) is not vars(MessageAwareComponent)[reserved]:
+            raise TypeError(f"{name}.{reserved} is set by the scene. Give yours another name.")
+    for hook in fields.intersection(_HOOKS):
+        raise TypeError(f"{name} has a field {hook!r}, which hides that hook. Rename the field.")
+    for attribute in dir(cls):
+        hook = _MISSPELT.get(attribute.lower(), attribute)
+        if hook != attribute and inspect.isfunction(inspect.getattr_static(cls, attribute)):
+            raise TypeError(f"{name}.{attribute} would never be called. Name it {hook}.")
+    for attribute in set(dir(cls)).difference(_FLAGS):
+        if len(attribute) > 12 and (flags := get_close_matches(attribute, _FLAGS, cutoff=0.93)):
+            raise TypeError(f"{name}.{attribute} would have no effect. Name it {flags[0]}.")
+
+
+def _check_hook(cls: type, hook: str) -> bool:
+    """Whether the class overrides a hook. Raises TypeError if the override cannot work."""
+    method = inspect.getattr_static(cls, hook)
+    if method is vars(MessageAwareComponent)[hook]:
+        return False
+    where = f"{cls.__name__}.{hook}"
+    if not callable(getattr(cls, hook)):
+        raise TypeError(f"{where} is a hook, so it must be a method. Give the value another name.")
+    if inspect.isgeneratorfunction(method) or inspect.isasyncgenfunction(method):
+        raise TypeError(f"{where} is a generator, so none of it would run. Use start_coroutine.")
+    if inspect.iscoroutinefunction(method) and hook != "start":
+        raise TypeError(f"{where} cannot be async. Call self.start_coroutine(...) from it.")
+    if inspect.isfunction(method):
+        parameters = ("self", "dt") if hook in UPDATE_HOOKS else ("self",)
+        try:
+            inspect.signature(method, follow_wrapped=False).bind(*parameters)
+        except TypeError:
+            raise TypeError(f"{where} must be `def {hook}({', '.join(parameters)})`.") from None
+    return True

@@ -1,0 +1,231 @@
+"""A path in the scene graph, with the components attached to it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from panda3d.core import NodePath
+
+from dxmessaging import MessageRegistrationToken, MessagingError
+
+from .._base.errors import Errors, attempt, has_overflowed
+from .._base.life import ALIVE, DEAD, DYING, RELEASED, Life
+from .._base.node_messages import ACTIVATED, DEACTIVATED, REMOVED, NodeRemoved
+from .._graph.links import Link, ancestor_of, is_empty
+from .attachment import Attachment, end_all
+from .destruction import destructions
+
+if TYPE_CHECKING:
+    from .component import MessageAwareComponent
+    from .store import Store
+
+C = TypeVar("C")
+_MOST_GIVEN = 4
+
+
+class SubclassedNode(NamedTuple):
+    """The Actor, widget or other NodePath subclass of a destroyed GameObject."""
+
+    node: NodePath
+    path: NodePath
+
+
+class GameObject:
+    """A node that the scene knows. `Scene.attach` makes one; as an address it is its node."""
+
+    __slots__ = (
+        "__weakref__",
+        "_active",
+        "_announced",
+        "_attachments",
+        "_departures",
+        "_given",
+        "_index",
+        "_life",
+        "_link",
+        "_node",
+        "_store",
+        "_token",
+    )
+
+    def __init__(self, store: Any, link: Any) -> None:
+        """Only the scene makes one."""
+        self._store: Store = store
+        self._link: Link[GameObject] = link
+        self._life: Life = ALIVE
+        self._active: bool = link.active
+        self._announced = self._active
+        self._departures = 0  # how often it has left the scene
+        self._attachments: tuple[Attachment, ...] = ()
+        self._token: MessageRegistrationToken | None = None
+        self._node: NodePath | None = None
+        self._given: tuple[NodePath, ...] = ()  # checked for a `remove_node` that was not seen
+        self._index = len(store.game_objects)
+        store.game_objects.append(self)
+        link.game_object = self
+
+    @property
+    def node(self) -> NodePath:
+        """Its node, never empty: the Actor or widget given to `attach`, or a plain NodePath."""
+        node = self._node
+        if node is None or is_empty(node):
+            node = ancestor_of(self._link.path, 0)
+            if self._node is None and not self.destroyed:
+                self._node = node
+        return node
+
+    @property
+    def components(self) -> tuple[MessageAwareComponent, ...]:
+        """Its components, in order of attachment."""
+        return tuple(attachment.component for attachment in self._attachments)
+
+    def get_component(self, cls: type[C]) -> C | None:
+        """Its first component of this class or a subclass, or None."""
+        for attachment in self._attachments:
+            if isinstance(attachment.component, cls):
+                return attachment.component
+        return None
+
+    def require_component(self, cls: type[C]) -> C:
+        """Like `get_component`, but a miss raises MessagingError."""
+        component = self.get_component(cls)
+        if component is None:
+            present = ", ".join(type(c).__name__ for c in self.components) or "no components"
+            raise MessagingError(
+                f"{self._link.path} has no {cls.__name__}; it has {present}. Attach one before, "
+                "or in the same attach call as, the component that needs it."
+            )
+        return component
+
+    def remove_component(self, component: MessageAwareComponent) -> None:
+        """End one component as destruction would. The GameObject stays. May be repeated."""
+        attachment = getattr(component, "_attachment", None)
+        if attachment is None or attachment.game_object is not self:
+            raise MessagingError(
+                f"{component!r} is not a component of {self._link.path}. Pass an instance from "
+                "this GameObject, such as game_object.require_component(Health)."
+            )
+        self._store.main_thread.require("remove_component")
+        attachment.remove()
+
+    @property
+    def token(self) -> MessageRegistrationToken:
+        """A token that sleeps and dies with the node, for code that cannot be a component."""
+        if self._token is None:
+            self._token = MessageRegistrationToken(self._store.bus)
+            if self.destroyed:
+                self._token.close()
+            elif not self._active:
+                self._token.disable()
+        return self._token
+
+    @property
+    def active(self) -> bool:
+        """Whether its node is in the scene, with nothing stashed on the way from a root."""
+        return self._active
+
+    @property
+    def destroyed(self) -> bool:
+        """Whether it has ended."""
+        return self._life is DEAD or self._life is RELEASED
+
+    def destroy(self) -> None:
+        """Call `remove_node()` on its node. Does nothing once it is destroyed."""
+        if self._life is ALIVE or self._life is RELEASED:
+            ancestor_of(self._link.path, 0).remove_node()
+
+    def destroy_later(self) -> None:
+        """Destroy it at the end of this frame, after `late_update`."""
+        if self._life is ALIVE or self._life is RELEASED:
+            self._store.pending_destroy[self] = None
+
+    def __repr__(self) -> str:
+        return f"<GameObject {self._link.path}{' (destroyed)' if self.destroyed else ''}>"
+
+    def _remember(self, given: NodePath) -> None:
+        if type(given) is not NodePath and (self._node is None or type(self._node) is NodePath):
+            self._node = given
+        if not self._given:
+            self._given = (given,)
+        elif not any(given is other for other in self._given):
+            self._given = (*self._given[: _MOST_GIVEN - 1], given)
+
+    def _listen(self) -> None:
+        if self._token is not None:
+            (self._token.enable if self._active else self._token.disable)()
+        if self._active:
+            for attachment in self._attachments:
+                attachment.listen()
+
+    def _begin_to_enter(self) -> None:
+        """Hear again. `_enter` follows, once all that come with it hear too."""
+        if self._life is ALIVE:
+            self._active = True
+            self._listen()
+
+    def _enter(self, errors: Errors) -> None:
+        for attachment in self._attachments:
+            attachment.update_activity(errors)
+        due = self._life is ALIVE and self._active and not self._announced
+        if due and not has_overflowed(errors):
+            self._announced = True
+            attempt(errors, self._store.bus.emit_from, ACTIVATED, self)
+
+    def _leave(self, errors: Errors) -> None:
+        if self._life is not ALIVE or not self._active:
+            return
+        self._active = False
+        self._departures += 1
+        if self._announced:
+            self._announced = False
+            attempt(errors, self._store.bus.emit_from, DEACTIVATED, self)
+        self._listen()
+        for attachment in self._attachments:
+            attachment.update_activity(errors)
+
+    def _tokens(self) -> list[MessageRegistrationToken]:
+        tokens = [attachment.token for attachment in self._attachments]
+        return tokens if self._token is None else [*tokens, self._token]
+
+    def _end(self, subclassed: list[SubclassedNode], errors: Errors) -> bool:
+        """Destroy it and its components, and leave its node. False if that had begun before."""
+        if self._life is not ALIVE:
+            return False
+        self._life = DYING
+        store, path = self._store, self._link.path
+        destructions.under_way.append(path)
+        if store.connection.would_hear(NodeRemoved, path, True):
+            attempt(errors, store.bus.emit_from, REMOVED, path)
+        self._active = False
+        if self._token is not None:
+            self._token.disable()
+        end_all(self._attachments, errors)
+        if self._token is not None:
+            self._token.close()
+        node = self._node
+        if node is not None and type(node) is not NodePath:
+            subclassed.append(SubclassedNode(node, path))
+        if store.pending_destroy:
+            store.pending_destroy.pop(self, None)
+        self._unlist(DEAD)
+        destructions.under_way.pop()
+        return True
+
+    def _release_if_unused(self) -> None:
+        """A bare node's GameObject goes quietly, once nothing listens to it."""
+        if self._life is ALIVE and not (self._given or self._token):
+            self._unlist(RELEASED)
+
+    def _unlist(self, life: Life) -> None:
+        self._life = life
+        self._active = False
+        self._attachments = self._given = ()
+        self._node = None
+        store, link = self._store, self._link
+        last = store.game_objects.pop()
+        if last is not self:
+            store.game_objects[self._index] = last
+            last._index = self._index
+        link.game_object = None
+        store.deaths.forget_address(link.path)
+        store.mirror.prune(link)

@@ -1,0 +1,250 @@
+"""Teaches the bus about nodes, paths, GameObjects and components.
+
+A node's key is a private, plain copy of its NodePath. A component is its own key, and so is a
+destroyed GameObject, which no listener can be filed under.
+"""
+
+from __future__ import annotations
+
+from weakref import WeakValueDictionary
+
+from panda3d.core import NodePath, PandaNode
+
+from dxmessaging import AddressError, Message, MessagingError, TargetedMessage
+from dxmessaging.engine import AddressResolver
+
+from .._base.errors import Errors
+from .._base.life import DEAD
+from .._graph.links import ancestor_of, is_empty, was_removed
+from .._graph.mirror import Mirror
+from .._graph.paths import PathFinder
+from .._graph.patterns import parse
+from .._graph.standing import StandingPattern
+from .._objects.attachment import Attachment
+from .._objects.component import MessageAwareComponent
+from .._objects.game_object import GameObject
+from .._objects.store import Store
+from .near_misses import near_miss, why_disabled
+
+_OTHER_ENGINE_TYPES = (GameObject, MessageAwareComponent, PandaNode)
+
+
+class SceneAddresses(AddressResolver):
+    """Resolves the addresses of one scene."""
+
+    _store: Store
+
+    def __init__(self, mirror: Mirror[GameObject], paths: PathFinder) -> None:
+        self._mirror, self._links, self._paths = mirror, mirror.links, paths
+        self._main_thread = mirror.main_thread
+        self._patterns: WeakValueDictionary[str, StandingPattern] = WeakValueDictionary()
+
+    def open(self, store: Store) -> None:
+        """Take over the nodes that the bus had listeners for."""
+        self._store = store
+        for key in list(store.connection.heard):
+            if isinstance(key, NodePath):
+                self.reconcile(key, [])
+
+    def resolve(self, address: object, kind: type[Message]) -> object:
+        if isinstance(address, NodePath):
+            if type(address) is NodePath and (link := self._links.get(address)):
+                return link.path
+            if not is_empty(address):
+                return ancestor_of(address, 0)  # a listener may empty the sender's own
+            if kind is TargetedMessage and was_removed(address):
+                return None
+            raise _empty_path_error(address)
+        if type(address) is str:
+            return self._paths.find(address)
+        if not isinstance(address, _OTHER_ENGINE_TYPES):
+            return address
+        if isinstance(address, GameObject):
+            if address._life is DEAD:
+                return address
+            self._check_scene(address)
+            return address._link.path
+        if isinstance(address, MessageAwareComponent):
+            self._attachment_of(address)
+            return address
+        raise AddressError(
+            f"{address} is a PandaNode, which may be in the scene many times. Use its NodePath: "
+            "`node`, not `node.node()`."
+        )
+
+    def hold(self, address: object, kind: type[Message]) -> object:
+        key = self.resolve(address, kind)
+        if type(key) is NodePath and (link := self._links.get(key)):
+            game_object = link.game_object
+            if game_object is not None and game_object._given:
+                return game_object  # if it dies, the message must not reach its node's next life
+        return key
+
+    def keep(self, address: object) -> object:
+        if type(address) is str:
+            pattern = self._patterns.get(address)
+            if pattern is None:
+                pattern = self._patterns[address] = StandingPattern(
+                    self._mirror, self._paths, address
+                )
+            return pattern
+        key = self.check_alive(address)
+        if type(key) is not NodePath:
+            return key
+        if not self._main_thread.is_current():
+            self._main_thread.later(self.reconcile, key)
+            return key
+        link = self._mirror.link(key)
+        if link.game_object is None:
+            GameObject(self._store, link)
+        return link.path
+
+    def adopt(self, address: object) -> object:
+        if type(address) is str:
+            raise MessagingError(
+                f"This bus has the text address {address!r}, and a scene would read it as a path. "
+                "Open the scene first, use an Enum, or give the scene a bus of its own."
+            )
+        if isinstance(address, NodePath):
+            if is_empty(address):
+                raise MessagingError(
+                    "This bus has a listener or a post for a node that was removed before the "
+                    "scene opened. Open the scene first, so that it can see removals."
+                )
+            return ancestor_of(address, 0)
+        return address
+
+    def show(self, key: object) -> object:
+        if isinstance(key, NodePath):
+            return ancestor_of(key, 0)
+        return ancestor_of(key._link.path, 0) if isinstance(key, GameObject) else key
+
+    def is_literal(self, key: object) -> bool:
+        return not isinstance(key, str | NodePath)  # a string Enum equals a text, which is a path
+
+    def addresses_of(self, key: object) -> tuple[object, ...]:
+        if type(key) is NodePath:
+            link = self._links.get(key)
+            return (link.path, link.game_object) if link and link.game_object else ()
+        if isinstance(key, MessageAwareComponent) and self._attachment_of(key).life is not DEAD:
+            return (key,)
+        return ()
+
+    @staticmethod
+    def without_marks(description: str) -> str:
+        return description.replace("/@@", "/")  # the engine's mark for a stashed node
+
+    @staticmethod
+    def stands_for(address: object) -> object:
+        return address._link.path if isinstance(address, GameObject) else address
+
+    def hint_for(self, key: object) -> object:
+        try:
+            return key.name if isinstance(key, NodePath) else None
+        except UnicodeDecodeError:
+            return None
+
+    def released(self, key: object) -> None:
+        if type(key) is NodePath:
+            link = self._links.get(key)
+            if link is None or link.game_object is None or not link.game_object._given:
+                if self._main_thread.is_current():
+                    self.reconcile(key, [])
+                else:
+                    self._main_thread.later(self.reconcile, key)
+
+    def reconcile(self, key: NodePath, errors: Errors) -> None:
+        """Give a bare node a GameObject while it has listeners, and take it away after."""
+        heard = key in self._store.connection.heard
+        link = self._mirror.link(key) if heard else self._links.get(key)
+        if link is None:
+            return
+        game_object = link.game_object
+        if game_object is None:
+            if heard:
+                GameObject(self._store, link)
+        elif not heard:
+            game_object._release_if_unused()
+
+    def check_alive(self, address: object) -> object:
+        """The key for an address that can be listened to. Text is only checked for its syntax."""
+        if type(address) is str:
+            return parse(address)
+        key = self.resolve(address, Message)
+        if isinstance(key, GameObject) or (
+            isinstance(key, MessageAwareComponent) and self._attachment_of(key).life is DEAD
+        ):
+            raise AddressError(f"{self.describe(key)} can no longer be used: it is destroyed.")
+        return key
+
+    def live_path(self, node: object) -> NodePath:
+        """A plain NodePath for whatever the scene takes as a node. Do not keep or change it."""
+        if type(node) is NodePath and node:
+            return node
+        if isinstance(node, MessageAwareComponent):
+            node = self._attachment_of(node).game_object
+        key = self._paths.find(node) if type(node) is str else self.check_alive(node)
+        if not isinstance(key, NodePath):
+            raise TypeError(f"Expected a NodePath, a path or a GameObject, not {node!r}.")
+        return key
+
+    def path_unless_dead(self, node: object) -> NodePath | None:
+        if isinstance(node, MessageAwareComponent):
+            node = self._attachment_of(node).game_object
+        if isinstance(node, NodePath) and is_empty(node) and was_removed(node):
+            return None
+        if isinstance(node, GameObject) and node._life is DEAD:
+            return None
+        return self.live_path(node)
+
+    def describe(self, key: object) -> str:
+        try:
+            return self._describe(key)
+        except UnicodeDecodeError:
+            return "a node whose path is not UTF-8"
+
+    def _describe(self, key: object) -> str:
+        if isinstance(key, NodePath):
+            return str(key)
+        if isinstance(key, GameObject):
+            return str(key._link.path)
+        if isinstance(key, MessageAwareComponent) and key._attachment is not None:
+            return f"{type(key).__name__} of {key._attachment.game_object._link.path}"
+        return super().describe(key)
+
+    def near_misses(self, key: object, listened: object) -> str | None:
+        return near_miss(self._paths, key, listened)
+
+    def why_disabled(self, token: object) -> str | None:
+        return why_disabled(self._store, token)
+
+    def _attachment_of(self, component: MessageAwareComponent) -> Attachment:
+        attachment = component._attachment
+        if attachment is None:
+            raise AddressError(
+                f"This {type(component).__name__} is not attached, so it is not an address yet. "
+                "Call scene.attach(node, component) first."
+            )
+        if attachment.life is not DEAD:
+            self._check_scene(attachment.game_object)
+        return attachment
+
+    def _check_scene(self, game_object: GameObject) -> None:
+        if game_object._store is not self._store:
+            raise AddressError(
+                f"{game_object!r} belongs to another scene. Use that scene's bus, or use its node."
+            )
+
+
+def _empty_path_error(path: NodePath) -> AddressError:
+    if was_removed(path):
+        return AddressError(
+            "This NodePath was emptied by remove_node(). Broadcast before you remove the node, "
+            "or from on_destroy; a component's self.node is never empty."
+        )
+    if NodePath.get_error_type(path) == NodePath.ET_not_found:
+        return AddressError(
+            "This NodePath is from a find() that found nothing. Pass the path as text, or use "
+            "scene.find(), to be told what is wrong with it."
+        )
+    return AddressError("An empty NodePath is not an address. Give it a node: NodePath('name').")

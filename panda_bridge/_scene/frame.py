@@ -1,0 +1,86 @@
+"""The named stages of a frame, and the Panda3D tasks that run them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum
+from typing import Any
+
+from direct.task.TaskManagerGlobal import taskMgr
+from panda3d.core import AsyncTask, PStatCollector
+
+Job = Callable[[], object]
+
+
+class Stage(Enum):
+    """A part of the frame. They run in this order, and PStats shows each under its value."""
+
+    BEGIN = "Clock"
+    CATCH_UP = "Audit"
+    POSTS = "Posts"
+    START = "Start"
+    TIMERS = "Timers"
+    FIXED_UPDATE = "FixedUpdate"
+    BETWEEN_FIXED_STEPS = "BetweenFixedSteps"
+    UPDATE = "Update"
+    COLLISIONS = "Collisions"
+    INTERVALS = "Intervals"
+    LATE_UPDATE = "LateUpdate"
+    DESTROY = "Destroy"
+
+
+# The engine runs input at -50, events at 0, intervals at 20, collisions at 30 and rendering at 50.
+_TASKS = {
+    Stage.BEGIN: ("clock", -60),
+    Stage.CATCH_UP: ("update", 10),
+    Stage.COLLISIONS: ("late", 40),
+}
+
+
+class Jobs:
+    """What runs at one stage, oldest first."""
+
+    __slots__ = ("collector", "jobs")
+
+    def __init__(self, stage: Stage) -> None:
+        self.collector = PStatCollector(f"App:Scene:{stage.value}")
+        self.jobs: dict[Job, None] = {}
+
+    def run(self) -> None:
+        self.collector.start()
+        try:
+            for job in (*self.jobs,):
+                if job in self.jobs:
+                    job()
+        finally:
+            self.collector.stop()
+
+
+class Frame:
+    """Runs the jobs of each stage, from a fixed number of tasks."""
+
+    def __init__(self) -> None:
+        self.stages = {stage: Jobs(stage) for stage in Stage}
+        self._tasks: list[AsyncTask] = []
+
+    def open(self) -> None:
+        for stage, jobs in self.stages.items():
+            if stage in _TASKS:
+                name, sort = _TASKS[stage]
+                group: list[Jobs] = []
+                task = taskMgr.add(_run, f"panda_bridge.{name}", sort=sort, extraArgs=[group])
+                self._tasks.append(task)
+            if stage is not Stage.BETWEEN_FIXED_STEPS:
+                group.append(jobs)
+
+    def close(self) -> None:
+        while self._tasks:
+            self._tasks.pop().remove()
+        for stage in self.stages.values():
+            stage.jobs.clear()
+
+
+def _run(stages: list[Jobs]) -> Any:
+    for stage in stages:
+        stage.run()
+    return AsyncTask.DS_cont

@@ -1,0 +1,83 @@
+"""Sending one message to many nodes: down a branch, up through ancestors, or to all matches."""
+
+from __future__ import annotations
+
+from panda3d.core import NodePath
+
+from dxmessaging import TargetedMessage
+
+from .._base.life import DEAD
+from .._graph.links import ancestor_of
+from .._objects.store import Store
+
+
+class Bubble:
+    """An `emit_up` under way, which a handler finds as `scene.bubble`."""
+
+    def __init__(self, origin: NodePath) -> None:
+        self._origin = ancestor_of(origin, 0)
+        self._stopped = False
+
+    @property
+    def origin(self) -> NodePath:
+        """The node where the message began."""
+        return ancestor_of(self._origin, 0)
+
+    def stop(self) -> None:
+        """Let the message go no higher. This node's other listeners still hear it."""
+        self._stopped = True
+
+
+def check_targeted(message: object) -> None:
+    """Up front, since with no node to reach there is no emit to find the mistake."""
+    if not isinstance(message, TargetedMessage):
+        raise TypeError(
+            f"Expected an instance of a TargetedMessage class, such as Damage(5), not {message!r}."
+        )
+
+
+def emit_down(store: Store, message: TargetedMessage, path: NodePath) -> int:
+    top = store.mirror.links.get(path)
+    if top is None:
+        return 0
+    sent = 0
+    for game_object in [link.game_object for link in top.descend() if link.game_object]:
+        if game_object._life is not DEAD:
+            store.bus.emit_at(message, game_object._link.path)
+            sent += 1
+    return sent
+
+
+def emit_up(store: Store, message: TargetedMessage, bubble: Bubble) -> bool:
+    # Listed first, so that a helmet which removes itself still passes the blow to the body.
+    line = []
+    link = store.mirror.at_or_above(bubble._origin)
+    while link is not None:
+        if link.game_object is not None:
+            line.append(link.game_object)
+        link = link.parent
+    for game_object in line:
+        if game_object._life is not DEAD and (
+            not store.bus.emit_at(message, game_object._link.path) or bubble._stopped
+        ):
+            return False
+    return True
+
+
+def emit_at_each(store: Store, message: TargetedMessage, matches: list[NodePath]) -> int:
+    links = store.mirror.links
+    # A bare node leaves no trace of its removal, except that it has another top.
+    witnesses = [
+        (link.game_object if (link := links.get(match)) else None) or match.get_top()
+        for match in matches
+    ]
+    sent = 0
+    for match, witness in zip(matches, witnesses, strict=True):
+        if (
+            match.get_top() == witness
+            if isinstance(witness, NodePath)
+            else witness._life is not DEAD
+        ):
+            store.bus.emit_at(message, match)
+            sent += 1
+    return sent

@@ -1,0 +1,74 @@
+"""The scene's half of `explain`: why a listener that is close to a node would not hear."""
+
+from __future__ import annotations
+
+from panda3d.core import NodePath
+
+from .._graph.links import Link
+from .._graph.paths import PathFinder
+from .._graph.standing import StandingPattern
+from .._objects.component import MessageAwareComponent
+from .._objects.game_object import GameObject
+from .._objects.store import Store
+
+
+def near_miss(paths: PathFinder, key: object, listened: object) -> str | None:
+    path = _path_of(key)
+    if isinstance(listened, StandingPattern):
+        return _pattern_miss(paths, key, path, listened)
+    other = _path_of(listened)
+    if path is None or other is None:
+        return None
+    if other == path:
+        if isinstance(key, GameObject):
+            return "the GameObject that was sent to is destroyed"
+        if isinstance(listened, MessageAwareComponent):
+            return f"it listens on the component {type(listened).__name__}, not on this address"
+        return "it listens on the node, and mail for a component reaches only that component"
+    if isinstance(listened, NodePath) and other.is_ancestor_of(path):
+        return f"it listens on the ancestor {other}; scene.emit_up or scene.owner_of reaches that"
+    if isinstance(listened, NodePath) and path.is_ancestor_of(other):
+        return f"it listens on the descendant {other}; scene.emit_down reaches that"
+    if other.node() == path.node():
+        return f"it listens on {other}, another instance of the same node"
+    return None
+
+
+def _pattern_miss(
+    paths: PathFinder, key: object, path: NodePath | None, pattern: StandingPattern
+) -> str | None:
+    if not paths.find_all(pattern.text):
+        return f"its {pattern} matches nothing. {paths.why_not(pattern.text)}"
+    if path is not None and path is not key and pattern.matches(path, None):
+        return f"its {pattern} matches nodes only, not components or what is destroyed"
+    return None
+
+
+def why_disabled(store: Store, token: object) -> str | None:
+    for game_object in store.game_objects:
+        for attachment in game_object._attachments:
+            if attachment.token is token:
+                if not attachment.enabled:
+                    return "its component is disabled"
+                return _why_inactive(game_object._link)
+        if game_object._token is token:
+            return _why_inactive(game_object._link)
+    return None
+
+
+def _why_inactive(own: Link) -> str | None:
+    if own.active:
+        return None
+    link = own
+    while link.parent is not None and not link.stashed:
+        link = link.parent
+    who = "its node" if link is own else f"its ancestor {link.path}"
+    return f"{who} is {'stashed' if link.stashed else 'detached'}"
+
+
+def _path_of(key: object) -> NodePath | None:
+    if isinstance(key, MessageAwareComponent) and key._attachment is not None:
+        key = key._attachment.game_object
+    if isinstance(key, GameObject):
+        return key._link.path
+    return key if isinstance(key, NodePath) and key else None

@@ -1,0 +1,134 @@
+"""The parts of one open scene, and how they are opened and closed."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
+
+from direct.showbase.ShowBase import ShowBase
+from panda3d.core import NodePath
+
+from dxmessaging import MessageBus
+from dxmessaging.engine import Connection
+
+from .._base.errors import Errors, attempt, raise_first
+from .._base.life import ALIVE
+from .._base.main_thread import MainThread
+from .._graph.links import Link
+from .._graph.mirror import Mirror
+from .._graph.paths import PathFinder
+from .._objects.activation import nodes_moved
+from .._objects.destruction import destructions
+from .._objects.game_object import GameObject
+from .._objects.store import Store
+from .._objects.updates import Updates
+from .._watching.audit import Audit
+from .._watching.removal import destroy_below
+from .._watching.wrappers import ENGINE_PATCH
+from .._work.clock import Clock
+from .._work.deaths import AddressDeaths
+from .addresses import SceneAddresses
+from .frame import Frame, Stage
+
+
+class Parts:
+    """Makes a scene's parts, hands each what it needs, and closes them. No part refers to this."""
+
+    def __init__(
+        self, scene: object, base: ShowBase, bus: MessageBus | None, fixed_dt: float
+    ) -> None:
+        self.base = base
+        self.closers: list[Callable[[], None]] = []  # of the extensions
+        self.main_thread, self.clock, self.frame = MainThread(), Clock(), Frame()
+        self.mirror: Mirror[GameObject] = Mirror(self.main_thread)
+        self.paths = PathFinder(self.mirror, base.render, base.aspect2d)
+        self.addresses = SceneAddresses(self.mirror, self.paths)
+        self._closing = self._quitting = False
+        ENGINE_PATCH.acquire()
+        try:
+            self.connection = Connection(bus, self.addresses)
+        except BaseException:
+            ENGINE_PATCH.release()
+            raise
+        updates = Updates(self.clock, fixed_dt)
+        self.store = Store(scene, self.mirror, AddressDeaths(self.connection), self.clock, updates)
+        self._audit = Audit(self.store.game_objects)
+        for root in (base.render, base.render2d, getattr(base, "render2dp", None)):
+            if root:
+                self.add_root(root)
+        self.addresses.open(self.store)
+        stages = self.frame.stages
+        for stage, job in (
+            (Stage.BEGIN, self.clock.tick),
+            (Stage.CATCH_UP, self._catch_up),
+            (Stage.POSTS, self.connection.bus.flush),
+            (Stage.START, updates.start),
+            (Stage.TIMERS, self.clock.ring),
+            (
+                Stage.FIXED_UPDATE,
+                partial(updates.fixed_update, stages[Stage.BETWEEN_FIXED_STEPS].run),
+            ),
+            (Stage.UPDATE, updates.update),
+            (Stage.INTERVALS, self.clock.finish_intervals),
+            (Stage.LATE_UPDATE, updates.late_update),
+            (Stage.DESTROY, self.store.destroy_pending),
+        ):
+            stages[stage].jobs[job] = None
+        self.frame.open()
+        base.finalExitCallbacks.append(self._quit)
+
+    def _catch_up(self) -> None:
+        self.clock.fix_dt()
+        errors: Errors = []
+        self.main_thread.run_jobs(errors)
+        self._audit.run(errors)
+        raise_first(errors)
+
+    def add_root(self, path: NodePath) -> None:
+        link = self.mirror.link(path)
+        self.mirror.roots[link] = None
+        errors: Errors = []
+        nodes_moved([link], errors)
+        raise_first(errors)
+
+    def close(self) -> None:
+        if not self._closing:
+            self.main_thread.require("close")
+            self._closing = True
+            destructions.when_idle(self._close)
+
+    def _close(self) -> None:
+        errors: Errors = []
+        for close in self.closers[::-1]:
+            attempt(errors, close)
+        destroy_below(self._tops, self._tops(), errors)
+        self.main_thread.close()
+        self.store.pending_destroy.clear()
+        self.frame.close()
+        self.connection.close()
+        self.mirror.clear()
+        ENGINE_PATCH.release()
+        if self._quit in self.base.finalExitCallbacks:
+            self.base.finalExitCallbacks.remove(self._quit)
+        destructions.finish(errors)
+
+    def _tops(self) -> list[Link]:
+        # Catch up first with moves that were not seen, or a GameObject would be passed over.
+        self.mirror.refresh([link for link in self.mirror.links.values() if link.is_stale()])
+        return self.mirror.tops()
+
+    def _quit(self) -> None:
+        """ShowBase may call this again, and an exception would stop its shutdown."""
+        if self._quitting:
+            return
+        self._quitting = True
+        errors: Errors = []
+        for attachment in sorted(self.store.attachments_of(object), key=attrgetter("rank")):
+            if attachment.life is ALIVE:
+                attempt(errors, attachment.component.on_application_quit)
+        attempt(errors, self.close)
+        for error in errors:
+            if not isinstance(error, SystemExit):
+                traceback.print_exception(error)

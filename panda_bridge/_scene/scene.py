@@ -1,0 +1,168 @@
+"""The scene: where components are attached and nodes are found."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Self, TypeAlias, TypeVar, cast
+
+from direct.showbase.ShowBase import ShowBase
+from panda3d.core import NodePath
+
+from dxmessaging import MessageBus, TargetedMessage
+
+from .._objects.attaching import attach_all
+from .._objects.component import MessageAwareComponent
+from .._objects.game_object import GameObject
+from . import hierarchy
+from .hierarchy import Bubble, check_targeted
+from .parts import Parts
+
+C = TypeVar("C")
+Node: TypeAlias = "NodePath | GameObject | str"
+
+
+class Scene:
+    """Joins a bus, by default the global one, to a ShowBase's scene graph, until `close()`.
+
+    While it is open, the engine's methods that move and remove nodes are wrapped, and text is a
+    path wherever the scene or its bus takes a node or an address.
+    """
+
+    __slots__ = ("__weakref__", "_bubble", "_parts")  # so that `scene.pause = True` is an error
+
+    def __init__(
+        self, base: ShowBase, bus: MessageBus | None = None, *, fixed_dt: float = 1 / 60
+    ) -> None:
+        if not isinstance(base, ShowBase) or not hasattr(base, "taskMgr"):
+            raise TypeError(
+                f"A Scene needs a live ShowBase, as in Scene(ShowBase()), not {base!r}."
+            )
+        if not isinstance(fixed_dt, int | float) or not 0 < fixed_dt < inf:
+            raise ValueError(f"fixed_dt must be a number of seconds above 0, not {fixed_dt!r}.")
+        self._bubble: Bubble | None = None
+        self._parts: Parts = Parts(self, base, bus, fixed_dt)
+
+    @property
+    def bus(self) -> MessageBus:
+        """The bus that its components listen on."""
+        return self._parts.connection.bus
+
+    @property
+    def base(self) -> ShowBase:
+        """The ShowBase that it was opened on."""
+        return self._parts.base
+
+    def attach(self, node: Node, *components: MessageAwareComponent) -> GameObject:
+        """Add components to a node, wake them, and enable them if the node is in the scene."""
+        return attach_all(self._parts.store, self._parts.addresses, ((node, components),))[0]
+
+    def game_object(self, node: Node) -> GameObject | None:
+        """The GameObject of exactly this node, or None."""
+        path = self._parts.addresses.path_unless_dead(node)
+        link = None if path is None else self._parts.mirror.links.get(path)
+        return None if link is None else link.game_object
+
+    def owner_of(self, node: Node) -> GameObject | None:
+        """The nearest GameObject with components at or above a node, or None."""
+        path = self._parts.addresses.path_unless_dead(node)
+        return None if path is None else self._parts.store.owner_of(path)
+
+    def components(self, cls: type[C]) -> list[C]:
+        """Its components of this class or a subclass, inactive ones too, in order of attachment."""
+        if not isinstance(cls, type):
+            raise TypeError(f"Expected a class, as in scene.components(Health), not {cls!r}.")
+        return cast(list[C], [found.component for found in self._parts.store.attachments_of(cls)])
+
+    def find(self, path: str, under: Node | None = None) -> NodePath:
+        """The one node that matches a path. None or several raise PathError."""
+        return self._parts.paths.find(path, self._start_of_search(path, under))
+
+    def find_all(self, pattern: str, under: Node | None = None) -> list[NodePath]:
+        """Every node that matches, each once, in the engine's breadth-first order."""
+        return self._parts.paths.find_all(pattern, self._start_of_search(pattern, under))
+
+    def _start_of_search(self, text: str, under: Node | None) -> NodePath | None:
+        if type(text) is not str:
+            raise TypeError(f"Expected a path as plain text, such as '**/door', not {text!r}.")
+        return None if under is None else self._parts.addresses.live_path(under)
+
+    def emit_at_all(self, message: TargetedMessage, pattern: str) -> int:
+        """Emit at every node that matches and is still there at its turn. Returns how many."""
+        check_targeted(message)
+        return hierarchy.emit_at_each(self._parts.store, message, self.find_all(pattern))
+
+    def emit_down(self, message: TargetedMessage, node: Node) -> int:
+        """Emit at each GameObject at or below a node, parents first. Returns how many."""
+        check_targeted(message)
+        path = self._parts.addresses.path_unless_dead(node)
+        return 0 if path is None else hierarchy.emit_down(self._parts.store, message, path)
+
+    def emit_up(self, message: TargetedMessage, node: Node) -> bool:
+        """Emit at each GameObject from a node up to its root.
+
+        Returns False if a handler called `scene.bubble.stop()` or an interceptor cancelled it.
+        """
+        check_targeted(message)
+        path = self._parts.addresses.path_unless_dead(node)
+        if path is None:
+            return False
+        outer, self._bubble = self._bubble, Bubble(path)
+        try:
+            return hierarchy.emit_up(self._parts.store, message, self._bubble)
+        finally:
+            self._bubble = outer
+
+    @property
+    def bubble(self) -> Bubble | None:
+        """The innermost `emit_up` under way, or None."""
+        return self._bubble
+
+    def add_root(self, node: Node) -> None:
+        """Count a node and all under it as in the scene, from now on."""
+        self._parts.main_thread.require_open("add_root")
+        self._parts.add_root(self._parts.addresses.live_path(node))
+
+    def detached(self) -> list[GameObject]:
+        """The GameObjects under no root. They are kept until reattached or destroyed."""
+        mirror = self._parts.mirror
+        found = []
+        stack = mirror.tops()[::-1]
+        while stack:
+            link = stack.pop()
+            if link not in mirror.roots:
+                if link.game_object is not None:
+                    found.append(link.game_object)
+                stack += reversed(link.children or ())
+        return found
+
+    @property
+    def paused(self) -> bool:
+        """While True, updates, timers, sleeps and intervals stop. Messages and keys do not."""
+        return self._parts.clock.paused
+
+    @paused.setter
+    def paused(self, paused: bool) -> None:
+        self._parts.main_thread.require("Pausing")
+        self._parts.clock.set_pace(bool(paused), self.time_scale)
+
+    @property
+    def time_scale(self) -> float:
+        """Seconds of game time per real second, for updates, timers, sleeps and intervals."""
+        return self._parts.clock.time_scale
+
+    @time_scale.setter
+    def time_scale(self, scale: float) -> None:
+        if not isinstance(scale, int | float) or not 0 <= scale < inf:
+            raise ValueError(f"time_scale must be a number from 0 up, not {scale!r}.")
+        self._parts.main_thread.require("Setting time_scale")
+        self._parts.clock.set_pace(self.paused, float(scale))
+
+    def close(self) -> None:
+        """End every GameObject and component, and leave the nodes as they are. May be repeated."""
+        self._parts.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()

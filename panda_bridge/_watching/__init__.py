@@ -1,0 +1,1 @@
+"""Turns the engine's calls into changes of life."""

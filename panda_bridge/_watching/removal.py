@@ -1,0 +1,168 @@
+"""What `remove_node`, `Actor.cleanup` and a widget's `destroy` do to a node of interest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from direct.actor.Actor import Actor
+from direct.gui.DirectGuiBase import DirectGuiWidget
+from panda3d.core import NodePath
+
+from .._base.errors import Errors, attempt
+from .._graph.links import Link, ancestor_of, is_empty, links_cut_with, node_of, watched
+from .._objects.activation import nodes_moved
+from .._objects.destruction import destructions
+from .._objects.game_object import GameObject, SubclassedNode
+
+# Hooks may attach to what is being destroyed, and what they attach may do so again.
+_MOST_GENERATIONS = 8
+
+
+def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool) -> None:
+    """Destroy the GameObjects that go with a node, and then make the engine's own call."""
+    if is_empty(subject):
+        return  # removed by something else while it waited
+    held = watched.get(node_of(subject))
+    if type(held) is Link and held.path == subject:
+        path, everywhere = held.path, [held]
+    else:
+        path = ancestor_of(subject, 0)
+        everywhere = links_cut_with(path)
+    links = everywhere
+    for link in everywhere:
+        if not link.mirror.main_thread.is_current():
+            links = [other for other in links if other is not link]
+            link.mirror.main_thread.later(remove_unseen, link)
+    if not links:
+        engine_call()
+        return
+    if cleans_up:
+        destructions.clean_ups[id(subject)] = engine_call
+    if destructions.under_way and (
+        (is_held_up := destructions.holds_up(links)) or destructions.is_too_deep()
+    ):
+        retry = partial(remove, subject, engine_call, False)
+        if cleans_up:
+            retry = partial(_retry_clean_up, subject, path)
+        destructions.waiting.append(retry if is_held_up else _deafened_until(retry, links))
+        return
+    errors: Errors = []
+    subclassed = destroy_below(partial(_own_links_cut_with, path), links, errors)
+    if subclassed:
+        _clean_up(subclassed, errors)
+    links = _own_links_cut_with(path) if path.node() in watched else []
+    if links:
+        _drop_followers(links, errors)
+    if cleans_up:
+        _run_own_clean_up(subject, errors)
+    elif not is_empty(subject):
+        attempt(errors, engine_call)
+    if links:
+        nodes_moved(links, errors)
+    if errors or destructions.waiting:
+        destructions.finish(errors)
+
+
+def destroy_below(
+    find_tops: Callable[[], list[Link]], tops: list[Link[GameObject]], errors: Errors
+) -> list[SubclassedNode]:
+    """Destroy every GameObject at or below some links, until hooks have left no new ones."""
+    subclassed: list[SubclassedNode] = []
+    under_way = destructions.under_way
+    generation, depth = 0, len(under_way)
+    try:
+        while tops:
+            generation += 1
+            if generation == _MOST_GENERATIONS:
+                destructions.exhausted += 1
+            destroyed = 0
+            for top in tops:
+                for notice in top.mirror.before_leaving:
+                    attempt(errors, notice, top)
+                if top.children:
+                    under_way.append(top.path)
+                    for link in top.ascend():
+                        # A hook may have moved it to safety.
+                        if link.game_object is not None and top.path.is_ancestor_of(link.path):
+                            destroyed += link.game_object._end(subclassed, errors)
+                    under_way.pop()
+                elif top.game_object is not None:
+                    destroyed += top.game_object._end(subclassed, errors)
+            if not destroyed or (len(tops) == 1 and top.node not in watched):
+                break
+            tops = find_tops()
+    finally:
+        # Even if the stack overflows in here, later removals must not wait for this one.
+        del under_way[depth:]
+        if generation >= _MOST_GENERATIONS:
+            destructions.exhausted -= 1
+    return subclassed
+
+
+def _deafened_until(retry: Callable[[], None], tops: list[Link]) -> Callable[[], None]:
+    """Its caller takes it for dead, so it must not be hit, and die, a second time meanwhile."""
+    game_objects = [link.game_object for top in tops for link in top.descend() if link.game_object]
+    hearing = [token for each in game_objects for token in each._tokens() if token.enabled]
+    for token in hearing:
+        token.disable()
+
+    def hear_again_and_retry() -> None:
+        for token in hearing:
+            token.enable()  # for its own NodeRemoved
+        retry()
+
+    return hear_again_and_retry
+
+
+def _retry_clean_up(subject: NodePath, path: NodePath) -> None:
+    if engine_call := destructions.clean_ups.pop(id(subject), None):
+        if is_empty(subject):
+            NodePath.assign(subject, path)
+        remove(subject, engine_call, True)
+
+
+def remove_unseen(link: Link, errors: Errors) -> None:
+    """Catch up with a node that was removed on another thread, or behind the wrappers' back."""
+    links = link.mirror.links
+
+    def find() -> list[Link]:
+        return [links[link.path]] if link.path in links else []
+
+    _clean_up(destroy_below(find, find(), errors), errors)
+    _drop_followers(find(), errors)
+    nodes_moved(find(), errors)
+    attempt(errors, destructions.finish, [])
+
+
+def _own_links_cut_with(path: NodePath) -> list[Link]:
+    return [link for link in links_cut_with(path) if link.mirror.main_thread.is_current()]
+
+
+def _drop_followers(tops: list[Link], errors: Errors) -> None:
+    for top in tops:
+        mirror = top.mirror
+        for link in top.ascend():
+            if top.path.is_ancestor_of(link.path):
+                followers, link.followers = link.followers or (), None
+                for follower in followers:
+                    attempt(errors, follower.node_removed)
+                mirror.roots.pop(link, None)
+                mirror.prune(link)
+
+
+def _clean_up(subclassed: list[SubclassedNode], errors: Errors) -> None:
+    for node, path in subclassed:
+        if id(node) in destructions.clean_ups:
+            _run_own_clean_up(node, errors)
+        elif isinstance(node, Actor | DirectGuiWidget):
+            if is_empty(node):
+                if isinstance(node, DirectGuiWidget) and node.guiId not in node.guiDict:
+                    continue
+                NodePath.assign(node, path)  # neither can clean up once it is emptied
+            attempt(errors, node.cleanup if isinstance(node, Actor) else node.destroy)
+
+
+def _run_own_clean_up(subject: NodePath, errors: Errors) -> None:
+    if engine_call := destructions.clean_ups.pop(id(subject), None):
+        attempt(errors, engine_call)

@@ -1,0 +1,193 @@
+"""What an optional part is built on: collisions, levels, the inspector, or one of your own.
+
+It also has the scene's own public names, so that such a part needs no other import.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, Self
+
+from panda3d.core import NodePath
+
+from dxmessaging import Message, MessagingError
+from dxmessaging.engine import name_exports
+
+from ._base.errors import PathError, attempt, raise_first
+from ._base.patching import Patch
+from ._graph.links import Follower, Link, ancestor_of
+from ._objects import attaching
+from ._objects.component import MessageAwareComponent
+from ._objects.fields import Field, fields_of
+from ._objects.game_object import GameObject
+from ._scene.frame import Stage
+from ._scene.scene import Node, Scene
+
+__all__ = [
+    "Branch",
+    "Extension",
+    "Field",
+    "Follower",
+    "GameObject",
+    "MessageAwareComponent",
+    "Node",
+    "Patch",
+    "PathError",
+    "Scene",
+    "Stage",
+    "attach_all",
+    "attempt",
+    "fields_of",
+    "raise_first",
+]
+
+
+class Extension:
+    """An optional part's hold on a scene. All that it begins ends at `close()`, or with the scene.
+
+    `on_close` is called then, once, while the scene's GameObjects are still there.
+    """
+
+    def __init__(self, scene: Scene, on_close: Callable[[], object] | None = None) -> None:
+        if not isinstance(scene, Scene):
+            raise TypeError(f"The first argument is the Scene, not {scene!r}.")
+        self.closed: bool = False
+        self._parts = scene._parts
+        self._parts.main_thread.require_open("An optional part")
+        self._following: dict[Follower, _Following] = {}
+        self._undo = ExitStack()
+        self._parts.closers.append(self.close)
+        self._undo.callback(self._parts.closers.remove, self.close)
+        if on_close is not None:
+            self._undo.callback(on_close)
+
+    def run_at(self, stage: Stage, job: Callable[[], object]) -> None:
+        """Call `job` in every frame, paused or not, after the scene's own work at that stage."""
+        self._require_open()
+        jobs, own = self._parts.frame.stages[stage].jobs, partial(job)
+        jobs[own] = None
+        self._undo.callback(jobs.pop, own, None)
+
+    def node_path(self, node: Node) -> NodePath:
+        """A NodePath of its own, for whatever the scene takes as a node."""
+        return ancestor_of(self._parts.addresses.live_path(node), 0)
+
+    def follow(self, node: Node, follower: Follower) -> bool:
+        """Tell `follower` what becomes of one node. Returns whether that is in the scene now."""
+        self._require_open()
+        path = self._parts.addresses.live_path(node)
+        self.unfollow(follower)
+        following = self._following[follower] = _Following(self, follower)
+        following.link = self._parts.mirror.follow(path, following)
+        return following.link.active
+
+    def unfollow(self, follower: Follower) -> None:
+        """Stop telling it, and let go of its node. May be repeated."""
+        if following := self._following.pop(follower, None):
+            self._parts.mirror.unfollow(following.link, following)
+
+    def before_leaving(self, notice: Callable[[NodePath], object]) -> None:
+        """Call `notice` with the top of each branch that leaves the scene."""
+        notices = self._parts.mirror.before_leaving
+        notices.append(lambda link: notice(ancestor_of(link.path, 0)))
+        self._undo.callback(notices.remove, notices[-1])
+
+    @property
+    def game_object_count(self) -> int:
+        """How many GameObjects the scene has."""
+        return len(self._parts.store.game_objects)
+
+    def tops(self) -> list[Branch]:
+        """The roots, and the heads of the detached branches that the scene knows."""
+        return [Branch(link) for link in self._parts.mirror.tops()]
+
+    def is_known(self, node: NodePath) -> bool:
+        """Whether a node is in the scene or under a GameObject."""
+        link: Link | None = self._parts.mirror.peek(node)
+        if link is not None and link.active:
+            return True
+        while link is not None and link.game_object is None:
+            link = link.parent
+        return link is not None
+
+    def departures(self, game_object: GameObject) -> int:
+        """How often it has left the scene, which tells a pooled object's lives apart."""
+        return game_object._departures
+
+    def would_hear(self, message_type: type[Message], game_object: GameObject) -> bool:
+        """False only if nobody listens for that, so that the message need not be made."""
+        return self._parts.connection.would_hear(message_type, game_object._link.path)
+
+    def on_main_thread(self) -> bool:
+        """Whether hooks may run here and now."""
+        return self._parts.main_thread.is_current()
+
+    def close(self) -> None:
+        """End all that it began, and call `on_close`. May be repeated."""
+        self.closed = True
+        while self._following:
+            self.unfollow(next(reversed(self._following)))
+        self._undo.close()
+
+    def _require_open(self) -> None:
+        self._parts.main_thread.require("An Extension")
+        if self.closed:
+            raise MessagingError("This Extension is closed. Make a new one on an open scene.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+
+class _Following:
+    __slots__ = ("extension", "follower", "link")
+    link: Link
+
+    def __init__(self, extension: Extension, follower: Follower) -> None:
+        self.extension, self.follower = extension, follower
+
+    def node_moved(self, active: bool) -> None:
+        if self.follower in self.extension._following:
+            self.follower.node_moved(active)
+
+    def node_removed(self) -> None:
+        if self.extension._following.pop(self.follower, None):
+            self.follower.node_removed()
+
+
+class Branch:
+    """A node that the scene knows: a root, a GameObject, or an ancestor of one."""
+
+    __slots__ = ("_link", "active", "game_object", "is_root")
+
+    def __init__(self, link: Any) -> None:
+        """Only an Extension makes one."""
+        self._link: Link = link
+        self.game_object: GameObject | None = link.game_object
+        self.active: bool = link.active
+        self.is_root: bool = link in link.mirror.roots
+
+    @property
+    def node(self) -> NodePath:
+        """Its NodePath."""
+        return ancestor_of(self._link.path, 0)
+
+    def __len__(self) -> int:
+        return len(self._link.children or ())
+
+    def __iter__(self) -> Iterator[Branch]:
+        return map(Branch, (*(self._link.children or ()),))
+
+
+def attach_all(
+    scene: Scene, requests: Sequence[tuple[Node, Sequence[MessageAwareComponent]]]
+) -> list[GameObject]:
+    """As `scene.attach`, for many nodes at once: all components wake before any is enabled."""
+    return attaching.attach_all(scene._parts.store, scene._parts.addresses, requests)
+
+
+name_exports(globals())
