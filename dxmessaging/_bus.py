@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import overload
 from weakref import WeakSet
 
-from ._core.addresses import ANY, check_address
+from ._core.addresses import NOT_ADDRESSES, check_address
 from ._core.errors import MessagingError
 from ._core.messages import (
     OMITTED,
@@ -22,8 +23,9 @@ from ._dispatch.failures import explain_failure
 from ._dispatch.planning import compiled, plan_for
 from ._dispatch.posts import Post, PostQueue
 from ._dispatch.stack import begins_an_emit
+from ._registry.entries import Entry
 from ._registry.log import RegistrationLog
-from ._registry.plans import Calls
+from ._registry.plans import Calls, FixedPlan
 from ._registry.registry import PLAIN_ADDRESSES, Registry
 from ._registry.routes import Route
 from ._tracing.tracer import Tracer
@@ -48,7 +50,7 @@ class MessageBus:
         self._targeted = registry.routes.by_kind[TargetedMessage]
         self._broadcast = registry.routes.by_kind[BroadcastMessage]
         self._routes = registry.routes.by_type
-        self._posts = PostQueue(registry.lock)
+        self._posts = PostQueue(registry)
         self._dispatcher = Dispatcher(registry)
         self._tracer = Tracer(registry, self._dispatcher)
         all_buses.add(self)
@@ -135,7 +137,7 @@ class MessageBus:
         elif kind is UntargetedMessage:
             plan = route.shared
         else:
-            if address is None or address is ANY or address is OMITTED:
+            if type(address) in NOT_ADDRESSES:
                 check_address(address)
             registry = self._registry
             address = registry.resolver.resolve(address, kind)
@@ -158,6 +160,11 @@ class MessageBus:
             if calls is not None:
                 return calls
         return _NOTHING_LEFT if route.deliver(route, plan, message, address) else None
+
+    @begins_an_emit
+    def _emit_to(self, entries: Iterable[Entry], message: Message, key: object) -> bool:
+        route = self._routes.get(type(message)) or self._route_of(type(message))
+        return route.deliver(route, FixedPlan(entries), message, key)
 
     def _route_of(self, message_type: type) -> Route:
         tracer = self._tracer
@@ -197,6 +204,9 @@ class MessageBus:
                 self.emit(post.message)
             elif post.kind is TargetedMessage:
                 self.emit_at(post.message, post.address)
+            elif post.patterns or post.last_listeners:
+                key = self._registry.resolver.resolve(post.address, BroadcastMessage)
+                self._emit_to(self._posts.listeners_of(post, key), post.message, key)
             else:
                 self.emit_from(post.message, post.address)
 
@@ -209,7 +219,7 @@ class MessageBus:
                     "This bus has an open scene, whose components would go deaf. "
                     "Call scene.close() before bus.clear()."
                 )
-            self._posts.waiting.clear()
+            self._posts.clear()
             for entry in registry.entries():
                 entry.remove()
             registry.routes.reset()

@@ -6,9 +6,55 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ._bus import MessageBus
-from ._core.messages import current
+from ._core.errors import AddressError
+from ._core.messages import BroadcastMessage, Message, TargetedMessage, current, kind_of
+from ._core.text import brief
+from ._dispatch.planning import would_hear
 
-current.bus = MessageBus()
+connected: list[MessageBus] = []
+"""The buses that have an engine's connection."""
+
+
+class _ByAddress:
+    """Stands in for the global bus while an address may belong to a scene on another."""
+
+    def emit_at(self, message: TargetedMessage, target: object) -> bool:
+        return bus_for(message, target).emit_at(message, target)
+
+    def emit_from(self, message: BroadcastMessage, source: object) -> bool:
+        return bus_for(message, source).emit_from(message, source)
+
+
+def bus_for(message: Message, address: object) -> MessageBus:
+    """The bus for an emit that names none."""
+    owners = [bus for bus in connected if bus._registry.resolver.owns(address)]
+    owners.sort(key=lambda bus: bus is not current.bus)
+    if not owners or owners == [current.bus] or kind_of(type(message)) is None:
+        return current.bus
+    if current.bus not in connected:
+        owners.append(current.bus)
+    heard = [bus for bus in owners if _is_heard(bus, type(message), address)]
+    if current.bus in heard and current.bus in connected:
+        return current.bus
+    if len(heard) > 1:
+        raise AddressError(
+            f"{type(message).__name__} has listeners for {brief(address)} on several buses. Name "
+            "one: pass scene.bus, or use a component's self.send or self.broadcast."
+        )
+    return (heard or owners)[0]
+
+
+def _is_heard(bus: MessageBus, message_type: type[Message], address: object) -> bool:
+    key = bus._registry.resolver.resolve(address, Message)
+    return would_hear(bus._registry, bus._route_of(message_type), key)
+
+
+def set_global_bus(bus: MessageBus) -> None:
+    current.bus = bus
+    current.addressed = _ByAddress() if any(other is not bus for other in connected) else bus
+
+
+set_global_bus(MessageBus())
 
 
 def global_bus() -> MessageBus:
@@ -19,11 +65,12 @@ def global_bus() -> MessageBus:
 @contextmanager
 def use_bus(bus: MessageBus) -> Iterator[MessageBus]:
     """Make `bus` the global bus, for all threads, until the `with` block ends."""
-    previous, current.bus = current.bus, chosen_bus(bus)
+    previous = current.bus
+    set_global_bus(chosen_bus(bus))
     try:
         yield bus
     finally:
-        current.bus = previous
+        set_global_bus(previous)
 
 
 def chosen_bus(bus: MessageBus | None) -> MessageBus:

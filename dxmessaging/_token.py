@@ -45,12 +45,13 @@ class MessageRegistrationToken(Account):
     in the same way again returns the first registration.
     """
 
-    __slots__ = ("_closed",)
+    __slots__ = ("_closed", "_subject")
 
     def __init__(self, bus: MessageBus | None = None) -> None:
         self._registry = (bus if type(bus) is MessageBus else chosen_bus(bus))._registry
         self._hearing = True
         self._closed = False
+        self._subject: object = None  # the engine's object whose own token this is
         self._bundle = self._singles = None
 
     @overload
@@ -92,7 +93,7 @@ class MessageRegistrationToken(Account):
         A targeted class needs `target=` and a broadcast class `source=`; `ANY` means all. Lower
         `priority` runs first. With `once`, the listener is removed just before it runs.
         """
-        address = choose_address(message_type, target, source)
+        address = self._choose(message_type, target, source)
         return self._register(HANDLER, message_type, listener, address, priority, once)
 
     @overload
@@ -139,7 +140,7 @@ class MessageRegistrationToken(Account):
         It returns None or True to pass the message on, False to cancel it, another instance of
         the same class to replace it, or `Redirect(address)`. The parameters are as for `register`.
         """
-        address = choose_address(message_type, target, source)
+        address = self._choose(message_type, target, source)
         return self._register(INTERCEPTOR, message_type, listener, address, priority, once)
 
     @overload
@@ -177,7 +178,7 @@ class MessageRegistrationToken(Account):
         once: bool = False,
     ) -> Registration:
         """Add a listener that runs after the handlers. The parameters are as for `register`."""
-        address = choose_address(message_type, target, source)
+        address = self._choose(message_type, target, source)
         return self._register(POST_PROCESSOR, message_type, listener, address, priority, once)
 
     def register_global_accept_all(
@@ -185,6 +186,10 @@ class MessageRegistrationToken(Account):
     ) -> Registration:
         """Add a listener for every message that is not cancelled. It runs before the handlers."""
         return self._register(ACCEPT_ALL, Message, listener, OMITTED, priority, once)
+
+    def _choose(self, message_type: type[Message], target: object, source: object) -> object:
+        advice = "" if self._subject is None else self._registry.resolver.advice
+        return choose_address(message_type, target, source, advice)
 
     def _register(
         self,
@@ -209,6 +214,9 @@ class MessageRegistrationToken(Account):
                     "This token is closed, or its owner is destroyed. Register on a new token; "
                     "to stop listening for a while, use disable() and not close()."
                 )
+            called = listener
+            if self._subject is not None and order is None:
+                called, address = registry.resolver.adapt(self._subject, listener, address)
             place: object = None
             keys: tuple[object, ...] = ()
             pattern = None
@@ -222,7 +230,7 @@ class MessageRegistrationToken(Account):
             if order is None:
                 order = registry.next_order
                 registry.next_order += 1
-            entry = SingleEntry(rule, listener, keys, pattern, self, order)
+            entry = SingleEntry(rule, called, keys, pattern, self, order)
             entry.identity = (
                 rule.role,
                 rule.message_type,
@@ -239,6 +247,7 @@ class MessageRegistrationToken(Account):
                 self._singles = {}
             self._singles[entry.identity] = entry
             entry.registration = Registration(entry)
+            entry.is_adapted = called is not listener
             registry.add(entry)
             return entry.registration
 
@@ -281,6 +290,7 @@ class MessageRegistrationToken(Account):
             with self._registry.lock:
                 self._closed = True
                 self._hearing = False
+                self._subject = None
                 self._registry.remove_all(self)
 
     def __enter__(self) -> Self:

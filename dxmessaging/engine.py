@@ -9,17 +9,22 @@ from collections.abc import KeysView
 from types import MethodType
 
 from ._bus import MessageBus
-from ._core.addresses import AddressPattern, AddressResolver, PatternIndex, check_address
-from ._core.callers import hide_frames
+from ._core.addresses import (
+    AddressPattern,
+    AddressResolver,
+    PatternIndex,
+    RelativeAddress,
+    check_address,
+)
+from ._core.callers import hide_frames, user_frame
 from ._core.errors import MessagingError
 from ._core.exports import name_exports
 from ._core.messages import OMITTED, Message
 from ._core.rules import Role, choose_address
-from ._default_bus import chosen_bus
-from ._dispatch.planning import general_of
+from ._default_bus import chosen_bus, connected, global_bus, set_global_bus
+from ._dispatch.planning import would_hear
+from ._dispatch.stack import emit_context, in_context
 from ._registry.bundles import Bundle, Declaration, Declarations, Own
-from ._registry.entries import Registration
-from ._registry.plans import NO_LISTENERS
 from ._registry.registry import PLAIN_ADDRESSES
 from ._token import MessageRegistrationToken
 from ._tracing.notes import AddressNote
@@ -34,12 +39,16 @@ __all__ = [
     "Declarations",
     "Own",
     "PatternIndex",
+    "RelativeAddress",
     "Role",
     "check_address",
     "choose_address",
+    "emit_context",
     "hide_frames",
+    "in_context",
     "name_exports",
     "note_address",
+    "user_frame",
 ]
 
 
@@ -51,6 +60,9 @@ class Connection:
 
     def __init__(self, bus: MessageBus | None, resolver: AddressResolver) -> None:
         self.bus: MessageBus = chosen_bus(bus)
+        self._posted_from = self.bus._posts.by_source
+        self.new_types: set[type] = self.bus._registry.new_types
+        """The classes that have gained a listener since the engine last emptied this."""
         self.resolver: AddressResolver = resolver
         registry = self._registry = self.bus._registry
         self.heard: KeysView[object] = registry.keyed.keys()
@@ -70,25 +82,19 @@ class Connection:
                     registry.rekey(old, new)
             registry.resolver = resolver
             registry.routes.reset()
+        connected.append(self.bus)
+        set_global_bus(global_bus())
 
     def would_hear(self, message_type: type[Message], key: object, or_trace: bool = False) -> bool:
         """False only if nothing is registered for that emit, so that it can be skipped."""
         registry = self._registry
         route = registry.routes.by_type.get(message_type) or self.bus._route_of(message_type)
-        if (route.general or general_of(registry, route)) is not NO_LISTENERS or route.patterns:
-            return True
-        if or_trace and self.bus._tracer.watchers:
-            return True
-        held = registry.keyed.get(key, ())
-        if isinstance(held, dict):
-            return not route.ancestry.isdisjoint(held)
-        for item in held:
-            if not route.ancestry.isdisjoint(item.rule.types):
-                return True
-        return False
+        return would_hear(registry, route, key) or (or_trace and bool(self.bus._tracer.watchers))
 
     def forget(self, key: object) -> None:
         """End every registration for a dead address. They still hear the emits under way."""
+        if key in self._posted_from:
+            self.bus._posts.source_dies(key)
         self._registry.forget(key)
 
     def declare(
@@ -100,7 +106,7 @@ class Connection:
     ) -> MessageRegistrationToken:
         """Make a token that holds an object's declared methods. Close it before its keys die."""
         token = MessageRegistrationToken(self.bus)
-        token._hearing = enabled
+        token._hearing, token._subject = enabled, subject
         if declarations._count:
             registry = self._registry
             with registry.lock:
@@ -113,19 +119,11 @@ class Connection:
                     token._add(declared._rule, listener, declared._address, order + number)
         return token
 
-    def mark(self) -> int:
-        """A point in time, for `registered_since`."""
-        return self._registry.next_order
-
-    def registered_since(self, token: MessageRegistrationToken, mark: int) -> list[Registration]:
-        """The registrations that `token` has gained since `mark`, duplicates left out."""
-        gained = []
-        with self._registry.lock:
-            for entry in reversed((token._singles or {}).values()):
-                if entry.order < mark:
-                    break
-                gained.append(entry.registration)
-        return gained
+    def remove_adapted(self, token: MessageRegistrationToken) -> None:
+        """End the token's registrations whose listeners `adapt` replaced."""
+        for entry in (*token._singles.values(),) if token._singles else ():
+            if entry.is_adapted:
+                entry.remove()
 
     def close(self) -> None:
         """End the registrations that have a pattern, and give the bus its plain addresses back."""
@@ -135,6 +133,10 @@ class Connection:
                 entry.remove()
             registry.resolver = PLAIN_ADDRESSES
             registry.routes.reset()
+            registry.new_types.clear()
+        if self.bus in connected:
+            connected.remove(self.bus)
+        set_global_bus(global_bus())
 
 
 def note_address(bus: MessageBus, address: object) -> AddressNote:

@@ -23,6 +23,7 @@ from ._objects.component import MessageAwareComponent
 from ._objects.fields import Field, fields_of
 from ._objects.game_object import GameObject
 from ._scene.frame import Stage
+from ._scene.mistakes import needs_a_sender
 from ._scene.scene import Node, Scene
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "attempt",
     "fields_of",
     "raise_first",
+    "sent_by_a_part",
 ]
 
 
@@ -69,6 +71,12 @@ class Extension:
         jobs, own = self._parts.frame.stages[stage].jobs, partial(job)
         jobs[own] = None
         self._undo.callback(jobs.pop, own, None)
+
+    def sends(self, message_type: type[Message]) -> None:
+        """Say that this part sends a class that is marked with `sent_by_a_part`."""
+        senders = self._parts.missing_senders.senders
+        senders[message_type] += 1
+        self._undo.callback(senders.subtract, [message_type])
 
     def node_path(self, node: Node) -> NodePath:
         """A NodePath of its own, for whatever the scene takes as a node."""
@@ -181,6 +189,11 @@ class Branch:
 
     def __iter__(self) -> Iterator[Branch]:
         return map(Branch, (*(self._link.children or ()),))
+
+
+def sent_by_a_part(message_type: type[Message], fix: str) -> None:
+    """Have a scene warn, with `fix`, of a listener for this class while no part `sends` it."""
+    needs_a_sender[message_type] = fix
 
 
 def attach_all(

@@ -93,11 +93,14 @@ class Unit(MessageAwareComponent):
         elif self.pace:
             self.x += self.speed * self.pace * dt
             if abs(self.x) > self.ground.half_width:
+                # In a new row, or each army would end up with rows that the other never enters.
                 self.x = -FORWARD[self.team] * self.ground.half_width
+                self.y = self.ground.half_width * self.ground.dice.triangular(-0.55, 0.55)
+                self.body.set_y(self.y)
             self.body.set_x(self.x)
             if round(self.x) != self.cell[0]:
                 self.leave_cell()
-                self.cell = (round(self.x), self.cell[1])
+                self.cell = (round(self.x), round(self.y))
         if self.active:
             self.friends[self.cell] = self.address
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
+from types import NoneType
 from typing import Any, Final
 
 from .errors import AddressError
@@ -24,6 +26,20 @@ class _Any(Enum):
 
 ANY: Final = _Any.ANY
 """In a registration: every target, or every source."""
+
+
+NOT_ADDRESSES: set[type] = {NoneType, _Any, type(OMITTED)}
+
+
+class RelativeAddress(Enum):
+    """The base of an engine's words, such as "my node", that only an object's own token knows."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        NOT_ADDRESSES.add(cls)
+
+    def __repr__(self) -> str:
+        return self.name
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +97,9 @@ class AddressResolver:
     class is what a bus without an engine uses.
     """
 
+    advice: str = ""
+    """Added to the error when an object's own token is given no address."""
+
     def resolve(self, address: object, kind: type[Message]) -> object:
         """The key for an emit, or None to drop the message. A key must resolve to itself."""
         return address
@@ -92,6 +111,16 @@ class AddressResolver:
     def keep(self, address: object) -> object:
         """The key or the `AddressPattern` for a registration."""
         return address
+
+    def adapt(
+        self, subject: object, listener: Callable[..., object], address: object
+    ) -> tuple[Callable[..., object], object]:
+        """The listener and the address to register, when an object's own token is given these."""
+        return listener, address
+
+    def owns(self, address: object) -> bool:
+        """Whether an emit at this address that names no bus may be meant for this engine's."""
+        return False
 
     def adopt(self, address: object) -> object:
         """An equal key for an address that the bus had before the engine came, or an error."""
@@ -153,6 +182,11 @@ def check_address(address: object) -> None:
         )
     if address is OMITTED:
         raise TypeError("The address is missing: write emit_at(target) or emit_from(source).")
+    if isinstance(address, RelativeAddress):
+        raise AddressError(
+            f"{address!r} means something only in a component's declarations, token and wait_for. "
+            "Here, give the node or the component itself."
+        )
     try:
         hash(address)
     except TypeError:

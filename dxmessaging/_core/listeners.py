@@ -76,6 +76,8 @@ def _reject_deferred(listener: Callable[..., object]) -> None:
 
 def name_of(listener: Any) -> str:
     """A name such as `Health.take`, which uses the class of a method's own object."""
+    if type(listener) is FunctionType:
+        listener = getattr(listener, "__wrapped__", listener)
     while isinstance(listener, partial):
         listener = listener.func
     if type(listener) is MethodType:

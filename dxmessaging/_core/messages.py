@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 if TYPE_CHECKING:
     from .._bus import MessageBus
 
 
+class Addressed(Protocol):
+    def emit_at(self, message: TargetedMessage, target: object, /) -> bool: ...
+    def emit_from(self, message: BroadcastMessage, source: object, /) -> bool: ...
+
+
 class _Current:
     """Holds the global bus where the messages' own methods reach it without a call."""
 
-    __slots__ = ("bus",)
+    __slots__ = ("addressed", "bus")
     bus: MessageBus
+    addressed: Addressed  # that bus or, while an engine is connected to another, what chooses
 
 
 current = _Current()
@@ -69,7 +75,7 @@ class TargetedMessage(Message):
     def emit_at(self, target: object, bus: MessageBus | None = None) -> bool:
         """Deliver this to `target` on `bus`, or on the global bus. See `MessageBus.emit`."""
         try:
-            return (current.bus if bus is None else bus).emit_at(self, target)
+            return (current.addressed if bus is None else bus).emit_at(self, target)
         except AttributeError:
             _check_bus(bus, "emit_at")
             raise
@@ -83,7 +89,7 @@ class BroadcastMessage(Message):
     def emit_from(self, source: object, bus: MessageBus | None = None) -> bool:
         """Deliver this from `source` on `bus`, or on the global bus. See `MessageBus.emit`."""
         try:
-            return (current.bus if bus is None else bus).emit_from(self, source)
+            return (current.addressed if bus is None else bus).emit_from(self, source)
         except AttributeError:
             _check_bus(bus, "emit_from")
             raise

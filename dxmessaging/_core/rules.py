@@ -72,7 +72,9 @@ shared_rule: Callable[[Role, type, int, bool, int], Rule] = lru_cache(maxsize=10
 _KEYWORDS = {TargetedMessage: "target", BroadcastMessage: "source"}
 
 
-def choose_address(message_type: object, target: object, source: object) -> object:
+def choose_address(
+    message_type: object, target: object, source: object, advice: str = ""
+) -> object:
     """The one of `target` and `source` that the class needs, or OMITTED if it needs neither."""
     kind = kind_of(message_type)
     if kind is None or not isinstance(message_type, type):
@@ -87,7 +89,7 @@ def choose_address(message_type: object, target: object, source: object) -> obje
         keyword = _KEYWORDS[kind]
         raise TypeError(
             f"{name} is a {kind.__name__}: give it {keyword}= and no other address. "
-            f"A listener can hear them all with {keyword}=ANY."
+            f"A listener can hear them all with {keyword}=ANY.{advice.format(keyword)}"
         )
     return address
 

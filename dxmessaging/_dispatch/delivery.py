@@ -7,9 +7,8 @@ from typing import Any, Protocol
 from .._core.addresses import Redirect, check_address
 from .._core.listeners import name_of
 from .._core.messages import UntargetedMessage
-from .._core.rules import INTERCEPTOR
 from .._registry.entries import Entry, Owner, Show
-from .._registry.plans import ALONE, Entries, Plan, in_calling_order
+from .._registry.plans import ALONE, Entries, FixedPlan, Plan
 from .._registry.registry import Registry, Switch
 from .._registry.routes import Route
 from .failures import explain_failure
@@ -38,7 +37,7 @@ class Dispatcher:
         registry = self._registry
         if plan.key is not None:
             key = plan.key
-        if route.version is ALONE:
+        if route.version is ALONE or plan.is_fixed:
             interceptors, receivers = plan.own.interceptors, plan.own.receivers
         else:
             interceptors, receivers = lineup(registry, route, plan, key, message)
@@ -90,6 +89,8 @@ class Dispatcher:
         except Exception as error:
             explain_failure(error, entry, message)
             raise
+        finally:
+            switch = None  # or a kept traceback would hold every switch from now on
         return True
 
     def _as_it_was(
@@ -104,13 +105,12 @@ class Dispatcher:
             while switch is not registry.next_switch:
                 was_hearing.setdefault(switch.owner, switch.was_hearing)
                 switch = switch.following
-            live = in_calling_order(
+            live = FixedPlan(
                 entry
                 for entry in all_entries(registry, route.ancestry, key, message)
                 if entry.order < first_new and was_hearing.get(entry.owner, entry.owner._hearing)
-            )
-        intercepting = sum(entry.rule.role is INTERCEPTOR for entry in live)
-        return (*live[:intercepting],), (*live[intercepting:],)
+            ).own
+        return live.interceptors, live.receivers
 
 
 def _new_address(verdict: object, entry: Entry, route: Route) -> object:

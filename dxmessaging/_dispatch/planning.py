@@ -67,6 +67,19 @@ def lineup(
     return plan.own.joined(general)
 
 
+def would_hear(registry: Registry, route: Route, key: object) -> bool:
+    """False only if an emit could reach nobody."""
+    if (route.general or general_of(registry, route)) is not NO_LISTENERS or route.patterns:
+        return True
+    held = registry.keyed.get(key, ())
+    if isinstance(held, dict):
+        return not route.ancestry.isdisjoint(held)
+    for item in held:
+        if not route.ancestry.isdisjoint(item.rule.types):
+            return True
+    return False
+
+
 def matching(
     groups: tuple[ByPattern, ...], key: object, message: object
 ) -> tuple[AddressPattern, ...]:

@@ -5,46 +5,91 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from threading import RLock
 from typing import Any
 
+from .._core.addresses import AddressPattern
 from .._core.errors import MessagingError
-from .._core.messages import Message
+from .._core.messages import BroadcastMessage, Message
+from .._registry.entries import Entry
+from .._registry.registry import PLAIN_ADDRESSES, Registry
+from .planning import all_entries, entries_of, matching
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Post:
     kind: type[Message]
     message: Any
     address: object
     origin: Any  # for a tracer: where it was posted
     number: int = 0
+    # News outlives its source, so it remembers who was listening there.
+    source: object = None
+    patterns: tuple[AddressPattern, ...] = ()
+    last_listeners: tuple[Entry, ...] = ()
 
 
 class PostQueue:
     """Takes posts from any thread, and gives them back in order."""
 
-    def __init__(self, lock: RLock) -> None:
+    def __init__(self, registry: Registry) -> None:
         self.waiting: deque[Post] = deque()
-        self._lock = lock
+        self.by_source: dict[object, deque[Post]] = {}
+        self._registry = registry
         self._posted = 0
 
     def put(self, post: Post, limit: int) -> None:
-        with self._lock:
+        registry = self._registry
+        with registry.lock:
             if len(self.waiting) >= limit:
                 raise MessagingError(
                     f"{len(self.waiting):,} posted messages are waiting. Call bus.flush() every "
                     "frame, or raise the limit with MessageBus(max_pending=...)."
                 )
+            if post.kind is BroadcastMessage and registry.resolver is not PLAIN_ADDRESSES:
+                post.source = registry.resolver.resolve(post.address, post.kind)
+                self._match(post)
+                self.by_source.setdefault(post.source, deque()).append(post)
             post.number = self._posted = self._posted + 1
             self.waiting.append(post)
+
+    def _match(self, post: Post) -> None:
+        if self._registry.patterns:
+            groups = self._registry.patterns_for(frozenset(type(post.message).__mro__))
+            post.patterns += matching(groups, post.source, post.message)
+
+    def source_dies(self, key: object) -> None:
+        with self._registry.lock:
+            for post in self.by_source.pop(key, ()):
+                self._match(post)
+                ancestry = frozenset(type(post.message).__mro__)
+                post.last_listeners = (*self._registry.entries_at(key, ancestry),)
+                post.source = None
+
+    def listeners_of(self, post: Post, key: object) -> list[Entry]:
+        """Those that hear its source now, and those that did while it waited."""
+        registry, ancestry = self._registry, frozenset(type(post.message).__mro__)
+        with registry.lock:
+            entries = {
+                *all_entries(registry, ancestry, key, post.message),
+                *entries_of(registry.patterns_for(ancestry), post.patterns),
+                *post.last_listeners,
+            }
+        return [entry for entry in entries if entry.owner._hearing]
 
     def take_those_so_far(self) -> Iterator[Post]:
         """One at a time, so that after an error the rest stay queued."""
         waiting, last = self.waiting, self._posted
         while waiting:
-            with self._lock:
+            with self._registry.lock:
                 if not waiting or waiting[0].number > last:
                     return
                 post = waiting.popleft()
+                if post.source is not None:
+                    self.by_source[post.source].popleft()
+                    if not self.by_source[post.source]:
+                        del self.by_source[post.source]
             yield post
+
+    def clear(self) -> None:
+        self.waiting.clear()
+        self.by_source.clear()

@@ -66,8 +66,9 @@ class Entry:
 class SingleEntry(Entry):
     """An entry that was registered by itself, and not in a bundle."""
 
-    __slots__ = ("identity", "registration")
+    __slots__ = ("identity", "is_adapted", "registration")
     identity: tuple[object, ...]  # equal for a duplicate
+    is_adapted: bool  # whether an engine replaced its listener
     registration: Registration
     size = 1  # in registrations, of which a bundle has several
 
@@ -88,12 +89,15 @@ class Registration:
     def __init__(self, entry: Any) -> None:
         """Only a token makes one."""
         # Weak, so that keeping this does not keep a listener whose registration has ended.
-        self._entry: weakref.ref[Entry] = weakref.ref(entry)
+        self._entry: weakref.ref[Entry] | None = entry and weakref.ref(entry)
 
     def remove(self) -> None:
         """End the registration, even for an emit under way. May be repeated."""
-        if entry := self._entry():
+        if entry := self._entry and self._entry():
             entry.remove()
+
+    def __reduce__(self) -> tuple[type[Self], tuple[None]]:
+        return type(self), (None,)  # a copy of its holder gets one that has ended
 
     def __enter__(self) -> Self:
         return self

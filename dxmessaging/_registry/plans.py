@@ -72,6 +72,7 @@ class Plan:
         "seen",
         "version",
     )
+    is_fixed = False
     calls: Calls
     compiled_from: tuple[Entries, Show]
 
@@ -107,6 +108,19 @@ class Plan:
         if len(receivers) > 1:
             self.calls[:] = [Call(entry, self.key, show).if_hearing for entry in receivers]
         del self.calls, self.compiled_from
+
+
+class FixedPlan(Plan):
+    """For one emit that goes to exactly these listeners."""
+
+    __slots__ = ()
+    is_fixed = True
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        super().__init__(Listeners([]), (), None)
+        ordered = in_calling_order(entries)
+        count = sum(entry.rule.role is INTERCEPTOR for entry in ordered)
+        self.own.interceptors, self.own.receivers = (*ordered[:count],), (*ordered[count:],)
 
 
 def without_message(listener: Callable[[], object], message: object) -> object:

@@ -54,6 +54,7 @@ class Registry:
         "keyed",
         "lock",
         "log",
+        "new_types",
         "next_order",
         "next_switch",
         "patterns",
@@ -70,6 +71,7 @@ class Registry:
         self.resolver = PLAIN_ADDRESSES
         self.log = RegistrationLog()
         self.count = 0
+        self.new_types: set[type] = set()  # for a connected engine: lately listened for
         self.next_order = 0
         self.next_switch = Switch()
 
@@ -99,6 +101,8 @@ class Registry:
             self.general.put(item, item.general_types)
         self.routes.invalidate(item)
         self.count += item.size
+        if self.resolver is not PLAIN_ADDRESSES:
+            self.new_types.update(types, item.general_types)
         if self.log.enabled:
             self.log._record("add", item.entries(), self.resolver)
 

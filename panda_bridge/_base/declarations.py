@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum
 from inspect import isfunction
 from typing import Any, Final, Generic, ParamSpec, Protocol, TypeVar, overload
 
@@ -16,7 +15,7 @@ from dxmessaging import (
     TargetedMessage,
     UntargetedMessage,
 )
-from dxmessaging.engine import OMITTED, Role, check_address, choose_address
+from dxmessaging.engine import OMITTED, RelativeAddress, Role, check_address, choose_address
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -30,20 +29,18 @@ T = TypeVar("T", bound=TargetedMessage)
 B = TypeVar("B", bound=BroadcastMessage)
 
 
-class _Own(Enum):
+class _Own(RelativeAddress):
     """The addresses that differ from one instance of a component to the next."""
 
     OWN_NODE = "OWN_NODE"
     SELF = "SELF"
 
-    def __repr__(self) -> str:
-        return self.name
-
 
 OWN_NODE: Final = _Own.OWN_NODE
-"""In a declaration: the node that the component is attached to."""
+"""In a declaration or `self.token`: the node that the component is attached to."""
 SELF: Final = _Own.SELF
-"""In a declaration: the component alone."""
+"""In a declaration or `self.token`: the component alone."""
+OWN_NODE_ADVICE = " For its own node, write {}=OWN_NODE."
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,10 +111,11 @@ def addresses_for(message_type: object, target: object, source: object) -> tuple
     targeted = isinstance(message_type, type) and issubclass(message_type, TargetedMessage)
     if targeted and target is OMITTED and source is OMITTED:
         return OWN_NODE, SELF
-    address = choose_address(message_type, target, source)
+    address = choose_address(message_type, target, source, OWN_NODE_ADVICE)
     if address is OMITTED or address is ANY:
         return (ANY,)
-    check_address(address)
+    if address is not OWN_NODE and address is not SELF:
+        check_address(address)
     return (address,)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import deque
 from collections.abc import Callable
 from threading import get_ident
@@ -15,15 +16,26 @@ A = TypeVar("A")
 
 
 class MainThread:
-    """Tells the scene's thread from others, and keeps their jobs for its next frame."""
+    """Tells the scene's thread from others, and keeps their jobs for its next frame.
+
+    The collector counts as another thread: it runs a `__del__` between any two of our steps.
+    """
 
     def __init__(self) -> None:
         self.closed = False
         self._ident = get_ident()
+        self._hooks_run_on: int | None = self._ident
         self._jobs: deque[tuple[Callable[[Any, Errors], None], object]] = deque()
 
     def is_current(self) -> bool:
-        return get_ident() == self._ident
+        return get_ident() == self._hooks_run_on
+
+    def open(self) -> None:
+        gc.callbacks.append(self._collecting)
+
+    def _collecting(self, phase: str, info: object) -> None:
+        if get_ident() == self._ident:
+            self._hooks_run_on = None if phase == "start" else self._ident
 
     def require(self, action: str) -> None:
         if get_ident() != self._ident:
@@ -51,4 +63,5 @@ class MainThread:
 
     def close(self) -> None:
         self.closed = True
+        gc.callbacks.remove(self._collecting)
         self._jobs.clear()

@@ -9,7 +9,7 @@ from panda3d.core import LPoint3f, LVector3f, NodePath
 
 from dxmessaging import TargetedMessage
 
-from ..extension import GameObject
+from ..extension import GameObject, sent_by_a_part
 
 
 class Contact(NamedTuple):
@@ -22,7 +22,7 @@ class Contact(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class _Collision(TargetedMessage):
+class Collision(TargetedMessage):
     """The fields of the three collision messages."""
 
     other: GameObject | None
@@ -38,19 +38,22 @@ class _Collision(TargetedMessage):
         return f"{type(self).__name__}(with {self.other_collider})"
 
 
-class CollisionEnter(_Collision):
+class CollisionEnter(Collision):
     """Two colliders have begun to touch. Sent to the nearest owner of each."""
 
     __slots__ = ()
 
 
-class CollisionStay(_Collision):
+class CollisionStay(Collision):
     """Two colliders still touch. Sent in each frame between the enter and the exit."""
 
     __slots__ = ()
 
 
-class CollisionExit(_Collision):
+class CollisionExit(Collision):
     """Two colliders no longer touch, or one of them has left the scene."""
 
     __slots__ = ()
+
+
+sent_by_a_part(Collision, "Call watch_collisions(scene, traverser) or watch_bullet(scene, world).")

@@ -20,7 +20,7 @@ from ..extension import (
     raise_first,
 )
 from .colliders import Colliders, Physics
-from .messages import CollisionEnter, CollisionExit, CollisionStay, Contact
+from .messages import Collision, CollisionEnter, CollisionExit, CollisionStay, Contact
 
 Pair = frozenset[NodePath]
 _watched: set[tuple[Scene, int]] = set()
@@ -97,6 +97,7 @@ class CollisionWatcher:
         self._missed: dict[MessageAwareComponent, list[CollisionExit]] = {}
         physics.open(scene, extension, self._report)
         _watched.add(self._key)
+        extension.sends(Collision)
         extension.run_at(Stage.COLLISIONS, self._run)
         extension.before_leaving(self._colliders.enrol_below)
 

@@ -40,7 +40,8 @@ def nodes_moved(links: list[Link], errors: Errors) -> None:
         if changed:
             _announce(changed, errors)
         for link in moved:
-            mirror.departed.pop(link, None)
+            if mirror.departed.pop(link, None) and link.parent is None and not link.active:
+                attempt(errors, mirror.on_detach, link)
 
 
 def _announce(changed: list[Link[GameObject]], errors: Errors) -> None:

@@ -79,7 +79,7 @@ def _check_during_destruction(link: Link[GameObject] | None) -> None:
 
 def _check(addresses: Addresses, component: Any, seen: set[int]) -> Blueprint:
     blueprint = blueprint_of(component)
-    if component._attachment is not None or id(component) in seen:
+    if component._dx_attachment is not None or id(component) in seen:
         name = type(component).__name__
         raise MessagingError(
             f"This {name} has been attached before. A component has one node and one life: "

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from functools import partial
+from inspect import getattr_static
+from typing import TYPE_CHECKING, Any
 
 from .._base.errors import Errors, attempt, has_overflowed
 from .._base.life import ALIVE, DEAD, DYING, PLACED, WOKEN
@@ -15,6 +17,18 @@ if TYPE_CHECKING:
     from .blueprint import Blueprint
     from .component import MessageAwareComponent
     from .game_object import GameObject
+
+
+def method_of(component: object, name: str) -> Callable[..., Any]:
+    """Its method of this name, even if it also has a value so named: `self.start = position`."""
+    method: Any = getattr(component, name)
+    if not callable(method):
+        method = getattr_static(type(component), name).__get__(component)
+    return method  # type: ignore[no-any-return]
+
+
+def _call_by_name(component: object, name: str, dt: float) -> None:
+    method_of(component, name)(dt)
 
 
 class Attachment:
@@ -51,7 +65,7 @@ class Attachment:
         self.enabled = bool(blueprint.starts_enabled(component))
         self.active = self.started = False
         self.scope: Scope | None = None  # until it has work
-        component._attachment = self
+        component._dx_attachment = self
         game_object._attachments += (self,)
         try:
             store.attachments[blueprint.cls][self] = None
@@ -64,7 +78,11 @@ class Attachment:
         if self.scope is None:
             blueprint, store = self.blueprint, self.store
             scope = self.scope = Scope(
-                blueprint.cls.__name__, store.clock, store.main_thread, blueprint.runs_while_paused
+                blueprint.cls.__name__,
+                store.clock,
+                store.intervals,
+                store.main_thread,
+                blueprint.runs_while_paused,
             )
             scope.active, scope.ended = self.active, self.life is DYING or self.life is DEAD
         return self.scope
@@ -76,7 +94,7 @@ class Attachment:
             self.life = WOKEN
             if self.blueprint.awake:
                 failures = len(errors)
-                attempt(errors, self.component.awake)
+                attempt(errors, method_of(self.component, "awake"))
                 if len(errors) > failures:
                     attempt(errors, self.remove)  # half set up, it would fail in every frame
 
@@ -116,8 +134,8 @@ class Attachment:
         # Whoever made it due has called `listen`.
         scope, blueprint = self.scope, self.blueprint
         if scope is not None:
-            if scope.until_disable:  # back from inside on_disable: on_enable must start afresh
-                scope.end_what_enabling_began(errors)
+            if scope.has_enabling_work:  # back from inside on_disable: on_enable must start afresh
+                self._end_enabling_work(scope, errors)
                 return self.update_activity(errors)
             scope.active = True
         self.active = True
@@ -134,22 +152,30 @@ class Attachment:
         self.started = True
         self._join_updates()
         if self.blueprint.start:
-            call_as_owned(self.open_scope(), self.component.start)
+            call_as_owned(self.open_scope(), False, method_of(self.component, "start"))
 
     def _join_updates(self) -> None:
         for name in self.blueprint.update_hooks:
-            hook = getattr(self.component, name)
+            hook = method_of(self.component, name)
+            if getattr(hook, "__func__", None) is not self.blueprint.originals[name]:
+                hook = partial(_call_by_name, self.component, name)  # a patch may be undone
             self.store.updates.add(name, self.rank, hook, self.blueprint.runs_while_paused)
 
     def _run_on_enable(self, scope: Scope, errors: Errors) -> None:
-        connection = self.store.connection
-        mark = connection.mark()
-        outer, scope.enabling = scope.enabling, True
-        attempt(errors, self.component.on_enable)
-        scope.enabling = outer
-        scope.until_disable += (new.remove for new in connection.registered_since(self.token, mark))
-        if not self.active:
-            scope.end_what_enabling_began(errors)
+        outer, scope.in_on_enable = scope.in_on_enable, True
+        attempt(errors, scope.run, True, method_of(self.component, "on_enable"))
+        scope.in_on_enable = outer
+
+    def _end_enabling_work(self, scope: Scope, errors: Errors) -> None:
+        self.store.connection.remove_adapted(self.token)
+        scope.end(errors, only_enabling_work=True)
+
+    def adapt(self, listener: Callable[..., object]) -> Callable[..., object]:
+        """A listener that its token is given: one that stems from `on_enable` ends with that."""
+        scope = self.scope
+        if scope is not None and scope.enabling and self.store.main_thread.is_current():
+            return scope.until_disable(listener)
+        return listener
 
     def deactivate(self, errors: Errors) -> None:
         self.active = False
@@ -168,12 +194,10 @@ class Attachment:
             scope.pause(errors)
         if blueprint.on_disable:
             scope = self.open_scope()
-            outer, scope.enabling = scope.enabling, False
-            attempt(errors, self.component.on_disable)
-            scope.enabling = outer
+            attempt(errors, scope.run, False, method_of(self.component, "on_disable"))
         # What on_enable began outlasts that hook, which may still want to read or cancel it.
-        if scope is not None and not self.active:
-            scope.end_what_enabling_began(errors)
+        if scope is not None and scope.has_enabling_work and not self.active:
+            self._end_enabling_work(scope, errors)
 
     def remove(self) -> None:
         """End this component alone."""
@@ -191,7 +215,7 @@ class Attachment:
         if self.scope is not None:
             self.scope.end(errors)
         if woke and self.blueprint.on_destroy:
-            attempt(errors, component.on_destroy)
+            attempt(errors, method_of(component, "on_destroy"))
         self.life = DEAD
         self.token.close()
         store.deaths.forget_address(component)

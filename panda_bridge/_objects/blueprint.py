@@ -7,6 +7,8 @@ import inspect
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import wraps
+from operator import attrgetter
+from types import CoroutineType
 from typing import Any
 
 from dxmessaging import ANY
@@ -18,8 +20,10 @@ from .._base.declarations import (
     Mark,
     marks_on,
 )
-from .component import SET_BY_SCENE, MessageAwareComponent, compare_by_identity
+from .attachment import method_of
+from .component import SET_BY_SCENE, MessageAwareComponent, compare_by_identity, original_methods
 from .enabled import restore_enabled
+from .lookalikes import warn_of_lookalikes
 from .updates import UPDATE_HOOKS
 
 _HOOKS = (
@@ -59,21 +63,29 @@ class Blueprint:
         self.ends_silently = not (self.on_disable or self.on_destroy or self.listens_while_inactive)
         self.runs_while_paused = bool(cls.runs_while_paused)
         self.fixed_addresses: list[object] = []
-        self.declarations = Declarations(
-            self._declare(name, mark, addresses) for name, mark, addresses in _collect(cls)
-        )
+        defined = vars(cls).get("_dx_methods") or {b: original_methods(b) for b in cls.__mro__}
+        self.originals: dict[str, Any] = {}
+        for base in reversed(cls.__mro__):
+            self.originals.update(dict.fromkeys(vars(base)), **defined.get(base, {}))
+        listeners = _collect(cls, defined)
+        self.declarations = Declarations(self._declare(*each) for each in listeners)
+        self.look_up = attrgetter("__class__", *{name: None for name, _, _ in listeners})
+        self.listeners_found = self.look_up(cls)
+        warn_of_lookalikes(cls, _HOOKS, {name for name, _, _ in listeners})
         compare_by_identity(cls)
         self.starts_enabled = restore_enabled(cls).starting_value
 
     def _declare(self, name: str, mark: Mark, addresses: tuple[object, ...]) -> Declaration:
-        function = inspect.getattr_static(self.cls, name)
+        found = inspect.getattr_static(self.cls, name)
+        function = self.originals[name] or found
         if not inspect.isfunction(function):
             raise TypeError(
                 f"{self.cls.__name__}.{name} replaces a declared listener, so it must be a plain "
                 "method too. To hear nothing, give it an empty body."
             )
-        if inspect.iscoroutinefunction(function) and mark.role is not Role.INTERCEPTOR:
-            function = _as_owned_coroutine(function)
+        is_async = inspect.iscoroutinefunction(function)
+        if (is_async or found is not function) and not (is_async and mark.role is Role.INTERCEPTOR):
+            function = _by_name(function, name)
         address = _OWN.get(addresses, addresses[0])
         if address is not ANY and not isinstance(address, Own):
             self.fixed_addresses.append(address)
@@ -92,8 +104,12 @@ class Blueprint:
 
 def blueprint_of(component: Any) -> Blueprint:
     cls = type(component)
-    blueprint: Blueprint | None = getattr(cls, "_blueprint", None)
-    if type(blueprint) is Blueprint and blueprint.cls is cls:
+    blueprint: Blueprint | None = getattr(cls, "_dx_blueprint", None)
+    if (
+        type(blueprint) is Blueprint
+        and blueprint.cls is cls
+        and blueprint.look_up(cls) == blueprint.listeners_found
+    ):
         return blueprint
     if not isinstance(component, MessageAwareComponent):
         if isinstance(component, type):
@@ -101,13 +117,15 @@ def blueprint_of(component: Any) -> Blueprint:
             raise TypeError(f"{name} is a class. Attach an instance: {name}(), not {name}.")
         raise TypeError(f"{component!r} is not a component. Subclass MessageAwareComponent.")
     for hook in _HOOKS:
-        if hook in vars(component):
+        if callable(vars(component).get(hook)):
             raise TypeError(f"{cls.__name__} sets self.{hook}, which hides a hook. Rename it.")
-    blueprint = cls._blueprint = Blueprint(cls)
+    blueprint = cls._dx_blueprint = Blueprint(cls)
     return blueprint
 
 
-def _collect(cls: type) -> list[tuple[str, Mark, tuple[object, ...]]]:
+def _collect(
+    cls: type, defined: dict[type, dict[str, Any]]
+) -> list[tuple[str, Mark, tuple[object, ...]]]:
     """Each declaration in force, with its method's name and the addresses left to it."""
     in_force: dict[tuple[object, ...], list[Mark]] = {}
     for base in reversed(cls.__mro__):
@@ -115,7 +133,7 @@ def _collect(cls: type) -> list[tuple[str, Mark, tuple[object, ...]]]:
             if isinstance(value, staticmethod | classmethod) and marks_on(value.__func__):
                 raise TypeError(f"{base.__name__}.{name} is a listener: make it a plain method.")
             own: dict[tuple[object, ...], list[Mark]] = {}
-            for mark in marks_on(value):
+            for mark in marks_on(value) or marks_on(defined.get(base, {}).get(name)):
                 for address in mark.addresses:
                     # Text is a path, so it differs from the string Enum member that it equals.
                     key = (
@@ -139,12 +157,18 @@ def _collect(cls: type) -> list[tuple[str, Mark, tuple[object, ...]]]:
     ]
 
 
-def _as_owned_coroutine(method: Callable[..., Any]) -> Callable[..., None]:
-    @wraps(method)
-    def start(component: MessageAwareComponent, *args: object) -> None:
-        component.start_coroutine(method(component, *args))
+def _by_name(method: Callable[..., Any], name: str) -> Callable[..., object]:
+    """For an async method, and for one that is patched and so may be another by the next call."""
 
-    return start
+    @wraps(method)
+    def call(component: MessageAwareComponent, *args: object) -> object:
+        result = method_of(component, name)(*args)
+        if type(result) is not CoroutineType:
+            return result
+        MessageAwareComponent.start_coroutine(component, result)
+        return None
+
+    return call
 
 
 def _check_names(cls: type) -> None:

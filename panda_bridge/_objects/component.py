@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, TypeVar, overload
 
 from panda3d.core import NodePath
 
@@ -21,8 +22,10 @@ from dxmessaging.engine import OMITTED
 from .._base.declarations import OWN_NODE, SELF
 from .._work.coroutines import Routine
 from .._work.events import EventHook
+from .._work.first_of import FirstOf, discard
 from .._work.handle import Cleanup, Handle
 from .._work.intervals import PlayingInterval
+from .._work.scope import Scope
 from .._work.timers import Timer, Wait
 from .._work.waits import MessageWait
 from .enabled import Enabled
@@ -36,6 +39,8 @@ if TYPE_CHECKING:
     from .game_object import GameObject
 
 R = TypeVar("R")
+R2 = TypeVar("R2")
+R3 = TypeVar("R3")
 U = TypeVar("U", bound=UntargetedMessage)
 T = TypeVar("T", bound=TargetedMessage)
 B = TypeVar("B", bound=BroadcastMessage)
@@ -45,6 +50,35 @@ def compare_by_identity(cls: type) -> None:
     """Two orcs with equal health are two addresses. @dataclass leaves a class's own == alone."""
     for name in ("__eq__", "__ne__", "__hash__"):
         setattr(cls, name, getattr(object, name))
+
+
+def original_methods(cls: type) -> dict[str, Any]:
+    """A class's own functions as it defined them, whatever a test has patched since."""
+    known: dict[type, dict[str, Any]] = vars(cls).get("_dx_methods", {})
+    if cls in known:
+        return known[cls]
+    return {name: value for name, value in vars(cls).items() if type(value) is FunctionType}
+
+
+def _attachment_of(component: MessageAwareComponent) -> Attachment:
+    attachment = component._dx_attachment
+    if attachment is None:
+        raise MessagingError(
+            f"This {type(component).__name__} is not attached yet. Use its node, scene and token "
+            "from awake() on, not in __init__, and attach it with scene.attach(node, ...)."
+        )
+    return attachment
+
+
+def _scope_of(component: MessageAwareComponent, *coroutines: object) -> Scope:
+    """Asked before any work is set up, so that a refusal leaves nothing behind."""
+    try:
+        attachment = component._dx_attachment or _attachment_of(component)
+        attachment.store.main_thread.require("Starting a component's work")
+    except MessagingError:
+        discard(coroutines)
+        raise
+    return attachment.scope or attachment.open_scope()
 
 
 class MessageAwareComponent:
@@ -64,56 +98,64 @@ class MessageAwareComponent:
     if TYPE_CHECKING:
         enabled: bool
         """Its own switch. A class attribute or field of this name is the starting value."""
-        _attachment: Attachment | None
-        _starts_enabled: bool | None
-        _blueprint: ClassVar[Any]
+        _dx_attachment: Attachment | None
+        _dx_enabled: bool | None
+        _dx_blueprint: ClassVar[Any]
+        _dx_methods: ClassVar[dict[type, dict[str, Any]]]
     else:
         # Not annotated, so that tools which read a subclass's annotations see only its own.
         enabled = Enabled()
-        _attachment = _starts_enabled = None
+        _dx_attachment = _dx_enabled = None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         compare_by_identity(cls)
+        cls._dx_methods = {base: original_methods(base) for base in cls.__mro__[:-1]}
 
-    def _attached(self) -> Attachment:
-        attachment = self._attachment
-        if attachment is None:
-            raise MessagingError(
-                f"This {type(self).__name__} is not attached yet. Use its node, scene and token "
-                "from awake() on, not in __init__, and attach it with scene.attach(node, ...)."
-            )
-        return attachment
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """A copy or a pickle has its fields and its `enabled`, and is not attached."""
+        recipe = super().__reduce_ex__(protocol)
+        if isinstance(recipe, str) or len(recipe) < 3 or self._dx_attachment is None:
+            return recipe
+
+        def detached(state: object) -> object:
+            if not isinstance(state, dict) or "_dx_attachment" not in state:
+                return state
+            return {**state, "_dx_attachment": None, "_dx_enabled": self.enabled}
+
+        state = recipe[2]  # a class with slots gives two dictionaries
+        state = tuple(map(detached, state)) if type(state) is tuple else detached(state)
+        return (*recipe[:2], state, *recipe[3:])
 
     @property
     def node(self) -> NodePath:
         """Its node. Never empty: after destruction it is a plain NodePath to the removed node."""
-        return (self._attachment or self._attached()).game_object.node
+        return (self._dx_attachment or _attachment_of(self)).game_object.node
 
     @property
     def game_object(self) -> GameObject:
         """The GameObject that it is attached to."""
-        return self._attached().game_object
+        return _attachment_of(self).game_object
 
     @property
     def scene(self) -> Scene:
         """The scene that it is attached in."""
-        scene: Scene = (self._attachment or self._attached()).store.scene
+        scene: Scene = (self._dx_attachment or _attachment_of(self)).store.scene
         return scene
 
     @property
     def token(self) -> MessageRegistrationToken:
         """For registrations made at run time. It sleeps and dies with the component."""
-        return self._attached().token
+        return _attachment_of(self).token
 
     @property
     def active(self) -> bool:
         """Whether it is enabled and its node is in the scene."""
-        return self._attachment is not None and self._attachment.active
+        return self._dx_attachment is not None and self._dx_attachment.active
 
     def broadcast(self, message: BroadcastMessage) -> bool:
         """Emit news from its node, on its scene's bus. Returns False if it was cancelled."""
-        game_object = (self._attachment or self._attached()).game_object
+        game_object = (self._dx_attachment or _attachment_of(self)).game_object
         return game_object._store.bus.emit_from(message, game_object)
 
     def awake(self) -> None:
@@ -129,7 +171,7 @@ class MessageAwareComponent:
         """Once, before its first update. Announce here. It may be `async def`."""
 
     def fixed_update(self, dt: float) -> None:
-        """Every `fixed_dt` seconds of game time while active, at most 5 times a frame."""
+        """Every `fixed_dt` seconds of game time while active."""
 
     def update(self, dt: float) -> None:
         """Each frame while active."""
@@ -144,40 +186,68 @@ class MessageAwareComponent:
         """Once, last. The node is still in place, and it may emit."""
 
     def call_later(
-        self, seconds: float, fn: Callable[[], object], *, while_inactive: bool = False
+        self,
+        seconds: float,
+        fn: Callable[[], object],
+        *,
+        while_inactive: bool = False,
+        real_time: bool = False,
     ) -> Handle[None]:
-        """Call `fn` once after some game time. `while_inactive` keeps the timer from pausing."""
-        return Timer(self._attached().open_scope(), seconds, fn, False, while_inactive)
+        """Call `fn` once after some game time.
+
+        With `while_inactive` the timer goes on while the component is inactive, and with
+        `real_time` it ignores the scene's pause and scale.
+        """
+        return Timer(_scope_of(self), seconds, fn, False, while_inactive, real_time)
 
     def call_every(
-        self, seconds: float, fn: Callable[[], object], *, while_inactive: bool = False
+        self,
+        seconds: float,
+        fn: Callable[[], object],
+        *,
+        while_inactive: bool = False,
+        real_time: bool = False,
     ) -> Handle[None]:
         """Call `fn` each time that much game time has passed, catching up after a long frame."""
-        return Timer(self._attached().open_scope(), seconds, fn, True, while_inactive)
+        return Timer(_scope_of(self), seconds, fn, True, while_inactive, real_time)
 
     def play_interval(self, interval: Interval | CInterval, loop: bool = False) -> Handle[None]:
         """Play a Panda3D interval in game time. Cancelling stops it where it is."""
-        return PlayingInterval(self._attached().open_scope(), interval, loop)
+        return PlayingInterval(_scope_of(self), interval, loop)
 
-    def accept(self, event: str, fn: Callable[..., object]) -> Handle[None]:
+    def accept(
+        self, event: str, fn: Callable[..., object], *, while_paused: bool = True
+    ) -> Handle[None]:
         """Call `fn` with the arguments of a key or any other messenger event."""
-        return EventHook(self._attached().open_scope(), event, fn)
+        return EventHook(_scope_of(self), event, fn, while_paused)
 
     def add_cleanup(self, fn: Callable[[], object]) -> Handle[None]:
         """Call `fn` when its other work ends, newest first. Cancelling withdraws it."""
-        return Cleanup(self._attached().open_scope(), fn)
+        return Cleanup(_scope_of(self), fn)
 
     def start_coroutine(self, coro: Coroutine[Any, Any, R]) -> Handle[R]:
         """Run a coroutine to its first `await` now, if active. Awaiting it gives its result."""
-        return Routine(self._attached().open_scope(), coro)
+        return Routine(_scope_of(self, coro), coro)
 
-    def sleep(self, seconds: float) -> Handle[None]:
-        """To await: some game time."""
-        return Wait(self._attached().open_scope(), seconds)
+    def sleep(self, seconds: float, *, real_time: bool = False) -> Handle[None]:
+        """To await: some game time. `real_time` ignores the scene's pause and scale."""
+        return Wait(_scope_of(self), seconds, real_time)
 
     def next_frame(self) -> Handle[None]:
         """To await: the next frame, just before the updates."""
-        return Wait(self._attached().open_scope(), 0)
+        return Wait(_scope_of(self), 0, False)
+
+    @overload
+    def first_of(self, a: Awaitable[R], b: Awaitable[R2], /) -> Handle[R | R2]: ...
+    @overload
+    def first_of(
+        self, a: Awaitable[R], b: Awaitable[R2], c: Awaitable[R3], /
+    ) -> Handle[R | R2 | R3]: ...
+    @overload
+    def first_of(self, *work: Awaitable[R]) -> Handle[R]: ...
+    def first_of(self, *work: Awaitable[object]) -> Handle[Any]:
+        """To await: the result of whichever ends first. The rest are cancelled."""
+        return FirstOf(_scope_of(self, *work), work)
 
     @overload
     def wait_for(self, message_type: type[U], *, timeout: float | None = None) -> Handle[U]: ...
@@ -202,10 +272,10 @@ class MessageAwareComponent:
         The `await` raises TimeoutError after `timeout` seconds of game time, and AddressError if
         the address dies first.
         """
-        attachment = self._attached()
+        attachment = _attachment_of(self)
         own: dict[object, object] = {OWN_NODE: attachment.game_object, SELF: self}
         return MessageWait(
-            attachment.open_scope(),
+            _scope_of(self),
             attachment.store.deaths,
             own,
             message_type,

@@ -5,17 +5,27 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 from panda3d.core import NodePath
 
 from dxmessaging import MessagingError
 
 from .._base.errors import Errors, attempt, raise_first
-from .._graph.links import Link
+from .._graph.links import Link, watched
 
+# Hooks may attach to what is being destroyed, and what they attach may do so again.
+_MOST_GENERATIONS = 8
 # A chain of explosions would overflow the stack, so past this the next removal waits its turn.
 _DEEPEST = 24
 _MOST_RETRIES = 100_000
+
+
+class Ended(NamedTuple):
+    """A destroyed GameObject's path, and the Actor or widget that `attach` was given, if any."""
+
+    path: NodePath
+    given: NodePath | None
 
 
 class Destructions:
@@ -33,6 +43,41 @@ class Destructions:
 
     def holds_up(self, links: Iterable[Link]) -> bool:
         return any(link.path.is_ancestor_of(path) for link in links for path in self.under_way)
+
+    def destroy_below(
+        self, find_tops: Callable[[], list[Link]], tops: list[Link], errors: Errors
+    ) -> list[Ended]:
+        """Destroy every GameObject at or below some links, until hooks have left no new ones."""
+        ended: list[Ended] = []
+        under_way = self.under_way
+        generation, depth = 0, len(under_way)
+        try:
+            while tops:
+                generation += 1
+                if generation == _MOST_GENERATIONS:
+                    self.exhausted += 1
+                before = len(ended)
+                for top in tops:
+                    for notice in top.mirror.before_leaving:
+                        attempt(errors, notice, top)
+                    if top.children:
+                        under_way.append(top.path)
+                        for link in top.ascend():
+                            # A hook may have moved it to safety.
+                            if link.game_object is not None and top.path.is_ancestor_of(link.path):
+                                link.game_object._end(ended, errors)
+                        under_way.pop()
+                    elif top.game_object is not None:
+                        top.game_object._end(ended, errors)
+                if len(ended) == before or (len(tops) == 1 and top.node not in watched):
+                    break
+                tops = find_tops()
+        finally:
+            # Even if the stack overflows in here, later removals must not wait for this one.
+            del under_way[depth:]
+            if generation >= _MOST_GENERATIONS:
+                self.exhausted -= 1
+        return ended
 
     def finish(self, errors: Errors) -> None:
         """Once none is under way, do what had to wait. Then raise what the hooks raised."""

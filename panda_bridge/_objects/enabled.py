@@ -18,13 +18,13 @@ class Enabled:
     def __get__(self, component: MessageAwareComponent | None, cls: object = None) -> Any:
         if component is None:
             return self.default()
-        attachment = component._attachment
+        attachment = component._dx_attachment
         return self.starting_value(component) if attachment is None else attachment.enabled
 
     def __set__(self, component: MessageAwareComponent, value: bool) -> None:
-        attachment = component._attachment
+        attachment = component._dx_attachment
         if attachment is None:
-            component._starts_enabled = value
+            component._dx_enabled = value
             return
         attachment.enabled = bool(value)
         main_thread = attachment.store.main_thread
@@ -39,7 +39,7 @@ class Enabled:
         return True
 
     def starting_value(self, component: MessageAwareComponent) -> object:
-        return component._starts_enabled is None or component._starts_enabled
+        return component._dx_enabled is None or component._dx_enabled
 
 
 class _Restored(Enabled):
@@ -52,8 +52,8 @@ class _Restored(Enabled):
         return True if isinstance(self._replaced, MemberDescriptorType) else self._replaced
 
     def starting_value(self, component: MessageAwareComponent) -> object:
-        if component._starts_enabled is not None:
-            return component._starts_enabled
+        if component._dx_enabled is not None:
+            return component._dx_enabled
         if isinstance(self._replaced, MemberDescriptorType):
             try:
                 return self._replaced.__get__(component)

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from panda3d.core import NodePath
 
 from dxmessaging import MessageRegistrationToken, MessagingError
+from dxmessaging.engine import Declarations
 
 from .._base.errors import Errors, attempt, has_overflowed
 from .._base.life import ALIVE, DEAD, DYING, RELEASED, Life
 from .._base.node_messages import ACTIVATED, DEACTIVATED, REMOVED, NodeRemoved
 from .._graph.links import Link, ancestor_of, is_empty
 from .attachment import Attachment, end_all
-from .destruction import destructions
+from .destruction import Ended, destructions
 
 if TYPE_CHECKING:
     from .component import MessageAwareComponent
@@ -21,13 +23,7 @@ if TYPE_CHECKING:
 
 C = TypeVar("C")
 _MOST_GIVEN = 4
-
-
-class SubclassedNode(NamedTuple):
-    """The Actor, widget or other NodePath subclass of a destroyed GameObject."""
-
-    node: NodePath
-    path: NodePath
+_NO_DECLARATIONS = Declarations(())
 
 
 class GameObject:
@@ -99,7 +95,7 @@ class GameObject:
 
     def remove_component(self, component: MessageAwareComponent) -> None:
         """End one component as destruction would. The GameObject stays. May be repeated."""
-        attachment = getattr(component, "_attachment", None)
+        attachment = getattr(component, "_dx_attachment", None)
         if attachment is None or attachment.game_object is not self:
             raise MessagingError(
                 f"{component!r} is not a component of {self._link.path}. Pass an instance from "
@@ -112,7 +108,8 @@ class GameObject:
     def token(self) -> MessageRegistrationToken:
         """A token that sleeps and dies with the node, for code that cannot be a component."""
         if self._token is None:
-            self._token = MessageRegistrationToken(self._store.bus)
+            keys = (self._link.path, self)
+            self._token = self._store.connection.declare(self, _NO_DECLARATIONS, keys, True)
             if self.destroyed:
                 self._token.close()
             elif not self._active:
@@ -129,15 +126,43 @@ class GameObject:
         """Whether it has ended."""
         return self._life is DEAD or self._life is RELEASED
 
-    def destroy(self) -> None:
-        """Call `remove_node()` on its node. Does nothing once it is destroyed."""
-        if self._life is ALIVE or self._life is RELEASED:
+    def destroy(self, *, keep_node: bool = False) -> None:
+        """Call `remove_node()` on its node. Does nothing once it is destroyed.
+
+        `keep_node` ends every GameObject at or below the node and leaves the nodes as they are,
+        for a pool that gives them new components.
+        """
+        if self._life is not ALIVE and self._life is not RELEASED:
+            return
+        if not keep_node:
             ancestor_of(self._link.path, 0).remove_node()
+            return
+        self._store.main_thread.require("destroy(keep_node=True)")
+        links, path = self._store.mirror.links, self._link.path
+
+        def find() -> list[Link]:
+            return [links[path]] if path in links else []
+
+        if destructions.holds_up(find()) or destructions.is_too_deep():
+            destructions.waiting.append(partial(self.destroy, keep_node=True))
+            return
+        errors: Errors = []
+        destructions.destroy_below(find, find(), errors)
+        destructions.finish(errors)
 
     def destroy_later(self) -> None:
         """Destroy it at the end of this frame, after `late_update`."""
         if self._life is ALIVE or self._life is RELEASED:
             self._store.pending_destroy[self] = None
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # a copy of a component refers to the same GameObjects
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"{self!r} cannot be pickled. Save its path, and find it again on loading.")
 
     def __repr__(self) -> str:
         return f"<GameObject {self._link.path}{' (destroyed)' if self.destroyed else ''}>"
@@ -187,10 +212,10 @@ class GameObject:
         tokens = [attachment.token for attachment in self._attachments]
         return tokens if self._token is None else [*tokens, self._token]
 
-    def _end(self, subclassed: list[SubclassedNode], errors: Errors) -> bool:
-        """Destroy it and its components, and leave its node. False if that had begun before."""
+    def _end(self, ended: list[Ended], errors: Errors) -> None:
+        """Destroy it and its components, and leave its node."""
         if self._life is not ALIVE:
-            return False
+            return
         self._life = DYING
         store, path = self._store, self._link.path
         destructions.under_way.append(path)
@@ -202,14 +227,11 @@ class GameObject:
         end_all(self._attachments, errors)
         if self._token is not None:
             self._token.close()
-        node = self._node
-        if node is not None and type(node) is not NodePath:
-            subclassed.append(SubclassedNode(node, path))
+        ended.append(Ended(path, None if type(self._node) is NodePath else self._node))
         if store.pending_destroy:
             store.pending_destroy.pop(self, None)
         self._unlist(DEAD)
         destructions.under_way.pop()
-        return True
 
     def _release_if_unused(self) -> None:
         """A bare node's GameObject goes quietly, once nothing listens to it."""

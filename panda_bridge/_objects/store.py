@@ -10,6 +10,7 @@ from .._base.errors import Errors, attempt, raise_first
 from .._graph.mirror import Mirror
 from .._work.clock import Clock
 from .._work.deaths import AddressDeaths
+from .._work.intervals import Intervals
 from .updates import Updates
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Store:
         self.scene = scene  # only for `component.scene`
         self.mirror, self.main_thread = mirror, mirror.main_thread
         self.deaths, self.connection, self.bus = deaths, deaths.connection, deaths.connection.bus
-        self.clock, self.updates = clock, updates
+        self.clock, self.intervals, self.updates = clock, Intervals(), updates
         self.game_objects: list[GameObject] = []
         self.attachments: dict[type, dict[Attachment, None]] = {}
         self.attached = 0  # so far

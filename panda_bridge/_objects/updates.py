@@ -10,7 +10,7 @@ from .._work.timeline import TOLERANCE
 from .phase import Hook, Phase, Rank
 
 UPDATE_HOOKS = ("fixed_update", "update", "late_update")
-MOST_FIXED_STEPS = 5
+MOST_FIXED_STEPS = 1000
 
 
 class Updates:
@@ -20,7 +20,7 @@ class Updates:
         self.unstarted: dict[Rank, Callable[[], None]] = {}
         self._clock = clock
         self._fixed_dt = fixed_dt
-        self._fixed_debt = 0.0
+        self._fixed_debts = {True: 0.0, False: 0.0}  # of the game's frames, and of paused ones
         self._phases = {hook: Phase() for hook in UPDATE_HOOKS}
         self._phases_in_pause = {hook: Phase() for hook in UPDATE_HOOKS}
 
@@ -45,10 +45,11 @@ class Updates:
                 start()
 
     def fixed_update(self, between_steps: Callable[[], None]) -> None:
-        clock = self._clock
-        self._fixed_debt += clock.real_dt if clock.paused else clock.dt
-        steps = int((self._fixed_debt + TOLERANCE) / self._fixed_dt)
-        self._fixed_debt -= steps * self._fixed_dt  # what a slow frame cannot repay is let go
+        clock, debts = self._clock, self._fixed_debts
+        runs = clock.game_runs
+        debts[runs] += clock.dt if runs else clock.real_dt
+        steps = int((debts[runs] + TOLERANCE) / self._fixed_dt)
+        debts[runs] -= steps * self._fixed_dt  # what a slow frame cannot repay is let go
         for step in range(min(steps, MOST_FIXED_STEPS)):
             if step:
                 between_steps()
@@ -62,7 +63,7 @@ class Updates:
 
     def _run(self, name: str, dt: float) -> None:
         running, idle = self._phases[name], self._phases_in_pause[name]
-        if self._clock.paused:
+        if not self._clock.game_runs:
             running, idle = idle, running
         idle.tidy()
         running.run(dt)

@@ -6,6 +6,7 @@ destroyed GameObject, which no listener can be filed under.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from weakref import WeakValueDictionary
 
 from panda3d.core import NodePath, PandaNode
@@ -13,6 +14,7 @@ from panda3d.core import NodePath, PandaNode
 from dxmessaging import AddressError, Message, MessagingError, TargetedMessage
 from dxmessaging.engine import AddressResolver
 
+from .._base.declarations import OWN_NODE, OWN_NODE_ADVICE, SELF
 from .._base.errors import Errors
 from .._base.life import DEAD
 from .._graph.links import ancestor_of, is_empty, was_removed
@@ -32,6 +34,7 @@ _OTHER_ENGINE_TYPES = (GameObject, MessageAwareComponent, PandaNode)
 class SceneAddresses(AddressResolver):
     """Resolves the addresses of one scene."""
 
+    advice = OWN_NODE_ADVICE
     _store: Store
 
     def __init__(self, mirror: Mirror[GameObject], paths: PathFinder) -> None:
@@ -98,6 +101,27 @@ class SceneAddresses(AddressResolver):
         if link.game_object is None:
             GameObject(self._store, link)
         return link.path
+
+    def adapt(
+        self, subject: object, listener: Callable[..., object], address: object
+    ) -> tuple[Callable[..., object], object]:
+        if not isinstance(subject, MessageAwareComponent):
+            return listener, subject if address is OWN_NODE else address
+        attachment = self._attachment_of(subject)
+        if address is OWN_NODE or address is SELF:
+            address = subject if address is SELF else attachment.game_object
+        return attachment.adapt(listener), address
+
+    def owns(self, address: object) -> bool:
+        if isinstance(address, MessageAwareComponent) and address._dx_attachment is not None:
+            address = address._dx_attachment.game_object
+        if isinstance(address, GameObject):
+            return address._store is self._store
+        return (
+            isinstance(address, NodePath)
+            and not is_empty(address)
+            and self._mirror.at_or_above(ancestor_of(address, 0)) is not None
+        )
 
     def adopt(self, address: object) -> object:
         if type(address) is str:
@@ -208,8 +232,8 @@ class SceneAddresses(AddressResolver):
             return str(key)
         if isinstance(key, GameObject):
             return str(key._link.path)
-        if isinstance(key, MessageAwareComponent) and key._attachment is not None:
-            return f"{type(key).__name__} of {key._attachment.game_object._link.path}"
+        if isinstance(key, MessageAwareComponent) and key._dx_attachment is not None:
+            return f"{type(key).__name__} of {key._dx_attachment.game_object._link.path}"
         return super().describe(key)
 
     def near_misses(self, key: object, listened: object) -> str | None:
@@ -219,7 +243,7 @@ class SceneAddresses(AddressResolver):
         return why_disabled(self._store, token)
 
     def _attachment_of(self, component: MessageAwareComponent) -> Attachment:
-        attachment = component._attachment
+        attachment = component._dx_attachment
         if attachment is None:
             raise AddressError(
                 f"This {type(component).__name__} is not attached, so it is not an address yet. "

@@ -15,7 +15,7 @@ Job = Callable[[], object]
 class Stage(Enum):
     """A part of the frame. They run in this order, and PStats shows each under its value."""
 
-    BEGIN = "Clock"
+    BEGIN = "Begin"
     CATCH_UP = "Audit"
     POSTS = "Posts"
     START = "Start"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from panda3d.core import NodePath
 
 from dxmessaging import TargetedMessage
+from dxmessaging.engine import in_context
 
 from .._base.life import DEAD
 from .._graph.links import ancestor_of
@@ -43,7 +44,7 @@ def emit_down(store: Store, message: TargetedMessage, path: NodePath) -> int:
     sent = 0
     for game_object in [link.game_object for link in top.descend() if link.game_object]:
         if game_object._life is not DEAD:
-            store.bus.emit_at(message, game_object._link.path)
+            store.bus.emit_at(message, game_object)
             sent += 1
     return sent
 
@@ -58,7 +59,7 @@ def emit_up(store: Store, message: TargetedMessage, bubble: Bubble) -> bool:
         link = link.parent
     for game_object in line:
         if game_object._life is not DEAD and (
-            not store.bus.emit_at(message, game_object._link.path) or bubble._stopped
+            not in_context(bubble, store.bus.emit_at, message, game_object) or bubble._stopped
         ):
             return False
     return True

@@ -67,8 +67,8 @@ def _why_inactive(own: Link) -> str | None:
 
 
 def _path_of(key: object) -> NodePath | None:
-    if isinstance(key, MessageAwareComponent) and key._attachment is not None:
-        key = key._attachment.game_object
+    if isinstance(key, MessageAwareComponent) and key._dx_attachment is not None:
+        key = key._dx_attachment.game_object
     if isinstance(key, GameObject):
         return key._link.path
     return key if isinstance(key, NodePath) and key else None

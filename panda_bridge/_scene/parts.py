@@ -20,28 +20,29 @@ from .._graph.links import Link
 from .._graph.mirror import Mirror
 from .._graph.paths import PathFinder
 from .._objects.activation import nodes_moved
+from .._objects.attachment import method_of
 from .._objects.destruction import destructions
 from .._objects.game_object import GameObject
 from .._objects.store import Store
 from .._objects.updates import Updates
 from .._watching.audit import Audit
-from .._watching.removal import destroy_below
 from .._watching.wrappers import ENGINE_PATCH
 from .._work.clock import Clock
 from .._work.deaths import AddressDeaths
 from .addresses import SceneAddresses
 from .frame import Frame, Stage
+from .mistakes import DetachedPiles, MissingSenders
 
 
 class Parts:
     """Makes a scene's parts, hands each what it needs, and closes them. No part refers to this."""
 
     def __init__(
-        self, scene: object, base: ShowBase, bus: MessageBus | None, fixed_dt: float
+        self, scene: object, base: ShowBase, bus: MessageBus | None, fixed_dt: float, max_dt: float
     ) -> None:
         self.base = base
         self.closers: list[Callable[[], None]] = []  # of the extensions
-        self.main_thread, self.clock, self.frame = MainThread(), Clock(), Frame()
+        self.main_thread, self.clock, self.frame = MainThread(), Clock(max_dt), Frame()
         self.mirror: Mirror[GameObject] = Mirror(self.main_thread)
         self.paths = PathFinder(self.mirror, base.render, base.aspect2d)
         self.addresses = SceneAddresses(self.mirror, self.paths)
@@ -59,28 +60,32 @@ class Parts:
             if root:
                 self.add_root(root)
         self.addresses.open(self.store)
+        self.missing_senders = MissingSenders(self.connection)
+        self.mirror.on_detach = DetachedPiles(self.clock).add
         stages = self.frame.stages
         for stage, job in (
-            (Stage.BEGIN, self.clock.tick),
+            (Stage.BEGIN, self.clock.begin_frame),
             (Stage.CATCH_UP, self._catch_up),
             (Stage.POSTS, self.connection.bus.flush),
             (Stage.START, updates.start),
-            (Stage.TIMERS, self.clock.ring),
+            (Stage.TIMERS, self.clock.advance),
+            (Stage.TIMERS, self.store.intervals.step),
             (
                 Stage.FIXED_UPDATE,
                 partial(updates.fixed_update, stages[Stage.BETWEEN_FIXED_STEPS].run),
             ),
             (Stage.UPDATE, updates.update),
-            (Stage.INTERVALS, self.clock.finish_intervals),
+            (Stage.INTERVALS, self.store.intervals.begin_new),
             (Stage.LATE_UPDATE, updates.late_update),
             (Stage.DESTROY, self.store.destroy_pending),
+            (Stage.DESTROY, self.missing_senders.check),
         ):
             stages[stage].jobs[job] = None
+        self.main_thread.open()
         self.frame.open()
         base.finalExitCallbacks.append(self._quit)
 
     def _catch_up(self) -> None:
-        self.clock.fix_dt()
         errors: Errors = []
         self.main_thread.run_jobs(errors)
         self._audit.run(errors)
@@ -103,7 +108,7 @@ class Parts:
         errors: Errors = []
         for close in self.closers[::-1]:
             attempt(errors, close)
-        destroy_below(self._tops, self._tops(), errors)
+        destructions.destroy_below(self._tops, self._tops(), errors)
         self.main_thread.close()
         self.store.pending_destroy.clear()
         self.frame.close()
@@ -127,7 +132,7 @@ class Parts:
         errors: Errors = []
         for attachment in sorted(self.store.attachments_of(object), key=attrgetter("rank")):
             if attachment.life is ALIVE:
-                attempt(errors, attachment.component.on_application_quit)
+                attempt(errors, method_of(attachment.component, "on_application_quit"))
         attempt(errors, self.close)
         for error in errors:
             if not isinstance(error, SystemExit):

@@ -8,7 +8,8 @@ from typing import Self, TypeAlias, TypeVar, cast
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import NodePath
 
-from dxmessaging import MessageBus, TargetedMessage
+from dxmessaging import MessageBus, MessagingError, TargetedMessage
+from dxmessaging.engine import emit_context
 
 from .._objects.attaching import attach_all
 from .._objects.component import MessageAwareComponent
@@ -18,6 +19,7 @@ from .hierarchy import Bubble, check_targeted
 from .parts import Parts
 
 C = TypeVar("C")
+_FASTEST = 10_000
 Node: TypeAlias = "NodePath | GameObject | str"
 
 
@@ -25,13 +27,19 @@ class Scene:
     """Joins a bus, by default the global one, to a ShowBase's scene graph, until `close()`.
 
     While it is open, the engine's methods that move and remove nodes are wrapped, and text is a
-    path wherever the scene or its bus takes a node or an address.
+    path wherever the scene or its bus takes a node or an address. A real frame counts for at most
+    `max_dt` seconds.
     """
 
-    __slots__ = ("__weakref__", "_bubble", "_parts")  # so that `scene.pause = True` is an error
+    __slots__ = ("__weakref__", "_parts")  # so that `scene.pause = True` is an error
 
     def __init__(
-        self, base: ShowBase, bus: MessageBus | None = None, *, fixed_dt: float = 1 / 60
+        self,
+        base: ShowBase,
+        bus: MessageBus | None = None,
+        *,
+        fixed_dt: float = 1 / 60,
+        max_dt: float = 0.1,
     ) -> None:
         if not isinstance(base, ShowBase) or not hasattr(base, "taskMgr"):
             raise TypeError(
@@ -39,8 +47,9 @@ class Scene:
             )
         if not isinstance(fixed_dt, int | float) or not 0 < fixed_dt < inf:
             raise ValueError(f"fixed_dt must be a number of seconds above 0, not {fixed_dt!r}.")
-        self._bubble: Bubble | None = None
-        self._parts: Parts = Parts(self, base, bus, fixed_dt)
+        if not isinstance(max_dt, int | float) or not max_dt > 0:
+            raise ValueError(f"max_dt must be a number of seconds above 0, not {max_dt!r}.")
+        self._parts: Parts = Parts(self, base, bus, fixed_dt, max_dt)
 
     @property
     def bus(self) -> MessageBus:
@@ -106,16 +115,13 @@ class Scene:
         path = self._parts.addresses.path_unless_dead(node)
         if path is None:
             return False
-        outer, self._bubble = self._bubble, Bubble(path)
-        try:
-            return hierarchy.emit_up(self._parts.store, message, self._bubble)
-        finally:
-            self._bubble = outer
+        return hierarchy.emit_up(self._parts.store, message, Bubble(path))
 
     @property
     def bubble(self) -> Bubble | None:
-        """The innermost `emit_up` under way, or None."""
-        return self._bubble
+        """In a listener, the `emit_up` that its message is part of, or None."""
+        context = emit_context()
+        return context if isinstance(context, Bubble) else None
 
     def add_root(self, node: Node) -> None:
         """Count a node and all under it as in the scene, from now on."""
@@ -143,7 +149,27 @@ class Scene:
     @paused.setter
     def paused(self, paused: bool) -> None:
         self._parts.main_thread.require("Pausing")
-        self._parts.clock.set_pace(bool(paused), self.time_scale)
+        self._parts.clock.set_paused(bool(paused))
+
+    def step(self) -> None:
+        """While paused: let the next frame be one of the game's."""
+        self._parts.main_thread.require_open("step")
+        if not self.paused:
+            raise MessagingError(
+                "scene.step() runs one frame of a paused game. Set scene.paused = True first; to "
+                "run a frame yourself, call base.taskMgr.step()."
+            )
+        self._parts.clock.steps += 1
+
+    @property
+    def time(self) -> float:
+        """The seconds of game time since it opened. In a timer, the moment that it fell due."""
+        return self._parts.clock.game_time.now
+
+    @property
+    def frame(self) -> int:
+        """The frames that have begun since it opened, paused ones too."""
+        return self._parts.clock.frame
 
     @property
     def time_scale(self) -> float:
@@ -152,14 +178,17 @@ class Scene:
 
     @time_scale.setter
     def time_scale(self, scale: float) -> None:
-        if not isinstance(scale, int | float) or not 0 <= scale < inf:
-            raise ValueError(f"time_scale must be a number from 0 up, not {scale!r}.")
+        if not isinstance(scale, int | float) or not 0 <= scale <= _FASTEST:
+            raise ValueError(f"time_scale must be a number from 0 to {_FASTEST:,}, not {scale!r}.")
         self._parts.main_thread.require("Setting time_scale")
-        self._parts.clock.set_pace(self.paused, float(scale))
+        self._parts.clock.time_scale = float(scale)
 
     def close(self) -> None:
         """End every GameObject and component, and leave the nodes as they are. May be repeated."""
         self._parts.close()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # a copy of a component refers to the same scene
 
     def __enter__(self) -> Self:
         return self

@@ -12,11 +12,8 @@ from panda3d.core import NodePath
 from .._base.errors import Errors, attempt
 from .._graph.links import Link, ancestor_of, is_empty, links_cut_with, node_of, watched
 from .._objects.activation import nodes_moved
-from .._objects.destruction import destructions
-from .._objects.game_object import GameObject, SubclassedNode
-
-# Hooks may attach to what is being destroyed, and what they attach may do so again.
-_MOST_GENERATIONS = 8
+from .._objects.destruction import Ended, destructions
+from .leftovers import leftovers
 
 
 def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool) -> None:
@@ -48,9 +45,9 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         destructions.waiting.append(retry if is_held_up else _deafened_until(retry, links))
         return
     errors: Errors = []
-    subclassed = destroy_below(partial(_own_links_cut_with, path), links, errors)
-    if subclassed:
-        _clean_up(subclassed, errors)
+    ended = destructions.destroy_below(partial(_own_links_cut_with, path), links, errors)
+    left = leftovers(path, ended) if ended else []
+    _clean_up_given(ended, errors)
     links = _own_links_cut_with(path) if path.node() in watched else []
     if links:
         _drop_followers(links, errors)
@@ -58,46 +55,12 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         _run_own_clean_up(subject, errors)
     elif not is_empty(subject):
         attempt(errors, engine_call)
+    for node in left:
+        _clean_up(node, errors)
     if links:
         nodes_moved(links, errors)
     if errors or destructions.waiting:
         destructions.finish(errors)
-
-
-def destroy_below(
-    find_tops: Callable[[], list[Link]], tops: list[Link[GameObject]], errors: Errors
-) -> list[SubclassedNode]:
-    """Destroy every GameObject at or below some links, until hooks have left no new ones."""
-    subclassed: list[SubclassedNode] = []
-    under_way = destructions.under_way
-    generation, depth = 0, len(under_way)
-    try:
-        while tops:
-            generation += 1
-            if generation == _MOST_GENERATIONS:
-                destructions.exhausted += 1
-            destroyed = 0
-            for top in tops:
-                for notice in top.mirror.before_leaving:
-                    attempt(errors, notice, top)
-                if top.children:
-                    under_way.append(top.path)
-                    for link in top.ascend():
-                        # A hook may have moved it to safety.
-                        if link.game_object is not None and top.path.is_ancestor_of(link.path):
-                            destroyed += link.game_object._end(subclassed, errors)
-                    under_way.pop()
-                elif top.game_object is not None:
-                    destroyed += top.game_object._end(subclassed, errors)
-            if not destroyed or (len(tops) == 1 and top.node not in watched):
-                break
-            tops = find_tops()
-    finally:
-        # Even if the stack overflows in here, later removals must not wait for this one.
-        del under_way[depth:]
-        if generation >= _MOST_GENERATIONS:
-            destructions.exhausted -= 1
-    return subclassed
 
 
 def _deafened_until(retry: Callable[[], None], tops: list[Link]) -> Callable[[], None]:
@@ -129,7 +92,11 @@ def remove_unseen(link: Link, errors: Errors) -> None:
     def find() -> list[Link]:
         return [links[link.path]] if link.path in links else []
 
-    _clean_up(destroy_below(find, find(), errors), errors)
+    ended = destructions.destroy_below(find, find(), errors)
+    left = leftovers(link.path, ended)
+    _clean_up_given(ended, errors)
+    for node in left:
+        _clean_up(node, errors)
     _drop_followers(find(), errors)
     nodes_moved(find(), errors)
     attempt(errors, destructions.finish, [])
@@ -151,8 +118,10 @@ def _drop_followers(tops: list[Link], errors: Errors) -> None:
                 mirror.prune(link)
 
 
-def _clean_up(subclassed: list[SubclassedNode], errors: Errors) -> None:
-    for node, path in subclassed:
+def _clean_up_given(ended: list[Ended], errors: Errors) -> None:
+    for path, node in ended:
+        if node is None:
+            continue
         if id(node) in destructions.clean_ups:
             _run_own_clean_up(node, errors)
         elif isinstance(node, Actor | DirectGuiWidget):
@@ -160,7 +129,12 @@ def _clean_up(subclassed: list[SubclassedNode], errors: Errors) -> None:
                 if isinstance(node, DirectGuiWidget) and node.guiId not in node.guiDict:
                     continue
                 NodePath.assign(node, path)  # neither can clean up once it is emptied
-            attempt(errors, node.cleanup if isinstance(node, Actor) else node.destroy)
+            _clean_up(node, errors)
+
+
+def _clean_up(node: NodePath, errors: Errors) -> None:
+    if not is_empty(node) and isinstance(node, Actor | DirectGuiWidget):
+        attempt(errors, node.cleanup if isinstance(node, Actor) else node.destroy)
 
 
 def _run_own_clean_up(subject: NodePath, errors: Errors) -> None:

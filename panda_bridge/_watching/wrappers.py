@@ -8,6 +8,9 @@ from typing import Any
 
 from direct.actor.Actor import Actor
 from direct.gui.DirectGuiBase import DirectGuiWidget
+from direct.gui.OnscreenGeom import OnscreenGeom
+from direct.gui.OnscreenImage import OnscreenImage
+from direct.interval.FunctionInterval import Wait
 from direct.interval.LerpInterval import LerpNodePathInterval
 from direct.interval.MetaInterval import MetaInterval
 from panda3d.core import NodePath, NodePathCollection, PandaNode
@@ -17,6 +20,8 @@ from .._graph.links import Link, is_empty, links_of, node_of, parent_node, watch
 from .._objects.activation import call_and_react
 from .._work.intervals import own_when_awaited
 from .flatten import sparing_game_objects
+from .leftovers import actors
+from .pictures import keeping_the_path
 from .removal import remove
 
 Arguments = tuple[Any, ...]
@@ -184,7 +189,11 @@ WRAPS = [
     # These two take their children off first, so `remove_node` alone would come too late.
     (Actor, "cleanup", _acts_on_own_node(_clean_up)),
     (DirectGuiWidget, "destroy", _acts_on_own_node(_clean_up)),
+    (Actor, "__init__", actors.listing),
+    (OnscreenImage, "setImage", keeping_the_path),
+    (OnscreenGeom, "setGeom", keeping_the_path),
     # Awaiting an interval starts it, and it would then outlive the coroutine.
+    (Wait, "__await__", own_when_awaited),
     (MetaInterval, "__await__", own_when_awaited),
     (LerpNodePathInterval, "__await__", own_when_awaited),
 ]

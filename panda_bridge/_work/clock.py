@@ -2,62 +2,127 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from collections.abc import Callable
+from math import inf
 
 from panda3d.core import ClockObject
 
 from .._base.errors import Errors, attempt, raise_first
-from .timeline import Timeline
+from .timeline import TOLERANCE, Alarm, Timeline
 
-
-class Playing(Protocol):
-    """An interval, as far as the clock needs to know it."""
-
-    def cancel(self) -> None: ...
-    def retime(self, between_steps: bool = False) -> None: ...
-    def finish_if_over(self) -> None: ...
+MOST_IN_A_CHAIN = 100  # of alarms in one frame, each set by the one before
+_SET_BY_HAND = (ClockObject.M_non_real_time, ClockObject.M_slave, ClockObject.M_forced)
+_LONGEST_FRAME = 1e9
 
 
 class Clock:
-    """Game time and real time, the pause and the scale, and what waits on them."""
+    """Game time and real time, with the pause and the scale.
 
-    def __init__(self) -> None:
+    In each frame both move from alarm to alarm, so what an alarm starts, stops or rescales
+    happens at that alarm's own moment, whatever the frame rate.
+    """
+
+    def __init__(self, max_dt: float) -> None:
         self.paused = False
         self.time_scale = 1.0
+        self.frame = 0
+        self.steps = 0  # the frames still to run although it is paused
         self.real_dt = self.dt = 0.0
+        self.game_runs = False  # whether this frame is one of the game's
         self.game_time, self.real_time = Timeline(), Timeline()
-        self.intervals: dict[int, Playing] = {}
-        self.finishing: dict[Playing, None] = {}  # the intervals whose end is looked for
-        self.retiming: dict[Playing, None] = {}
+        self.on_pause: dict[Callable[[], None], None] = {}  # called as `paused` changes
+        self._max_dt = max_dt
+        self._engine = ClockObject.get_global_clock()
+        self._stepping = False
+        self._depth = 0
+        # What an exception has kept from passing, or from being handed to the updates.
+        self._real_left = self._real_passed = self._game_passed = 0.0
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.paused and not self._stepping
 
     @property
     def rate(self) -> float:
-        return 0.0 if self.paused else self.time_scale
+        return 0.0 if self.paused and not self._stepping else self.time_scale
 
-    def set_pace(self, paused: bool, time_scale: float) -> None:
-        self.paused, self.time_scale = paused, time_scale
-        errors: Errors = []
-        for interval in list(self.intervals.values()):
-            attempt(errors, interval.retime)
-        raise_first(errors)
+    def set_paused(self, paused: bool) -> None:
+        if paused is not self.paused:
+            self.paused, self.steps, self._stepping = paused, 0, False
+            errors: Errors = []
+            for notice in list(self.on_pause):
+                attempt(errors, notice)
+            raise_first(errors)
 
-    def tick(self) -> None:
-        """Before input, so that a wait begun by a key is not credited with this frame's time."""
-        self.real_dt = ClockObject.get_global_clock().dt
-        self.real_time.advance(self.real_dt)
-        if not self.paused:
-            self.game_time.advance(self.real_dt * self.time_scale)
+    def set_alarm(
+        self, timeline: Timeline, seconds: float, age: int, callback: Callable[[], None]
+    ) -> Alarm:
+        """One for no time at all rings in the next frame."""
+        alarm = Alarm(timeline.now + seconds, age, callback, self.frame, self._depth)
+        if seconds <= 0 or self._depth >= MOST_IN_A_CHAIN:
+            timeline.next_frame.append(alarm)
+        else:
+            timeline.push(alarm)
+        return alarm
 
-    def fix_dt(self) -> None:
-        self.dt = self.real_dt * self.rate
+    def begin_frame(self) -> None:
+        self.frame += 1
+        self.real_dt = self.dt = 0.0
+        self.game_runs = self._stepping = False
+        for timeline in (self.game_time, self.real_time):
+            if timeline.next_frame:
+                timeline.begin_frame()
 
-    def ring(self) -> None:
-        self.real_time.ring()
-        if not self.paused:
-            self.game_time.ring()
+    def advance(self) -> None:
+        """Let this frame's time pass, and ring the alarms on the way."""
+        seconds = self._engine.dt
+        if not 0 <= seconds <= _LONGEST_FRAME:
+            seconds = 0.0
+        elif seconds > self._max_dt and self._engine.mode not in _SET_BY_HAND:
+            seconds = self._max_dt
+        self._real_left += seconds
+        if self.steps:
+            self.steps -= 1
+            self._stepping = True
+        while not self._run_at_one_pace():
+            pass
+        self.real_dt, self.dt = self._real_passed, self._game_passed
+        self._real_passed = self._game_passed = 0.0
+        self.game_runs = self.dt > 0 or not self.is_stopped
 
-    def finish_intervals(self) -> None:
-        while self.retiming:
-            self.retiming.popitem()[0].retime(between_steps=True)
-        for interval in list(self.finishing):
-            interval.finish_if_over()
+    def _run_at_one_pace(self) -> bool:
+        """Returns True at the end of the frame, and False if an alarm has changed the pace."""
+        game, real, rate, stopped = self.game_time, self.real_time, self.rate, self.is_stopped
+        game_start, real_start, length, passed = game.now, real.now, self._real_left, 0.0
+        game_end = -inf if stopped else game_start + length * rate + TOLERANCE
+        real_end = real_start + length + TOLERANCE
+        try:
+            while True:
+                alarm, timeline, due = game.first(), game, inf
+                if alarm is not None and alarm.when <= game_end:
+                    due = (alarm.when - game_start) / rate if rate else 0.0
+                other = real.first()
+                if other is not None and other.when <= real_end:
+                    lead = due - (other.when - real_start)
+                    if alarm is None or lead > (-TOLERANCE if other.age < alarm.age else TOLERANCE):
+                        alarm, timeline, due = other, real, other.when - real_start
+                if alarm is None or due == inf:
+                    passed = length
+                    game.now = max(game.now, game_start + length * rate)
+                    real.now = max(real.now, real_start + length)
+                    return True
+                if due > passed:
+                    passed = min(due, length)
+                    game.now, real.now = game_start + passed * rate, real_start + passed
+                    timeline.now = alarm.when
+                self._depth = alarm.depth + 1 if alarm.frame == self.frame else 1
+                callback, alarm.callback = alarm.callback, None
+                if callback is not None:
+                    callback()
+                if self.rate != rate or self.is_stopped is not stopped:
+                    return False
+        finally:
+            self._depth = 0
+            self._real_left = length - passed
+            self._real_passed += passed
+            self._game_passed += passed * rate

@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Coroutine
 from types import CoroutineType, GeneratorType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakMethod
 
 from panda3d.core import AsyncFuture, AsyncTask, AsyncTaskManager
 
 from .._base.errors import Errors
-from .handle import Awaiting, Handle, WorkCancelled
+from .handle import Awaiting, Handle, Waiter, WorkCancelled, wake_all
+from .scope import Scope
 from .timeline import Alarm
-
-if TYPE_CHECKING:
-    from .scope import Scope
 
 R = TypeVar("R")
 
 executing: list[Routine[Any]] = []
 
 
-def call_as_owned(owner: Scope, function: Callable[..., object], *args: object) -> None:
+def call_as_owned(
+    owner: Scope, enabling: bool, function: Callable[..., object], *args: object
+) -> None:
     """Call a function, and if it is an `async def`, run it as the component's coroutine."""
-    result = function(*args)
+    result = owner.run(enabling, function, *args)
     if type(result) is CoroutineType:
-        Routine(owner, result)
+        owner.run(enabling, Routine, owner, result)
     elif type(result) is GeneratorType:
         raise TypeError(
             f"{result.__qualname__} is a generator. Write it as `async def`, with await."
@@ -33,7 +34,9 @@ def call_as_owned(owner: Scope, function: Callable[..., object], *args: object) 
 
 
 class Routine(Handle[R]):
-    __slots__ = ("_alarm", "_awaited", "_coroutine", "_ready", "_scoped", "_stepping")
+    """A coroutine, stepped whenever what it awaits has ended and its component is active."""
+
+    __slots__ = ("_alarm", "_awaited", "_coroutine", "_ready", "_stepping")
 
     def __init__(self, owner: Scope, coroutine: Coroutine[Any, Any, R]) -> None:
         if not isinstance(coroutine, Coroutine):
@@ -45,16 +48,23 @@ class Routine(Handle[R]):
         self._awaited: Any = None
         self._alarm: Alarm | None = None
         self._ready = self._stepping = False
-        self._scoped = owner.enabling
         super().__init__(owner)
-        self.wake()
+        self._wake_now()
 
-    def wake(self) -> None:
-        """What it waited for has come. It goes on now, or when its component is next active."""
+    def wake(self, queue: deque[Waiter]) -> None:
+        """It goes on now, or when its component is next active."""
         if not self._done:
             self._ready = True
             if self._running:
-                self._step()
+                self._step(queue)
+
+    def _wake_now(self) -> None:
+        queue: deque[Waiter] = deque()
+        try:
+            self.wake(queue)
+        finally:
+            if queue:
+                wake_all(queue)
 
     def wake_soon(self) -> None:
         if not self._done:
@@ -64,8 +74,8 @@ class Routine(Handle[R]):
 
     def _run(self) -> None:
         if self._ready and self._alarm is None:
-            timeline = self._owner.timeline
-            self._alarm = timeline.set_alarm(timeline.now, self._ring)
+            owner = self._owner
+            self._alarm = owner.clock.set_alarm(owner.timeline, 0, self._age, self._ring)
 
     def _halt(self) -> None:
         if self._alarm is not None:
@@ -78,42 +88,50 @@ class Routine(Handle[R]):
         if hasattr(polled, "_asyncio_future_blocking") and not polled.done():
             self._run()
         else:
-            self._step()
+            self._wake_now()
 
-    def _step(self) -> None:
-        owner = self._owner
-        # Only a coroutine that on_enable began may tie more work to the next on_disable.
-        enabling = owner.enabling
-        owner.enabling = enabling and self._scoped
+    def _step(self, queue: deque[Waiter]) -> None:
+        self._halt()
         executing.append(self)
         self._stepping = True
+        result = error = None
         try:
-            while self._running:
-                self._ready, self._awaited = False, None
-                if self._wait_on(self._coroutine.send(None)):
-                    break
+            self._owner.run(self._ends_at_disable, self._run_until_it_waits)
+            ended = False
         except StopIteration as stop:
-            finished: tuple[object] | None = (stop.value,)
-        except BaseException as error:
-            self._stepping = False
-            self.cancel()
-            if isinstance(error, WorkCancelled):
-                return  # what it awaited was cancelled, and so is it
-            raise
-        else:
-            finished = None
+            ended, result = True, stop.value
+        except BaseException as raised:
+            ended, error = True, raised
         finally:
             self._stepping = False
             executing.pop()
-            owner.enabling = enabling
+        is_awaited = bool(self._waiters) and not self._done and isinstance(error, Exception)
         if self._done:
             self._coroutine.close()  # it was ended from within, and this is its next await
-        elif finished is not None:
-            self._finish(*finished)
+        elif ended:
+            kept = error if error is None or isinstance(error, Exception) else WorkCancelled()
+            queue.extendleft(reversed(self._end(result, kept)))
+            self._release()
+        # If what it awaited was cancelled, then so is it, quietly.
+        if error is not None and not is_awaited and not isinstance(error, WorkCancelled):
+            try:
+                raise error
+            finally:
+                error = kept = None  # this frame is in its traceback
+
+    def _run_until_it_waits(self) -> None:
+        while self._running:
+            awaited, self._awaited, self._ready = self._awaited, None, False
+            if isinstance(awaited, Handle):
+                awaited._remove_waiter(self, told=True)
+            if self._wait_on(self._coroutine.send(None)):
+                break
 
     def _wait_on(self, awaited: Any) -> bool:
         """Arrange to be woken. Returns False if there is nothing to wait for."""
         if self._done:
+            if type(awaited) is Awaiting:
+                awaited.handle._remove_waiter(self, told=False)
             return True
         if type(awaited) is Awaiting:
             handle = awaited.handle
@@ -122,7 +140,7 @@ class Routine(Handle[R]):
             if handle._done:
                 self._ready = True
                 return False
-            handle._waiters += (self,)
+            handle._add_waiter(self)
             self._awaited = handle
         elif isinstance(awaited, AsyncFuture) and not awaited.done():
             self._awaited = awaited
@@ -159,8 +177,6 @@ class Routine(Handle[R]):
         self._halt()
         awaited, self._awaited = self._awaited, None
         if isinstance(awaited, Handle):
-            awaited._waiters = tuple(other for other in awaited._waiters if other is not self)
-            if awaited._ends_with_waiter and not awaited._waiters:
-                awaited.cancel()
+            awaited._remove_waiter(self, told=False)
         if not self._stepping:
             self._coroutine.close()

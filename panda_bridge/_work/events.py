@@ -3,90 +3,141 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING
+from itertools import combinations
+from typing import Any, NamedTuple
 
 from direct.showbase.DirectObject import DirectObject
 from panda3d.core import ButtonRegistry
 
 from .coroutines import call_as_owned
 from .handle import Handle, require_callable
+from .scope import Scope
 
-if TYPE_CHECKING:
-    from .scope import Scope
-
+_MODIFIERS = ("shift-", "control-", "alt-", "meta-")  # in the engine's order
+_CHORDS = ["".join(chord) for size in range(5) for chord in combinations(_MODIFIERS, size)]
 _dispatching: list[str] = []  # the events whose hooks are running
 
 
-def _key_released_by(event: str) -> str | None:
+class _Key(NamedTuple):
+    """The engine names a press with its modifiers, as "shift-w", and the release without."""
+
+    presses: list[str]
+    release: str
+
+
+def _key_released_by(event: str) -> _Key | None:
     """Not every "-up" is a key's: "level-up" is not."""
-    key = event.removesuffix("-up")
-    name = key.rpartition("-")[2] or key[-1:]  # after a prefix such as "raw-" or "gamepad-"
-    is_button = len(name) == 1 or bool(ButtonRegistry.ptr().find_button(name))
-    return key if key != event and is_button else None
+    press = event.removesuffix("-up")
+    name = press.rpartition("-")[2] or press[-1:]  # after a prefix such as "raw-" or "gamepad-"
+    if press == event or not (len(name) == 1 or ButtonRegistry.ptr().find_button(name)):
+        return None
+    prefix = press.removesuffix(name)
+    if prefix in _CHORDS[1:]:
+        return _Key([press], f"{name}-up")
+    return _Key([prefix + chord + name for chord in _CHORDS], event)
 
 
 class EventHook(Handle[None]):
-    """For a key's "-up" event it follows the key too, so that a pause cannot leave it held."""
+    """For a key's "-up" event it follows the key too, so that nothing can leave it held."""
 
-    __slots__ = ("_event", "_function", "_held", "_key", "_listener", "_owed", "_pressed_in_pause")
+    __slots__ = (
+        "_event",
+        "_function",
+        "_held",
+        "_key",
+        "_listener",
+        "_owed",
+        "_pressed_unheard",
+        "_while_paused",
+    )
 
-    def __init__(self, owner: Scope, event: str, function: Callable[..., object]) -> None:
+    def __init__(
+        self, owner: Scope, event: str, function: Callable[..., object], while_paused: bool
+    ) -> None:
         if not isinstance(event, str):
             raise TypeError(
                 f"accept takes the name of a Panda3D event, such as 'space', not {event!r}. "
                 "For a message class, use @handles or self.token.register."
             )
         self._function: Callable[..., object] | None = require_callable(function)
-        self._listener = DirectObject()
+        listener = self._listener = DirectObject()
         self._event, self._key = event, _key_released_by(event)
-        self._held = self._pressed_in_pause = False
+        self._while_paused = while_paused
+        self._held = self._pressed_unheard = False
         self._owed: tuple[object, ...] | None = None
         super().__init__(owner)
         if self._done:
             return
+        listener.accept(event, self._hear if self._key is None else self._lift)
         if self._key is not None:
-            self._listener.accept(self._key, self._press)
-            self._listener.accept(event, self._lift)
-        else:
-            self._listener.accept(event, self._hear)
+            for press in self._key.presses:
+                listener.accept(press, self._press)
+            if self._key.release != event:
+                listener.accept(self._key.release, self._lift_if_held)
+            if event.startswith("raw-"):  # the engine releases only the others
+                listener.accept("window-event", self._lift_without_focus)
+            if not while_paused:
+                owner.clock.on_pause[self._follow_pause] = None
+
+    def _is_hearing(self) -> bool:
+        return self._running and (self._while_paused or not self._owner.clock.paused)
 
     def _hear(self, *args: object) -> None:
-        if self._running and self._function is not None:
+        if self._is_hearing() and self._function is not None:
             _dispatching.append(self._event)
             try:
-                call_as_owned(self._owner, self._function, *args)
+                call_as_owned(self._owner, self._ends_at_disable, self._function, *args)
+            except Exception as error:
+                if not self._fail(error):
+                    raise
             finally:
                 _dispatching.pop()
 
     def _press(self, *args: object) -> None:
-        if self._running:
+        if self._is_hearing():
             self._held = True
         elif not self._held:
-            self._pressed_in_pause = True
+            self._pressed_unheard = True
 
     def _lift(self, *args: object) -> None:
-        if not self._running and not self._pressed_in_pause:
+        if not self._is_hearing() and not self._pressed_unheard:
             self._owed = args
-        self._held = self._pressed_in_pause = False
+        self._held = self._pressed_unheard = False
         self._hear(*args)
 
+    def _lift_if_held(self, *args: object) -> None:
+        if self._held:
+            self._lift(*args)
+
+    def _lift_without_focus(self, window: Any) -> None:
+        if not window.get_properties().get_foreground():
+            self._lift_if_held()
+
+    def _follow_pause(self) -> None:
+        if self._is_hearing():
+            self._run()
+        else:
+            self._halt()
+
     def _run(self) -> None:
-        owed, self._owed = self._owed, None
-        if owed is not None:
+        if self._owed is not None and self._is_hearing():
+            owed, self._owed = self._owed, None
             self._hear(*owed)
 
     def _halt(self) -> None:
-        if self._key in _dispatching:  # paused by the very press, before it has heard of that
+        # Paused by the very press, before it has heard of that.
+        if self._key is not None and not set(_dispatching).isdisjoint(self._key.presses):
             self._held = True
 
     def _expire(self) -> None:
         # Begun in on_enable, it will not be there for the real key-up.
-        if self._held and self._function and not self._owner.ended:
-            self._finish(then=partial(call_as_owned, self._owner, self._function))
+        if (self._held or self._owed is not None) and self._function and not self._owner.ended:
+            owed = self._owed or ()
+            self._finish_with(call_as_owned, self._owner, False, self._function, *owed)
         else:
             self.cancel()
 
     def _release(self) -> None:
         self._listener.ignore_all()
+        self._owner.clock.on_pause.pop(self._follow_pause, None)
         self._function = self._owed = None

@@ -2,36 +2,57 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
 from inspect import iscoroutinefunction
+from itertools import count
+from math import inf
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
 
 from .._base.errors import Errors, attempt, raise_first
 
 if TYPE_CHECKING:
-    from .coroutines import Routine
     from .scope import Scope
 
 R_co = TypeVar("R_co", covariant=True)
+_ages = count()
 
 
 class WorkCancelled(CancelledError):
     """Raised in a coroutine that awaits cancelled work."""
 
 
+class Waiter(Protocol):
+    def wake(self, queue: deque[Waiter]) -> None:
+        """What it awaits has ended. If it ends in turn, its own waiters join the queue."""
+
+    def wake_soon(self) -> None:
+        """What it awaits has been cancelled."""
+
+
+def wake_all(queue: deque[Waiter]) -> None:
+    """In a loop, so that a chain of waiters takes no stack."""
+    errors: Errors = []
+    while queue:
+        attempt(errors, queue.popleft().wake, queue)
+    raise_first(errors)
+
+
 class Handle(Generic[R_co]):
     """A timer, interval, event hook, clean-up, coroutine or wait. It can be awaited.
 
-    It pauses while its component is inactive and ends at destruction. If it was started inside
-    `on_enable`, it ends at the next `on_disable`.
+    It pauses while its component is inactive and ends at destruction. If it was started by
+    `on_enable`, or by work that stems from that, it ends at the next `on_disable`.
     """
 
     __slots__ = (
         "__weakref__",
+        "_age",
         "_done",
-        "_failure",
+        "_ends_at_disable",
+        "_error",
         "_noticed",
         "_owner",
         "_result",
@@ -40,21 +61,22 @@ class Handle(Generic[R_co]):
     )
     _ends_with_waiter = False
 
-    def __init__(self, owner: Any) -> None:
+    def __init__(self, owner: Any, while_inactive: bool = False) -> None:
         """Only a component makes one. Subclasses call this last, when they are ready to run."""
-        owner.main_thread.require("Starting a component's work")
         self._owner: Scope = owner
+        self._age = next(_ages)
         self._done = self._running = self._noticed = False
         self._result: object = None
-        self._failure: Callable[[], BaseException] | None = None
-        self._waiters: tuple[Routine[Any], ...] = ()
-        if owner.ended:
-            self._expire()
+        self._error: BaseException | None = None
+        self._waiters: dict[Waiter, None] | None = None
+        self._ends_at_disable: bool = owner.in_on_enable if while_inactive else owner.enabling
+        if owner.ended or (self._ends_at_disable and not owner.active):
+            self._expire()  # what would have ended it has happened already
             return
         owner.work[self] = None
-        if owner.enabling:
-            owner.until_disable.append(self._expire)
-        if owner.active:
+        if self._ends_at_disable:
+            owner.has_enabling_work = True
+        if owner.active or while_inactive:
             self._resume()
 
     @property
@@ -63,23 +85,33 @@ class Handle(Generic[R_co]):
         self._noticed = True
         return self._done
 
+    @property
+    def remaining(self) -> float:
+        """Its seconds to go: until the next call, if it repeats. 0 once done; `inf` if unknown."""
+        return 0.0 if self._done else max(0.0, self._time_left())
+
     def cancel(self) -> None:
         """End it now. May be repeated."""
         if not self._done:
             self._owner.main_thread.require("cancel")
-            self._failure = WorkCancelled
             # The waiters learn of it next frame, by when those that are ending too have ended.
-            for waiter in self._end():
+            for waiter in self._end(None, WorkCancelled()):
                 waiter.wake_soon()
             self._release()
 
     def __await__(self) -> Generator[Any, None, R_co]:
         # It yields even when done, so that a destroyed coroutine never passes an await.
-        self._noticed = True
         yield Awaiting(self)
-        if self._failure is not None:
-            raise self._failure()
+        self._noticed = True
+        if self._error is not None:
+            raise WorkCancelled if type(self._error) is WorkCancelled else self._error
         return cast(R_co, self._result)
+
+    def __reduce__(self) -> tuple[Callable[[], Handle[None]], tuple[()]]:
+        return _cancelled_handle, ()  # a copy of a component has none of its work
+
+    def _time_left(self) -> float:
+        return inf
 
     def _run(self) -> None:
         """Begin or go on."""
@@ -104,23 +136,62 @@ class Handle(Generic[R_co]):
         """End because the component has, or because it is disabled after `on_enable`."""
         self.cancel()
 
-    def _end(self) -> tuple[Routine[Any], ...]:
-        self._done, self._running = True, False
+    def _end(self, result: object, error: BaseException | None) -> list[Waiter]:
+        self._done, self._running, self._result, self._error = True, False, result, error
         self._owner.work.pop(self, None)
-        waiters, self._waiters = self._waiters, ()
-        return waiters
+        return list(self._waiters) if self._waiters else []
 
-    def _finish(self, result: object = None, then: Callable[[], object] | None = None) -> None:
-        self._result = result
-        waiters = self._end()
+    def _finish(self, result: object = None, error: BaseException | None = None) -> None:
+        waiters = self._end(result, error)
         self._release()
-        errors: Errors = []
-        if then is not None:
-            attempt(errors, then)
-        for waiter in waiters:
-            attempt(errors, waiter.wake)
-        if errors:
-            raise_first(errors)
+        if waiters:
+            wake_all(deque(waiters))
+
+    def _finish_with(self, call: Callable[..., object], *args: object) -> None:
+        """It is done by the time of its last call, whose exception goes to its waiters if any."""
+        waiters = self._end(None, None)
+        self._release()
+        try:
+            call(*args)
+        except BaseException as error:
+            self._error = error if isinstance(error, Exception) else WorkCancelled()
+            if self._error is not error or not self._waiters:
+                raise
+        finally:
+            if waiters:
+                wake_all(deque(waiters))
+
+    def _fail(self, error: Exception) -> bool:
+        """After one of its calls has raised. Returns False if there is no waiter to tell."""
+        if self._done or not self._waiters:
+            return False
+        self._finish(None, error)
+        return True
+
+    def _add_waiter(self, waiter: Waiter) -> None:
+        if self._waiters is None:
+            self._waiters = {}
+        self._waiters[waiter] = None
+
+    def _remove_waiter(self, waiter: Waiter, told: bool) -> None:
+        if self._waiters:
+            self._waiters.pop(waiter, None)
+        error = self._error
+        if told:
+            self._noticed = True
+        elif self._waiters:
+            pass
+        elif self._ends_with_waiter and not self._done:
+            self.cancel()
+        elif error is not None and not self._noticed and type(error) is not WorkCancelled:
+            self._noticed = True  # its waiters ended before they could be told
+            self._owner.main_thread.later(lambda lost, errors: errors.append(lost), error)
+
+
+def _cancelled_handle() -> Handle[None]:
+    handle: Handle[None] = object.__new__(Handle)
+    handle._done, handle._error, handle._waiters = True, WorkCancelled(), None
+    return handle
 
 
 class Awaiting:
@@ -146,8 +217,8 @@ class Cleanup(Handle[None]):
         super().__init__(owner)
 
     def _expire(self) -> None:
-        if not self._done:
-            self._finish(then=self._function)
+        if not self._done and self._function is not None:
+            self._finish_with(self._function)
 
     def _release(self) -> None:
         self._function = None

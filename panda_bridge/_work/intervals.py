@@ -1,85 +1,162 @@
-"""Panda3D intervals in game time."""
+"""Panda3D intervals in the scene's time."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from math import inf
+from typing import Any
 
 from direct.interval.Interval import Interval
+from direct.interval.IntervalManager import IntervalManager, ivalMgr
 from panda3d.direct import CInterval
 
+from .._base.errors import Errors, attempt, raise_first
 from .._base.patching import Method
 from .coroutines import executing
 from .handle import Handle
+from .playhead import Playhead
+from .scope import Scope
+from .timeline import TOLERANCE, Alarm
 
-if TYPE_CHECKING:
-    from .scope import Scope
+_owned: dict[object, PlayingInterval] = {}  # by what the engine tells intervals apart by
+
+
+class Intervals:
+    """Brings the intervals of one scene up to its time."""
+
+    def __init__(self) -> None:
+        self.running: dict[PlayingInterval, None] = {}
+        self.new: dict[PlayingInterval, None] = {}
+        self.manager = IntervalManager()
+        self.manager.set_event_queue(ivalMgr.eventQueue)  # for their done events
+
+    def step(self) -> None:
+        if self.running:
+            self.new.clear()
+            self._advance(list(self.running))
+        while self.manager.get_next_removal() >= 0:
+            pass  # which frees the places of those that were paused
+
+    def begin_new(self) -> None:
+        """Those started since `step` must not be drawn as if they had not been."""
+        if self.new:
+            new, self.new = list(self.new), {}
+            self._advance(new)
+
+    def _advance(self, intervals: list[PlayingInterval]) -> None:
+        errors: Errors = []
+        for interval in intervals:
+            attempt(errors, interval._advance)
+        raise_first(errors)
 
 
 class PlayingInterval(Handle[None]):
-    """The engine still plays it; this sets its rate, and pauses it."""
+    """Moves in each frame, and at an alarm for each of its calls, which puts those in order."""
 
-    __slots__ = ("_clock", "_interval", "_loops", "_own_rate", "_rate", "_started")
+    __slots__ = ("_alarm", "_all", "_key", "_owed", "_playhead", "_since", "_was_moving")
 
     def __init__(self, owner: Scope, interval: Any, loops: bool) -> None:
         if not isinstance(interval, Interval | CInterval):
             raise TypeError(
                 f"Expected a Panda3D interval, not {interval!r}. Do not call its start() yourself."
             )
-        self._clock = owner.clock
-        if earlier := self._clock.intervals.get(id(interval)):
+        self._key = interval.getName() if isinstance(interval, CInterval) else id(interval)
+        earlier = _owned.get(self._key)
+        if earlier is not None and earlier._playhead is not None:
+            if earlier._playhead.interval is not interval:
+                earlier._playhead.interval.finish()  # as the engine does to one of the same name
+                earlier._advance()
             earlier.cancel()  # playing it again restarts it
-        self._interval: Any = interval
-        self._loops = loops
-        self._own_rate = interval.getPlayRate()
-        self._rate = 0.0
-        self._started = False
-        self._clock.intervals[id(interval)] = self
+        self._all = owner.intervals
+        self._alarm: Alarm | None = None
+        self._since = self._owed = 0.0
+        self._was_moving = False
+        self._playhead: Playhead | None = Playhead(
+            interval, loops, self._all.manager, self._may_go_on
+        )
+        _owned[self._key] = self
         super().__init__(owner)
 
-    def retime(self, between_steps: bool = False) -> None:
-        """Play at the rate that its component and the scene now call for."""
-        rate = (1.0 if self._owner.real_time else self._clock.rate) if self._running else 0.0
-        if self._done or rate == self._rate:
-            return
-        if rate and self._started and not between_steps and self._interval.isPlaying():
-            # Restarted before the engine steps it, it would lose this frame. Restarted from one
-            # of its own callbacks, it would stop.
-            self._clock.retiming[self] = None
-            return
-        interval, was_playing = self._interval, self._rate != 0
-        if was_playing and not interval.isPlaying():
-            self._clock.finishing[self] = None  # it has ended, and must not be begun again
-            return
-        self._rate = rate
-        self._clock.finishing.pop(self, None)
-        if was_playing:
-            interval.pause()
-        if rate == 0 or self._rate != rate or self._done:
-            return  # pausing it ran a callback that changed things again
-        if not self._loops:
-            self._clock.finishing[self] = None
-        if self._started:
-            interval.setPlayRate(self._own_rate * rate)
-            interval.resume()
-        else:
-            self._started = True
-            (interval.loop if self._loops else interval.start)(0, -1, self._own_rate * rate)
+    def _time_moves(self) -> bool:
+        owner = self._owner
+        return owner.timeline is owner.clock.real_time or owner.clock.rate != 0
 
-    _run = _halt = retime
+    def _may_go_on(self) -> bool:
+        return self._running and (not self._was_moving or self._time_moves())
 
-    def finish_if_over(self) -> None:
-        if not self._done and not self._interval.isPlaying():
+    def _time_left(self) -> float:
+        if (playhead := self._playhead) is None or not (rate := playhead.interval.getPlayRate()):
+            return inf
+        position = playhead.position(rate > 0)
+        owed = self._owner.timeline.now - self._since if self._running else self._owed
+        left: float = (playhead.duration - position if rate > 0 else position) / abs(rate)
+        return left - (owed if playhead.interval.isPlaying() else 0.0)
+
+    def _run(self) -> None:
+        self._since = self._owner.timeline.now - self._owed
+        self._all.running[self] = self._all.new[self] = None
+        self._set_alarm()
+
+    def _halt(self) -> None:
+        self._owed = self._owner.timeline.now - self._since
+        self._stop()
+        if self._playhead is not None:
+            self._playhead.interrupt()
+
+    def _stop(self) -> None:
+        self._all.running.pop(self, None)
+        self._all.new.pop(self, None)
+        if self._alarm is not None:
+            self._owner.timeline.cancel(self._alarm)
+            self._alarm = None
+
+    def _set_alarm(self) -> None:
+        playhead, owner = self._playhead, self._owner
+        if (
+            playhead is None
+            or not playhead.duration
+            or not (rate := playhead.interval.getPlayRate())
+        ):
+            return
+        position = playhead.position(rate > 0)
+        stop = position if playhead.begins_with_a_call() else playhead.next_stop(position, rate > 0)
+        when, alarm = self._since + abs((stop - position) / rate), self._alarm
+        if alarm is None or alarm.callback is None or abs(alarm.when - when) > TOLERANCE:
+            if alarm is not None:
+                owner.timeline.cancel(alarm)
+            seconds = max(when - owner.timeline.now, TOLERANCE / 4)
+            self._alarm = owner.clock.set_alarm(owner.timeline, seconds, self._age, self._advance)
+
+    def _advance(self) -> None:
+        playhead, owner = self._playhead, self._owner
+        if playhead is None or playhead.moving:
+            return
+        now = owner.timeline.now
+        if owner.clock.is_stopped and owner.timeline is owner.clock.game_time:
+            now = max(self._since, now - 2 * TOLERANCE)  # a call that is due just now has to wait
+        seconds, self._since = now - self._since, now
+        moves = self._was_moving = self._time_moves()
+        ended = playhead.is_finished()
+        if self._running and not ended and (moves or seconds):
+            try:
+                ended = owner.run(self._ends_at_disable, playhead.move, seconds)
+            except Exception as error:
+                if not self._fail(error):
+                    raise
+        if self._done:
+            return
+        if ended or playhead.is_finished():
             self._finish()
+        elif not self._time_moves():
+            playhead.interrupt()
+        elif self._running and playhead.interval.isPlaying():
+            self._set_alarm()
 
     def _release(self) -> None:
-        interval, self._interval = self._interval, None
-        del self._clock.intervals[id(interval)]
-        self._clock.finishing.pop(self, None)
-        self._clock.retiming.pop(self, None)
-        if self._started:
-            if interval.isPlaying():
-                interval.pause()
-            interval.setPlayRate(self._own_rate)
+        self._stop()
+        playhead, self._playhead = self._playhead, None
+        del _owned[self._key]
+        if playhead is not None:
+            playhead.release()
 
 
 class _AwaitedInterval(PlayingInterval):
@@ -91,6 +168,9 @@ def own_when_awaited(original: Method) -> Method:
     def wrapper(interval: CInterval) -> object:
         if not executing or not executing[-1]._owner.main_thread.is_current():
             return original(interval)
+        owned = _owned.get(interval.getName())
+        if owned and owned._playhead and owned._playhead.interval is interval:
+            return owned.__await__()
         return _AwaitedInterval(executing[-1]._owner, interval, False).__await__()
 
     return wrapper

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._base.errors import Errors, attempt
 from .._base.main_thread import MainThread
@@ -11,33 +11,68 @@ from .clock import Clock
 
 if TYPE_CHECKING:
     from .handle import Handle
+    from .intervals import Intervals
+
+R = TypeVar("R")
 
 
 class Scope:
-    """Pauses, resumes and ends the timers, coroutines and other work of a component."""
+    """Pauses, resumes and ends the timers, coroutines and other work of a component.
+
+    `enabling` is set while `on_enable` runs, and while any work that stems from it does. What is
+    started then ends at the next `on_disable`.
+    """
 
     __slots__ = (
         "active",
         "clock",
         "enabling",
         "ended",
+        "has_enabling_work",
+        "in_on_enable",
+        "intervals",
         "main_thread",
         "name",
-        "real_time",
         "timeline",
-        "until_disable",
         "work",
     )
 
-    def __init__(self, name: str, clock: Clock, main_thread: MainThread, real_time: bool) -> None:
+    def __init__(
+        self,
+        name: str,
+        clock: Clock,
+        intervals: Intervals,
+        main_thread: MainThread,
+        real_time: bool,
+    ) -> None:
         self.name = name
-        self.clock = clock
+        self.clock, self.intervals = clock, intervals
         self.main_thread = main_thread
-        self.real_time = real_time
         self.timeline = clock.real_time if real_time else clock.game_time
-        self.active = self.ended = self.enabling = False
+        self.active = self.ended = False
+        self.enabling = self.in_on_enable = self.has_enabling_work = False
         self.work: dict[Handle[object], None] = {}
-        self.until_disable: list[Callable[[], object]] = []  # each ends what on_enable began
+
+    def run(self, enabling: bool, function: Callable[..., R], *args: object) -> R:
+        outer = self.enabling, self.in_on_enable
+        self.enabling, self.in_on_enable = enabling, enabling and self.in_on_enable
+        try:
+            return function(*args)
+        finally:
+            self.enabling, self.in_on_enable = outer
+
+    def until_disable(self, listener: Callable[..., object]) -> Callable[..., object]:
+        """A listener that is registered while `enabling`, made to pass that on to its work."""
+
+        def call(*args: object) -> object:
+            if not self.main_thread.is_current():
+                return listener(*args)
+            return self.run(True, listener, *args)
+
+        wrapper: Any = call
+        wrapper.__wrapped__ = listener
+        self.has_enabling_work = True
+        return call
 
     def resume(self, errors: Errors) -> None:
         for handle in list(self.work):
@@ -49,12 +84,9 @@ class Scope:
             if not self.active:
                 attempt(errors, handle._pause)
 
-    def end_what_enabling_began(self, errors: Errors) -> None:
-        ends, self.until_disable = self.until_disable, []
-        for end in reversed(ends):
-            attempt(errors, end)
-
-    def end(self, errors: Errors) -> None:
+    def end(self, errors: Errors, only_enabling_work: bool = False) -> None:
+        """Newest first."""
+        self.has_enabling_work = False
         for handle in reversed(list(self.work)):
-            attempt(errors, handle._expire)
-        self.until_disable.clear()
+            if handle._ends_at_disable or not only_enabling_work:
+                attempt(errors, self.run, False, handle._expire)

@@ -4,19 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from functools import partial
 from math import inf
 from numbers import Real
-from typing import TYPE_CHECKING
 
 from .coroutines import call_as_owned
 from .handle import Handle, WorkCancelled, require_no_arguments
-from .timeline import Alarm
-
-if TYPE_CHECKING:
-    from .scope import Scope
-
-_MOST_CALLS_A_FRAME = 100
+from .scope import Scope
+from .timeline import TOLERANCE, Alarm
 
 
 def check_seconds(seconds: float) -> float:
@@ -32,26 +26,33 @@ class Countdown(Handle[None]):
 
     __slots__ = ("_alarm", "_remaining", "_timeline")
 
-    def __init__(self, owner: Scope, seconds: float) -> None:
+    def __init__(
+        self, owner: Scope, seconds: float, real_time: bool, while_inactive: bool = False
+    ) -> None:
         self._remaining = check_seconds(seconds)
-        self._timeline = owner.timeline
+        self._timeline = owner.clock.real_time if real_time else owner.timeline
         self._alarm: Alarm | None = None
-        super().__init__(owner)
+        super().__init__(owner, while_inactive)
+
+    def _time_left(self) -> float:
+        return self._remaining if self._alarm is None else self._alarm.when - self._timeline.now
 
     def _run(self) -> None:
         if self._remaining != inf:
-            when = self._timeline.now + self._remaining
-            self._alarm = self._timeline.set_alarm(when, self._ring)
+            clock = self._owner.clock
+            self._alarm = clock.set_alarm(self._timeline, self._remaining, self._age, self._ring)
 
     def _halt(self) -> None:
         if self._alarm is not None:
-            self._remaining = self._alarm.when - self._timeline.now
+            # One that was due at this very moment must not slip into the next frame.
+            self._remaining = max(self._time_left(), min(self._remaining, TOLERANCE / 4))
             self._timeline.cancel(self._alarm)
             self._alarm = None
 
     def _release(self) -> None:
-        self._timeline.cancel(self._alarm)
-        self._alarm = None
+        if self._alarm is not None:
+            self._timeline.cancel(self._alarm)
+            self._alarm = None
 
     def _ring(self) -> None:
         self._finish()
@@ -65,13 +66,17 @@ class Wait(Countdown):
 
     def __del__(self) -> None:
         # As Python does for a coroutine. One that failed to start has no `_noticed`.
-        if not getattr(self, "_noticed", True) and self._failure is not WorkCancelled:
+        if not getattr(self, "_noticed", True) and not (
+            self._waiters is not None or type(self._error) is WorkCancelled
+        ):
             name = self._owner.name
             text = f"{name} called sleep, next_frame or wait_for, and never awaited the result."
             warnings.warn(text, RuntimeWarning, stacklevel=1)
 
 
 class Timer(Countdown):
+    """Calls a function once, or for each period that passes."""
+
     __slots__ = ("_function", "_period", "_while_inactive")
 
     def __init__(
@@ -81,15 +86,14 @@ class Timer(Countdown):
         function: Callable[[], object],
         repeats: bool,
         while_inactive: bool,
+        real_time: bool,
     ) -> None:
         self._period = check_seconds(seconds) if repeats else None
         if self._period == 0:
             raise ValueError("call_every needs a time above 0. For every frame, override update.")
         self._function: Callable[[], object] | None = require_no_arguments(function)
         self._while_inactive = while_inactive
-        super().__init__(owner, seconds)
-        if while_inactive:
-            self._resume()
+        super().__init__(owner, seconds, real_time, while_inactive)
 
     def _pause(self) -> None:
         if not self._while_inactive:
@@ -100,13 +104,16 @@ class Timer(Countdown):
         self._function = None
 
     def _ring(self) -> None:
-        function, period, timeline = self._function, self._period, self._timeline
-        if function is None or self._alarm is None:
+        function, owner = self._function, self._owner
+        if function is None:
             return
-        if period is None:
-            self._finish(then=partial(call_as_owned, self._owner, function))
+        if self._period is None:
+            self._finish_with(call_as_owned, owner, self._ends_at_disable, function)
             return
-        when = max(self._alarm.when + period, timeline.now - period * (_MOST_CALLS_A_FRAME - 2))
-        # A period too small to move the clock would otherwise catch up for ever.
-        self._alarm = timeline.set_alarm(when, self._ring, catch_up=period > 1e-6)
-        call_as_owned(self._owner, function)
+        self._remaining = self._period
+        self._run()
+        try:
+            call_as_owned(owner, self._ends_at_disable, function)
+        except Exception as error:
+            if not self._fail(error):
+                raise

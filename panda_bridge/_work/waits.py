@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections import deque
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dxmessaging import (
     ANY,
@@ -16,15 +16,85 @@ from dxmessaging import (
 )
 
 from .._base.declarations import OWN_NODE, SELF, addresses_for
+from .._base.errors import Errors, attempt
 from .deaths import AddressDeaths
+from .scope import Scope
 from .timers import Wait, check_seconds
 
-if TYPE_CHECKING:
-    from .scope import Scope
+_answering: list[_Subscription] = []  # those whose wait's coroutine is running now
+
+
+class _Subscription:
+    """A wait's registrations. The next wait of a loop takes them over, and misses nothing."""
+
+    __slots__ = ("backlog", "deaths", "died", "key", "scope", "token", "wait", "wanted")
+
+    def __init__(
+        self,
+        scope: Scope,
+        deaths: AddressDeaths,
+        wanted: tuple[Any, ...],
+        own: dict[object, object],
+    ) -> None:
+        self.scope, self.deaths, self.wanted = scope, deaths, wanted
+        self.wait: MessageWait | None = None
+        self.key: object = None
+        self.died = False
+        self.backlog: deque[Message] = deque()  # from other threads
+        self.token = MessageRegistrationToken(deaths.connection.bus)
+        self.token.disable()
+        message_type, *addresses = wanted
+        register: Any = self.token.register
+        keyword = "target" if issubclass(message_type, TargetedMessage) else "source"
+        for address in () if scope.ended else addresses:
+            if issubclass(message_type, UntargetedMessage):
+                register(message_type, self.hear)
+            elif address is OWN_NODE or address is SELF:
+                register(message_type, self.hear, **{keyword: own[address]})
+            else:
+                register(message_type, self.hear, **{keyword: address})
+                if address is not ANY:
+                    self.key = deaths.connection.resolver.keep(address)
+                    deaths.watch(self.key, self.address_died)
+
+    def hear(self, message: Message) -> None:
+        if not self.scope.main_thread.is_current():
+            self.backlog.append(message)
+            self.scope.main_thread.later(_Subscription.catch_up, self)
+        elif self.backlog:
+            self.backlog.append(message)  # it must not overtake them
+        elif self.wait is not None:
+            self.answer(self.wait, message)
+
+    def catch_up(self, errors: Errors) -> None:
+        for _ in range(len(self.backlog)):
+            if self.wait is not None and self.wait._running:
+                attempt(errors, self.answer, self.wait, self.backlog.popleft())
+
+    def answer(self, wait: MessageWait, message: Message) -> None:
+        _answering.append(self)
+        try:
+            wait._finish(message)
+        finally:
+            _answering.pop()
+            self.close_if_unused()
+
+    def address_died(self) -> None:
+        self.died = True
+        if self.wait is not None:
+            self.wait._give_up()
+
+    def close_if_unused(self) -> None:
+        if self.wait is None and self not in _answering:
+            self.token.close()
+            self.deaths.unwatch(self.key, self.address_died)
+            self.backlog.clear()
 
 
 class MessageWait(Wait):
-    __slots__ = ("_deaths", "_died", "_key", "_name", "_timeout", "_token")
+    """Ends with a message, or with an error at its time-out or when its address dies."""
+
+    __slots__ = ("_subscription", "_timeout")
 
     def __init__(
         self,
@@ -37,66 +107,62 @@ class MessageWait(Wait):
         timeout: float | None,
     ) -> None:
         seconds = inf if timeout is None else check_seconds(timeout)
-        self._deaths = deaths
-        addresses = addresses_for(message_type, target, source)
-        self._name = message_type.__name__
+        wanted = (message_type, *addresses_for(message_type, target, source))
+        last = _answering[-1] if _answering else None
+        if (
+            last is None
+            or last.wait
+            or last.died
+            or last.scope is not owner
+            or not _same(last, wanted)
+        ):
+            last = _Subscription(owner, deaths, wanted, own_addresses)
+        last.wait = self
+        self._subscription: _Subscription | None = last
         self._timeout = timeout
-        self._key: object = None
-        self._died = False
-        self._token = MessageRegistrationToken(deaths.connection.bus)
-        self._token.disable()
-        if not owner.ended:
-            for address in addresses:
-                self._listen(message_type, address, own_addresses)
-        super().__init__(owner, seconds)
-
-    def _listen(
-        self, message_type: type[Message], address: object, own: dict[object, object]
-    ) -> None:
-        register: Any = self._token.register
-        if issubclass(message_type, UntargetedMessage):
-            register(message_type, self._hear)
-            return
-        keyword = "target" if issubclass(message_type, TargetedMessage) else "source"
-        if address is OWN_NODE or address is SELF:
-            register(message_type, self._hear, **{keyword: own[address]})
-            return
-        register(message_type, self._hear, **{keyword: address})
-        if address is not ANY:
-            self._key = self._deaths.connection.resolver.keep(address)
-            self._deaths.watch(self._key, self._address_died)
-
-    def _hear(self, message: Message) -> None:
-        self._finish(message)
+        if not owner.active:
+            last.token.disable()
+        super().__init__(owner, seconds, real_time=False)
 
     def _ring(self) -> None:
-        addresses = self._deaths.connection.resolver
-        what = (
-            self._name if self._key is None else f"{self._name} of {addresses.describe(self._key)}"
-        )
-        if self._died:
-            self._failure = partial(AddressError, f"No {what} can come: that address has died.")
+        if (subscription := self._subscription) is None:
+            return
+        what = subscription.wanted[0].__name__
+        if subscription.key is not None:
+            what += f" of {subscription.deaths.connection.resolver.describe(subscription.key)}"
+        if subscription.died:
+            self._finish(None, AddressError(f"No {what} can come: that address has died."))
         else:
-            self._failure = partial(TimeoutError, f"No {what} came within {self._timeout} seconds.")
-        self._finish()
+            self._finish(None, TimeoutError(f"No {what} came within {self._timeout} seconds."))
 
-    def _address_died(self) -> None:
+    def _give_up(self) -> None:
         # Not at once: the emit that killed the address may be the very one that is awaited.
         super()._halt()
-        self._died, self._remaining = True, 0
+        self._remaining = 0
         if self._running:
             super()._run()
 
     def _run(self) -> None:
         super()._run()
-        self._token.enable()
+        if (subscription := self._subscription) is not None:
+            subscription.token.enable()
+            if subscription.backlog:
+                self._owner.main_thread.later(_Subscription.catch_up, subscription)
 
     def _halt(self) -> None:
         super()._halt()
-        self._token.disable()
+        if self._subscription is not None:
+            self._subscription.token.disable()
 
     def _release(self) -> None:
         super()._release()
-        self._token.close()
-        self._deaths.unwatch(self._key, self._address_died)
-        self._key = None
+        subscription, self._subscription = self._subscription, None
+        if subscription is not None:
+            subscription.wait = None
+            subscription.close_if_unused()
+
+
+def _same(subscription: _Subscription, wanted: tuple[Any, ...]) -> bool:
+    """By type too, since text is a path and the string Enum member that equals it is not."""
+    old = subscription.wanted
+    return type(old[1]) is type(wanted[1]) and old == wanted

@@ -212,7 +212,7 @@ def test_registrations_made_in_on_enable_end_at_on_disable(scene, make, log):
         ({"Update": lambda self, dt: None}, "Name it update"),
         ({"run_while_paused": True}, "Name it runs_while_paused"),
         ({"__init__": lambda self: setattr(self, "runs_while_paused", True)}, "belong to a class"),
-        ({"__init__": lambda self: setattr(self, "start", 5)}, "hides a hook"),
+        ({"__init__": lambda self: setattr(self, "start", print)}, "hides a hook"),
         ({"start": 5}, "must be a method"),
         ({"update": lambda self: None}, r"update\(self, dt\)"),
         ({"awake": lambda self: (yield)}, "generator"),

@@ -192,7 +192,7 @@ def test_results_and_cancellation_pass_to_the_waiter(worker, wait, log, step):
     assert (
         log == [42, "finally", "finally"]
         and outer.done
-        and not worker._attachment.open_scope().work
+        and not worker._dx_attachment.open_scope().work
     )
 
 

@@ -111,7 +111,8 @@ def test_changes_during_the_updates(ticker, log, step):
 
 
 @pytest.mark.parametrize(
-    ("dt", "frames", "steps"), [(1 / 60, 60, 60), (1 / 120, 120, 60), (1 / 30, 30, 60), (1, 2, 10)]
+    ("dt", "frames", "steps"),
+    [(1 / 60, 60, 60), (1 / 120, 120, 60), (1 / 30, 30, 60), (1, 2, 120), (100, 2, 2000)],
 )
 def test_fixed_update_rate_and_limit(ticker, log, step, dt, frames, steps):
     ticker("a")

@@ -195,7 +195,7 @@ FAULTS = [
     ({"components": "Health", "points": "1"}, "Did you mean 'Health.points'"),
     ({"components": "Health", "Health.pionts": "1"}, "Did you mean 'points'"),
     ({"components": "Health", "Health.node": "x"}, "no field"),
-    ({"components": "Health", "Health._attachment": "x"}, "no field"),
+    ({"components": "Health", "Health._dx_attachment": "x"}, "no field"),
     ({"components": "Health", "Health.points": "1", "health.points": "2"}, "Another tag"),
     ({"components": "Health", "Health.points": "2.5"}, "whole number"),
     ({"components": "Health", "Health.points": "1 + 1"}, "not a number"),

@@ -184,7 +184,7 @@ class Game:
                 try:
                     self.scene.attach(a, probe)
                 finally:
-                    self.probes += [probe] if probe._attachment else []
+                    self.probes += [probe] if probe._dx_attachment else []
         elif action == "listen":
             self.token.register(Damage, self.ignore, target=a)
         elif action == "emit":

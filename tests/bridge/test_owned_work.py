@@ -168,7 +168,7 @@ def test_bad_work(worker):
     ]:
         with pytest.raises(error):
             mistake()
-    assert not worker._attachment.open_scope().work
+    assert not worker._dx_attachment.open_scope().work
 
 
 @pytest.mark.parametrize("kind", ["engine", "python", "sequence"])

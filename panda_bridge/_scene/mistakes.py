@@ -1,0 +1,82 @@
+"""Warnings of mistakes that no single call reveals."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from dxmessaging.engine import Connection, user_frame
+
+from .._graph.links import Link
+from .._objects.game_object import GameObject
+from .._work.clock import Clock
+
+_LARGEST_PILE, _FEWEST_FRAMES = 300, 5  # a pool that is filled in one go is no leak
+
+needs_a_sender: dict[type, str] = {}
+"""The message classes that only an optional part sends, each with how to start that part."""
+
+
+class MissingSenders:
+    """Warns once of a listener for what no part of this scene sends."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.senders: Counter[type] = Counter()
+        self._new_types = connection.new_types
+        self._warned: set[type] = set()
+
+    def check(self) -> None:
+        while self._new_types:
+            cls = self._new_types.pop()
+            for base in cls.__mro__:
+                if base in needs_a_sender and not self.senders[base] and base not in self._warned:
+                    self._warned.add(base)
+                    text = f"{cls.__name__} has a listener, and nothing in its scene sends it."
+                    warnings.warn(f"{text} {needs_a_sender[base]}", RuntimeWarning, stacklevel=1)
+
+
+@dataclass(eq=False)
+class _Pile:
+    """What one line has detached: a GameObject of each branch, with its departures by then."""
+
+    detached: WeakKeyDictionary[GameObject, int] = field(default_factory=WeakKeyDictionary)
+    frames: int = 0
+    last_frame: int = -1
+    is_judged: bool = False  # it has shown itself to be a pool, or has been warned of
+
+
+class DetachedPiles:
+    """Warns once of a line whose detached GameObjects keep piling up and never return."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._piles: dict[tuple[str, int], _Pile] = {}
+
+    def add(self, top: Link[GameObject]) -> None:
+        frame = user_frame()
+        place = (frame.f_code.co_filename, frame.f_lineno)
+        pile = self._piles.get(place) or self._piles.setdefault(place, _Pile())
+        if pile.is_judged:
+            return
+        if pile.last_frame != self._clock.frame:
+            pile.frames, pile.last_frame = pile.frames + 1, self._clock.frame
+        if first := next((link.game_object for link in top.descend() if link.game_object), None):
+            pile.is_judged = first in pile.detached
+            pile.detached[first] = first._departures
+        if len(pile.detached) >= _LARGEST_PILE and pile.frames >= _FEWEST_FRAMES:
+            self._judge(pile, place)
+
+    def _judge(self, pile: _Pile, place: tuple[str, int]) -> None:
+        living = {each: left for each, left in pile.detached.items() if not each.destroyed}
+        pile.detached = WeakKeyDictionary(living)
+        if any(each.active or each._departures != left for each, left in living.items()):
+            pile.is_judged = True
+        elif len(living) * 2 >= _LARGEST_PILE:
+            pile.is_judged = True
+            text = (
+                f"This line has detached {len(living)} GameObjects, and none has come back. The "
+                "scene keeps each until it is destroyed: call remove_node() instead."
+            )
+            warnings.warn_explicit(text, RuntimeWarning, *place)

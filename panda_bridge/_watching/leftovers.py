@@ -1,0 +1,77 @@
+"""Finds the widgets and Actors below removed GameObjects. Neither ends with its node alone."""
+
+from __future__ import annotations
+
+import gc
+from typing import Any
+from weakref import WeakValueDictionary
+
+from direct.actor.Actor import Actor
+from direct.gui.DirectGuiBase import DirectGuiWidget
+from panda3d.core import NodePath, PGItem
+
+from .._base.patching import Method
+from .._graph.links import is_empty
+from .._objects.destruction import Ended
+
+
+class _Actors:
+    """The engine keeps no list of them."""
+
+    def __init__(self) -> None:
+        self._by_key: WeakValueDictionary[int, Actor] = WeakValueDictionary()
+        self._has_older = False
+
+    def listing(self, original: Method) -> Method:
+        """Wraps `Actor.__init__`."""
+        self._has_older = False
+
+        def wrapper(actor: Actor, /, *args: Any, **kwargs: Any) -> None:
+            original(actor, *args, **kwargs)
+            self._by_key[NodePath.get_key(actor)] = actor
+
+        return wrapper
+
+    def around(self, character: NodePath) -> Actor | None:
+        if not self._has_older:  # than the scene
+            self._has_older = True
+            for each in gc.get_objects():
+                if issubclass(type(each), Actor) and not is_empty(each):
+                    self._by_key[NodePath.get_key(each)] = each
+        for path in character.get_ancestors():
+            if (actor := self._by_key.get(path.get_key())) is not None:
+                return actor
+        return None
+
+
+actors = _Actors()
+
+
+def leftovers(top: NodePath, ended: list[Ended]) -> list[NodePath]:
+    """Parents first, since a widget destroys its own parts."""
+    node = top.node()
+    found: list[NodePath | None] = []
+    if node.get_num_children() or node.get_num_stashed():
+        found += map(actors.around, top.find_all_matches("**/+Character;+s"))
+        if DirectGuiWidget.guiDict:
+            found += map(_widget_at, (top, *top.find_all_matches("**/+PGItem;+s")))
+    elif isinstance(node, PGItem):
+        found.append(_widget_at(top))
+    paths = {each.path for each in ended} if found else ()
+    return [each for each in found if each is not None and _is_only_under(each, paths)]
+
+
+def _widget_at(path: NodePath) -> NodePath | None:
+    node = path.node()
+    widget = DirectGuiWidget.guiDict.get(node.get_id()) if isinstance(node, PGItem) else None
+    return widget if widget == path else None
+
+
+def _is_only_under(node: NodePath, paths: set[NodePath] | tuple[()]) -> bool:
+    """One that is also instanced elsewhere is still in use."""
+    for path in () if is_empty(node) else NodePath.get_ancestors(node):
+        if path.node().get_num_parents() > 1:
+            return False
+        if path in paths:
+            return True
+    return False

@@ -1,0 +1,43 @@
+"""Keeps a GameObject through `setImage` and `setGeom`, which remove their node and make another."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from panda3d.core import NodePath
+
+from .._base.patching import Method
+from .._graph.links import ancestor_of, is_empty, node_of, watched
+
+
+def keeping_the_path(original: Method) -> Method:
+    def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+        if is_empty(self) or node_of(self) not in watched:
+            return original(self, *args, **kwargs)
+        # The engine works on a stand-in, whose new node then takes the old one's place.
+        path, workshop = ancestor_of(self, 0), NodePath("workshop")
+        stand_in = workshop.attach_new_node("stand-in")
+        stand_in.set_transform(path.get_transform())
+        stand_in.set_state(path.get_state())
+        NodePath.assign(self, stand_in)
+        try:
+            result = original(self, *args, **kwargs)
+            made = None if is_empty(self) else node_of(self)
+        finally:
+            NodePath.assign(self, path)
+        if made is None:
+            NodePath.remove_node(self)
+            return result
+        old = path.node()
+        for child in (*old.get_children(), *old.get_stashed()):
+            if child not in watched:
+                old.remove_child(child)
+        workshop.node().remove_all_children()
+        transform, state = made.get_transform(), made.get_state()
+        made.name = old.name
+        made.replace_node(old)
+        made.set_transform(transform)
+        made.set_state(state)
+        return result
+
+    return wrapper
