@@ -77,5 +77,7 @@ def chosen_bus(bus: MessageBus | None) -> MessageBus:
     if bus is None:
         return current.bus
     if not isinstance(bus, MessageBus):
-        raise TypeError(f"Expected a MessageBus, such as MessageBus() or scene.bus, not {bus!r}.")
+        raise TypeError(
+            f"Expected a MessageBus, such as MessageBus() or scene.bus, not {brief(bus)}."
+        )
     return bus

@@ -19,9 +19,12 @@ from ._core.addresses import (
 from ._core.callers import hide_frames, user_frame
 from ._core.errors import MessagingError
 from ._core.exports import name_exports
+from ._core.listeners import signature_of
 from ._core.messages import OMITTED, Message
 from ._core.rules import Role, choose_address
+from ._core.text import brief
 from ._default_bus import chosen_bus, connected, global_bus, set_global_bus
+from ._dispatch.audience import Audience
 from ._dispatch.planning import would_hear
 from ._dispatch.stack import emit_context, in_context
 from ._registry.bundles import Bundle, Declaration, Declarations, Own
@@ -34,6 +37,7 @@ __all__ = [
     "AddressNote",
     "AddressPattern",
     "AddressResolver",
+    "Audience",
     "Connection",
     "Declaration",
     "Declarations",
@@ -41,6 +45,7 @@ __all__ = [
     "PatternIndex",
     "RelativeAddress",
     "Role",
+    "brief",
     "check_address",
     "choose_address",
     "emit_context",
@@ -48,6 +53,7 @@ __all__ = [
     "in_context",
     "name_exports",
     "note_address",
+    "signature_of",
     "user_frame",
 ]
 
@@ -90,6 +96,11 @@ class Connection:
         registry = self._registry
         route = registry.routes.by_type.get(message_type) or self.bus._route_of(message_type)
         return would_hear(registry, route, key) or (or_trace and bool(self.bus._tracer.watchers))
+
+    def audience(self, message_type: type[Message], key: object) -> Audience:
+        """Who hears a class and its bases at a key for which `addresses_of` vouches."""
+        route = self._registry.routes.by_type.get(message_type) or self.bus._route_of(message_type)
+        return Audience(self._registry, route, key, self.bus._emit_to)
 
     def forget(self, key: object) -> None:
         """End every registration for a dead address. They still hear the emits under way."""

@@ -46,4 +46,4 @@ __all__ = [
 ]
 
 name_exports(globals())
-hide_frames(__name__, but=("panda_bridge._collisions.watcher", "panda_bridge._scene.frame"))
+hide_frames(__name__, but=("panda_bridge._collisions.stories", "panda_bridge._scene.frame"))

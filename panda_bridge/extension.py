@@ -13,7 +13,7 @@ from typing import Any, Self
 from panda3d.core import NodePath
 
 from dxmessaging import Message, MessagingError
-from dxmessaging.engine import name_exports
+from dxmessaging.engine import Audience, name_exports
 
 from ._base.errors import PathError, attempt, raise_first
 from ._base.patching import Patch
@@ -22,6 +22,7 @@ from ._objects import attaching
 from ._objects.component import MessageAwareComponent
 from ._objects.fields import Field, fields_of
 from ._objects.game_object import GameObject
+from ._objects.store import owner_at
 from ._scene.frame import Stage
 from ._scene.mistakes import needs_a_sender
 from ._scene.scene import Node, Scene
@@ -31,6 +32,7 @@ __all__ = [
     "Extension",
     "Field",
     "Follower",
+    "Following",
     "GameObject",
     "MessageAwareComponent",
     "Node",
@@ -58,7 +60,7 @@ class Extension:
         self.closed: bool = False
         self._parts = scene._parts
         self._parts.main_thread.require_open("An optional part")
-        self._following: dict[Follower, _Following] = {}
+        self._following: dict[Following, None] = {}
         self._undo = ExitStack()
         self._parts.closers.append(self.close)
         self._undo.callback(self._parts.closers.remove, self.close)
@@ -82,25 +84,10 @@ class Extension:
         """A NodePath of its own, for whatever the scene takes as a node."""
         return ancestor_of(self._parts.addresses.live_path(node), 0)
 
-    def follow(self, node: Node, follower: Follower) -> bool:
-        """Tell `follower` what becomes of one node. Returns whether that is in the scene now."""
+    def follow(self, node: Node, follower: Follower) -> Following:
+        """Tell `follower` what becomes of a node, until that is removed or this is stopped."""
         self._require_open()
-        path = self._parts.addresses.live_path(node)
-        self.unfollow(follower)
-        following = self._following[follower] = _Following(self, follower)
-        following.link = self._parts.mirror.follow(path, following)
-        return following.link.active
-
-    def unfollow(self, follower: Follower) -> None:
-        """Stop telling it, and let go of its node. May be repeated."""
-        if following := self._following.pop(follower, None):
-            self._parts.mirror.unfollow(following.link, following)
-
-    def before_leaving(self, notice: Callable[[NodePath], object]) -> None:
-        """Call `notice` with the top of each branch that leaves the scene."""
-        notices = self._parts.mirror.before_leaving
-        notices.append(lambda link: notice(ancestor_of(link.path, 0)))
-        self._undo.callback(notices.remove, notices[-1])
+        return Following(self, self._parts.addresses.live_path(node), follower)
 
     @property
     def game_object_count(self) -> int:
@@ -111,22 +98,21 @@ class Extension:
         """The roots, and the heads of the detached branches that the scene knows."""
         return [Branch(link) for link in self._parts.mirror.tops()]
 
-    def is_known(self, node: NodePath) -> bool:
-        """Whether a node is in the scene or under a GameObject."""
-        link: Link | None = self._parts.mirror.peek(node)
-        if link is not None and link.active:
-            return True
-        while link is not None and link.game_object is None:
-            link = link.parent
-        return link is not None
+    def audience(self, message_type: type[Message], game_object: GameObject) -> Audience:
+        """Who hears a class and its bases at a live GameObject."""
+        return self._parts.connection.audience(message_type, game_object._link.path)
 
-    def departures(self, game_object: GameObject) -> int:
-        """How often it has left the scene, which tells a pooled object's lives apart."""
-        return game_object._departures
+    @property
+    def game_runs(self) -> bool:
+        """Whether this frame is one of the game's, and has not been paused since it began."""
+        return self._parts.clock.game_runs and not self._parts.clock.is_stopped
 
-    def would_hear(self, message_type: type[Message], game_object: GameObject) -> bool:
-        """False only if nobody listens for that, so that the message need not be made."""
-        return self._parts.connection.would_hear(message_type, game_object._link.path)
+    def soon(self, job: Callable[[], object]) -> None:
+        """Call `job` now or, from another thread, at the start of the next frame."""
+        if self._parts.main_thread.is_current():
+            job()
+        else:
+            self._parts.main_thread.later(lambda job, _: None if self.closed else job(), job)
 
     def on_main_thread(self) -> bool:
         """Whether hooks may run here and now."""
@@ -136,7 +122,7 @@ class Extension:
         """End all that it began, and call `on_close`. May be repeated."""
         self.closed = True
         while self._following:
-            self.unfollow(next(reversed(self._following)))
+            self._following.popitem()[0].stop()
         self._undo.close()
 
     def _require_open(self) -> None:
@@ -151,20 +137,62 @@ class Extension:
         self.close()
 
 
-class _Following:
-    __slots__ = ("extension", "follower", "link")
-    link: Link
+class Following:
+    """A node that an extension follows."""
 
-    def __init__(self, extension: Extension, follower: Follower) -> None:
-        self.extension, self.follower = extension, follower
+    __slots__ = ("_all", "_follower", "_link", "_relay")
+    _relay: Follower
+
+    def __init__(self, extension: Extension, path: NodePath, follower: Follower) -> None:
+        """Only `Extension.follow` makes one."""
+        self._follower: Follower | None = follower
+        self._all = extension._following
+        self._all[self] = None
+        self._link: Link[GameObject] = extension._parts.mirror.follow(path, _Relay(self))
+
+    @property
+    def active(self) -> bool:
+        """Whether the node is in the scene."""
+        return self._link.active
+
+    @property
+    def owner(self) -> GameObject | None:
+        """As `scene.owner_of` gives it."""
+        return owner_at(self._link)
+
+    @property
+    def is_under_game_object(self) -> bool:
+        """Whether there is a GameObject at or above the node, or was until it was destroyed."""
+        link: Link | None = self._link
+        while link is not None and not (link.game_object or link.had_game_object):
+            link = link.parent
+        return link is not None
+
+    def stop(self) -> None:
+        """Tell the follower no more, and let go of the node. May be repeated."""
+        if self._follower is not None:
+            self._follower = None
+            self._all.pop(self, None)
+            self._link.mirror.unfollow(self._link, self._relay)
+            del self._relay
+
+
+class _Relay:
+    __slots__ = ("following",)
+
+    def __init__(self, following: Following) -> None:
+        self.following, following._relay = following, self
 
     def node_moved(self, active: bool) -> None:
-        if self.follower in self.extension._following:
-            self.follower.node_moved(active)
+        if (follower := self.following._follower) is not None:
+            follower.node_moved(active)
 
     def node_removed(self) -> None:
-        if self.extension._following.pop(self.follower, None):
-            self.follower.node_removed()
+        if (follower := self.following._follower) is not None:
+            try:
+                follower.node_removed()
+            finally:
+                self.following.stop()
 
 
 class Branch:

@@ -6,7 +6,7 @@ Panda3D is imported only when a test asks for a fixture that needs it.
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -14,6 +14,7 @@ from dxmessaging import MessageBus, use_bus
 from dxmessaging.diagnostics import trace
 from dxmessaging.engine import name_exports
 
+from ._digest import Digest
 from ._recorder import MessageRecorder, Sent
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ __all__ = ["MessageRecorder", "Sent"]
 name_exports(globals())
 
 _TRACE = pytest.StashKey[Callable[[], str]]()
-_TRACE_LIMIT = 400
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -40,8 +40,9 @@ def dx_bus(request: pytest.FixtureRequest) -> Iterator[MessageBus]:
         if request.node.get_closest_marker("dx_no_trace"):
             yield bus
             return
-        with trace(bus, limit=_TRACE_LIMIT) as recording:
-            request.node.stash[_TRACE] = recording.__str__
+        digest = Digest()
+        with trace(bus, limit=1, on_emit=digest.add):
+            request.node.stash[_TRACE] = digest.__str__
             yield bus
         del request.node.stash[_TRACE]
 
@@ -80,14 +81,11 @@ def dx_step(dx_base: ShowBase) -> Callable[..., None]:
     return step
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+@pytest.hookimpl(hookwrapper=True)  # the old style, since every project's pytest loads this
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     """Add the trace to the report of a failure."""
-    report = yield
+    report = (yield).get_result()
     if report.failed and _TRACE in item.stash:
         report.sections.append(
             ("dxmessaging trace", item.stash[_TRACE]() or "Nothing was emitted.")
         )
-    return report

@@ -84,3 +84,22 @@ def test_each_test_starts_clean_on_a_steady_clock(pytester):
         """,
     )
     result.assert_outcomes(passed=3)
+
+
+def test_a_failures_trace_merges_repeats(pytester):
+    pytester.makepyfile(
+        """
+        from dxmessaging import UntargetedMessage
+
+        Rare, Tick, Tock = (type(n, (UntargetedMessage,), {}) for n in ("Rare", "Tick", "Tock"))
+
+        def test_it(dx_bus):
+            Rare().emit()
+            for _ in range(2000):
+                Tick().emit()
+                Tock().emit()
+            assert False
+        """
+    )
+    lines = ["Rare(), sent*nobody", "Tick(), sent* (2,000 times)", "Tock(), sent* (2,000 times)"]
+    pytester.runpytest_subprocess().stdout.fnmatch_lines(lines, consecutive=True)

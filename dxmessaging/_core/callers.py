@@ -19,6 +19,10 @@ def hide_frames(package: str, but: Collection[str] = ()) -> None:
     _is_hidden.clear()
 
 
+def is_library(module: str) -> bool:
+    return module.partition(".")[0] in _packages
+
+
 class _Verdicts(dict[object, bool]):
     def __missing__(self, module: object) -> bool:
         visible = _packages.get(str(module).partition(".")[0])

@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable
 from functools import partial
 from inspect import Parameter
 from types import FunctionType, MethodType
 from typing import Any
 
+from .text import brief
+
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _MOST_REMEMBERED = 4096
 _arities: dict[object, int] = {}
+
+
+def signature_of(function: Callable[..., object], follow_wrapped: bool = True) -> inspect.Signature:
+    """As `inspect.signature`, but an annotation may name what is imported only for typing."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(
+            function, follow_wrapped=follow_wrapped, annotation_format=Format.FORWARDREF
+        )
+    return inspect.signature(function, follow_wrapped=follow_wrapped)
 
 
 def arity_of(listener: Callable[..., object]) -> int:
@@ -37,13 +51,14 @@ def arity_of(listener: Callable[..., object]) -> int:
 def _read_arity(listener: Callable[..., object]) -> int:
     if not callable(listener):
         raise TypeError(
-            f"A listener must be callable, not {listener!r}. Pass the function without calling it."
+            f"A listener must be callable, not {brief(listener)}. "
+            "Pass the function without calling it."
         )
     _reject_deferred(listener)
     try:
-        signature = inspect.signature(listener, follow_wrapped=False)
+        signature = signature_of(listener, follow_wrapped=False)
         if any(p.kind is Parameter.VAR_POSITIONAL for p in signature.parameters.values()):
-            signature = inspect.signature(listener)  # a decorator that passes everything on
+            signature = signature_of(listener)  # a decorator that passes everything on
     except (TypeError, ValueError):
         raise TypeError(
             f"The signature of {name_of(listener)} cannot be read. Wrap it in a lambda that says "

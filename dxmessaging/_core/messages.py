@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
+from .text import brief
+
 if TYPE_CHECKING:
     from .._bus import MessageBus
 
@@ -127,14 +129,14 @@ def reject_message(message: object) -> NoReturn:
         raise TypeError(f"{name} is a class: send an instance, as in {name}(...).{KINDS[kind]}.")
     raise TypeError(
         f"Expected an instance of an UntargetedMessage, TargetedMessage or BroadcastMessage "
-        f"class, not {message!r}. If you called the method on the class, call it on an instance: "
-        "Damage(5).emit_at(orc), not Damage.emit_at(orc)."
+        f"class, not {brief(message)}. If you called the method on the class, call it on an "
+        "instance: Damage(5).emit_at(orc), not Damage.emit_at(orc)."
     )
 
 
 def _check_bus(bus: object, method: str) -> None:
     if bus is not None and not hasattr(bus, method):
         raise TypeError(
-            f"The last argument of {method}() is a MessageBus, not {bus!r}. Put data in the "
+            f"The last argument of {method}() is a MessageBus, not {brief(bus)}. Put data in the "
             "message's fields, and use a TargetedMessage to send to something."
         ) from None

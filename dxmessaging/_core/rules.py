@@ -16,6 +16,7 @@ from .messages import (
     UntargetedMessage,
     kind_of,
 )
+from .text import brief
 
 
 class Role(Enum):
@@ -102,5 +103,5 @@ def _not_a_message_class(value: object) -> str:
         return f"Listen for the class {name}, not for an instance: write {name}, not {name}(...)."
     return (
         "Expected a subclass of UntargetedMessage, TargetedMessage or BroadcastMessage, "
-        f"not {value!r}. The message class comes first, then the listener."
+        f"not {brief(value)}. The message class comes first, then the listener."
     )

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from .._core.addresses import Redirect, check_address
 from .._core.listeners import name_of
 from .._core.messages import UntargetedMessage
+from .._core.text import brief
 from .._registry.entries import Entry, Owner, Show
 from .._registry.plans import ALONE, Entries, FixedPlan, Plan
 from .._registry.registry import Registry, Switch
@@ -121,6 +122,7 @@ def _new_address(verdict: object, entry: Entry, route: Route) -> object:
         return verdict.address
     redirect = ", or Redirect(address)" if addressed else f". {name} has no address to redirect"
     raise TypeError(
-        f"The interceptor {name_of(entry.listener)} returned {verdict!r}. Return None or True to "
-        f"pass the message on, False to cancel it, a {name} to replace it{redirect}."
+        f"The interceptor {name_of(entry.listener)} returned {brief(verdict)}. Return None or "
+        f"True to pass the message on, False to cancel it, a {name} to "
+        f"replace it{redirect}."
     )

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from .._tracing.records import EmitRecord
 
+_MERMAID_EDGES, _MERMAID_CHARACTERS = 500, 50_000  # its default limits
+
 
 class _Box(NamedTuple):
     name: str
@@ -73,8 +75,8 @@ class FlowGraph:
         if around is not None:
             self._keep_near(around, depth)
 
-    def _boxes(self) -> dict[_Box, str]:
-        boxes = dict.fromkeys(box for edge in self._counts for box in edge)
+    def _boxes(self, edges: Iterable[_Edge] | None = None) -> dict[_Box, str]:
+        boxes = dict.fromkeys(box for edge in edges or self._counts for box in edge)
         return {box: f"n{number}" for number, box in enumerate(boxes)}
 
     def _keep_near(self, around: type | str, depth: int) -> None:
@@ -94,16 +96,29 @@ class FlowGraph:
         return f"{self._counts[edge]}{' (cycle)' if edge in self._cycles else ''}"
 
     def mermaid(self) -> str:
-        """The graph as a Mermaid flowchart."""
-        boxes = self._boxes()
+        """The graph as a Mermaid flowchart: its busiest part, if Mermaid would refuse it all."""
+        ranked = sorted(self._counts, key=lambda e: (e not in self._cycles, -self._counts[e]))
+        count = _MERMAID_EDGES
+        while True:
+            kept = set(ranked[:count])
+            text = self._flowchart([edge for edge in self._counts if edge in kept])
+            if len(text) <= _MERMAID_CHARACTERS or count == 1:
+                return text
+            count = count * 9 // 10
+
+    def _flowchart(self, edges: list[_Edge]) -> str:
+        boxes = self._boxes(edges)
         lines = ["flowchart LR"]
         for box, key in boxes.items():
             text = "".join(c if c.isalnum() or c == " " else f"#{ord(c)};" for c in box.name)
             lines.append(f'    {key}(["{text}"])' if box.message_type else f'    {key}["{text}"]')
-        for edge in self._counts:
+        for edge in edges:
             lines.append(f'    {boxes[edge[0]]} -->|"{self._label(edge)}"| {boxes[edge[1]]}')
-        if cycles := [str(n) for n, edge in enumerate(self._counts) if edge in self._cycles]:
+        if cycles := [str(n) for n, edge in enumerate(edges) if edge in self._cycles]:
             lines.append(f"    linkStyle {','.join(cycles)} stroke:#d33,stroke-width:3px")
+        if left_out := len(self._counts) - len(edges):
+            note = f"Left out: the {left_out} quietest arrows. Use around= or dot() for them"
+            lines.append(f'    note["{note}"]')
         return "\n".join(lines)
 
     def dot(self) -> str:

@@ -15,7 +15,7 @@ from dxmessaging import (
     TargetedMessage,
     UntargetedMessage,
 )
-from dxmessaging.engine import OMITTED, RelativeAddress, Role, check_address, choose_address
+from dxmessaging.engine import OMITTED, RelativeAddress, Role, brief, check_address, choose_address
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -101,7 +101,9 @@ class Decorator(Generic[M, V]):
     def __call__(self, method: _TakesNothing[P, R, V], /) -> Callable[P, R]: ...
     def __call__(self, method: Any, /) -> Any:
         if not isfunction(method):
-            raise TypeError(f"Only a plain method can be declared as a listener, not {method!r}.")
+            raise TypeError(
+                f"Only a plain method can be declared as a listener, not {brief(method)}."
+            )
         vars(method)["_dx_marks"] = (self._mark, *marks_on(method))
         return method
 

@@ -25,7 +25,7 @@ class MainThread:
         self.closed = False
         self._ident = get_ident()
         self._hooks_run_on: int | None = self._ident
-        self._jobs: deque[tuple[Callable[[Any, Errors], None], object]] = deque()
+        self._jobs: deque[tuple[Callable[[Any, Errors], object], object]] = deque()
 
     def is_current(self) -> bool:
         return get_ident() == self._hooks_run_on
@@ -50,7 +50,7 @@ class MainThread:
         if get_ident() != self._ident:
             self.require(action)
 
-    def later(self, job: Callable[[A, Errors], None], argument: A) -> None:
+    def later(self, job: Callable[[A, Errors], object], argument: A) -> None:
         """From any thread: have the main thread do a job at the start of the next frame."""
         if not self.closed:
             self._jobs.append((job, argument))

@@ -1,9 +1,7 @@
 """What a collision tells the owners of its colliders."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, fields
+from typing import NamedTuple, TypeVar
 
 from panda3d.core import LPoint3f, LVector3f, NodePath
 
@@ -22,7 +20,7 @@ class Contact(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Collision(TargetedMessage):
+class _Collision(TargetedMessage):
     """The fields of the three collision messages."""
 
     other: GameObject | None
@@ -33,27 +31,60 @@ class Collision(TargetedMessage):
     """The collider on the other side."""
     contacts: tuple[Contact, ...]
     """Empty in an exit."""
+    impulse: float = 0.0
+    """How hard Bullet pushed the two apart, in the frame's hardest step. 0 from a traverser."""
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(with {self.other_collider})"
 
 
-class CollisionEnter(Collision):
+class CollisionEnter(_Collision):
     """Two colliders have begun to touch. Sent to the nearest owner of each."""
 
     __slots__ = ()
 
 
-class CollisionStay(Collision):
+class CollisionStay(_Collision):
     """Two colliders still touch. Sent in each frame between the enter and the exit."""
 
     __slots__ = ()
 
 
-class CollisionExit(Collision):
+class CollisionExit(_Collision):
     """Two colliders no longer touch, or one of them has left the scene."""
 
     __slots__ = ()
 
 
-sent_by_a_part(Collision, "Call watch_collisions(scene, traverser) or watch_bullet(scene, world).")
+sent_by_a_part(_Collision, "Call watch_collisions(scene, traverser) or watch_bullet(scene, world).")
+
+
+class _EveryCollision(CollisionEnter, CollisionStay, CollisionExit):
+    """Never sent. Whoever would hear it listens for at least one of the three."""
+
+    __slots__ = ()
+
+
+COLLISION, EVERY_COLLISION = _Collision, _EveryCollision
+_set_other, _set_collider, _set_other_collider, _set_contacts, _set_impulse = (
+    vars(_Collision)[field.name].__set__ for field in fields(_Collision)
+)
+C = TypeVar("C", bound=_Collision)
+
+
+def make(
+    cls: type[C],
+    other: GameObject | None,
+    collider: NodePath,
+    other_collider: NodePath,
+    contacts: tuple[Contact, ...] = (),
+    impulse: float = 0.0,
+) -> C:
+    """With NodePaths of its own, in half the time that a frozen dataclass takes."""
+    message = object.__new__(cls)
+    _set_other(message, other)
+    _set_collider(message, collider.get_ancestor(0))
+    _set_other_collider(message, other_collider.get_ancestor(0))
+    _set_contacts(message, contacts)
+    _set_impulse(message, impulse)
+    return message

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Any, cast
+from collections.abc import Iterable
+from typing import Any, ClassVar
 
 from panda3d.core import (
     CollisionEntry,
@@ -17,13 +16,16 @@ from panda3d.core import (
     NodePath,
 )
 
-from ..extension import Extension, Patch, Scene
-from .colliders import Report
+from ..extension import Patch, Scene
 from .messages import Contact
+from .physics import Member, Method, Physics
+from .touches import Touches
 from .watcher import CollisionWatcher
 
 _WORLD_SPACE = NodePath()
-_listening: dict[int, list[_TraverserPhysics]] = {}
+# The engine's own, taken before they are wrapped.
+_add, _remove = CollisionTraverser.add_collider, CollisionTraverser.remove_collider
+_traverse = CollisionTraverser.traverse
 
 
 def watch_collisions(scene: Scene, traverser: CollisionTraverser) -> CollisionWatcher:
@@ -36,128 +38,166 @@ def watch_collisions(scene: Scene, traverser: CollisionTraverser) -> CollisionWa
         raise TypeError(
             f"Expected a CollisionTraverser, not {traverser!r}. base.cTrav is 0 until you set it."
         )
-    return CollisionWatcher(scene, _TraverserPhysics(traverser))
+    engine: Any = traverser
+    return CollisionWatcher(scene, _Traverser.watched.get(engine.this) or _Traverser(engine))
 
 
-class _TraverserPhysics:
-    """Reads each traversal as it happens, whoever runs it.
+class _Traverser(Physics):
+    """Reads each traversal as it happens, whoever runs it. A member's state is its handler.
 
     A queue keeps its entries. A pusher does not, and moves its colliders clear, so a second
     traverser tests the colliders of all other handlers just before.
     """
 
-    collider_types = ("CollisionNode",)
+    watched: ClassVar[dict[int, _Traverser]] = {}
 
-    def __init__(self, traverser: CollisionTraverser) -> None:
-        self.address: int = cast(Any, traverser).this
-        self._traverser = traverser
+    def __init__(self, engine: CollisionTraverser) -> None:
+        super().__init__(engine)
         self._shadow = CollisionTraverser("panda_bridge")
         self._shadow_queue = CollisionHandlerQueue()
-        self._shadowed: set[NodePath] = set()
-        self._queues: dict[int, CollisionHandlerQueue] = {}
-        self._traversed = False
+        self._inside: dict[NodePath, CollisionHandlerQueue | None] = {}  # each with its queue
+        self._queues: list[CollisionHandlerQueue] | None = None
 
-    def open(self, scene: Scene, extension: Extension, report: Report) -> None:
-        self._scene, self._extension, self._report = scene, extension, report
-        _PATCH.acquire()
-        _listening.setdefault(self.address, []).append(self)
+    def take_stock(self) -> None:
+        colliders = self.engine.get_colliders()
+        for collider in set(self._inside).difference(colliders):
+            self.note_gone(collider)
+        self.match({collider: collider for collider in colliders})
+        for collider in colliders:
+            self.note_added(collider)
 
-    def close(self) -> None:
-        _listening[self.address].remove(self)
-        if not _listening[self.address]:
-            del _listening[self.address]
-        _PATCH.release()
-        self._shadow.clear_colliders()
+    def note_added(self, collider: NodePath) -> None:
+        member = self.added(collider.get_ancestor(0), collider)
+        handler = member.state = self.engine.get_handler(collider)
+        self._queues = None
+        if isinstance(handler, CollisionHandlerQueue):
+            self._inside[member.path] = handler
+            _remove(self._shadow, collider)
+        else:
+            self._inside[member.path] = None
+            _add(self._shadow, collider, self._shadow_queue)
 
-    def detect(self) -> None:
-        if not self._traversed:
-            self._traverser.traverse(self._scene.base.render)
-        self._traversed = False
+    def note_gone(self, collider: NodePath) -> None:
+        self._inside.pop(collider, None)
+        self._queues = None
+        _remove(self._shadow, collider)
 
-    def before_traversal(self, root: NodePath) -> None:
-        self._traversed = True
-        traverser, shadow = self._traverser, self._shadow
-        self._queues.clear()
-        shadowed = []
-        for collider in traverser.get_colliders():
-            handler = traverser.get_handler(collider)
-            if isinstance(handler, CollisionHandlerQueue):
-                self._queues[cast(Any, handler).this] = handler
-            else:
-                shadowed.append(collider)
-        if (wanted := set(shadowed)) != self._shadowed:
-            self._shadowed = wanted
-            shadow.clear_colliders()
-            for collider in shadowed:
-                shadow.add_collider(collider, self._shadow_queue)
-        if shadowed:
-            shadow.respect_prev_transform = traverser.respect_prev_transform
-            shadow.traverse(root)
-            self._read([self._shadow_queue])
+    def take_out(self, member: Member) -> None:
+        self.note_gone(member.path)
+        if not _remove(self.engine, member.path):
+            self.removed(member.key)  # the game has taken it out, past the wrappers
+
+    def put_back(self, member: Member) -> None:
+        if not self.engine.has_collider(member.path):
+            _add(self.engine, member.path, member.state)
+        self.note_added(member.path)
+
+    def let_go(self, member: Member) -> None:
+        handler: CollisionHandler = member.state
+        if isinstance(handler, CollisionHandlerPhysical):
+            handler.remove_collider(member.path)
+
+    def detect(self, touches: Touches, root: NodePath) -> None:
+        if touches.reading == touches.told_up_to:
+            self.engine.traverse(root)
+
+    def traverse(self, root: NodePath, engine_call: Method) -> object:
+        engine, shadow, readers = self.engine, self._shadow, self.readers()
+        if engine.get_num_colliders() != len(self._inside):
+            self.take_stock()
+        for touches in readers:
+            touches.reading += 1
+        if readers and shadow.get_num_colliders():
+            shadow.respect_prev_transform = engine.respect_prev_transform
+            _traverse(shadow, root)
+            _read(self._shadow_queue, readers)
             self._shadow_queue.clear_entries()
-
-    def after_traversal(self) -> None:
-        self._read(self._queues.values())
-
-    def _read(self, queues: Iterable[CollisionHandlerQueue]) -> None:
-        pairs: dict[tuple[NodePath, NodePath], list[CollisionEntry]] = {}
-        for queue in queues:
-            for entry in queue.get_entries():
-                mover, struck = entry.get_from_node_path(), entry.get_into_node_path()
-                if (struck, mover) not in pairs:  # two moving colliders find each other
-                    pairs.setdefault((mover, struck), []).append(entry)
-        for (mover, struck), entries in pairs.items():
-            self._report(mover, struck, partial(_contacts, entries))
-
-    def newcomers(self) -> Iterable[NodePath]:
-        return self._traverser.get_colliders()
-
-    def contains(self, collider: NodePath) -> bool:
-        return self._traverser.has_collider(collider)
-
-    def take_out(self, collider: NodePath) -> CollisionHandler:
-        handler = self._traverser.get_handler(collider)
-        self._traverser.remove_collider(collider)
-        return handler
-
-    def put_back(self, collider: NodePath, state: CollisionHandler) -> None:
-        if not self._traverser.has_collider(collider):
-            self._traverser.add_collider(collider, state)
-
-    def forget(self, collider: NodePath, state: CollisionHandler) -> None:
-        if isinstance(state, CollisionHandlerPhysical):
-            state.remove_collider(collider)
+        result = engine_call(engine, root)
+        if self._queues is None:
+            queues: list[Any] = [queue for queue in self._inside.values() if queue is not None]
+            self._queues = list({queue.this: queue for queue in queues}.values())
+        for queue in self._queues:
+            _read(queue, readers)
+        return result
 
 
-def _contacts(entries: list[CollisionEntry]) -> list[Contact]:
-    contacts = []
-    for entry in entries:
-        if entry.has_surface_point():
-            point = LPoint3f(entry.get_surface_point(_WORLD_SPACE))
-            normal, depth = LVector3f(0), 0.0
-            if entry.has_surface_normal():
-                normal = entry.get_surface_normal(_WORLD_SPACE).normalized()
-            if entry.has_interior_point():
-                depth = (point - entry.get_interior_point(_WORLD_SPACE)).length()
-            contacts.append(Contact(point, normal, depth))
-    return contacts
+def _read(queue: CollisionHandlerQueue, readers: Iterable[Touches]) -> None:
+    entries = queue.get_entries()
+    for touches in readers:
+        sides, reading, since = touches.sides, touches.reading, touches.told_up_to
+        for entry in entries:
+            pair = (entry.get_from_node_path(), entry.get_into_node_path())
+            side = sides.get(pair) or touches.begin(pair, *pair)
+            touch = side.touch
+            if touch.reading != reading:
+                was_read = touch.reading > since and touch.contacts is not None
+                touch.reading, touch.feeler = reading, side
+                touch.contacts = _contact(entry) if was_read or touch.needs_contacts() else None
+            elif touch.feeler is side and touch.contacts is not None:  # two movers find each other
+                touch.contacts += _contact(entry)
 
 
-def _reading_traversals(original: Callable[..., Any]) -> Callable[..., Any]:
-    def wrapper(self: CollisionTraverser, /, *args: Any, **kwargs: Any) -> object:
-        root = args[0] if args else kwargs.get("root")
-        readers = [
-            p for p in _listening.get(cast(Any, self).this, ()) if p._extension.on_main_thread()
-        ]
-        if isinstance(root, NodePath) and root:
-            for physics in readers:
-                physics.before_traversal(root)
+def _contact(entry: CollisionEntry) -> tuple[Contact, ...]:
+    if not entry.has_surface_point():
+        return ()
+    point, normal, inner = LPoint3f(), LVector3f(), LPoint3f()
+    depth = 0.0
+    if entry.get_all(_WORLD_SPACE, point, normal, inner) or entry.has_interior_point():
+        inner -= point
+        depth = inner.length()
+    normal.normalize()
+    return (tuple.__new__(Contact, (point, normal, depth)),)
+
+
+def _reading_traversals(original: Method) -> Method:
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
+        physics, values = _Traverser.watched.get(self.this), (*args, *kwargs.values())
+        if physics and len(values) == 1 and isinstance(values[0], NodePath) and values[0]:
+            return physics.traverse(values[0], original)
+        return original(self, *args, **kwargs)
+
+    return wrapper
+
+
+def _noting_additions(original: Method) -> Method:
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
         result = original(self, *args, **kwargs)
-        for physics in readers:
-            physics.after_traversal()
+        if physics := _Traverser.watched.get(self.this):
+            physics.note_added(NodePath.get_ancestor(args[0] if args else kwargs["collider"], 0))
         return result
 
     return wrapper
 
 
-_PATCH = Patch([(CollisionTraverser, "traverse", _reading_traversals)])
+def _noting_removals(original: Method) -> Method:
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
+        result = original(self, *args, **kwargs)
+        if physics := _Traverser.watched.get(self.this):
+            collider = NodePath(args[0] if args else kwargs["collider"])
+            physics.note_gone(collider)
+            return physics.removed(collider) is not None or result
+        return result
+
+    return wrapper
+
+
+def _noting_clearance(original: Method) -> Method:
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
+        result = original(self, *args, **kwargs)
+        if physics := _Traverser.watched.get(self.this):
+            for key in list(physics.members):
+                physics.removed(key)
+            physics.take_stock()
+        return result
+
+    return wrapper
+
+
+_Traverser.patch = Patch(
+    [
+        (CollisionTraverser, "traverse", _reading_traversals),
+        (CollisionTraverser, "add_collider", _noting_additions),
+        (CollisionTraverser, "remove_collider", _noting_removals),
+        (CollisionTraverser, "clear_colliders", _noting_clearance),
+    ]
+)

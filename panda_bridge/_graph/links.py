@@ -50,6 +50,7 @@ class Link(Generic[G]):
         "children",
         "followers",
         "game_object",
+        "had_game_object",
         "mirror",
         "node",
         "parent",
@@ -66,6 +67,7 @@ class Link(Generic[G]):
         self.active: bool = parent is not None and parent.active and not self.stashed
         self.children: dict[Link[G], None] | None = None
         self.game_object: G | None = None
+        self.had_game_object = False
         self.followers: dict[Follower, None] | None = None
 
     def is_stale(self) -> bool:

@@ -20,7 +20,6 @@ class Mirror(Generic[G]):
         self.roots: dict[Link, None] = {}
         self.departed: dict[Link, Link] = {}  # the parent that each leaving link has just left
         self.on_detach: Callable[[Link[G]], object] = id  # given the top of the branch
-        self.before_leaving: list[Callable[[Link], object]] = []  # given the top of each branch
 
     def link(self, path: NodePath) -> Link[G]:
         """The link for a plain NodePath, made along with its ancestors' if need be."""

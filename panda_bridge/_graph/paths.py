@@ -10,8 +10,9 @@ from panda3d.core import NodePath
 from .._base.errors import PathError
 from .links import ancestor_of
 from .mirror import Mirror
-from .patterns import Pattern, parse, query_for
+from .patterns import Pattern, Step, parse, query_for
 
+_ANY_DEPTH = parse("**").steps
 _MOST_SHOWN = 5
 _MOST_COMPARED = 5000
 
@@ -40,12 +41,12 @@ class PathFinder:
         pattern = parse(text)
         starts, used = self.starts(pattern, under)
         query = pattern.query_below_first if used else pattern.query
-        if len(starts) == 1 and query:
+        if len(starts) == 1 and query and not pattern.is_tangled:
             matches = starts[0].find_all_matches(query)
             if len(matches) == 1:
                 return [matches[0]]
             return list(dict.fromkeys(matches))
-        return _search(starts, query)
+        return _search(starts, pattern.steps[used:], pattern.flags)
 
     def find(self, text: str, under: NodePath | None = None) -> NodePath:
         matches = self.find_all(text, under)
@@ -63,12 +64,11 @@ class PathFinder:
         pattern = parse(text)
         starts, used = self.starts(pattern, under)
         steps, flags = pattern.steps[used:], pattern.flags
-        query = query_for(steps, flags)
         for flag, trouble in (("+s", "Stashed"), ("+h", "Hidden"), ("+i", "In other letter case")):
-            if found := _search(starts, query + flag):
+            if found := _search(starts, steps, flags + flag):
                 return f"{trouble}: {_listing(found)}. The flag ';{flag}' would find that."
         reached = len(steps) - 1
-        while not (parents := _search(starts, query_for(steps[:reached], flags))):
+        while not (parents := _search(starts, steps[:reached], flags)):
             reached -= 1
         children = (child for parent in parents for child in parent.children)
         names = list({child.name: None for child in islice(children, _MOST_COMPARED)})
@@ -77,13 +77,13 @@ class PathFinder:
         typo = f"For {missing!r}, did you mean {' or '.join(map(repr, close))}?"
         if close and reached < len(steps) - 1:
             return typo
-        last = f"**/{query_for(steps[-1:], '+s')}"
+        last = (*_ANY_DEPTH, steps[-1])
         roots = [root.path for root in self._mirror.roots]
-        if found := _search([*starts, *roots], last):
+        if found := _search([*starts, *roots], last, "+s"):
             return f"Elsewhere: {_listing(found)}. Give the whole path, or start it with '**/'."
         tops = [top.path for top in self._mirror.tops() if top.path not in roots][:_MOST_COMPARED]
         test = steps[-1].test
-        if found := _search(tops, last) + [top for top in tops if test and test(top.node())]:
+        if found := _search(tops, last, "+s") + [top for top in tops if test and test(top.node())]:
             return f"Detached from the scene: {_listing(found)}."
         if close:
             return typo
@@ -94,7 +94,28 @@ class PathFinder:
         return f"Under {_listing(parents)} there is: {_listing(names) or 'nothing'}."
 
 
-def _search(starts: list[NodePath], query: str) -> list[NodePath]:
+def _search(starts: list[NodePath], steps: tuple[Step, ...], flags: str) -> list[NodePath]:
+    deep = [index for index, step in enumerate(steps) if step.test is None]
+    if len(deep) < 2:
+        return _find_each(starts, query_for(steps, flags))
+    # One `**` at a time, so that each node is passed on once and not once for each way to it.
+    found = _find_each(starts, query_for(steps[: deep[0]], flags))
+    for begin, end in zip(deep, [*deep[1:], len(steps)], strict=True):
+        highest, covered = [], set[NodePath]()
+        for start in found:
+            if start not in covered:
+                highest.append(start)
+                if len(found) > 1:
+                    covered.update(start.find_all_matches(f"**;{flags}"))
+        found = _find_each(highest, query_for(steps[begin:end], flags))
+    wanted = set(found)
+    every = _find_each(
+        starts, query_for((*_ANY_DEPTH, steps[-1])[: 1 + bool(steps[-1].test)], flags + "+s")
+    )
+    return [path for path in every if path in wanted]  # in the engine's order
+
+
+def _find_each(starts: list[NodePath], query: str) -> list[NodePath]:
     if not query:
         return [ancestor_of(start, 0) for start in starts]
     return list({match: None for start in starts for match in start.find_all_matches(query)})

@@ -12,7 +12,8 @@ from panda3d.core import GlobPattern, PandaNode, TypeHandle, TypeRegistry
 from .._base.errors import PathError
 
 LONGEST_PATH = 4096
-MOST_DEEP_STEPS = 6  # the engine's search time grows as a power of this
+MOST_DEEP_STEPS = 6
+MOST_STARS = 4  # in one step: the engine's time for a name grows as a power of this
 
 _FLAGS = re.compile(r"(?:[+-][hsi])*")
 _CLOSED_BRACKETS = re.compile(r"(?:\\.|\[(?:\\.|[^\]\\])+\]|[^\[\\])*+\\?", re.DOTALL)
@@ -35,6 +36,7 @@ class Pattern:
     finds_stashed: bool
     finds_hidden: bool
     query: str  # for `find_all_matches`
+    is_tangled: bool  # whether the engine would try each way to share a path among its `**`
     query_below_first: str  # the same, for when the first step names the root
 
 
@@ -73,6 +75,7 @@ def _parse(text: str) -> Pattern:
         switches.get("s", False),
         switches.get("h", True),
         query_for(steps, flags),
+        sum(step.test is None for step in steps) > 1,
         query_for(steps[1:], flags),
     )
 
@@ -134,4 +137,6 @@ def _name_test(name: str, ignore_case: bool) -> Callable[[PandaNode], bool]:
 def _glob(text: str) -> GlobPattern:
     if not _CLOSED_BRACKETS.fullmatch(text):
         raise ValueError(f"a '[' in {text!r} is empty or never closed. For a real one, write [[].")
+    if len(re.findall(r"(?<![\[\\])\*", text)) > MOST_STARS:
+        raise ValueError(f"one step may use '*' {MOST_STARS} times at most.")
     return GlobPattern(text)

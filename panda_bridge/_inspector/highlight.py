@@ -1,46 +1,66 @@
-"""A box around the selected GameObject in the 3D view."""
+"""A box around the selected GameObject."""
 
 from __future__ import annotations
 
 from itertools import combinations, product
 
-from panda3d.core import LineSegs, LPoint3f, NodePath, TransformState
+from direct.showbase.ShowBase import ShowBase
+from panda3d.core import LineSegs, LMatrix4f, LPoint3f, LVecBase4f, LVector3f, NodePath
 
 from ..extension import GameObject
 from .rows import WARN
 
+_CORNERS = list(product((0, 1), repeat=3))
+_EDGES = [
+    (a, b)
+    for a, b in combinations(range(8), 2)
+    if sum(p != q for p, q in zip(_CORNERS[a], _CORNERS[b], strict=True)) == 1
+]
+_NEAREST = 1e-3
+
 
 class Highlight:
-    """It follows the node without being its child, so the game's own branch is left alone."""
+    """It is drawn on the overlay, so the game can neither pick, flatten nor save it."""
 
-    def __init__(self) -> None:
+    def __init__(self, base: ShowBase, overlay: NodePath) -> None:
+        self._base, self._overlay = base, overlay
+        self._box: NodePath = NodePath()
+        self._corners: list[LVecBase4f] = []
+
+    def measure(self, game_object: GameObject | None) -> None:
+        if game_object is not None:
+            node = game_object.node
+            bounds = None if node.get_net_transform().is_singular() else node.get_tight_bounds(node)
+            ends = bounds or (LPoint3f(-0.25), LPoint3f(0.25))
+            self._corners = [LVecBase4f(ends[x].x, ends[y].y, ends[z].z, 1) for x, y, z in _CORNERS]
+
+    def follow(self, game_object: GameObject | None) -> None:
+        self._box.remove_node()
+        to_screen = (
+            self._projection(game_object.node) if game_object and game_object.active else None
+        )
+        if to_screen is None or not self._corners:
+            return
+        points = [to_screen.xform(corner) for corner in self._corners]
         lines = LineSegs("inspector highlight")
         lines.set_color(WARN)
         lines.set_thickness(2)
-        for start, end in combinations(product((0, 1), repeat=3), 2):
-            if sum(a != b for a, b in zip(start, end, strict=True)) == 1:
-                lines.move_to(*start)
-                lines.draw_to(*end)
-        self._box = NodePath(lines.create())
-        self._box.set_light_off(1)
-        self._box.set_fog_off(1)
-        self._box.set_depth_test(False)
-        self._box.set_bin("fixed", 100)
-        self._shape = TransformState.make_identity()
+        for a, b in _EDGES:
+            start, end = sorted((points[a], points[b]), key=lambda point: point[3])
+            if end[3] > _NEAREST and not (start.is_nan() or end.is_nan()):
+                if start[3] < _NEAREST:  # behind the camera
+                    start = start + (end - start) * ((_NEAREST - start[3]) / (end[3] - start[3]))
+                lines.move_to(LVector3f.rfu(start.x / start[3], 0, start.y / start[3]))
+                lines.draw_to(LVector3f.rfu(end.x / end[3], 0, end.y / end[3]))
+        self._box = self._overlay.attach_new_node(lines.create())
+        self._box.set_transform(self._overlay.get_top().get_transform(self._overlay))
 
-    def measure(self, game_object: GameObject | None) -> None:
-        self._box.detach_node()
-        if game_object is not None:
-            node = game_object.node
-            low, high = node.get_tight_bounds(node) or (LPoint3f(-0.25), LPoint3f(0.25))
-            size = LPoint3f(high - low).fmax(LPoint3f(0.01))
-            self._shape = TransformState.make_pos_hpr_scale(low, (0, 0, 0), size)
-
-    def follow(self, game_object: GameObject | None) -> None:
-        if game_object is None or not game_object.active:
-            self._box.detach_node()
-            return
-        top = game_object.node.get_top()
-        if self._box.get_parent() != top:
-            self._box.reparent_to(top)
-        self._box.set_transform(game_object.node.get_transform(top).compose(self._shape))
+    def _projection(self, node: NodePath) -> LMatrix4f | None:
+        base = self._base
+        camera = base.cam2d if node.get_top() == base.render2d else base.cam
+        if not camera or camera.get_net_transform().is_singular():
+            return None
+        transform = node.get_transform(camera)
+        if not transform.has_mat():
+            return None
+        return LMatrix4f(transform.get_mat() * camera.node().get_lens().get_projection_mat())

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import reprlib
 import weakref
+from collections.abc import Iterator
 from functools import partial
 
 from dxmessaging.diagnostics import RegistrationInfo, registrations
+from dxmessaging.engine import brief
 
 from ..extension import Branch, Extension, GameObject, MessageAwareComponent, Scene, fields_of
 from .rows import ACCENT, BAD, DIM, GOOD, TEXT, WARN, Row
@@ -91,14 +92,14 @@ class Tree:
         return rows
 
 
-def _fields(component: MessageAwareComponent) -> list[tuple[str, str]]:
-    names = [field.name for field in fields_of(component)]
-    values = {name: getattr(component, name) for name in names if hasattr(component, name)}
-    return [
-        (name, f"{value:.4g}" if isinstance(value, float) else reprlib.repr(value))
-        for name, value in values.items()
-        if not name.startswith("_") and not hasattr(MessageAwareComponent, name)
-    ]
+def _fields(component: MessageAwareComponent) -> Iterator[tuple[str, str]]:
+    for field in fields_of(component):
+        if not field.name.startswith("_") and not hasattr(MessageAwareComponent, field.name):
+            try:
+                value = getattr(component, field.name)
+            except Exception:  # a parameter that it does not keep, or a property that fails
+                continue
+            yield field.name, f"{value:.4g}" if isinstance(value, float) else brief(value)
 
 
 def _registration(info: RegistrationInfo) -> Row:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from panda3d.core import ClockObject, PGItem
+from panda3d.core import ClockObject, ModelNode, PGItem
 
 from dxmessaging.diagnostics import EmitRecord, trace
 
 from ..extension import Extension, Scene, Stage
 from .feed import Feed
+from .guard import harmless
 from .highlight import Highlight
 from .rows import DIM, Row
 from .statistics import Statistics
 from .tree import Tree
-from .widgets import Section, panel, switch, text_field, whole
+from .widgets import WIDTH, Section, panel, place, switch, text_field, whole
 
 _SECONDS_BETWEEN_REFRESHES = 0.05  # one section at a time, so that no frame pays for all
 
@@ -24,12 +25,13 @@ class View:
         self._extension = Extension(scene, self._let_go)
         self._scene, self._tree = scene, tree
         self._clock = ClockObject.get_global_clock()
-        self._feed, self._highlight = Feed(), Highlight()
+        self._root = scene.base.aspect2d.attach_new_node(ModelNode("inspector"))
+        self._root.node().set_preserve_transform(ModelNode.PT_no_touch)
+        self._root.set_bin("gui-popup", 1)
+        self._root.set_scale(2 / 720)
+        self._feed, self._highlight = Feed(), Highlight(scene.base, self._root)
         self._statistics = Statistics(self._clock.frame_time, len(scene.detached()))
-        left, right = self._panels = (
-            panel(scene.base.a2dTopLeft, False),
-            panel(scene.base.a2dTopRight, True),
-        )
+        left, right = self._panels = (panel(self._root), panel(self._root))
         self._sections = [
             Section(left, "Scene", 0, 19, tree.rows, self.refresh),
             Section(left, "Selected", 376, 17, whole(self._details), self.refresh),
@@ -62,17 +64,24 @@ class View:
         self._highlight.follow(None)
         for frame in self._panels:
             frame.destroy()
+        self._root.remove_node()
 
+    @harmless
     def refresh(self) -> None:
         for section in self._sections:
             section.refresh()
         self._highlight.follow(self._tree.selected)
 
+    @harmless
     def _see(self, record: EmitRecord) -> None:
         self._feed.add(record)
         self._statistics.add(record)
 
+    @harmless
     def _tick(self) -> None:
+        base = self._scene.base
+        place(self._panels[0], base.a2dLeft * 360, base.a2dTop * 360)
+        place(self._panels[1], base.a2dRight * 360 - WIDTH, base.a2dTop * 360)
         if abs(self._clock.frame_time - self._refreshed) >= _SECONDS_BETWEEN_REFRESHES:
             self._refreshed = self._clock.frame_time
             self._turn = (self._turn + 1) % len(self._sections)

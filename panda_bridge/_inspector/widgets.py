@@ -11,8 +11,9 @@ from direct.gui import DirectGuiGlobals as DGG
 from direct.gui.DirectButton import DirectButton
 from direct.gui.DirectEntry import DirectEntry
 from direct.gui.DirectFrame import DirectFrame
-from panda3d.core import MouseWatcherRegion, NodePath, PGItem, TextNode
+from panda3d.core import LVector3f, MouseWatcherRegion, NodePath, PGItem, TextNode
 
+from .guard import harmless
 from .rows import ACCENT, DIM, TEXT, Colour, Row
 
 WIDTH, ROW_HEIGHT, HEADER_HEIGHT = 380, 18, 26
@@ -27,15 +28,15 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\ud800-\udfff]")  # TextNode reads 
 RowSource = Callable[[int, int], tuple[list[Row], int]]
 
 
-def panel(anchor: NodePath, right_side: bool) -> DirectFrame:
-    frame = DirectFrame(
-        parent=anchor, frameSize=(0, WIDTH, -720, 0), frameColor=_PANEL, state=DGG.NORMAL
+def place(node: NodePath, x: float, y: float) -> None:
+    """In whichever coordinate system the game uses."""
+    node.set_pos(LVector3f.rfu(x, 0, y))
+
+
+def panel(parent: NodePath) -> DirectFrame:
+    return DirectFrame(
+        parent=parent, frameSize=(0, WIDTH, -720, 0), frameColor=_PANEL, state=DGG.NORMAL
     )
-    frame.set_name("inspector")
-    frame.set_scale(2 / 720)
-    frame.set_x(-WIDTH * 2 / 720 if right_side else 0)
-    frame.set_bin("gui-popup", 0)
-    return frame
 
 
 class Label:
@@ -44,7 +45,7 @@ class Label:
         self._node.set_align(TextNode.A_right if right else TextNode.A_left)
         self.path = parent.attach_new_node(self._node)
         self.path.set_scale(_TEXT_SIZE)
-        self.path.set_pos(x, 0, y)
+        place(self.path, x, y)
 
     def show(self, text: str, colour: Colour, room: float = WIDTH) -> float:
         """Returns the width that it takes, after cutting it to fit."""
@@ -80,8 +81,8 @@ class Section:
             parent=parent,
             frameSize=(0, WIDTH, -HEADER_HEIGHT, 0),
             frameColor=_HEADER,
-            pos=(0, 0, -top),
         )
+        place(self.header, 0, -top)
         Label(self.header, _MARGIN, -18).show(title.upper(), ACCENT)
         self.note = Label(self.header, WIDTH - _MARGIN, -18, right=True)
         self._top = top + HEADER_HEIGHT + 3
@@ -94,11 +95,12 @@ class Section:
         button = _flat_button(
             parent, (0, WIDTH, -ROW_HEIGHT, 0), _CLEAR, partial(self._click, index)
         )
-        button.set_z(-self._top - index * ROW_HEIGHT)
+        place(button, 0, -self._top - index * ROW_HEIGHT)
         for wheel, rows in (("wheel_up", -3), ("wheel_down", 3)):
             button.bind(f"{PGItem.get_press_prefix()}{wheel}-", self._scroll, [rows])
         return button, Label(button, _MARGIN, -13), Label(button, WIDTH - _MARGIN, -13, right=True)
 
+    @harmless
     def refresh(self) -> None:
         length = len(self._lines)
         self._rows, self._total = self._source(self._first, length)
@@ -112,23 +114,27 @@ class Section:
                 x = _MARGIN + min(row.indent, _DEEPEST_INDENT) * _INDENT
                 note_room = max(WIDTH * 0.4, WIDTH - x - 30 - len(row.text) * 8)
                 taken = note.show(row.note, row.note_colour, note_room)
-                text.path.set_x(x)
+                place(text.path, x, -13)
                 text.show(row.text, row.colour, WIDTH - x - taken - 2 * _MARGIN)
                 button["frameColor"] = _SELECTED if row.selected else _CLEAR
         height = length * ROW_HEIGHT
         if self._total > length:
             size = max(12, height * length / self._total)
-            self._thumb.set_sz(size)
-            self._thumb.set_z(-self._top - (height - size) * self._first / (self._total - length))
+            self._thumb["frameSize"] = (WIDTH - 4, WIDTH - 1, -size, 0)
+            place(
+                self._thumb, 0, -self._top - (height - size) * self._first / (self._total - length)
+            )
             self._thumb.show()
         else:
             self._thumb.hide()
 
+    @harmless
     def _click(self, index: int) -> None:
         if index < len(self._rows) and (click := self._rows[index].click):
             click()
             self._changed()
 
+    @harmless
     def _scroll(self, rows: int, event: object) -> None:
         self._first = max(0, self._first + rows * max(1, self._total // 300))
         self.refresh()
@@ -165,7 +171,6 @@ def text_field(
 ) -> DirectEntry:
     entry = DirectEntry(
         parent=parent,
-        pos=(x, 0, -18),
         scale=_TEXT_SIZE,
         width=11,
         overflow=1,
@@ -176,6 +181,7 @@ def text_field(
         rolloverSound=None,
         clickSound=None,
     )
+    place(entry, x, -18)
     placeholder = Label(parent, x + 3, -18)
     placeholder.show(hint, DIM)
 

@@ -4,20 +4,46 @@ from __future__ import annotations
 
 import re
 
-from panda3d.core import NodePath
+from panda3d.core import GeomNode, LensNode, LightNode, NodePath
 
 from ..extension import PathError, Scene
+from .gltf import is_gltf
 from .values import suggest
 
 _PATTERN_SYNTAX = re.compile(r"[*?\[;]|(?:^|/)[-+=@]")
+Names = tuple[str, ...]
+
+
+class _Matches:
+    """The nodes that one reference may mean, by how near they are to any other node."""
+
+    def __init__(self, paths: list[NodePath]) -> None:
+        self.paths = paths
+        self._highest_below: dict[NodePath, list[NodePath]] = {}
+        for path in sorted(paths, key=NodePath.get_num_nodes) if len(paths) > 1 else ():
+            for ancestor in path.get_ancestors():
+                highest = self._highest_below.setdefault(ancestor, [])
+                if not highest or highest[0].get_num_nodes() == path.get_num_nodes():
+                    highest.append(path)
+
+    def nearest_to(self, node: NodePath) -> list[NodePath]:
+        """Those in the smallest branch that has the node too, and highest in it."""
+        for ancestor in node.get_ancestors() if len(self.paths) > 1 else ():
+            if ancestor in self._highest_below:
+                return self._highest_below[ancestor]
+        return self.paths
 
 
 class LevelNodes:
+    """Lists a level's nodes, and finds the one that a tag means."""
+
     def __init__(self, root: NodePath, scene: Scene) -> None:
         self.all: list[NodePath] = []
+        self.tagged = root  # the node whose tags are being read
         self._root = root
         self._scene = scene
-        self._by_ending: dict[int, dict[tuple[str, ...], list[NodePath]]] = {}
+        self._by_ending: dict[int, dict[Names, list[NodePath]]] = {}
+        self._matches: dict[Names, tuple[_Matches, list[NodePath]]] = {}
         stack = [root.get_ancestor(0)]
         while stack:
             path = stack.pop()
@@ -28,25 +54,28 @@ class LevelNodes:
             if node.get_num_children():
                 stack += reversed(list(path.get_children()))
 
-    def find(self, text: str) -> NodePath:
+    def find(self, text: str, is_pointer: bool = False) -> NodePath:
         """By name or by the end of its path; by a pattern from the root; or in the wider scene."""
-        names = tuple(name.strip() for name in text.split("/"))
-        found = self._ending_with(len(names)).get(tuple(map(str.casefold, names)), [])
-        if len(found) > 1:
-            found = [path for path in found if _ending(path, len(names)) == names] or found
-        if len(found) > 1:
-            found = [p for p in found if p.get_ancestor(len(names)) == self._root] or found
+        names = (text,) if is_pointer else tuple(name.strip() for name in text.split("/"))
+        matches, whole = self._matching(names)
+        # A whole path from the root means that node, except in a copy of a collection.
+        found = whole
+        if len(whole) != 1 or is_pointer or len(self._named(self.tagged.name)) > 1:
+            found = matches.nearest_to(self.tagged)
         if len(found) == 1:
             return found[0].get_ancestor(0)
         if found:
             shown = ", ".join(map(str, found[:5]))
             raise ValueError(
-                f"{text!r} matches {len(found)} nodes: {shown}. Add its parent's name."
+                f"{text!r} matches {len(found)} nodes that are equally near: {shown}. "
+                "Add its parent's name."
             )
         try:
-            if _PATTERN_SYNTAX.search(text):
+            if is_pointer:
+                pass
+            elif _PATTERN_SYNTAX.search(text):
                 return self._scene.find(text, self._root)
-            if len(outside := self._scene.find_all(text)) == 1:
+            elif len(outside := self._scene.find_all(text)) == 1:
                 return outside[0]
         except PathError as error:
             raise ValueError(str(error)) from None
@@ -54,7 +83,22 @@ class LevelNodes:
         hint = suggest(names[-1], known, "level's nodes")
         raise ValueError(f"The level has no node {text[:80]!r}. {hint[:200]}")
 
-    def _ending_with(self, length: int) -> dict[tuple[str, ...], list[NodePath]]:
+    def _named(self, name: str) -> list[NodePath]:
+        return self._matching((name,))[0].paths
+
+    def _matching(self, names: Names) -> tuple[_Matches, list[NodePath]]:
+        """All that end so, and those of them whose whole path from the root this is."""
+        if names not in self._matches:
+            found = self._ending_with(len(names)).get(tuple(map(str.casefold, names)), [])
+            whole = found
+            if len(found) > 1:
+                found = [path for path in found if _ending(path, len(names)) == names] or found
+                whole = [path for path in found if path.get_ancestor(len(names)) == self._root]
+                found = [path for path in found if not _is_data(path)] or found
+            self._matches[names] = _Matches(found), whole
+        return self._matches[names]
+
+    def _ending_with(self, length: int) -> dict[Names, list[NodePath]]:
         """An index, since searching the level for each reference would be quadratic."""
         if length not in self._by_ending:
             index = self._by_ending[length] = {}
@@ -65,5 +109,16 @@ class LevelNodes:
         return self._by_ending[length]
 
 
-def _ending(path: NodePath, length: int) -> tuple[str, ...]:
+def _is_data(path: NodePath) -> bool:
+    """Whether it is an object's mesh, light or camera, which Blender often names as an object."""
+    node = path.node()
+    if node.has_tags() or not (
+        isinstance(node, GeomNode | LensNode | LightNode) or type(node).__name__ == "Character"
+    ):
+        return False
+    above = list(path.get_ancestors())[1:]
+    return any(each.name == node.name for each in above[:2]) or any(map(is_gltf, above))
+
+
+def _ending(path: NodePath, length: int) -> Names:
     return tuple(path.get_node(index).name for index in reversed(range(length)))

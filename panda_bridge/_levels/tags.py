@@ -22,11 +22,13 @@ from ..extension import (
     fields_of,
 )
 from .errors import LevelError
+from .gltf import is_gltf, misplaced_lists
 from .nodes import LevelNodes
-from .values import LONGEST_VALUE, TagConverter, fold, split_items, suggest
+from .values import LONGEST_VALUE, TagConverter, fold, parse_printed, split_items, suggest
 
 ComponentClass = type[MessageAwareComponent]
 _LIST_TAG = "components"
+_CLASS_AND_FIELD = re.compile(r"\s*[A-Z][a-z][A-Za-z0-9]*\s*\.\s*[a-z_][a-z0-9_]*\s*")
 
 
 def attach_tagged(scene: Scene, root: Node, classes: Iterable[ComponentClass]) -> list[GameObject]:
@@ -39,7 +41,11 @@ def attach_tagged(scene: Scene, root: Node, classes: Iterable[ComponentClass]) -
         top = extension.node_path(root)
     nodes = LevelNodes(top, scene)
     reader = _Reader(scene, classes, TagConverter(nodes.find))
-    requests = [(path, made) for path in nodes.all if (made := reader.read(path))]
+    requests = []
+    for path in nodes.all:
+        nodes.tagged = path
+        if made := reader.read(path):
+            requests.append((path, made))
     if reader.faults:
         raise LevelError(reader.faults)
     if not requests:
@@ -48,9 +54,7 @@ def attach_tagged(scene: Scene, root: Node, classes: Iterable[ComponentClass]) -
 
 
 def _explain_emptiness(top: NodePath) -> None:
-    node = top.node()
-    extension = node.fullpath.get_extension().lower() if isinstance(node, ModelRoot) else ""
-    if extension in ("gltf", "glb") and find_spec("gltf") is None:
+    if is_gltf(top) and find_spec("gltf") is None:
         raise LevelError([f"{top}: Panda3D's own glTF loader drops tags. Install panda3d-gltf."])
     logging.getLogger("dxmessaging").warning("No node under %s has a 'components' tag", top)
 
@@ -76,6 +80,7 @@ class _Reader:
             fields = self._fields[cls] = {}
             for field in fields_of(cls):
                 fields.setdefault(fold(field.name), []).append(field)
+        self._files: set[str] = set()
         # A level repeats a few tags thousands of times.
         self._fold = lru_cache(maxsize=4096)(fold)
         self._misspelling = lru_cache(maxsize=4096)(self._find_misspelling)
@@ -83,6 +88,9 @@ class _Reader:
 
     def read(self, path: NodePath) -> list[MessageAwareComponent]:
         node = path.node()
+        if type(node) is ModelRoot and is_gltf(path):
+            for problem in self._misplaced(path):
+                self._fault(path, _LIST_TAG, problem)
         if not node.has_tags():
             return []
         try:
@@ -95,7 +103,9 @@ class _Reader:
             self._fault(path, lists[1], f"{lists[0]!r} is the same tag. Keep one of them.")
         listed = self._listed(path, lists[0], tags[lists[0]]) if lists else {}
         for key, text in tags.items():
-            if key not in lists:
+            if self._fold(key) in self._classes and text.lstrip().startswith("{"):
+                self._read_group(path, key, text, listed)
+            elif key not in lists:
                 self._read_setting(path, key, text, listed, strict=bool(lists))
         for cls, values in listed.items():
             for key in tags:
@@ -107,6 +117,24 @@ class _Reader:
             for cls, values in listed.items()
             if (made := self._make(path, cls, values)) is not None
         ]
+
+    def _misplaced(self, model: NodePath) -> Iterable[str]:
+        file = str(model.node().fullpath)  # type: ignore[attr-defined]
+        if file in self._files:
+            return ()
+        self._files.add(file)
+        return misplaced_lists(model, _LIST_TAG)
+
+    def _read_group(
+        self, path: NodePath, key: str, text: str, listed: dict[ComponentClass, dict[Field, object]]
+    ) -> None:
+        """A Blender property group: `Door = {"speed": 2.5}`."""
+        group = parse_printed(text) if len(text) <= LONGEST_VALUE else None
+        if isinstance(group, dict):
+            for name, value in group.items():
+                self._read_setting(path, f"{key}.{name}", str(value), listed, True, in_group=True)
+        elif self._classes[self._fold(key)] in listed:
+            self._fault(path, key, 'It is not a group of fields. Write it like {"speed": 2.5}.')
 
     def _listed(
         self, path: NodePath, key: str, text: str
@@ -142,13 +170,16 @@ class _Reader:
         text: str,
         listed: dict[ComponentClass, dict[Field, object]],
         strict: bool,
+        in_group: bool = False,
     ) -> None:
         class_name, dot, field_name = key.partition(".")
         cls = self._classes.get(self._fold(class_name)) if dot else None
         if cls is None:
             if problem := self._misspelling(key):
                 self._fault(path, key, problem)
-            elif dot and strict:
+            elif strict and (
+                _CLASS_AND_FIELD.fullmatch(key) or self._has_field(listed, field_name)
+            ):
                 self._fault(path, key, self._unknown_class(class_name.strip()))
             return
         fields = self._fields[cls].get(self._fold(field_name), [])
@@ -164,13 +195,20 @@ class _Reader:
         else:
             listed[cls][fields[0]] = _FAULTY
             try:
-                listed[cls][fields[0]] = self._converter.convert(text, fields[0].annotation)
+                listed[cls][fields[0]] = self._converter.convert(
+                    text, fields[0].annotation, in_group
+                )
             except (ValueError, TypeError) as error:
                 self._fault(path, key, str(error))
 
+    def _has_field(self, classes: Iterable[ComponentClass], name: str) -> bool:
+        return any(self._fold(name) in self._fields[cls] for cls in classes)
+
     def _find_misspelling(self, key: str) -> str | None:
         """A level has tags for other uses too, so only those that look like ours are faults."""
-        if get_close_matches(fold(key[:100]), [_LIST_TAG], cutoff=0.8):
+        word = fold(key[:100])
+        has_a_prefix = _LIST_TAG[:-1] in word[2:]  # as another tool's does: `bevy_components`
+        if not has_a_prefix and len(word) < 13 and get_close_matches(word, [_LIST_TAG], cutoff=0.8):
             return f"Did you mean {_LIST_TAG!r}?"
         prefix, *rest = re.split(r"[.:_\s/-]+", key.strip(), maxsplit=1)
         if "." in key and get_close_matches(fold(prefix[:100]), self._classes, cutoff=0.8):

@@ -52,14 +52,46 @@ def split_items(text: str, words: bool) -> list[str]:
     return [_bare(part) for part in parts if part.strip()]
 
 
-def _printed_list(text: str) -> list[str] | None:
-    """panda3d-gltf stores a list as Python prints it. This parses literals, and runs nothing."""
+def parse_printed(text: str) -> object:
+    """panda3d-gltf stores a value as Python prints it. This parses literals, and runs nothing."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(text)
-        return [str(item) for item in value] if isinstance(value, list | tuple) else None
+            return ast.literal_eval(text.strip())
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         return None
+
+
+def _printed_list(text: str) -> list[str] | None:
+    value = parse_printed(text)
+    return [str(item) for item in value] if isinstance(value, list | tuple) else None
+
+
+def _pointer(text: str) -> str | None:
+    """The name in what Blender writes for a pointer to an object."""
+    value = parse_printed(text) if text.lstrip().startswith("{") else None
+    if not isinstance(value, dict) or set(value) != {"name", "type"}:
+        return None
+    if value["type"] != "Object":
+        raise ValueError(f"It points at a {value['type']}. Point at an object.")
+    return str(value["name"])
+
+
+def _by_value_or_position(text: str, annotation: Any) -> str:
+    """In a property group Blender stores a choice as a number, which is usually its position."""
+    if not (text.isascii() and text.isdigit() and len(text) < 10):
+        return text
+    is_literal = get_origin(annotation) is Literal
+    choices = list(get_args(annotation) if is_literal else annotation)
+    if int(text) >= len(choices):
+        return text
+    at_position = choices[int(text)]
+    for choice in choices:
+        if choice is not at_position and (choice if is_literal else choice.value) == int(text):
+            raise ValueError(
+                f"{text} could be the value of {choice!r} or the position of {at_position!r}. "
+                "Number the choices from 0 in both Blender and Python, or set it by name."
+            )
+    return str(at_position) if is_literal else str(at_position.name)
 
 
 def _bare(text: str) -> str:
@@ -165,15 +197,20 @@ def _is_vector(annotation: Any) -> bool:
 class TagConverter:
     """This module reads single values and splits lists; cattrs builds the rest of the type."""
 
-    def __init__(self, find_node: Callable[[str], NodePath]) -> None:
+    def __init__(self, find_node: Callable[[str, bool], NodePath]) -> None:
         from cattrs import Converter  # here, because importing it takes as long as the bridge
 
+        def to_node(text: str, _: object) -> NodePath:
+            name = _pointer(text)
+            return find_node(_word(text) if name is None else name, name is not None)
+
+        self._in_group = False
         self._plain: dict[type, Callable[[Any, Any], object]] = {
             int: _to_int,
             float: _to_float,
             bool: _to_bool,
             str: lambda text, _: text.strip(),
-            NodePath: lambda text, _: find_node(_word(text)),
+            NodePath: to_node,
             **dict.fromkeys(_VECTORS, _to_vector),
         }
         self._converter = Converter(detailed_validation=False)
@@ -181,7 +218,8 @@ class TagConverter:
             self._converter.register_structure_hook(cls, hook)
         self._converter.register_structure_hook_func(_is_choice, _to_choice)
 
-    def convert(self, text: str, annotation: Any) -> object:
+    def convert(self, text: str, annotation: Any, in_group: bool) -> object:
+        self._in_group = in_group
         if len(text) > LONGEST_VALUE:
             raise ValueError(f"A value may have {LONGEST_VALUE:,} characters, not {len(text):,}.")
         return self._converter.structure(self._shape(text, annotation), annotation)
@@ -192,7 +230,9 @@ class TagConverter:
         if hasattr(annotation, "__supertype__"):
             return self._shape(text, annotation.__supertype__)
         if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
-            if _word(text).casefold() in ("", "none", "null"):
+            if _word(text).casefold() in ("", "none", "null") or (
+                text == "{}" and NodePath in arguments
+            ):
                 return None
             return self._shape(text, next(a for a in arguments if a is not NoneType))
         if origin in _COLLECTIONS:
@@ -210,7 +250,9 @@ class TagConverter:
                 # By class, or an IntEnum would be read with the hook for int.
                 self._plain[annotation] = _to_choice
                 self._converter.register_structure_hook(annotation, _to_choice)
-            return text
+            return _by_value_or_position(text, annotation) if self._in_group else text
+        if annotation is not NodePath and _pointer(text) is not None:
+            raise ValueError("It points at an object. Annotate the field as a NodePath.")
         if annotation is Any or annotation in self._plain or _is_vector(annotation):
             return text
         raise ValueError(
@@ -220,6 +262,8 @@ class TagConverter:
 
 
 def _split_for(text: str, item_type: Any) -> list[str]:
+    if text.lstrip().startswith("{") and _pointer(text) is not None:
+        return [text]
     if item_type in (int, float, bool):
         return _split_numbers(text)
     if _is_vector(item_type) or (get_origin(item_type) or item_type) in _COLLECTIONS:

@@ -49,11 +49,6 @@ def _announce(changed: list[Link[GameObject]], errors: Errors) -> None:
     for link in reversed(changed):
         if link.game_object is not None and not link.active:
             link.game_object._leave(errors)
-    if notices := changed[0].mirror.before_leaving:
-        leaving = {link: None for link in changed if not link.active}
-        for link in leaving:
-            for notice in () if link.parent in leaving else notices:
-                attempt(errors, notice, link)
     entering = []
     for link in changed:
         for follower in (*link.followers,) if link.followers else ():

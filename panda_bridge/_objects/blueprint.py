@@ -12,7 +12,7 @@ from types import CoroutineType
 from typing import Any
 
 from dxmessaging import ANY
-from dxmessaging.engine import Declaration, Declarations, Own, Role
+from dxmessaging.engine import Declaration, Declarations, Own, Role, brief, signature_of
 
 from .._base.declarations import (
     OWN_NODE,
@@ -115,7 +115,7 @@ def blueprint_of(component: Any) -> Blueprint:
         if isinstance(component, type):
             name = component.__name__
             raise TypeError(f"{name} is a class. Attach an instance: {name}(), not {name}.")
-        raise TypeError(f"{component!r} is not a component. Subclass MessageAwareComponent.")
+        raise TypeError(f"{brief(component)} is not a component. Subclass MessageAwareComponent.")
     for hook in _HOOKS:
         if callable(vars(component).get(hook)):
             raise TypeError(f"{cls.__name__} sets self.{hook}, which hides a hook. Rename it.")
@@ -205,7 +205,7 @@ def _check_hook(cls: type, hook: str) -> bool:
     if inspect.isfunction(method):
         parameters = ("self", "dt") if hook in UPDATE_HOOKS else ("self",)
         try:
-            inspect.signature(method, follow_wrapped=False).bind(*parameters)
+            signature_of(method, follow_wrapped=False).bind(*parameters)
         except TypeError:
             raise TypeError(f"{where} must be `def {hook}({', '.join(parameters)})`.") from None
     return True

@@ -58,8 +58,6 @@ class Destructions:
                     self.exhausted += 1
                 before = len(ended)
                 for top in tops:
-                    for notice in top.mirror.before_leaving:
-                        attempt(errors, notice, top)
                     if top.children:
                         under_way.append(top.path)
                         for link in top.ascend():

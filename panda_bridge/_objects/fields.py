@@ -6,9 +6,13 @@ import dataclasses
 import inspect
 import sys
 from dataclasses import dataclass
+from functools import reduce
 from inspect import Parameter
-from types import SimpleNamespace
-from typing import Any, ClassVar, get_origin, get_type_hints
+from operator import or_
+from types import SimpleNamespace, UnionType
+from typing import Annotated, Any, ClassVar, Union, get_args, get_origin, get_type_hints
+
+from dxmessaging.engine import signature_of
 
 from .component import MessageAwareComponent
 
@@ -37,13 +41,13 @@ def fields_of(component: type[MessageAwareComponent] | MessageAwareComponent) ->
                 if type(v) in _INFERRED and name not in types
             }
         module = vars(sys.modules[base.__module__]) if base.__module__ in sys.modules else {}
-        for name, annotation in inspect.get_annotations(base).items():
+        for name, annotation in _annotations_of(base).items():
             types[name] = _resolve(annotation, module)
     types["enabled"] = bool
     for name, value in () if cls is component else vars(component).items():
         types.setdefault(name, type(value))
     fields = {}
-    for name, parameter in inspect.signature(cls).parameters.items():
+    for name, parameter in signature_of(cls).parameters.items():
         if parameter.kind in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY):
             required = parameter.default is Parameter.empty
             if name in types and (
@@ -76,6 +80,29 @@ def _resolve(annotation: Any, module: dict[str, Any]) -> Any:
         return ClassVar
     try:
         holder = SimpleNamespace(__annotations__={"field": annotation})
-        return get_type_hints(holder, module)["field"]
-    except (NameError, TypeError, AttributeError):
+        return _without_aliases(get_type_hints(holder, module)["field"])
+    except (NameError, TypeError, AttributeError, RecursionError):
+        annotation = getattr(annotation, "__forward_arg__", annotation)
         return f"{annotation}, which is not defined at run time in the component's module"
+
+
+def _annotations_of(cls: type) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format, get_annotations
+
+        return get_annotations(cls, format=Format.FORWARDREF)
+    return inspect.get_annotations(cls)
+
+
+def _without_aliases(annotation: Any) -> Any:
+    """`type Speed = float` is a float, also inside a list or a union."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if type(origin or annotation).__name__ == "TypeAliasType":
+        value = (origin or annotation).__value__
+        return _without_aliases(value[arguments] if arguments else value)
+    if origin is Annotated:
+        return _without_aliases(arguments[0])
+    plain = tuple(map(_without_aliases, arguments))
+    if plain == arguments:
+        return annotation
+    return reduce(or_, plain) if origin in (Union, UnionType) else origin[plain]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 from panda3d.core import NodePath
 
 from dxmessaging import MessageRegistrationToken, MessagingError
-from dxmessaging.engine import Declarations
+from dxmessaging.engine import Declarations, brief
 
 from .._base.errors import Errors, attempt, has_overflowed
 from .._base.life import ALIVE, DEAD, DYING, RELEASED, Life
@@ -98,8 +98,8 @@ class GameObject:
         attachment = getattr(component, "_dx_attachment", None)
         if attachment is None or attachment.game_object is not self:
             raise MessagingError(
-                f"{component!r} is not a component of {self._link.path}. Pass an instance from "
-                "this GameObject, such as game_object.require_component(Health)."
+                f"{brief(component)} is not a component of {self._link.path}. Pass an instance "
+                "from this GameObject, such as game_object.require_component(Health)."
             )
         self._store.main_thread.require("remove_component")
         attachment.remove()
@@ -248,6 +248,6 @@ class GameObject:
         if last is not self:
             store.game_objects[self._index] = last
             last._index = self._index
-        link.game_object = None
+        link.game_object, link.had_game_object = None, life is DEAD
         store.deaths.forget_address(link.path)
         store.mirror.prune(link)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from panda3d.core import NodePath
 
 from .._base.errors import Errors, attempt, raise_first
+from .._graph.links import Link
 from .._graph.mirror import Mirror
 from .._work.clock import Clock
 from .._work.deaths import AddressDeaths
@@ -47,12 +48,7 @@ class Store:
 
     def owner_of(self, path: NodePath) -> GameObject | None:
         """The nearest GameObject with components, at or above a path."""
-        link = self.mirror.at_or_above(path)
-        while link is not None:
-            if link.game_object is not None and link.game_object._attachments:
-                return link.game_object
-            link = link.parent
-        return None
+        return owner_at(self.mirror.at_or_above(path))
 
     def destroy_pending(self) -> None:
         errors: Errors = []
@@ -61,3 +57,11 @@ class Store:
             for game_object in batch:
                 attempt(errors, game_object.destroy)
         raise_first(errors)
+
+
+def owner_at(link: Link[GameObject] | None) -> GameObject | None:
+    while link is not None:
+        if link.game_object is not None and link.game_object._attachments:
+            return link.game_object
+        link = link.parent
+    return None

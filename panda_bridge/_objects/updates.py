@@ -44,15 +44,13 @@ class Updates:
             if start := self.unstarted.pop(rank, None):
                 start()
 
-    def fixed_update(self, between_steps: Callable[[], None]) -> None:
+    def fixed_update(self) -> None:
         clock, debts = self._clock, self._fixed_debts
         runs = clock.game_runs
         debts[runs] += clock.dt if runs else clock.real_dt
         steps = int((debts[runs] + TOLERANCE) / self._fixed_dt)
         debts[runs] -= steps * self._fixed_dt  # what a slow frame cannot repay is let go
-        for step in range(min(steps, MOST_FIXED_STEPS)):
-            if step:
-                between_steps()
+        for _ in range(min(steps, MOST_FIXED_STEPS)):
             self._run("fixed_update", self._fixed_dt)
 
     def update(self) -> None:

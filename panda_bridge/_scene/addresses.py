@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from panda3d.core import NodePath, PandaNode
 
 from dxmessaging import AddressError, Message, MessagingError, TargetedMessage
-from dxmessaging.engine import AddressResolver
+from dxmessaging.engine import AddressResolver, brief
 
 from .._base.declarations import OWN_NODE, OWN_NODE_ADVICE, SELF
 from .._base.errors import Errors
@@ -209,7 +209,7 @@ class SceneAddresses(AddressResolver):
             node = self._attachment_of(node).game_object
         key = self._paths.find(node) if type(node) is str else self.check_alive(node)
         if not isinstance(key, NodePath):
-            raise TypeError(f"Expected a NodePath, a path or a GameObject, not {node!r}.")
+            raise TypeError(f"Expected a NodePath, a path or a GameObject, not {brief(node)}.")
         return key
 
     def path_unless_dead(self, node: object) -> NodePath | None:

@@ -21,7 +21,6 @@ class Stage(Enum):
     START = "Start"
     TIMERS = "Timers"
     FIXED_UPDATE = "FixedUpdate"
-    BETWEEN_FIXED_STEPS = "BetweenFixedSteps"
     UPDATE = "Update"
     COLLISIONS = "Collisions"
     INTERVALS = "Intervals"
@@ -70,8 +69,7 @@ class Frame:
                 group: list[Jobs] = []
                 task = taskMgr.add(_run, f"panda_bridge.{name}", sort=sort, extraArgs=[group])
                 self._tasks.append(task)
-            if stage is not Stage.BETWEEN_FIXED_STEPS:
-                group.append(jobs)
+            group.append(jobs)
 
     def close(self) -> None:
         while self._tasks:

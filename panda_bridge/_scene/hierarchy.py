@@ -5,7 +5,7 @@ from __future__ import annotations
 from panda3d.core import NodePath
 
 from dxmessaging import TargetedMessage
-from dxmessaging.engine import in_context
+from dxmessaging.engine import brief, in_context
 
 from .._base.life import DEAD
 from .._graph.links import ancestor_of
@@ -33,7 +33,8 @@ def check_targeted(message: object) -> None:
     """Up front, since with no node to reach there is no emit to find the mistake."""
     if not isinstance(message, TargetedMessage):
         raise TypeError(
-            f"Expected an instance of a TargetedMessage class, such as Damage(5), not {message!r}."
+            f"Expected an instance of a TargetedMessage class, such as Damage(5), "
+            f"not {brief(message)}."
         )
 
 

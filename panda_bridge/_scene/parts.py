@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable
-from functools import partial
 from operator import attrgetter
 
 from direct.showbase.ShowBase import ShowBase
@@ -70,10 +69,7 @@ class Parts:
             (Stage.START, updates.start),
             (Stage.TIMERS, self.clock.advance),
             (Stage.TIMERS, self.store.intervals.step),
-            (
-                Stage.FIXED_UPDATE,
-                partial(updates.fixed_update, stages[Stage.BETWEEN_FIXED_STEPS].run),
-            ),
+            (Stage.FIXED_UPDATE, updates.fixed_update),
             (Stage.UPDATE, updates.update),
             (Stage.INTERVALS, self.store.intervals.begin_new),
             (Stage.LATE_UPDATE, updates.late_update),

@@ -2,6 +2,7 @@
 
 Each is lifted out while the engine works. A stand-in that the engine never removes collects the
 transform and the state that it pushes down, and the GameObject takes those over on its return.
+The ancestors that were merged meanwhile are made again, so that it keeps its path.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from panda3d.core import (
     GeomNode,
@@ -24,17 +25,25 @@ from panda3d.core import (
 from .._base.patching import Method
 from .._graph.links import Link, ancestor_of, is_empty, links_cut_with, links_of, node_of, watched
 from .._objects.activation import call_and_react
+from .leftovers import actors
 
 # The engine's own, taken before any scene wraps them: these moves must run no hooks.
 _detach, _reparent, _stash_to = NodePath.detach_node, NodePath.reparent_to, NodePath.stash_to
-_replace_child = PandaNode.replace_child
+_add_child, _replace_child = PandaNode.add_child, PandaNode.replace_child
 
 _logger = logging.getLogger("dxmessaging")
 _ALL_ATTRIBUTES = -1
 _PLAIN_TYPES = (PandaNode, ModelNode, ModelRoot, GeomNode)
 
+Flatten = Callable[[NodePath], int | None]
+
 flattening: list[None] = []
 """Not empty while GameObjects are lifted out, which another thread's frame must not notice."""
+
+
+class _Ancestor(NamedTuple):
+    node: PandaNode
+    name: str  # which a merge may change
 
 
 @dataclass
@@ -44,12 +53,14 @@ class _Lifted:
     sort: int
     stashed: bool
     shared: bool
+    ancestors: list[_Ancestor]  # from below the flattened node down to its parent
 
 
 class _Survey:
     """Which nodes below a top must be lifted. It goes by node, so that no instance is missed."""
 
-    def __init__(self, top: PandaNode) -> None:
+    def __init__(self, path: NodePath) -> None:
+        top = path.node()
         self.links: list[Link] = []
         self.kept: set[PandaNode] = set()
         below, stack = {top}, [top]
@@ -66,6 +77,11 @@ class _Survey:
                 if child not in below:
                     below.add(child)
                     stack.append(child)
+        self.actors: set[PandaNode] = set()
+        for character in path.find_all_matches("**/+Character;+s") if self.kept - {top} else ():
+            if (actor := actors.around(character)) is not None:
+                self.actors.add(node_of(actor))
+        self.kept |= self.actors & below
         self.leads_to_kept = set(self.kept)
         stack = list(self.kept)
         while stack:
@@ -91,44 +107,126 @@ class _Survey:
 
 
 def sparing_game_objects(original: Method) -> Method:
+    """Wraps a NodePath's method."""
+
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
         if args or kwargs or is_empty(self):
             return original(self, *args, **kwargs)  # which it refuses
-        survey = _Survey(node_of(self))
-
-        def flatten_unwatched() -> int:
-            flattening.append(None)
-            try:
-                return _flatten(ancestor_of(self, 0), survey, original)
-            finally:
-                flattening.pop()
-
-        return call_and_react(survey.links, flatten_unwatched)
+        return _spare(ancestor_of(self, 0), original)
 
     return wrapper
 
 
-def _flatten(top: NodePath, survey: _Survey, flatten: Callable[[NodePath], int]) -> int:
-    removed, pending = 0, [top]
+def reducing_around_game_objects(original: Method) -> Method:
+    """Wraps a SceneGraphReducer's method."""
+
+    def wrapper(self: object, /, *args: Any, **kwargs: Any) -> object:
+        name = next((name for name in ("node", "root") if name in kwargs), "")
+        top = args[0] if args else kwargs.get(name)
+        if not isinstance(top, PandaNode):
+            return original(self, *args, **kwargs)
+        rest = {key: value for key, value in kwargs.items() if key != name}
+        return _spare(
+            NodePath.any_path(top), lambda path: original(self, path.node(), *args[1:], **rest)
+        )
+
+    return wrapper
+
+
+def _spare(top: NodePath, flatten: Flatten) -> int | None:
+    if watched.keys().isdisjoint(map(node_of, top.find_all_matches("**/*;+s"))):
+        return flatten(top)
+    survey = _Survey(top)
+    if top.node() in survey.actors:
+        return 0  # its joints would overwrite the transforms that were pushed down to them
+
+    def flatten_unwatched() -> int | None:
+        flattening.append(None)
+        try:
+            return _flatten(top, survey, flatten)
+        finally:
+            flattening.pop()
+
+    return cast(int | None, call_and_react(survey.links, flatten_unwatched))
+
+
+def _flatten(top: NodePath, survey: _Survey, flatten: Flatten) -> int | None:
+    removed: int | None = 0
+    pending = [top]
     while pending:
         path = pending.pop()
         highest = survey.highest_below(path)
         if any(map(_has_twin, highest)):
             _logger.warning("%s is not flattened: another instance of it has GameObjects", path)
             continue
-        lifted = [_lift(each, each.node() in survey.shared) for each in highest]
+        # A shared child cannot take over a transform, which its other instances would get too.
+        loses_transform = path is top and not any(
+            each.node() in survey.shared and each.get_parent() == top for each in highest
+        )
+        lifted = [_lift(each, path, each.node() in survey.shared) for each in highest]
         try:
-            removed += flatten(path) if path is top else _flatten_inside(path, flatten)
+            count = flatten(path) if loses_transform else _flatten_inside(path, flatten)
+            removed = None if count is None else count + (removed or 0)
         finally:
             # Merging cuts old paths loose, or leaves several to one node that are not equal. So
             # each goes back under the path that a search finds.
             matches = path.find_all_matches("**/-ModelNode") if lifted else ()
             found = {each.node(): each for each in matches}
+            ancestry = _Ancestry(path)
             for item in lifted:
                 item.stand_in = found[item.stand_in.node()]
+                ancestry.restore(item)
+            for item in lifted:
                 _put_back(item)
-        pending += [item.path for item in lifted if _is_plain(item)]
+        pending += [
+            item.path
+            for item in lifted
+            if _is_plain(item) and item.path.node() not in survey.actors
+        ]
     return removed
+
+
+class _Ancestry:
+    """Finds or makes again, below a flattened node, each ancestor that a GameObject had."""
+
+    def __init__(self, top: NodePath) -> None:
+        self._top = top
+        self._now: dict[PandaNode, NodePath] = {}
+        self._taken: set[PandaNode] = set()
+        self._by_name: dict[PandaNode, dict[str, list[PandaNode]]] = {}
+
+    def restore(self, item: _Lifted) -> None:
+        parent = self._top
+        for ancestor in item.ancestors:
+            if ancestor.node not in self._now:
+                self._now[ancestor.node] = self._stand_for(ancestor, parent)
+            parent = self._now[ancestor.node]
+        stand_in = item.stand_in
+        if stand_in.get_parent() != parent:
+            transform, state = stand_in.get_transform(parent), stand_in.get_state(parent)
+            _reparent(stand_in, parent, item.sort)
+            stand_in.set_transform(transform)
+            stand_in.set_state(state)
+
+    def _stand_for(self, ancestor: _Ancestor, parent: NodePath) -> NodePath:
+        """Itself if it has survived in place, or else what it was merged into, or a new node."""
+        above = parent.node()
+        if above not in self._by_name:
+            names = self._by_name[above] = {}
+            for child in above.get_children():
+                if type(child) is PandaNode and not child.has_tags():
+                    names.setdefault(child.name, []).append(child)
+        node = ancestor.node
+        if node.find_parent(above) < 0 or node.name != ancestor.name or node in self._taken:
+            named = self._by_name[above].get(ancestor.name, [])
+            while named and named[-1] in self._taken:
+                named.pop()
+            node = named[-1] if named else PandaNode(ancestor.name)
+            node.copy_tags(ancestor.node)
+            if not named:
+                _add_child(above, node)
+        self._taken.add(node)
+        return NodePath(parent, node)
 
 
 def _has_twin(path: NodePath) -> bool:
@@ -140,8 +238,10 @@ def _is_plain(item: _Lifted) -> bool:
     return type(item.path.node()) in _PLAIN_TYPES and not item.shared and not item.stashed
 
 
-def _lift(path: NodePath, shared: bool) -> _Lifted:
+def _lift(path: NodePath, top: NodePath, shared: bool) -> _Lifted:
     parent, node = path.get_parent(), path.node()
+    between = list(parent.get_ancestors())[: parent.get_num_nodes() - top.get_num_nodes()]
+    ancestors = [_Ancestor(each.node(), each.name) for each in reversed(between)]
     stashed_at = parent.node().find_stashed(node)
     sort = parent.node().get_stashed_sort(stashed_at) if stashed_at >= 0 else path.get_sort()
     stand_in = ModelNode(node.name)
@@ -149,11 +249,11 @@ def _lift(path: NodePath, shared: bool) -> _Lifted:
     stand_in.set_preserve_attributes(_ALL_ATTRIBUTES)
     if stashed_at >= 0:
         _detach(path)
-        return _Lifted(path, parent.attach_new_node(stand_in, sort), sort, True, shared)
+        return _Lifted(path, parent.attach_new_node(stand_in, sort), sort, True, shared, ancestors)
     # In its very place, because a switch or a level of detail picks its children by number.
     index = parent.node().find_child(node)
     _replace_child(parent.node(), node, stand_in)
-    return _Lifted(path, parent.get_child(index), sort, False, shared)
+    return _Lifted(path, parent.get_child(index), sort, False, shared, ancestors)
 
 
 def _put_back(item: _Lifted) -> None:
@@ -165,11 +265,13 @@ def _put_back(item: _Lifted) -> None:
     else:
         _replace_child(parent.node(), stand_in.node(), path.node())
     inherits = not transform.is_identity() or not state.is_empty()
-    if item.shared and (inherits or path.node().find_parent(parent.node()) >= 0):
-        # Other instances share this node, so it needs a parent of its own to differ from them.
-        parent = parent.attach_new_node(stand_in.name, item.sort)
-        parent.set_transform(transform)
-        parent.set_state(state)
+    if item.shared and inherits:
+        # Other instances share this node, so what it inherits goes on a twin of its parent.
+        twin = parent.get_parent().attach_new_node(parent.name)
+        twin.node().copy_tags(parent.node())
+        twin.set_transform(parent.get_transform().compose(transform))
+        twin.set_state(parent.get_state().compose(state))
+        parent = twin
     elif inherits:
         path.set_transform(transform.compose(path.get_transform()))
         path.set_state(state.compose(path.get_state()))
@@ -177,7 +279,7 @@ def _put_back(item: _Lifted) -> None:
         (_stash_to if item.stashed else _reparent)(path, parent, item.sort)
 
 
-def _flatten_inside(path: NodePath, flatten: Callable[[NodePath], int]) -> int:
+def _flatten_inside(path: NodePath, flatten: Flatten) -> int | None:
     """Flatten what is below a GameObject, and keep its own transform and state out of it."""
     node = path.node()
     if not node.get_num_children():

@@ -13,13 +13,13 @@ from direct.gui.OnscreenImage import OnscreenImage
 from direct.interval.FunctionInterval import Wait
 from direct.interval.LerpInterval import LerpNodePathInterval
 from direct.interval.MetaInterval import MetaInterval
-from panda3d.core import NodePath, NodePathCollection, PandaNode
+from panda3d.core import NodePath, NodePathCollection, PandaNode, SceneGraphReducer
 
 from .._base.patching import Method, Patch, Wrap
 from .._graph.links import Link, is_empty, links_of, node_of, parent_node, watched
 from .._objects.activation import call_and_react
 from .._work.intervals import own_when_awaited
-from .flatten import sparing_game_objects
+from .flatten import reducing_around_game_objects, sparing_game_objects
 from .leftovers import actors
 from .pictures import keeping_the_path
 from .removal import remove
@@ -160,6 +160,7 @@ WRAPS = [
         ("flatten_light", "flatten_medium", "flatten_strong"),
         sparing_game_objects,
     ),
+    *_each(SceneGraphReducer, ("apply_attribs", "flatten"), reducing_around_game_objects),
     (NodePath, "remove_node", _acts_on_own_node(_remove)),
     (NodePath, "attach_new_node", _attaches_node),
     (NodePath, "unstash_all", _acts_on(_stashed_below)),

@@ -10,6 +10,8 @@ from weakref import WeakMethod
 
 from panda3d.core import AsyncFuture, AsyncTask, AsyncTaskManager
 
+from dxmessaging.engine import brief
+
 from .._base.errors import Errors
 from .handle import Awaiting, Handle, Waiter, WorkCancelled, wake_all
 from .scope import Scope
@@ -41,8 +43,8 @@ class Routine(Handle[R]):
     def __init__(self, owner: Scope, coroutine: Coroutine[Any, Any, R]) -> None:
         if not isinstance(coroutine, Coroutine):
             raise TypeError(
-                f"Expected a coroutine, not {coroutine!r}. Call the `async def` function, as in "
-                "self.start_coroutine(self.patrol())."
+                f"Expected a coroutine, not {brief(coroutine)}. Call the `async def` function, "
+                "as in self.start_coroutine(self.patrol())."
             )
         self._coroutine = coroutine
         self._awaited: Any = None
@@ -152,7 +154,7 @@ class Routine(Handle[R]):
             self.wake_soon()
         else:
             raise TypeError(
-                f"A component's coroutine cannot wait for {awaited!r}. Await self.sleep(), "
+                f"A component's coroutine cannot wait for {brief(awaited)}. Await self.sleep(), "
                 "self.wait_for(), a handle, or what a Panda3D task can await."
             )
         return True

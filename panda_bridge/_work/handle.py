@@ -11,6 +11,8 @@ from math import inf
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
 
+from dxmessaging.engine import brief
+
 from .._base.errors import Errors, attempt, raise_first
 
 if TYPE_CHECKING:
@@ -227,7 +229,8 @@ class Cleanup(Handle[None]):
 def require_callable(function: Callable[..., object]) -> Callable[..., object]:
     if not callable(function):
         raise TypeError(
-            f"Expected a function, not {function!r}. Pass it without calling it, or use a lambda."
+            f"Expected a function, not {brief(function)}. "
+            "Pass it without calling it, or use a lambda."
         )
     return function
 

@@ -9,6 +9,8 @@ from direct.interval.Interval import Interval
 from direct.interval.IntervalManager import IntervalManager, ivalMgr
 from panda3d.direct import CInterval
 
+from dxmessaging.engine import brief
+
 from .._base.errors import Errors, attempt, raise_first
 from .._base.patching import Method
 from .coroutines import executing
@@ -57,7 +59,8 @@ class PlayingInterval(Handle[None]):
     def __init__(self, owner: Scope, interval: Any, loops: bool) -> None:
         if not isinstance(interval, Interval | CInterval):
             raise TypeError(
-                f"Expected a Panda3D interval, not {interval!r}. Do not call its start() yourself."
+                f"Expected a Panda3D interval, not {brief(interval)}. "
+                "Do not call its start() yourself."
             )
         self._key = interval.getName() if isinstance(interval, CInterval) else id(interval)
         earlier = _owned.get(self._key)
@@ -117,13 +120,16 @@ class PlayingInterval(Handle[None]):
             or not (rate := playhead.interval.getPlayRate())
         ):
             return
+        rang = self._alarm is not None and self._alarm.callback is None
         position = playhead.position(rate > 0)
         stop = position if playhead.begins_with_a_call() else playhead.next_stop(position, rate > 0)
         when, alarm = self._since + abs((stop - position) / rate), self._alarm
         if alarm is None or alarm.callback is None or abs(alarm.when - when) > TOLERANCE:
             if alarm is not None:
                 owner.timeline.cancel(alarm)
-            seconds = max(when - owner.timeline.now, TOLERANCE / 4)
+            # One that has just been stopped must not ring again until time has moved.
+            least = TOLERANCE * (0.25 if self._time_moves() or not rang else 2)
+            seconds = max(when - owner.timeline.now, least)
             self._alarm = owner.clock.set_alarm(owner.timeline, seconds, self._age, self._advance)
 
     def _advance(self) -> None:
@@ -146,9 +152,10 @@ class PlayingInterval(Handle[None]):
             return
         if ended or playhead.is_finished():
             self._finish()
-        elif not self._time_moves():
+            return
+        if not self._time_moves():
             playhead.interrupt()
-        elif self._running and playhead.interval.isPlaying():
+        if self._running and playhead.interval.isPlaying():
             self._set_alarm()
 
     def _release(self) -> None:

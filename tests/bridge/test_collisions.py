@@ -1,8 +1,11 @@
 import gc
+import re
 import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from panda3d import bullet
 from panda3d.core import (
     CollisionHandlerEvent,
@@ -14,10 +17,12 @@ from panda3d.core import (
 )
 
 from dxmessaging import (
+    ANY,
     MessageRegistrationToken,
     MessagingError,
 )
 from panda_bridge import (
+    OWN_NODE,
     CollisionEnter,
     CollisionExit,
     CollisionStay,
@@ -182,12 +187,15 @@ def test_colliders_leave_before_the_call_returns(
         assert physics.count() == 1
 
 
-def test_a_collider_added_while_inactive_or_removed_alone_leaves(physics, body, make, step):
+def test_a_collider_added_while_inactive_stays_until_its_node_next_leaves(physics, body, step):
     pooled, live = body(physics, "pooled", 0), body(physics, "live", 9, mover=True)
     pooled.node.stash()
     physics.collider(pooled.node, mover=True)
     step()
     live.collider.remove_node()
+    assert physics.count() == 1
+    pooled.node.unstash()
+    pooled.node.stash()
     assert physics.count() == 0
 
 
@@ -200,7 +208,8 @@ def test_watching_twice_is_refused_and_closing_stops_it(scene, physics, body, lo
     body(physics, "a", 0, mover=True)
     body(physics, "b", 1)
     physics.watcher.close()
-    step()
+    with pytest.warns(RuntimeWarning, match="watch_collisions"):
+        step()
     assert log == []
 
 
@@ -299,7 +308,7 @@ def test_a_collider_put_back_by_hand_while_pooled_still_dies_with_its_node(
     else:
         physics.engine.add_collider(pooled.collider, physics.handler)
     step(frames)
-    assert physics.count() == 1 - frames
+    assert physics.count() == 1
     pooled.node.remove_node()
     assert physics.count() == 0
 
@@ -327,3 +336,123 @@ def test_a_disabled_component_gets_its_exit_when_it_is_back(physics, body, step,
     mover.enabled = True
     step(2)
     assert [type(hit) for hit in mover.messages] == [CollisionEnter, CollisionExit]
+
+
+def test_no_stay_in_a_pause(scene, physics, body, log, step):
+    body(physics, "a", 0, mover=True)
+    body(physics, "b", 1.5)
+    step()
+    scene.paused = True
+    log.clear()
+    step(5)
+    assert log == []
+    scene.step()
+    step(5)
+    assert sorted(log) == ["a Stay", "b Stay"]
+
+
+def test_two_colliders_of_one_owner(physics, body, log, step):
+    physics.collider(body(physics, "a", 0, mover=True).node, mover=False)
+    step(2)
+    assert log == []
+
+
+class Diary(MessageAwareComponent):
+    def __init__(self, where, hook):
+        self.where, self.hook, self.story = where, hook, ""
+
+    def listen(self, hook):
+        for kind in (CollisionEnter, CollisionStay, CollisionExit) * (hook == self.hook):
+            self.token.register(kind, self.note, target=self.where)
+
+    def awake(self):
+        self.listen("awake")
+
+    def on_enable(self):
+        self.listen("on_enable")
+
+    def note(self, hit, target):
+        if target.name == "a":
+            self.story += {CollisionEnter: "(", CollisionStay: "-", CollisionExit: ")"}[type(hit)]
+
+
+def test_each_component_hears_whole_stories(scene, physics, make, step):
+    actions = ["attach", "toggle", "toggle", "move", "stash", "step", "step"]
+
+    @given(
+        st.lists(st.tuples(st.sampled_from(actions), st.integers(0, 15)), min_size=9, max_size=40)
+    )
+    def check(program):
+        a, b, diaries = make("level/a"), make("level/b"), []
+        scene.attach(a, MessageAwareComponent())
+        physics.collider(a, mover=True)
+        physics.collider(b, mover=False)
+        for action, n in program:
+            if action == "attach":
+                where = [OWN_NODE, a, "level/a", ANY][n % 4]
+                diaries.append(Diary(where, ["awake", "on_enable"][n // 4 % 2]))
+                scene.attach(a if where is OWN_NODE or n > 7 else b, diaries[-1])
+            elif action == "toggle" and diaries:
+                diaries[n % len(diaries)].enabled ^= True
+            elif action == "move":
+                b.set_x(9 - b.get_x())
+            elif action == "stash":
+                (a.unstash if a.is_stashed() else a.stash)()
+            elif action == "step":
+                step()
+        a.unstash() if a.is_stashed() else b.set_x(0)
+        for diary in diaries:
+            diary.enabled = True
+        b.set_x(0)
+        step(3)
+        assert all(diary.story.endswith("-") for diary in diaries)
+        survivors = [diary for diary in diaries if diary.node == b]
+        a.remove_node()
+        step()
+        make("level").remove_node()
+        assert all(re.fullmatch(r"(\(-*\))+", diary.story) for diary in survivors)
+        assert all(re.fullmatch(r"(\(-*\))*\(-+", d.story) for d in diaries if d not in survivors)
+
+    check()
+
+
+def test_one_that_misses_the_enter_gets_it_later(scene, physics, body, step):
+    late = Diary(OWN_NODE, "awake")
+    a = body(physics, "a", 0, mover=True, on_enter=lambda _: setattr(late, "enabled", False))
+    scene.attach(a.node, late)
+    body(physics, "b", 1.5)
+    step(2)
+    late.enabled = True
+    step(2)
+    assert late.story == "(-" and [type(hit) for hit in a.messages].count(CollisionEnter) == 1
+
+
+def test_a_cancelled_enter_has_no_stays_or_exit(physics, body, log, step):
+    ghost = body(physics, "a", 0, mover=True)
+    ghost.token.register_interceptor(CollisionEnter, lambda: False, target=OWN_NODE)
+    body(physics, "b", 1.5)
+    step(2)
+    ghost.node.set_x(-9)
+    step()
+    assert log == ["b Enter", "b Stay", "b Exit"]
+
+
+@pytest.mark.parametrize("speed", [1, 10])
+def test_a_landing_has_an_impulse_and_rest_does_not_flicker(crate, log, step, speed):
+    crate(0, mass=0)
+    box = crate(2.01, mass=2)
+    box.node().set_linear_velocity((0, 0, -speed))
+    MessageRegistrationToken().register(CollisionEnter, log.append, target=box)
+    MessageRegistrationToken().register(CollisionExit, log.append, target=box)
+    step(seconds=4)
+    assert [type(hit) for hit in log] == [CollisionEnter] or speed == 10
+    assert type(log[-1]) is CollisionEnter and 2 * speed <= log[0].impulse < 6 * speed
+
+
+def test_a_near_miss_is_no_contact(crate, log, step):
+    crate(0, mass=0).set_h(45)
+    box = crate(2.015)
+    box.node().set_gravity((0, 0, 0))
+    MessageRegistrationToken().register(CollisionEnter, log.append, target=box)
+    step(9)
+    assert log == []

@@ -13,7 +13,7 @@ class Fate:
 
 
 def test_jobs_run_in_the_order_of_the_stages_until_it_closes(scene, log, say, step):
-    stages = [stage for stage in Stage if stage is not Stage.BETWEEN_FIXED_STEPS]
+    stages = list(Stage)
     with Extension(scene) as extension:
         for stage in reversed(stages):
             extension.run_at(stage, say(stage))
@@ -53,7 +53,7 @@ def test_a_closed_one_begins_nothing(scene, render, log):
 
 def test_following_a_node_through_its_ancestor(scene, make, log):
     extension = Extension(scene)
-    assert extension.follow(make("level/orc"), Fate(log))
+    assert extension.follow(make("level/orc"), Fate(log)).active
     level = make("level")
     level.stash()
     level.unstash()

@@ -1,4 +1,5 @@
 import pytest
+from direct.actor.Actor import Actor
 from hypothesis import given
 from hypothesis import strategies as st
 from panda3d.core import (
@@ -9,6 +10,7 @@ from panda3d.core import (
     ModelNode,
     NodePath,
     PandaNode,
+    SceneGraphReducer,
 )
 
 from dxmessaging import MessageBus
@@ -110,7 +112,7 @@ def test_any_level_keeps_its_game_objects_and_its_shape(dx_base):
 
     @given(
         st.lists(node_specs, min_size=3, max_size=14),
-        st.sampled_from(["light", "medium", "strong"]),
+        st.sampled_from(["light", "medium", "strong", "reducer"]),
     )
     def check(specs, strength):
         with Scene(dx_base, MessageBus()) as scene:
@@ -119,7 +121,7 @@ def test_any_level_keeps_its_game_objects_and_its_shape(dx_base):
             card(nodes[0], "floor", 0)
             for parent, kind, amount, actions in specs:
                 node = nodes[parent % len(nodes)].attach_new_node(
-                    ModelNode("m") if kind == "model" else PandaNode("n")
+                    ModelNode("m") if kind == "model" else PandaNode(f"n{len(nodes) % 3}")
                 )
                 node.set_pos_hpr(amount, 0, 0, amount * 90, 0, 0)
                 nodes.append(node)
@@ -132,14 +134,43 @@ def test_any_level_keeps_its_game_objects_and_its_shape(dx_base):
                 if "stash" in actions:
                     node.stash()
             before = [(each.active, Mat4(each.node.get_mat(render))) for each in game_objects]
-            box = corners(nodes[0])
-            getattr(nodes[0], f"flatten_{strength}")()
+            box, paths = corners(nodes[0]), [str(each.node) for each in game_objects]
+            if strength == "reducer":
+                SceneGraphReducer().apply_attribs(nodes[0].node())
+                SceneGraphReducer().flatten(nodes[0].node(), ~0)
+            else:
+                getattr(nodes[0], f"flatten_{strength}")()
             in_graph = set(nodes[0].find_all_matches("**;+s"))
             for each, (active, matrix) in zip(game_objects, before, strict=True):
                 assert each.active == active and each.node in in_graph
                 assert each.node.get_mat(render).almost_equal(matrix, 1e-3)
             assert corners(nodes[0]).expected == box
+            assert [str(each.node) for each in game_objects] == paths
             nodes[0].remove_node()
             assert all(each.destroyed for each in game_objects)
 
     check()
+
+
+@pytest.mark.parametrize("top", ["level", "actor"])
+@pytest.mark.parametrize("attached", [False, True])
+def test_an_actor_is_left_whole(scene, add, make, render, top, attached):
+    actor = Actor("models/panda-model", {"walk": "models/panda-walk4"})
+    actor.reparent_to(make("level/field"))
+    actor.set_pos_hpr_scale(3, 0, 0, 90, 0, 0, 0.01, 0.01, 0.01)
+    make("level/field").set_y(5)
+    sword = add(
+        actor.expose_joint(None, "modelRoot", actor.get_joints()[-1].name).attach_new_node("sword")
+    )
+    if attached:
+        add(actor)
+
+    def sword_at(frame):
+        actor.pose("walk", frame)
+        actor.update(force=True)
+        return list(sword.node.get_pos(render))
+
+    before = [sword_at(frame) for frame in (0, 9)]
+    (actor if top == "actor" else make("level")).flatten_strong()
+    assert before[0] != before[1]
+    assert [sword_at(frame) for frame in (0, 9)] == [pytest.approx(p, abs=1e-3) for p in before]

@@ -1,5 +1,8 @@
+from math import radians, tan
+
 import pytest
 from direct.gui.DirectGui import DGG, DirectButton, DirectEntry
+from panda3d.core import Camera
 
 from panda_bridge import (
     Inspector,
@@ -67,14 +70,16 @@ def test_the_tree_and_the_selection(scene, inspector, add, screen, click):
     click("orc")
     assert inspector.selected is orc.game_object
     assert {"render/level/orc", "name = 'orc'", "Damage > Spy.hit"} <= set(screen())
-    orc.node.set_x(5)
+    scene.base.cam = scene.base.render.attach_new_node(Camera("camera"))
+    orc.node.set_pos(2, 10, 0)
     screen()
-    assert scene.find("inspector highlight").get_x() == pytest.approx(4.75)
+    low, high = scene.find("aspect2d/**/inspector highlight").get_tight_bounds(scene.base.render2d)
+    assert low.x < 0.2 / tan(radians(15)) < high.x and not scene.find_all("**/inspector*")
     click("level")
     assert "+ level (2)" in screen()
     orc.node.remove_node()
     screen()
-    assert inspector.selected is None and not scene.find_all("inspector highlight")
+    assert inspector.selected is None and not scene.find_all("aspect2d/**/*highlight")
 
 
 def test_the_feed_merges_filters_pauses_and_shows_causes(scene, inspector, add, screen, click):
@@ -113,3 +118,22 @@ def test_ten_thousand_game_objects_take_no_more_widgets(scene, inspector, render
     assert (
         "10,000 GameObjects, 0 registrations" in screen() and len(DirectButton.guiDict) == widgets
     )
+
+
+@pytest.mark.parametrize("trouble", ["no size", "no camera size", "field", "repr"])
+def test_it_never_raises_into_the_game(scene, inspector, add, screen, trouble, capfd):
+    class Awkward:
+        def __repr__(self):
+            raise KeyError
+
+    orc = add("orc")
+    scene.base.cam = scene.base.render.attach_new_node(Camera("camera"))
+    inspector.selected = orc.game_object
+    if trouble == "field":
+        type(orc).points = property(lambda self: 1 / 0)
+        vars(orc)["points"] = 1
+    elif trouble == "repr":
+        orc.thing = Awkward()
+    else:
+        (orc.node if trouble == "no size" else scene.base.cam).set_scale(0)
+    assert "name = 'orc'" in screen() and "Traceback" not in capfd.readouterr().err

@@ -322,3 +322,116 @@ def test_any_tag_gives_a_value_of_the_right_type_or_a_level_error(scene, render)
             node.remove_node()
 
     check()
+
+
+class Mood(enum.Enum):
+    CALM = "calm"
+    ANGRY = "angry"
+
+
+class Rank(enum.Enum):
+    LOW = 1
+    HIGH = 2
+
+
+@dataclass
+class Lever(MessageAwareComponent):
+    opens: NodePath | None = None
+    also: list[NodePath] = field(default_factory=list)
+    label: str = ""
+    mood: Mood = Mood.CALM
+    rank: Rank = Rank.LOW
+
+
+def pointer(name):
+    return {"name": name, "type": "Object"}
+
+
+def lever(**fields):
+    return {"name": "lever", "extras": {"components": "Lever", "Lever": fields}}
+
+
+@pytest.fixture
+def export(scene, render, tmp_path):
+    """Writes nodes as Blender does, loads them, and gives the levers."""
+
+    def export(*nodes, binary=False, **tables):
+        children = {index for node in nodes for index in node.get("children", ())}
+        roots = [index for index in range(len(nodes)) if index not in children]
+        data = json.dumps({**GLTF, "scenes": [{"nodes": roots}], "nodes": nodes, **tables}).encode()
+        if binary:
+            data += b" " * (-len(data) % 4)
+            data = struct.pack("<4sIII4s", b"glTF", 2, len(data) + 20, len(data), b"JSON") + data
+        file = tmp_path / f"level{len(render.children)}.{'glb' if binary else 'gltf'}"
+        file.write_bytes(data)
+        level = scene.base.loader.load_model(Filename.from_os_specific(str(file)))
+        level.reparent_to(render)
+        return [each.components[0] for each in attach_tagged(scene, level, [Lever])]
+
+    return export
+
+
+def test_pointers_and_property_groups(export):
+    group = lever(opens=pointer("a/b*"), also=[pointer("gate"), pointer("a/b*")], mood=1, rank=2)
+    [made] = export({"name": "gate"}, {"name": "a/b*"}, group)
+    assert [node.name for node in (made.opens, *made.also)] == ["a/b*", "gate", "a/b*"]
+    assert (made.mood, made.rank) == (Mood.ANGRY, Rank.HIGH)
+
+
+@pytest.mark.parametrize(
+    ("fields", "fault"),
+    [
+        ({"rank": 1}, "value of .*LOW.* or the position of .*HIGH"),
+        ({"lable": "x"}, "Did you mean 'label'"),
+        ({"label": pointer("lever")}, "as a NodePath"),
+        ({"opens": pointer("levr")}, "Did you mean 'lever'"),
+        ({"opens": {"name": "lever", "type": "Mesh"}}, "Point at an object"),
+    ],
+)
+def test_faults_in_a_group(export, fields, fault):
+    with pytest.raises(LevelError, match=fault):
+        export(lever(**fields))
+
+
+CAMERA = {
+    "name": "gate",
+    "type": "perspective",
+    "perspective": {"yfov": 1, "znear": 1, "zfar": 9, "aspectRatio": 1},
+}
+MESH = {"name": "gate", "primitives": []}
+
+
+@pytest.mark.parametrize("data", ["mesh", "camera"])
+def test_an_object_wins_over_data_of_its_name(export, data):
+    nodes = {"name": "gate", data: 0}, {"name": "other", data: 0}, lever(opens="gate")
+    [made] = export(
+        *nodes, {"name": "room", "children": [0, 1, 2]}, meshes=[MESH], cameras=[CAMERA]
+    )
+    assert made.opens.get_parent().name == "room"
+
+
+@pytest.mark.parametrize("opens", ["gate", pointer("gate")])
+def test_each_copy_of_a_collection_wires_itself(export, opens):
+    pair = {"name": "gate"}, lever(opens=opens)
+    copies = {"name": "west", "children": [2, 3]}, {"name": "east", "children": [4, 5]}
+    levers = export(*pair * 3, *copies)
+    assert [each.opens.get_parent() == each.node.get_parent() for each in levers] == [True] * 3
+
+
+def test_a_whole_path_from_the_root_still_means_that_node(export):
+    room = {"name": "room", "children": [1, 2]}
+    [made] = export({"name": "gate"}, {"name": "gate"}, lever(opens="gate"), room)
+    assert made.opens.get_parent().name != "room"
+
+
+def test_other_tools_tags_are_left_alone(export):
+    node = lever()
+    node["extras"] |= {"bevy_components": "{}", "components_meta": {}, "hops.status": "ok"}
+    assert len(export(node)) == 1
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_components_on_mesh_data(export, binary):
+    mesh = {**MESH, "extras": {"components": "Lever"}}
+    with pytest.raises(LevelError, match=r"mesh data 'gate'.*Move it to the object 'door'"):
+        export({"name": "door", "mesh": 0}, meshes=[mesh], binary=binary)

@@ -258,3 +258,14 @@ def test_a_name_that_is_not_utf_8_does_not_break_an_emit(scene, render, log, tmp
     for source in ("player", "**/c*x", ANY):
         MessageRegistrationToken().register(Died, log.append, source=source)
     assert Died().emit_from(level.get_child(0)) and len(log) == 1
+
+
+def test_many_deep_steps_on_a_long_chain(scene, render):
+    chain = [render]
+    for _ in range(300):  # the engine's own search would take years
+        chain.append(chain[-1].attach_new_node("n"))
+    assert scene.find_all("/".join(["**/*"] * 6)) == chain[6:]
+    with pytest.raises(PathError, match="No node"):
+        scene.find("/".join(["**/*"] * 5) + "/**/nope")
+    with pytest.raises(PathError, match="4 times"):
+        scene.find("*n" * 9)

@@ -15,7 +15,7 @@ from tests.messages import Damage
 URSINA = """
 from ursina import Button, Entity, Ursina, camera, destroy
 from dxmessaging import TargetedMessage
-from panda_bridge import MessageAwareComponent, Scene, handles
+from panda_bridge import Inspector, MessageAwareComponent, Scene, handles
 
 class Poke(TargetedMessage): ...
 
@@ -51,6 +51,13 @@ spy = Spy()
 scene.attach(Entity(parent=squad), spy)
 destroy(squad)
 print("WITH ITS PARENT", spy.game_object.destroyed)
+
+Inspector(scene).visible = True
+app.step()
+texts = app.aspect2d.find_all_matches("**/+TextNode")
+labels = {each.node().text: each.get_pos(app.render2d) for each in texts}
+assert -1 < labels["SCENE"].x < 0 < labels["MESSAGES"].x < 1, labels
+assert -1 < labels["STATISTICS"].y < labels["MESSAGES"].y < 1, labels
 """
 
 

@@ -1,0 +1,309 @@
+"""The books of a Bullet world, and its contacts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from panda3d.bullet import (
+    BulletConstraint,
+    BulletRigidBodyNode,
+    BulletSoftBodyNode,
+    BulletVehicle,
+    BulletWorld,
+)
+from panda3d.core import LVector3f, NodePath, PandaNode
+
+from ..extension import Patch
+from .bullet_joints import Joints, attach, pointers, remove
+from .messages import Contact
+from .physics import Member, Method, Physics
+from .touches import Touches
+
+# Bullet also lists points that are merely near. A contact begins at no distance, and lasts
+# through the jitter of a body at rest.
+_TOUCHING, _STILL_TOUCHING = 1e-4, 0.02
+_TAKEN_OUT = "panda_bridge.taken_out_of"  # a Python tag, which holds no node alive
+_KINDS = ("rigid_body", "soft_body", "ghost", "character", "vehicle", "constraint")
+
+
+class World(Physics):
+    """Polls the manifolds, since Bullet's own events need a flag on each body.
+
+    A member's key is its node's address, and its state is a gravity of its own.
+    """
+
+    watched: ClassVar[dict[int, World]] = {}
+
+    def __init__(self, engine: BulletWorld) -> None:
+        super().__init__(engine)
+        self.joints = Joints(engine, self._is_out)
+        self._parked = 0
+        self._is_unread = False
+        self._pairs: list[tuple[int, int]] = []
+        self._neighbours: dict[int, list[int]] | None = None
+
+    def _is_out(self, body: Any) -> bool:
+        """Whether a body is out of this world on our account."""
+        member = self.members.get(body.this)
+        if member is not None:
+            return member.parked
+        return bool(body.get_python_tag(_TAKEN_OUT) == self.engine.this)
+
+    def _groups(self) -> tuple[Any, ...]:
+        engine = self.engine
+        return engine.rigid_bodies, engine.ghosts, engine.characters, engine.soft_bodies
+
+    def take_stock(self) -> None:
+        engine, joints = self.engine, self.joints
+        nodes = [node for group in self._groups() for node in group]
+        unknown = [node for node in engine.soft_bodies if node.this not in self.members]
+        self.match({node.this: NodePath.any_path(node) for node in nodes})
+        self._parked = sum(member.parked for member in self.members.values())
+        for soft_body in unknown:
+            pointers.keep(soft_body, engine.rigid_bodies)  # Bullet does not list its anchors
+        inside = {thing.this: thing for thing in (*engine.constraints, *engine.vehicles)}
+        for address, joint in list(joints.all.items()):
+            if not joint.parked and inside.pop(address, None) is None:
+                joints.removed(address)
+        for thing in inside.values():
+            joints.added(thing, None)
+
+    def _catch_up(self) -> None:
+        engine, joints = self.engine, self.joints
+        bodies = sum(map(len, self._groups())) + self._parked
+        others = engine.get_num_constraints() + engine.get_num_vehicles() + joints.parked
+        if bodies != len(self.members) or others != len(joints.all):
+            self.take_stock()
+
+    def game_attaches(self, thing: Any, unlinks: bool, engine_call: Callable[[], object]) -> None:
+        engine = self.engine
+        if isinstance(thing, PandaNode):
+            node: Any = thing
+            engine_call()
+            node.clear_python_tag(_TAKEN_OUT)
+            self._forget(node.this)
+            path = self.added(node.this, NodePath.any_path(node)).path
+            self.joints.return_those_of(node.this)
+            if isinstance(node, BulletSoftBodyNode) and node.this not in pointers.holders:  # type: ignore[attr-defined]
+                anchored = any(each.is_attached() for each in node.get_nodes())
+                pointers.keep(path.node(), engine.rigid_bodies if anchored else ())
+            return
+        group = "vehicles" if isinstance(thing, BulletVehicle) else "constraints"
+        before = len(getattr(engine, group))
+        engine_call()
+        if len(getattr(engine, group)) > before:
+            own = getattr(engine, group)[before]
+            self.joints.added(own, unlinks)
+            chassis = own.get_chassis() if group == "vehicles" else None
+            if chassis is not None and self._is_out(chassis):
+                attach(engine, chassis)  # since it leaves with the vehicle
+                self.joints.park_those_of(chassis.this)
+
+    def game_removes(self, thing: Any, engine_call: Callable[[], object]) -> None:
+        """What we have taken out already is only struck from the books."""
+        if isinstance(thing, PandaNode):
+            node: Any = thing
+            if not self._is_out(node):
+                engine_call()
+            self._game_has_removed(node)
+            return
+        joint = self.joints.removed(thing.this)
+        if not (joint.parked if joint else thing.this in pointers.holders):
+            engine_call()
+        if joint is not None and isinstance(thing, BulletVehicle):
+            self._game_has_removed(thing.get_chassis())
+
+    def _game_has_removed(self, node: Any) -> None:
+        self._forget(node.this)
+        node.clear_python_tag(_TAKEN_OUT)
+
+    def _forget(self, address: int) -> None:
+        if (member := self.removed(address)) is not None:
+            self._parked -= member.parked
+
+    def moved_elsewhere(self, node: Any) -> None:
+        """The game has given a body to another world, so it must not return to this one."""
+        if (member := self.members.get(node.this)) is not None and member.parked:
+            self._forget(node.this)
+            node.set_python_tag(_TAKEN_OUT, self.engine.this)
+
+    def take_out(self, member: Member) -> None:
+        member.parked = False
+        self._catch_up()
+        if self.members.get(member.key) is not member:
+            return
+        member.parked, self._parked = True, self._parked + 1
+        node: Any = member.path.node()
+        if isinstance(node, BulletRigidBodyNode):
+            gravity = LVector3f(node.get_gravity())  # attaching resets it to the world's
+            member.state = gravity if gravity != self.engine.get_gravity() else None
+        self._wake_neighbours(node.this)
+        if not self.joints.park_those_of(node.this):
+            remove(self.engine, node)
+
+    def _wake_neighbours(self, address: int) -> None:
+        """A sleeping crate would hang in the air when the one under it goes."""
+        if self._neighbours is None:
+            self._neighbours = {}
+            for first, second in self._pairs:
+                self._neighbours.setdefault(first, []).append(second)
+                self._neighbours.setdefault(second, []).append(first)
+        for neighbour in self._neighbours.pop(address, ()):
+            node = member.path.node() if (member := self.members.get(neighbour)) else None
+            if isinstance(node, BulletRigidBodyNode) and not node.is_static():
+                node.set_active(True)
+
+    def put_back(self, member: Member) -> None:
+        node: Any = member.path.node()
+        self._parked -= 1
+        attach(self.engine, node)
+        if isinstance(node, BulletRigidBodyNode):
+            node.set_active(True)
+            if member.state is not None:
+                node.set_gravity(member.state)
+        self.joints.return_those_of(node.this)
+
+    def let_go(self, member: Member) -> None:
+        node: Any = member.path.node()
+        node.set_python_tag(_TAKEN_OUT, self.engine.this)
+        self._parked -= 1
+        self.joints.let_go_of(node.this)
+
+    def before_step(self) -> None:
+        if self._is_unread:  # or a short bounce within one frame would be missed
+            for touches in self.readers():
+                self._read(touches)
+        self._is_unread = True
+
+    def detect(self, touches: Touches, root: NodePath) -> None:
+        self._is_unread = False
+        self._catch_up()
+        self._read(touches)
+        pointers.sweep()
+
+    def _read(self, touches: Touches) -> None:
+        touches.reading += 1
+        sides, reading, since = touches.sides, touches.reading, touches.told_up_to
+        pairs = self._pairs = []
+        self._neighbours = None
+        members = self.members
+        for manifold in self.engine.get_manifolds():
+            points = manifold.get_manifold_points()
+            if not points:
+                continue
+            first, second = manifold.get_node0(), manifold.get_node1()
+            if first is None or second is None:
+                continue
+            pair = (first.this, second.this)
+            pairs.append(pair)
+            side = sides.get(pair)
+            reach, impulse, found = _TOUCHING if side is None else _STILL_TOUCHING, 0.0, []
+            for point in points:
+                push, distance = point.get_applied_impulse(), point.get_distance()
+                if distance <= reach or push > 0:
+                    impulse += push
+                    found.append((point, distance))
+            if not found:
+                continue
+            if side is None:
+                if pair[0] not in members or pair[1] not in members:
+                    continue
+                side = touches.begin(pair, members[pair[0]].path, members[pair[1]].path)
+            touch = side.touch
+            if touch.reading == reading:  # a compound shape has a manifold for each part
+                if touch.contacts is not None:
+                    touch.contacts += _contacts(found, touch.feeler is side)
+                    touch.impulse += impulse
+                continue
+            if touch.reading <= since or touch.contacts is None or impulse >= touch.impulse:
+                touch.feeler, touch.impulse = side, impulse
+                touch.contacts = _contacts(found, True) if touch.needs_contacts() else None
+                touch.reading = reading
+
+
+def _contacts(points: list[tuple[Any, float]], as_first: bool) -> tuple[Contact, ...]:
+    contacts = []
+    for point, distance in points:
+        normal = point.get_normal_world_on_b()
+        fields = (
+            point.get_position_world_on_b(),
+            normal if as_first else -normal,
+            -distance if distance < 0 else 0.0,
+        )
+        contacts.append(tuple.__new__(Contact, fields))
+    return (*contacts,)
+
+
+def _thing_among(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    values = (*args, *kwargs.values())
+    return next(
+        (v for v in values if isinstance(v, PandaNode | BulletConstraint | BulletVehicle)), None
+    )
+
+
+def _noting_attachments(original: Method) -> Method:
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        thing, own = _thing_among(args, kwargs), World.watched.get(self.this)
+        if own is None or thing is None:
+            original(self, *args, **kwargs)
+        else:
+            unlinks = bool(args[1] if len(args) > 1 else kwargs.get("linked_collision"))
+            own.game_attaches(thing, unlinks, lambda: original(self, *args, **kwargs))
+        if isinstance(thing, PandaNode):
+            for other in list(World.watched.values()):
+                other.moved_elsewhere(thing)
+
+    return wrapper
+
+
+def _noting_removals(original: Method) -> Method:
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        thing, own = _thing_among(args, kwargs), World.watched.get(self.this)
+        if own is None or thing is None:
+            original(self, *args, **kwargs)
+        else:
+            own.game_removes(thing, lambda: original(self, *args, **kwargs))
+
+    return wrapper
+
+
+def _reading_steps(original: Method) -> Method:
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
+        if own := World.watched.get(self.this):
+            own.before_step()
+        return original(self, *args, **kwargs)
+
+    return wrapper
+
+
+def _noting_anchors(original: Method) -> Method:
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
+        result = original(self, *args, **kwargs)
+        path = NodePath.any_path(self)
+        # A body above it holds it in turn, so keeping that would keep both for ever.
+        above = [each.node() for each in path.get_ancestors()]
+        bodies = [v for v in (*args, *kwargs.values()) if isinstance(v, PandaNode)]
+        pointers.keep(path.node(), [body for body in bodies if body not in above])
+        return result
+
+    return wrapper
+
+
+World.patch = Patch(
+    [
+        *(
+            (BulletWorld, name, _noting_attachments)
+            for name in ("attach", *(f"attach_{k}" for k in _KINDS))
+        ),
+        *(
+            (BulletWorld, name, _noting_removals)
+            for name in ("remove", *(f"remove_{k}" for k in _KINDS))
+        ),
+        (BulletWorld, "do_physics", _reading_steps),
+        *(
+            (BulletSoftBodyNode, name, _noting_anchors)
+            for name in ("append_anchor", "append_linear_joint", "append_angular_joint")
+        ),
+    ]
+)

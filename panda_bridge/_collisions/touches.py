@@ -1,0 +1,145 @@
+"""The pairs of colliders that touch, from one frame to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from panda3d.core import LPoint3f, NodePath
+
+from dxmessaging import MessageBus
+
+from ..extension import Extension, attempt, raise_first
+from .messages import Contact
+from .stories import Narrator, Story
+
+
+class Side:
+    """One collider of a touch."""
+
+    __slots__ = ("collider", "far", "following", "key", "story", "touch")
+    far: Side
+
+    def __init__(self, touch: Touch, key: Hashable, collider: NodePath) -> None:
+        self.touch, self.key, self.collider = touch, key, collider
+        self.following = touch.touches.extension.follow(collider, self)
+        self.story: Story | None = None
+
+    def node_moved(self, active: bool) -> None:
+        # Ended at once, so that a pooled bullet that returns before the next frame hits anew.
+        if not active:
+            self.touch.end()
+
+    def node_removed(self) -> None:
+        self.touch.end()
+
+
+class Touch:
+    """Two colliders in contact. A physics fills in the contacts, as `feeler` feels them."""
+
+    __slots__ = ("contacts", "ended", "feeler", "impulse", "reading", "sides", "touches")
+    feeler: Side
+    sides: tuple[Side, ...]
+
+    def __init__(self, touches: Touches) -> None:
+        self.touches = touches
+        self.reading = -1  # the latest that found it
+        self.contacts: tuple[Contact, ...] | None = None  # None if they have not been read
+        self.impulse = 0.0
+        self.ended = False
+
+    def needs_contacts(self) -> bool:
+        """Resting bodies are most of a physics world, and usually nobody wants their stays."""
+        for side in self.sides:
+            story = side.story
+            if story is None:
+                if side.following.owner is not None:
+                    return True
+            elif story.wants_contacts or not story.audience.is_current():
+                return True
+        return False
+
+    def end(self) -> None:
+        if not self.ended:
+            self.ended = True
+            touches = self.touches
+            del touches.current[self]
+            touches.ended.append(self)
+            for side in self.sides:
+                touches.sides.pop(side.key, None)
+                side.following.stop()
+
+
+class Touches:
+    """Takes a physics' readings, and once a frame has each side's owner told of them."""
+
+    def __init__(self, extension: Extension, bus: MessageBus) -> None:
+        self.extension = extension
+        self.sides: dict[Hashable, Side] = {}  # by both colliders' keys, its own first
+        self.current: dict[Touch, None] = {}
+        self.ended: list[Touch] = []
+        self.reading = self.told_up_to = 0
+        self._narrator = Narrator(extension, bus)
+
+    def begin(self, keys: tuple[Hashable, Hashable], first: NodePath, second: NodePath) -> Side:
+        touch = Touch(self)
+        near, far = touch.sides = Side(touch, keys, first), Side(touch, keys[::-1], second)
+        near.far, far.far, touch.feeler = far, near, near
+        self.sides[near.key], self.sides[far.key], self.current[touch] = near, far, None
+        return near
+
+    def tell(self) -> None:
+        errors: list[BaseException] = []
+        narrator, extension = self._narrator, self.extension
+        since, self.told_up_to = self.told_up_to, self.reading
+        for touch in [touch for touch in self.current if touch.reading <= since]:
+            touch.end()
+        narrator.pay_debts(errors)
+        ended, self.ended = self.ended, []
+        for touch in ended:
+            for side in touch.sides:
+                self._end_story(side, errors)
+                del side.far  # no cycle is left for the collector to find
+            touch.sides = ()
+            del touch.feeler
+        for touch in list(self.current):
+            if touch.ended:
+                continue
+            near, far = touch.feeler, touch.feeler.far
+            one, other = near.following.owner, far.following.owner
+            if (
+                one is other
+                or not (one is None or one.active)
+                or not (other is None or other.active)
+            ):
+                one = other = None
+            contacts, touch.contacts = touch.contacts, None
+            # Once begun, a pair tells both sides: a victim hears of a bullet that is now gone.
+            for side, owner, met in (near, one, other), (far, other, one):
+                story = side.story
+                if story is not None and story.owner is not owner:
+                    self._end_story(side, errors)
+                    story = None
+                if owner is None or not owner.active or extension.closed:
+                    continue
+                if story is None:
+                    story = side.story = Story(narrator, owner, side.collider, side.far.collider)
+                if contacts is None:
+                    story.wants_contacts |= story.is_behind()
+                    continue
+                if side is far:
+                    contacts = (*(Contact(LPoint3f(p), -n, depth) for p, n, depth in contacts),)
+                try:
+                    story.go_on(met, contacts, touch.impulse, errors)
+                except BaseException as error:
+                    errors.append(error)
+        raise_first(errors)
+
+    def _end_story(self, side: Side, errors: list[BaseException]) -> None:
+        story, side.story = side.story, None
+        if story is not None:
+            attempt(errors, story.end, errors)
+
+    def clear(self) -> None:
+        for table in (self.sides, self.current, self.ended):
+            table.clear()
+        self._narrator.clear()
