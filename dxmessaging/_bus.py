@@ -18,14 +18,15 @@ from ._core.messages import (
     reject_message,
 )
 from ._core.rules import choose_address
-from ._dispatch.delivery import Dispatcher
+from ._dispatch.compiling import compiled
+from ._dispatch.delivery import CANCELLED, deliver
 from ._dispatch.failures import explain_failure
-from ._dispatch.planning import compiled, plan_for
+from ._dispatch.planning import early_plan, plan_for
 from ._dispatch.posts import Post, PostQueue
 from ._dispatch.stack import begins_an_emit
 from ._registry.entries import Entry
 from ._registry.log import RegistrationLog
-from ._registry.plans import Calls, FixedPlan
+from ._registry.plans import Calls, fixed_plan
 from ._registry.registry import PLAIN_ADDRESSES, Registry
 from ._registry.routes import Route
 from ._tracing.tracer import Tracer
@@ -51,8 +52,7 @@ class MessageBus:
         self._broadcast = registry.routes.by_kind[BroadcastMessage]
         self._routes = registry.routes.by_type
         self._posts = PostQueue(registry)
-        self._dispatcher = Dispatcher(registry)
-        self._tracer = Tracer(registry, self._dispatcher)
+        self._tracer = Tracer(registry)
         all_buses.add(self)
 
     @property
@@ -79,13 +79,14 @@ class MessageBus:
         calls = self._untargeted.get(type(message))
         if calls is None and (calls := self._dispatch(UntargetedMessage, message, None)) is None:
             return False
+        result = None
         try:
             for call in calls:
-                call(message)
+                result = call(message)
         except Exception as error:
             explain_failure(error, call, message)
             raise
-        return True
+        return result is not CANCELLED
 
     @begins_an_emit
     def emit_at(self, message: TargetedMessage, target: object) -> bool:
@@ -96,13 +97,14 @@ class MessageBus:
             calls = None
         if calls is None and (calls := self._dispatch(TargetedMessage, message, target)) is None:
             return False
+        result = None
         try:
             for call in calls:
-                call(message)
+                result = call(message)
         except Exception as error:
             explain_failure(error, call, message)
             raise
-        return True
+        return result is not CANCELLED
 
     @begins_an_emit
     def emit_from(self, message: BroadcastMessage, source: object) -> bool:
@@ -113,13 +115,14 @@ class MessageBus:
             calls = None
         if calls is None and (calls := self._dispatch(BroadcastMessage, message, source)) is None:
             return False
+        result = None
         try:
             for call in calls:
-                call(message)
+                result = call(message)
         except Exception as error:
             explain_failure(error, call, message)
             raise
-        return True
+        return result is not CANCELLED
 
     def _dispatch(self, kind: type[Message], message: Message, address: object) -> Calls | None:
         """Do what a bare loop cannot. Returns the calls left to make, or None if cancelled."""
@@ -128,51 +131,49 @@ class MessageBus:
             if not issubclass(type(message), kind):
                 reject_message(message)
             route = self._route_of(type(message))
-        try:
-            plan = route.plans.get(address) if route.plans else None
-        except TypeError:
-            plan = None
-        if plan is not None:
-            pass
-        elif kind is UntargetedMessage:
+        registry, key = self._registry, None
+        if kind is UntargetedMessage:
             plan = route.shared
         else:
             if type(address) in NOT_ADDRESSES:
                 check_address(address)
-            registry = self._registry
-            address = registry.resolver.resolve(address, kind)
-            if address is None:
+            resolver = registry.resolver
+            key = address if resolver is PLAIN_ADDRESSES else resolver.resolve(address, kind)
+            if key is None:
                 self._tracer.dropped(message)
                 return None
             try:
-                is_known = address in registry.keyed or registry.resolver is not PLAIN_ADDRESSES
+                if resolver is not PLAIN_ADDRESSES:
+                    plan = early_plan(registry, route, key) or plan_for(registry, route, key)
+                else:
+                    plan = plan_for(registry, route, key) if key in registry.keyed else route.shared
             except TypeError:
-                check_address(address)
+                check_address(key)
                 raise
-            plan = plan_for(registry, route, address) if is_known else route.shared
         version = route.version
-        if plan.version is version and not plan.addresses:
-            return plan.calls
-        if plan.seen is not version:
+        if plan.dropped or plan.refused is version or route.tracer is not None:
+            pass
+        elif plan.version is version and (
+            not plan.addresses or type(address) is str is not type(key)
+        ):
+            return plan.calls  # no look-up by this address could find them
+        elif plan.seen is not version:
             plan.seen = version  # compiling pays only if the listeners stay for a second emit
-        elif plan.refused is not version and not self._tracer.watchers:
-            calls = compiled(self._registry, route, plan, address)
-            if calls is not None:
-                return calls
-        return _NOTHING_LEFT if route.deliver(route, plan, message, address) else None
+        elif (calls := compiled(registry, route, plan, address)) is not None:
+            return calls
+        return None if (route.tracer or deliver)(plan, message, key) else _NOTHING_LEFT
 
     @begins_an_emit
     def _emit_to(self, entries: Iterable[Entry], message: Message, key: object) -> bool:
         route = self._routes.get(type(message)) or self._route_of(type(message))
-        return route.deliver(route, FixedPlan(entries), message, key)
+        return not (route.tracer or deliver)(fixed_plan(route, entries), message, key)
 
     def _route_of(self, message_type: type) -> Route:
         tracer = self._tracer
         with self._registry.lock:
             follow_logger(tracer)
-            deliver = tracer.deliver if tracer.watchers else self._dispatcher.deliver
             return self._routes.get(message_type) or self._registry.routes.add(
-                message_type, deliver
+                message_type, self._registry, tracer.deliver if tracer.watchers else None
             )
 
     @overload

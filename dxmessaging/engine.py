@@ -67,8 +67,6 @@ class Connection:
     def __init__(self, bus: MessageBus | None, resolver: AddressResolver) -> None:
         self.bus: MessageBus = chosen_bus(bus)
         self._posted_from = self.bus._posts.by_source
-        self.new_types: set[type] = self.bus._registry.new_types
-        """The classes that have gained a listener since the engine last emptied this."""
         self.resolver: AddressResolver = resolver
         registry = self._registry = self.bus._registry
         self.heard: KeysView[object] = registry.keyed.keys()
@@ -95,7 +93,7 @@ class Connection:
         """False only if nothing is registered for that emit, so that it can be skipped."""
         registry = self._registry
         route = registry.routes.by_type.get(message_type) or self.bus._route_of(message_type)
-        return would_hear(registry, route, key) or (or_trace and bool(self.bus._tracer.watchers))
+        return (or_trace and route.tracer is not None) or would_hear(registry, route, key)
 
     def audience(self, message_type: type[Message], key: object) -> Audience:
         """Who hears a class and its bases at a key for which `addresses_of` vouches."""
@@ -130,6 +128,18 @@ class Connection:
                     token._add(declared._rule, listener, declared._address, order + number)
         return token
 
+    def new_types(self) -> set[type]:
+        """The classes that have gained a listener since this was last asked."""
+        rules, types = self._registry.new_rules, set[type]()
+        while rules:
+            rule = rules.pop()
+            types.update(rule.types, getattr(rule, "_general_types", ()))
+        return types
+
+    def subject_of(self, token: object) -> object:
+        """The object that a token was declared for, or None."""
+        return token._subject if isinstance(token, MessageRegistrationToken) else None
+
     def remove_adapted(self, token: MessageRegistrationToken) -> None:
         """End the token's registrations whose listeners `adapt` replaced."""
         for entry in (*token._singles.values(),) if token._singles else ():
@@ -144,7 +154,7 @@ class Connection:
                 entry.remove()
             registry.resolver = PLAIN_ADDRESSES
             registry.routes.reset()
-            registry.new_types.clear()
+            registry.new_rules.clear()
         if self.bus in connected:
             connected.remove(self.bus)
         set_global_bus(global_bus())

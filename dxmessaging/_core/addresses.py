@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from types import NoneType
 from typing import Any, Final
 
@@ -89,6 +90,10 @@ class PatternIndex:
                     matched.append(pattern)
         return (*matched,)
 
+    def matcher(self, key: object) -> Callable[[Any], tuple[AddressPattern, ...]]:
+        """`matching` for one key, which the bus keeps until a pattern is added or removed."""
+        return partial(self.matching, key)
+
 
 class AddressResolver:
     """Turns an engine's addresses into *keys*, the hashable values that listeners are kept under.
@@ -129,6 +134,10 @@ class AddressResolver:
     def show(self, key: object) -> object:
         """What a listener that asks for the address is given."""
         return key
+
+    def show_later(self, key: object) -> Callable[[], object]:
+        """`show` for one key, which the bus keeps for a listener that asks at every emit."""
+        return partial(self.show, key)
 
     def is_literal(self, key: object) -> bool:
         """Whether every address equal to `key` resolves to it, so an emit may skip `resolve`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Collection
-from types import FrameType
+from types import CodeType, FrameType
 
 # By module and not by file, since a frozen game's file names are made up.
 _packages: dict[str, Collection[str]] = {"dxmessaging": ()}
@@ -41,14 +41,12 @@ def user_frame(frame: FrameType | None = None) -> FrameType:
     return frame
 
 
-class Sender:
-    """The user's code that is sending a message."""
+Sender = tuple[CodeType, int, type | None]
+"""The user's code that sent a message, its offset in that, and the class of its `self`."""
 
-    __slots__ = ("cls", "code", "line")
 
-    def __init__(self) -> None:
-        frame = user_frame(sys._getframe(1))
-        code = self.code = frame.f_code
-        self.line = frame.f_lineno or 0
-        is_method = code.co_argcount and code.co_varnames[0] == "self"
-        self.cls = type(frame.f_locals.get("self")) if is_method else None
+def find_sender() -> Sender:
+    frame = user_frame(sys._getframe(1))
+    code = frame.f_code
+    is_method = code.co_argcount and code.co_varnames[0] == "self"
+    return code, frame.f_lasti, type(frame.f_locals.get("self")) if is_method else None

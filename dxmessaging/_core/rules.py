@@ -48,6 +48,7 @@ class Rule:
         "priority",
         "role",
         "step",
+        "takes_address",
         "takes_only_message",
         "types",
     )
@@ -65,6 +66,7 @@ class Rule:
         self.once = once
         self.arity = arity
         self.takes_only_message = arity == 1 and not once  # so it can be called as it is
+        self.takes_address = arity == 2 and not once
 
 
 shared_rule: Callable[[Role, type, int, bool, int], Rule] = lru_cache(maxsize=1024)(Rule)

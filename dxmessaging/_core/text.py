@@ -39,19 +39,19 @@ def brief(value: object) -> str:
 def _write(value: Any, room: int) -> str:
     """It stops once the text is longer than `room`, so each step pays for a character."""
     cls: Any = type(value)
-    if cls in _SCALARS or (cls is int and -(10**99) < value < 10**99):
+    if cls in _SCALARS or (cls is int and value.bit_length() < 400):
         return repr(value)
-    if cls is str or cls is bytes:
-        return repr(value[: max(room, 0)])
-    if cls is int:
-        return f"<an int of {value.bit_length():,} bits>"
-    if cls in _BRACKETS and len(value) > (cls is tuple):
-        opening, closing = _BRACKETS[cls]
-        if cls is dict:
-            return _join(opening, value.items(), ": ", room) + closing
-        return _join(opening, (("", item) for item in value), "", room) + closing
     names = _generated_fields(cls)
     if names is None:
+        if cls is str or cls is bytes:
+            return repr(value[: max(room, 0)])
+        if cls is int:
+            return f"<an int of {value.bit_length():,} bits>"
+        if cls in _BRACKETS and len(value) > (cls is tuple):
+            opening, closing = _BRACKETS[cls]
+            if cls is dict:
+                return _join(opening, value.items(), ": ", room) + closing
+            return _join(opening, (("", item) for item in value), "", room) + closing
         if _is_small(value):
             return repr(value).replace(cls.__qualname__, cls.__name__)
         if isinstance(value, BaseException | tuple | list):
@@ -59,12 +59,12 @@ def _write(value: Any, room: int) -> str:
             return _join(f"{cls.__name__}(", (("", item) for item in items), "", room) + ")"
         names = getattr(cls, "__match_args__", None) or getattr(value, "__dict__", ())
         names = [name for name in names if not name.startswith("_")]
-    text = f"{cls.__name__}("
+    text = comma = ""
     for name in names:
-        if len(text) > room:
+        if (left := room - len(text) - 2) < -2:
             break
-        text += f"{name}={_write(getattr(value, name), room - len(text) - 1)}, "
-    return text.removesuffix(", ") + ")"
+        text, comma = f"{text}{comma}{name}={_write(getattr(value, name), left)}", ", "
+    return f"{cls.__name__}({text})"
 
 
 def _join(text: str, pairs: Iterable[tuple[object, object]], mark: str, room: int) -> str:

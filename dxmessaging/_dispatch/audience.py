@@ -39,7 +39,7 @@ class Audience:
         self._key, self._emit = key, emit
         with held.lock:
             self._plan = plan_for(held, route, key)
-            interceptors, receivers = lineup(held, route, self._plan, key, None)
+            interceptors, receivers = lineup(route, self._plan, key, None)
             self._version = route.version
         self._matched = matching(route.patterns, key, None)
         self._entries = interceptors + receivers

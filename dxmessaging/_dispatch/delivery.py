@@ -6,14 +6,16 @@ from typing import Any, Protocol
 
 from .._core.addresses import Redirect, check_address
 from .._core.listeners import name_of
-from .._core.messages import UntargetedMessage
 from .._core.text import brief
 from .._registry.entries import Entry, Owner, Show
-from .._registry.plans import ALONE, Entries, FixedPlan, Plan
-from .._registry.registry import Registry, Switch
+from .._registry.plans import ALONE, Entries, Plan, fixed_plan
+from .._registry.registry import Switch
 from .._registry.routes import Route
 from .failures import explain_failure
-from .planning import all_entries, lineup, plan_for
+from .planning import all_entries, lineup, plan_for, with_patterns
+
+CANCELLED = object()
+"""What `deliver` returns for a cancelled message. No listener can."""
 
 
 class Observer(Protocol):
@@ -23,100 +25,111 @@ class Observer(Protocol):
     def redirected(self, address: str) -> None: ...
 
 
-class Dispatcher:
-    """Delivers the emits of one bus that have no compiled plan."""
-
-    __slots__ = ("_registry",)
-
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
-
-    def deliver(
-        self, route: Route, plan: Plan, message: Any, key: object, observer: Observer | None = None
-    ) -> bool:
-        """Returns False if the message was cancelled."""
-        registry = self._registry
-        if plan.key is not None:
-            key = plan.key
-        if route.version is ALONE or plan.is_fixed:
-            interceptors, receivers = plan.own.interceptors, plan.own.receivers
-        else:
-            interceptors, receivers = lineup(registry, route, plan, key, message)
-        show = registry.resolver.show
+def deliver(
+    plan: Plan, message: Any, key: object = None, observer: Observer | None = None
+) -> object:
+    """Run a plan's listeners. `key` is needed only if the plan has none."""
+    route: Route = plan.route
+    if plan.key is not None:
+        key = plan.key
+    if plan.matcher is not None and (matched := plan.matcher(message)) is not plan.matched:
+        _rematch(route, plan, matched)
+    receivers = plan.receivers
+    if receivers is not None and (plan.version is route.version or plan.version is None):
+        interceptors = plan.interceptors
+    elif route.version is ALONE:
+        interceptors, receivers = plan.own.interceptors, plan.own.receivers
+    else:
+        interceptors, receivers = lineup(route, plan, key, message)
+    try:
         if interceptors:
-            first_new = registry.next_order
-            switch: Switch | None = registry.next_switch
-            passed: Entries = ()
-        try:
-            while interceptors:
-                for entry in interceptors:
-                    if not entry.owner._hearing:
-                        continue
-                    if observer is not None:
-                        verdict = observer.run(entry, message, key, show)
-                    elif entry.rule.takes_only_message:
-                        verdict = entry.listener(message)
-                    else:
-                        verdict = entry.run(message, key, show)
-                    if verdict is None or verdict is True:
-                        continue
-                    if type(verdict) is route.message_type:
-                        message = verdict
-                        continue
-                    if verdict is False:
-                        return False
-                    key = registry.resolver.resolve(_new_address(verdict, entry, route), route.kind)
-                    if key is None:
-                        return False
-                    if observer is not None:
-                        observer.redirected(registry.resolver.describe(key))
-                    passed += interceptors[: interceptors.index(entry) + 1]
-                    interceptors, receivers = self._as_it_was(
-                        route, key, message, first_new, switch
-                    )
-                    interceptors = (*(other for other in interceptors if other not in passed),)
-                    break
-                else:
-                    break
-            for entry in receivers:
+            registry = route.registry
+            first_new, switch, passed = registry.next_order, registry.next_switch, _NO_ENTRIES
+        while interceptors:
+            for entry in interceptors:
                 if not entry.owner._hearing:
                     continue
                 if observer is not None:
-                    observer.run(entry, message, key, show)
+                    verdict = observer.run(entry, message, key, registry.resolver.show)
                 elif entry.rule.takes_only_message:
-                    entry.listener(message)
+                    verdict = entry.listener(message)
                 else:
-                    entry.run(message, key, show)
-        except Exception as error:
+                    verdict = entry.run(message, key, registry.resolver.show)
+                if verdict is None or verdict is True:
+                    continue
+                if type(verdict) is route.message_type:
+                    message = verdict
+                    continue
+                if verdict is False:
+                    return CANCELLED
+                key = registry.resolver.resolve(_new_address(verdict, entry, route), route.kind)
+                if key is None:
+                    return CANCELLED
+                if observer is not None:
+                    observer.redirected(registry.resolver.describe(key))
+                passed += interceptors[: interceptors.index(entry) + 1]
+                interceptors, receivers = _as_it_was(route, key, message, first_new, switch)
+                interceptors = _without(interceptors, passed)
+                break
+            else:
+                break
+        for entry in receivers:
+            if not entry.owner._hearing:
+                continue
+            if observer is not None:
+                observer.run(entry, message, key, route.registry.resolver.show)
+            elif entry.rule.takes_only_message:
+                entry.listener(message)
+            elif entry.rule.takes_address:
+                entry.listener(message, route.registry.resolver.show(key))
+            else:
+                entry.run(message, key, route.registry.resolver.show)
+    except BaseException as error:
+        switch = None  # or a kept traceback would hold every switch from now on
+        if isinstance(error, Exception):
             explain_failure(error, entry, message)
-            raise
-        finally:
-            switch = None  # or a kept traceback would hold every switch from now on
-        return True
+        raise
+    return None
 
-    def _as_it_was(
-        self, route: Route, key: object, message: object, first_new: int, switch: Any
-    ) -> tuple[Entries, Entries]:
-        """The lineup after a redirect: of the listeners that were live when the emit began."""
-        registry = self._registry
-        if first_new == registry.next_order and switch is registry.next_switch:
-            return lineup(registry, route, plan_for(registry, route, key), key, message)
-        was_hearing: dict[Owner, bool] = {}
-        with registry.lock:
-            while switch is not registry.next_switch:
-                was_hearing.setdefault(switch.owner, switch.was_hearing)
-                switch = switch.following
-            live = FixedPlan(
-                entry
-                for entry in all_entries(registry, route.ancestry, key, message)
-                if entry.order < first_new and was_hearing.get(entry.owner, entry.owner._hearing)
-            ).own
-        return live.interceptors, live.receivers
+
+_NO_ENTRIES: Entries = ()
+
+
+def _without(entries: Entries, passed: Entries) -> Entries:
+    return (*(entry for entry in entries if entry not in passed),)
+
+
+def _rematch(route: Route, plan: Plan, matched: Any) -> None:
+    with route.registry.lock:
+        if plan.version is route.version:
+            plan.interceptors, plan.receivers = plan.own.joined(with_patterns(route, matched))
+            plan.matched = matched
+
+
+def _as_it_was(
+    route: Route, key: object, message: object, first_new: int, switch: Switch
+) -> tuple[Entries, Entries]:
+    """The lineup after a redirect: of the listeners that were live when the emit began."""
+    registry = route.registry
+    if first_new == registry.next_order and switch is registry.next_switch:
+        return lineup(route, plan_for(registry, route, key), key, message)
+    was_hearing: dict[Owner, bool] = {}
+    with registry.lock:
+        while switch is not registry.next_switch:
+            was_hearing.setdefault(switch.owner, switch.was_hearing)
+            switch = switch.following
+        live = [
+            entry
+            for entry in all_entries(registry, route.ancestry, key, message)
+            if entry.order < first_new and was_hearing.get(entry.owner, entry.owner._hearing)
+        ]
+    plan = fixed_plan(route, live)
+    return plan.interceptors, plan.receivers or ()
 
 
 def _new_address(verdict: object, entry: Entry, route: Route) -> object:
     name = route.message_type.__name__
-    addressed = route.kind is not UntargetedMessage
+    addressed = route.is_addressed
     if type(verdict) is Redirect and addressed:
         check_address(verdict.address)
         return verdict.address

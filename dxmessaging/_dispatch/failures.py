@@ -5,14 +5,13 @@ from __future__ import annotations
 import sys
 from contextlib import suppress
 from traceback import walk_stack, walk_tb
-from types import FrameType, MethodType
+from types import FrameType
 
 from .._core.callers import user_frame
 from .._core.errors import MessageLoopError
 from .._core.listeners import name_of
 from .._core.text import brief
-from .._registry.entries import Entry
-from .._registry.plans import Call, without_message
+from .._registry.plans import listener_behind
 from .stack import is_emit
 
 _FEWEST_LAPS = 3
@@ -30,13 +29,9 @@ def explain_failure(error: Exception, call: object, message: object) -> None:
             f"These emits trigger each other without end, or too deeply for the stack:{steps}\n"
             "Give the cycle a condition that ends it, or post() one of its messages."
         ) from None
-    if isinstance(call, Entry):
-        call = call.listener
-    elif type(call) is MethodType and type(call.__self__) is Call:
-        call = call.__self__.listener
-    elif type(call) is MethodType and call.__func__ is without_message:
-        call = call.__self__
-    note = f"Raised by the listener {name_of(call)} while it handled {brief(message)}"
+    if (listener := listener_behind(call)) is None:
+        return  # `deliver` has named the one
+    note = f"Raised by the listener {name_of(listener)} while it handled {brief(message)}"
     if note not in getattr(error, "__notes__", ()):
         with suppress(AttributeError):  # a frozen dataclass takes no notes
             error.add_note(note)

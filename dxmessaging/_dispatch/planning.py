@@ -5,41 +5,79 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .._core.addresses import AddressPattern
+from .._registry.bundles import Bundle
 from .._registry.entries import Entry
 from .._registry.index import ByPattern
-from .._registry.plans import NO_LISTENERS, Calls, Entries, Listeners, Plan
+from .._registry.plans import ALONE, NO_LISTENERS, Entries, Listeners, Plan
 from .._registry.registry import Registry
 from .._registry.routes import Route
 
 _MOST_SETS_OF_MATCHES = 4096
+_FEW = 4
+_EARLY_EMITS = 20
+
+
+def early_plan(registry: Registry, route: Route, key: object) -> Plan | None:
+    """A plan that need not be dropped again, for the first emits at an object's own key.
+
+    Many objects die young, and caching and dropping a plan costs as much as twenty emits without.
+    """
+    held = registry.keyed.get(key)
+    if type(held) is not tuple:
+        return None
+    first, found = held[0], route.shared
+    if type(first) is not Bundle or first.emits > _EARLY_EMITS or first.keys[0] is not key:
+        return None
+    for item in held:
+        if not route.ancestry.isdisjoint(item.rule.types) and item.owner._hearing:
+            if found is not route.shared or type(item) is not Bundle:
+                return None
+            if item.plans is None or route not in item.plans:
+                found = _plan_of_bundle(route, item, first)
+            else:
+                found = item.plans[route]
+    first.emits += 1
+    return found
+
+
+def _plan_of_bundle(route: Route, bundle: Bundle, first: Bundle) -> Plan:
+    entries, key = [], bundle.keys[0]
+    with route.registry.lock:
+        for entry in bundle.entries():
+            if entry.rule.message_type in route.ancestry and key in entry.keys:
+                entries.append(entry)
+    plan = Plan(route, Listeners(entries), (), None)
+    plan.dropped = True  # which keeps it from being compiled
+    if route.version is ALONE and not plan.own.interceptors:
+        first.emits += _EARLY_EMITS + 1  # a bare loop gains the most, and costs the least to make
+    elif bundle.plans is None:
+        bundle.plans = {route: plan}
+    else:
+        bundle.plans[route] = plan
+    return plan
 
 
 def plan_for(registry: Registry, route: Route, key: object) -> Plan:
     """A plan is kept only for a key whose end the bus is told of, so emitting stores no address."""
-    if key not in registry.keyed and not registry.resolver.addresses_of(key):
-        return route.shared
-    plans = registry.routes.by_key.get(key)
+    by_key = registry.routes.by_key
+    plans = by_key.get(key)
     if plans is not None and (plan := plans.get(route)) is not None:
         return plan
     with registry.lock:
         addresses = registry.resolver.addresses_of(key)
+        own_key = None
         if addresses:
-            key = addresses[0]
+            key = own_key = addresses[0]
         elif item := next(iter(registry.items_at(key)), None):
             key = item.keys[item.keys.index(key)]  # the registration's own, and not the emit's
+            addresses = (key,) if registry.resolver.is_literal(key) else ()
         else:
             return route.shared
-        plans = registry.routes.by_key.setdefault(key, {})
-        if route not in plans:
-            own = _hearing(registry.entries_at(key, route.ancestry))
-            if addresses:
-                plan = Plan(own, addresses, key)
-            else:
-                plan = Plan(own, (key,) if registry.resolver.is_literal(key) else (), None)
-            plans[route] = plan
-            for address in plan.addresses:
-                route.plans[address] = plan
-        return plans[route]
+        entries = registry.entries_at(key, route.ancestry)
+        plan = Plan(route, _hearing(entries) if entries else NO_LISTENERS, addresses, own_key)
+        if len(entries) <= _FEW:
+            plan.seen = route.version  # so few that compiling pays at once
+        return by_key.setdefault(key, {}).setdefault(route, plan)
 
 
 def _hearing(entries: list[Entry]) -> Listeners:
@@ -57,13 +95,11 @@ def general_of(registry: Registry, route: Route) -> Listeners:
         return general
 
 
-def lineup(
-    registry: Registry, route: Route, plan: Plan, key: object, message: object
-) -> tuple[Entries, Entries]:
+def lineup(route: Route, plan: Plan, key: object, message: object) -> tuple[Entries, Entries]:
     """The interceptors and the receivers of an emit."""
-    general = route.general or general_of(registry, route)
+    general = route.general or general_of(route.registry, route)
     if route.patterns and (matched := matching(route.patterns, key, message)):
-        general = route.matched.get(matched) or _with_patterns(registry, route, matched)
+        general = with_patterns(route, matched)
     return plan.own.joined(general)
 
 
@@ -93,9 +129,11 @@ def entries_of(groups: tuple[ByPattern, ...], patterns: Iterable[AddressPattern]
     return [e for pattern in set(patterns) for group in groups for e in group.get(pattern, ())]
 
 
-def _with_patterns(
-    registry: Registry, route: Route, matched: tuple[AddressPattern, ...]
-) -> Listeners:
+def with_patterns(route: Route, matched: tuple[AddressPattern, ...]) -> Listeners:
+    """The general listeners, with those of some patterns."""
+    if (known := route.matched.get(matched)) is not None:
+        return known
+    registry = route.registry
     with registry.lock:
         general = general_of(registry, route)
         if len(route.matched) > _MOST_SETS_OF_MATCHES:
@@ -117,18 +155,3 @@ def all_entries(
         groups = registry.patterns_for(ancestry)
         entries += entries_of(groups, matching(groups, key, message))
         return entries + registry.entries_at(key, ancestry)
-
-
-def compiled(registry: Registry, route: Route, plan: Plan, address: object) -> Calls | None:
-    """A plan as a bare loop, which later emits at this address find at once, if it can be one."""
-    with registry.lock:
-        general = general_of(registry, route)
-        if plan.version is not route.version:
-            interceptors, receivers = plan.own.joined(general)
-            if not (interceptors or route.patterns or plan.dropped):
-                route.compile(plan, receivers, registry.resolver.show)
-        if plan.version is not route.version:
-            plan.refused = route.version
-            return None
-        route.publish(plan, address)
-        return plan.calls

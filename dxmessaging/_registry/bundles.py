@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from enum import Enum
 from types import MethodType
+from typing import Any
 
 from .._core.addresses import ANY
 from .._core.listeners import arity_of
@@ -75,7 +76,18 @@ class Declarations:
 class Bundle:
     """The declared listeners of one object."""
 
-    __slots__ = ("general_types", "keys", "made", "order", "owner", "rule", "size", "subject")
+    __slots__ = (
+        "emits",
+        "general_types",
+        "keys",
+        "made",
+        "order",
+        "owner",
+        "plans",
+        "rule",
+        "size",
+        "subject",
+    )
 
     def __init__(
         self,
@@ -93,6 +105,8 @@ class Bundle:
         self.general_types = rule._general_types
         self.size = len(rule._bundled)  # its entries that have not been removed
         self.made: list[Entry] | None = None
+        self.emits = 0  # at its first key, until that has plans of its own
+        self.plans: dict[object, Any] | None = None  # by route, for those emits
 
     def entries(self) -> list[Entry]:
         """Those not removed. The caller holds the registry's lock."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from operator import attrgetter
 from types import MethodType
 from typing import Any
 
+from .._core.addresses import AddressResolver
 from .._core.rules import INTERCEPTOR
 from .entries import Entry, Show
 
@@ -35,11 +37,16 @@ class Listeners:
             entries.sort(key=_rank)
         for entry in entries:
             steps[entry.rule.step].append(entry)
-        self.interceptors, self.accepting, self.handlers, self.post_processors = map(tuple, steps)
+        self.interceptors: Entries = (*steps[0],)
+        self.accepting: Entries = (*steps[1],)
+        self.handlers: Entries = (*steps[2],)
+        self.post_processors: Entries = (*steps[3],)
         self.receivers: Entries = self.accepting + self.handlers + self.post_processors
 
     def joined(self, general: Listeners) -> tuple[Entries, Entries]:
         """The interceptors and the receivers, when the listeners for all addresses run too."""
+        if general is NO_LISTENERS:
+            return self.interceptors, self.receivers
         if self is NO_LISTENERS:
             return general.interceptors, general.receivers
         interceptors = self.interceptors + general.interceptors
@@ -50,6 +57,8 @@ class Listeners:
 
 
 NO_LISTENERS = Listeners([])
+NO_CALLS: Calls = []
+"""The calls of a plan whose listeners are worked out, but need each emit's own address."""
 ALONE = object()
 """The version of a class's general listeners while it has none."""
 
@@ -58,88 +67,109 @@ class Plan:
     """An address's own listeners for one class. `key` is None if the address is its own key.
 
     Once it is compiled, an emit is a bare loop over `calls`, for as long as the class's general
-    listeners stay at `version`.
+    listeners stay at `version`. Those are the listeners themselves or, where that is not enough,
+    one call that runs `interceptors` and `receivers`.
     """
 
     __slots__ = (
         "addresses",
         "calls",
-        "compiled_from",
         "dropped",
+        "interceptors",
         "key",
+        "matched",
+        "matcher",
         "own",
+        "published",
+        "receivers",
         "refused",
+        "route",
         "seen",
         "version",
     )
-    is_fixed = False
     calls: Calls
-    compiled_from: tuple[Entries, Show]
+    interceptors: Entries
+    matched: object  # the patterns whose listeners are among those
 
-    def __init__(self, own: Listeners, addresses: tuple[object, ...], key: object) -> None:
+    def __init__(
+        self, route: Any, own: Listeners, addresses: tuple[object, ...], key: object
+    ) -> None:
+        self.route = route
         self.own = own
-        self.addresses = addresses  # those under which its route has it
+        self.addresses = addresses  # those that emits may find its calls by
+        self.published: tuple[object, ...] = ()
         self.key = key
+        self.receivers: Entries | None = None  # with the general ones, once they are worked out
+        self.matcher: Callable[[Any], object] | None = None
         self.version: object = None
         self.seen: object = None  # the version at its last emit
-        self.dropped = False
         self.refused: object = None  # the version at which it could not be compiled
+        self.dropped = False
 
-    def compile(self, receivers: Entries, version: object, show: Show) -> bool:
-        """Returns False if a listener needs more than a bare loop can give it."""
-        calls = []
-        for entry in receivers:
-            rule = entry.rule
-            if rule.takes_only_message:
-                calls.append(entry.listener)
-            elif rule.once or (rule.arity and self.key is None):
-                return False
-            elif rule.arity:
-                calls.append(Call(entry, self.key, show).with_address)
-            else:
-                calls.append(MethodType(without_message, entry.listener))
-        self.calls, self.compiled_from, self.version = calls, (receivers, show), version
-        return True
-
-    def retire(self) -> None:
+    def retire(self, show: Show) -> None:
         """Make the emits still looping over `calls` check each listener before they call it."""
-        self.version = self.refused = None
-        receivers, show = self.compiled_from
-        if len(receivers) > 1:
-            self.calls[:] = [Call(entry, self.key, show).if_hearing for entry in receivers]
-        del self.calls, self.compiled_from
+        if len(self.calls) > 1 and self.receivers is not None:
+            self.calls[:] = [Guard(entry, self.key, show) for entry in self.receivers]
+        self.version = self.refused = self.receivers = self.matcher = None
+        self.published = ()
+        del self.calls, self.interceptors
 
 
-class FixedPlan(Plan):
+def fixed_plan(route: object, entries: Iterable[Entry]) -> Plan:
     """For one emit that goes to exactly these listeners."""
+    plan, ordered = Plan(route, NO_LISTENERS, (), None), in_calling_order(entries)
+    count = sum(entry.rule.role is INTERCEPTOR for entry in ordered)
+    plan.interceptors, plan.receivers = (*ordered[:count],), (*ordered[count:],)
+    return plan
 
-    __slots__ = ()
-    is_fixed = True
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        super().__init__(Listeners([]), (), None)
-        ordered = in_calling_order(entries)
-        count = sum(entry.rule.role is INTERCEPTOR for entry in ordered)
-        self.own.interceptors, self.own.receivers = (*ordered[:count],), (*ordered[count:],)
+def bare_calls(receivers: Entries, key: object, resolver: AddressResolver) -> Calls | None:
+    """None if a listener needs more than a bare loop can give it."""
+    calls = []
+    for entry in receivers:
+        rule = entry.rule
+        if rule.takes_only_message:
+            calls.append(entry.listener)
+        elif rule.once:
+            return None
+        elif rule.arity:
+            calls.append(MethodType(with_address, (entry.listener, resolver.show_later(key))))
+        else:
+            calls.append(MethodType(without_message, entry.listener))
+    return calls
 
 
 def without_message(listener: Callable[[], object], message: object) -> object:
     return listener()
 
 
-class Call:
-    """An entry at one address. Each method stands in for its listener in a bare loop."""
+def with_address(
+    parts: tuple[Callable[..., object], Callable[[], object]], message: object
+) -> object:
+    listener, show = parts
+    return listener(message, show())
 
-    __slots__ = ("entry", "key", "listener", "show")
 
-    def __init__(self, entry: Entry, key: object, show: Show) -> None:
-        self.entry = entry
-        self.listener = entry.listener
-        self.key = key
-        self.show = show
+@dataclass(slots=True)
+class Guard:
+    """Stands in for a listener in a bare loop that a change has overtaken."""
 
-    def with_address(self, message: object) -> object:
-        return self.listener(message, self.show(self.key))
+    entry: Entry
+    key: object
+    show: Show
 
-    def if_hearing(self, message: object) -> object:
+    def __call__(self, message: object) -> object:
         return self.entry.run(message, self.key, self.show) if self.entry.owner._hearing else None
+
+
+def listener_behind(call: Any) -> object:
+    """The user's listener for one of a plan's calls, or None if that stands for several."""
+    if isinstance(call, Guard | Entry):
+        return (call.entry if isinstance(call, Guard) else call).listener
+    if type(call) is MethodType:
+        bound: Any = call.__self__
+        if call.__func__ in (with_address, without_message):
+            return bound[0] if call.__func__ is with_address else bound
+        if type(bound) is Plan:
+            return None
+    return call

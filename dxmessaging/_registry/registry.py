@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 from threading import RLock
 
 from .._core.addresses import AddressResolver
-from .bundles import Bundle
+from .._core.rules import Rule
+from .bundles import Bundle, Declarations
 from .entries import NOBODY, Entry, Owner, SingleEntry
 from .index import ByClass, ByPattern, Item
 from .log import RegistrationLog
@@ -54,7 +55,7 @@ class Registry:
         "keyed",
         "lock",
         "log",
-        "new_types",
+        "new_rules",
         "next_order",
         "next_switch",
         "patterns",
@@ -71,7 +72,7 @@ class Registry:
         self.resolver = PLAIN_ADDRESSES
         self.log = RegistrationLog()
         self.count = 0
-        self.new_types: set[type] = set()  # for a connected engine: lately listened for
+        self.new_rules: set[Rule | Declarations] = set()  # for a connected engine
         self.next_order = 0
         self.next_switch = Switch()
 
@@ -99,10 +100,11 @@ class Registry:
             self.patterns[types[0]].put(item, item.pattern)
         elif item.general_types:
             self.general.put(item, item.general_types)
-        self.routes.invalidate(item)
+        if item.general_types or self.routes.by_key:
+            self.routes.invalidate(item)
         self.count += item.size
         if self.resolver is not PLAIN_ADDRESSES:
-            self.new_types.update(types, item.general_types)
+            self.new_rules.add(item.rule)
         if self.log.enabled:
             self.log._record("add", item.entries(), self.resolver)
 
@@ -110,7 +112,8 @@ class Registry:
         if self.log.enabled:
             self.log._record("remove", item.entries(), self.resolver)
         self.count -= item.size
-        self.routes.invalidate(item)
+        if item.general_types or self.routes.by_key:
+            self.routes.invalidate(item)
         types, keyed = item.rule.types, self.keyed
         if type(item) is SingleEntry and item.pattern is not None:
             self.patterns[types[0]].take(item, item.pattern)

@@ -7,14 +7,13 @@ from typing import Any
 
 from .._core.addresses import AddressPattern
 from .._core.messages import KINDS, Message, UntargetedMessage, kind_of
-from .entries import Show
 from .index import ByPattern, Item
-from .plans import ALONE, NO_LISTENERS, Calls, Entries, Listeners, Plan
+from .plans import ALONE, NO_CALLS, NO_LISTENERS, Calls, Entries, Listeners, Plan
 
 # A game that makes classes at run time must not have them all kept.
 _MOST_ROUTES = 4096
 
-Deliver = Callable[["Route", Plan, Any, object], bool]
+Deliver = Callable[[Plan, Any, object], object]
 Table = dict[type, Any]
 """By class, what an emit tries first: its compiled calls, or those of each address."""
 
@@ -32,28 +31,30 @@ class Route:
         "_joined_plans",
         "_table",
         "ancestry",
-        "deliver",
         "general",
+        "is_addressed",
         "kind",
         "matched",
         "message_type",
         "patterns",
-        "plans",
+        "registry",
         "shared",
+        "tracer",
         "version",
     )
 
     general: Listeners | None
 
-    def __init__(self, message_type: type, deliver: Deliver, tables: dict[type, Table]) -> None:
+    def __init__(self, message_type: type, registry: Any, tracer: Deliver | None) -> None:
         self.message_type = message_type
         self.ancestry = frozenset(c for c in message_type.__mro__ if issubclass(c, Message))
         self.kind = kind_of(message_type) or Message
-        self.deliver = deliver  # does what a bare loop cannot
-        self.plans: dict[object, Plan] = {}  # by address, so that an emit need not resolve it
-        self.shared = Plan(NO_LISTENERS, (), None)  # for all other addresses
+        self.is_addressed = self.kind is not UntargetedMessage
+        self.registry = registry
+        self.tracer = tracer  # while the bus is watched, it takes each emit
+        self.shared = Plan(self, NO_LISTENERS, (), None)  # for addresses with no plan of their own
         self.patterns: tuple[ByPattern, ...] = ()
-        self._table = tables[self.kind]
+        self._table: Table = registry.routes.by_kind[self.kind]
         # Compiled calls by address: without the general listeners, and with the present ones.
         self._alone: dict[object, Calls] = {}
         self._joined_plans: dict[Plan, None] = {}
@@ -72,7 +73,7 @@ class Route:
         self._joined: dict[object, Calls] = {}
         self._offer(self._joined)
         while self._joined_plans:
-            self._joined_plans.popitem()[0].retire()
+            self._joined_plans.popitem()[0].retire(self.registry.resolver.show)
 
     def _offer(self, calls: dict[object, Calls]) -> None:
         if self.kind is UntargetedMessage:
@@ -80,37 +81,38 @@ class Route:
         else:
             self._table[self.message_type] = calls
 
-    def compile(self, plan: Plan, receivers: Entries, show: Show) -> None:
-        self._retire(plan)
-        if plan.compile(receivers, self.version, show):
-            if self.kind is UntargetedMessage:
-                self._table[self.message_type] = plan.calls
-            if self.version is not ALONE or self.kind is UntargetedMessage:
-                self._joined_plans[plan] = None
+    def compile(self, plan: Plan, interceptors: Entries, receivers: Entries, calls: Calls) -> None:
+        if plan.version is not None:
+            self.retire(plan)
+        plan.interceptors, plan.receivers, plan.calls = interceptors, receivers, calls
+        plan.version, plan.refused = self.version, self.version if calls is NO_CALLS else None
+        if not self.is_addressed:
+            self._table[self.message_type] = calls
+        if self.version is not ALONE or not self.is_addressed:
+            self._joined_plans[plan] = None
 
     def publish(self, plan: Plan, address: object) -> None:
         """Let emits find a compiled plan by one of its addresses. The others would take room."""
-        for own in plan.addresses:
-            if own == address:
+        for own in reversed(plan.addresses):
+            if own is address or own == address:
                 (self._alone if plan.version is ALONE else self._joined)[own] = plan.calls
+                plan.published += (own,)
+                return
 
-    def _retire(self, plan: Plan) -> None:
-        if plan.version is not None:
-            for address in plan.addresses:
-                (self._alone if plan.version is ALONE else self._joined).pop(address, None)
-            self._joined_plans.pop(plan, None)
-            plan.retire()
-
-    def drop(self, plan: Plan) -> None:
-        plan.dropped = True
-        for address in plan.addresses:
-            del self.plans[address]
-        self._retire(plan)
+    def retire(self, plan: Plan) -> None:
+        calls = self._alone if plan.version is ALONE else self._joined
+        for address in plan.published:
+            calls.pop(address, None)
+        self._joined_plans.pop(plan, None)
+        plan.retire(self.registry.resolver.show)
 
     def close(self) -> None:
         """An emit that still has it will put nothing more where others would find it."""
         self._table = {}
         self.drop_general()
+
+
+_NO_PLANS: dict[Route, Plan] = {}
 
 
 class Routes:
@@ -125,10 +127,10 @@ class Routes:
         self.by_ancestor: dict[type, list[Route]] = {}
         self.by_key: dict[object, dict[Route, Plan]] = {}
 
-    def add(self, message_type: type, deliver: Deliver) -> Route:
+    def add(self, message_type: type, registry: object, tracer: Deliver | None) -> Route:
         if len(self.by_type) >= _MOST_ROUTES:
             self.reset()
-        route = self.by_type[message_type] = Route(message_type, deliver, self.by_kind)
+        route = self.by_type[message_type] = Route(message_type, registry, tracer)
         for ancestor in route.ancestry:
             self.by_ancestor.setdefault(ancestor, []).append(route)
         return route
@@ -144,14 +146,16 @@ class Routes:
                 if key in self.by_key:
                     self.drop_plans(key, item.rule.types)
 
-    def drop_plans(self, key: object, types: Collection[type] = (Message,)) -> None:
-        plans = self.by_key.get(key)
-        if plans is not None:
-            for route in (*plans,):
-                if not route.ancestry.isdisjoint(types):
-                    route.drop(plans.pop(route))
-            if not plans:
-                del self.by_key[key]
+    def drop_plans(self, key: object, types: Collection[type] | None = None) -> None:
+        """Those for some classes, or all."""
+        plans = self.by_key.pop(key, _NO_PLANS)
+        for route, plan in plans.items():
+            if types is not None and route.ancestry.isdisjoint(types):
+                self.by_key.setdefault(key, {})[route] = plan
+            else:
+                plan.dropped = True
+                if plan.version is not None:
+                    route.retire(plan)
 
     def reset(self) -> None:
         for key in (*self.by_key,):

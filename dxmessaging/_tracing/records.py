@@ -71,7 +71,7 @@ class EmitRecord:
     @property
     def sender(self) -> str:
         """The function that sent it, such as `Orc.attack`."""
-        code, cls = self._sender.code, self._sender.cls
+        code, _, cls = self._sender
         if cls is None:
             return code.co_qualname.rpartition("<locals>.")[2]
         return f"{cls.__name__}.{code.co_name}"
@@ -79,12 +79,13 @@ class EmitRecord:
     @property
     def file(self) -> str:
         """The sender's file."""
-        return self._sender.code.co_filename
+        return self._sender[0].co_filename
 
     @property
     def line(self) -> int:
         """The sender's line."""
-        return self._sender.line
+        code, offset, _ = self._sender
+        return next((line or 0 for start, end, line in code.co_lines() if start <= offset < end), 0)
 
     def walk(self) -> Iterator[EmitRecord]:
         """This emit and all that it caused, each cause before its effects."""

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import logging
 import threading
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from .._core.callers import Sender
+from .._core.callers import Sender, find_sender
 from .._core.text import brief
-from .._dispatch.delivery import Dispatcher
+from .._dispatch.delivery import CANCELLED, deliver
 from .._registry.plans import Plan
 from .._registry.registry import Registry
-from .._registry.routes import Route
 from .notes import AddressNote
 from .records import CallRecord
 from .traced_emit import TracedEmit
@@ -31,24 +31,34 @@ class Origin(NamedTuple):
 class Watcher:
     """Something that is told of a bus's emits."""
 
-    def began(self, record: TracedEmit) -> None:
-        """An emit is about to run its listeners."""
+    began: Callable[[TracedEmit], None] | None = None
+    """Given an emit that is about to run its listeners."""
 
     def ended(self, record: TracedEmit) -> None:
         """An emit has finished."""
 
 
+class _Progress:
+    """What one thread is in the middle of."""
+
+    __slots__ = ("flushing", "running")
+
+    def __init__(self) -> None:
+        self.running: TracedEmit | None = None
+        self.flushing: Origin | None = None
+
+
 class _Thread(threading.local):
-    running: TracedEmit | None = None
-    flushing: Origin | None = None
+    def __init__(self) -> None:
+        self.progress = _Progress()
 
 
 class Tracer:
-    """Stands in for a bus's dispatcher while it has watchers, and tells them of each emit."""
+    """Stands in front of `deliver` while a bus has watchers, and tells them of each emit."""
 
-    def __init__(self, registry: Registry, dispatcher: Dispatcher) -> None:
+    def __init__(self, registry: Registry) -> None:
         self.watchers: tuple[Watcher, ...] = ()
-        self._registry, self._dispatcher = registry, dispatcher
+        self._registry = registry
         self._thread = _Thread()
 
     def watch(self, watcher: Watcher, watching: bool) -> None:
@@ -61,20 +71,20 @@ class Tracer:
 
     def origin(self) -> Origin:
         """Where the post that is being made comes from."""
-        running = self._thread.running
-        return Origin(Sender(), running, running.call if running else None)
+        running = self._thread.progress.running
+        return Origin(find_sender(), running, running.call if running else None)
 
     def resume(self, origin: Origin) -> None:
         """Credit this thread's next emit to the place where it was posted."""
         if self.watchers:
-            self._thread.flushing = origin
+            self._thread.progress.flushing = origin
 
-    def deliver(self, route: Route | None, plan: Plan | None, message: Any, key: object) -> bool:
+    def deliver(self, plan: Plan | None, message: Any, key: object) -> object:
         """Record an emit as it is delivered or, with no plan, dropped."""
-        thread = self._thread
+        thread = self._thread.progress
         outer, origin = thread.running, thread.flushing
         if origin is None:
-            sender, parent, cause = Sender(), outer, outer.call if outer else None
+            sender, parent, cause = find_sender(), outer, outer.call if outer else None
         else:
             (sender, parent, cause), thread.flushing = origin, None
         record = TracedEmit(message, sender, origin is not None, outer.depth + 1 if outer else 0)
@@ -88,17 +98,18 @@ class Tracer:
         if parent is not None and cause is not None:
             record.hang_under(parent, cause)
         for watcher in self.watchers:
-            watcher.began(record)
+            if watcher.began is not None:
+                watcher.began(record)
         thread.running = record
         started = record.started = perf_counter()
         try:
-            if route is None or plan is None:
+            if plan is None:
                 record.outcome = "dropped"
-            elif self._dispatcher.deliver(route, plan, message, key, record):
-                return True
+            elif not deliver(plan, message, key, record):
+                return None
             else:
                 record.outcome = "cancelled"
-            return False
+            return CANCELLED
         except BaseException:
             record.outcome = "failed"
             raise
@@ -110,6 +121,6 @@ class Tracer:
 
     def dropped(self, message: object) -> None:
         if self.watchers:
-            self.deliver(None, None, message, None)
+            self.deliver(None, message, None)
         if logger.isEnabledFor(logging.INFO):
             logger.info("%s was sent to a removed node, and dropped", brief(message))

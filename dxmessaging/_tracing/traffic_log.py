@@ -20,9 +20,10 @@ class TrafficLog(Watcher):
     def __init__(
         self, write: Callable[[str], object], wanted: Callable[[EmitRecord], bool]
     ) -> None:
+        self.began = self._log_sending
         self._write, self._wanted = write, wanted
 
-    def began(self, record: EmitRecord) -> None:
+    def _log_sending(self, record: EmitRecord) -> None:
         if self._wanted(record):
             self._write("  " * record.depth + record.sending)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 
 from .._bus import MessageBus, all_buses
 from .._core.addresses import check_address
@@ -85,7 +86,7 @@ def _near_misses(registry: Registry, cls: type, key: object, reached: list[Entry
             yield _miss(
                 entry, registry, "it stands in the way, and may cancel, replace or redirect"
             )
-    skip = set(reached)
+    skip, near_miss = set(reached), cache(partial(resolver.near_misses, key))
     with registry.lock:
         entries = registry.entries()
     for entry in entries:
@@ -94,7 +95,7 @@ def _near_misses(registry: Registry, cls: type, key: object, reached: list[Entry
         heard = entry.rule.message_type
         if issubclass(cls, heard):
             for place in entry.keys or (entry.pattern,):
-                if reason := resolver.near_misses(key, place):
+                if reason := near_miss(place):
                     yield _miss(entry, registry, reason)
                     break
         elif key in entry.keys or not (

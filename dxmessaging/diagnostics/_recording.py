@@ -32,9 +32,10 @@ class _Collector(Watcher):
         self._since = perf_counter()
 
     def ended(self, record: TracedEmit) -> None:
-        root: EmitRecord | None = record.root or record
-        size = (record.root or record).size
+        root: EmitRecord | None = record
+        size = record.size
         if record.root is not None:
+            root, size = record.root, record.root.size
             if record.root.started < self._since:
                 # Its tree is older than this recording, where it may therefore be a root.
                 root = record if record.caused_at < self._since else None

@@ -19,6 +19,8 @@ class Mirror(Generic[G]):
         self.links: dict[NodePath, Link[G]] = {}
         self.roots: dict[Link, None] = {}
         self.departed: dict[Link, Link] = {}  # the parent that each leaving link has just left
+        self.moves = 0  # goes up whenever a link may have moved
+        self._tops: dict[Link[G], None] = {}
         self.on_detach: Callable[[Link[G]], object] = id  # given the top of the branch
 
     def link(self, path: NodePath) -> Link[G]:
@@ -36,12 +38,12 @@ class Mirror(Generic[G]):
     def _add(self, path: NodePath, parent: Link | None) -> Link[G]:
         link = self.links[path] = Link(self, path, parent)
         watch(link)
-        _adopt(parent, link)
+        self._adopt(parent, link)
         return link
 
     def tops(self) -> list[Link[G]]:
         """The links with no parent: roots, and the heads of detached branches."""
-        return [link for link in self.links.values() if link.parent is None]
+        return list(self._tops)
 
     def at_or_above(self, path: NodePath) -> Link[G] | None:
         """The nearest link that the mirror has."""
@@ -80,8 +82,7 @@ class Mirror(Generic[G]):
             del self.links[link.path]
             unwatch(link)
             parent = link.parent
-            if parent is not None and parent.children:
-                del parent.children[link]
+            del (parent.children if parent and parent.children else self._tops)[link]
             link = parent
 
     def follow(self, path: NodePath, follower: Follower) -> Link[G]:
@@ -98,6 +99,7 @@ class Mirror(Generic[G]):
 
     def refresh(self, links: Iterable[Link]) -> list[Link[G]]:
         """Read these links from the engine again. Returns those whose `active` has changed."""
+        self.moves += 1
         pending = list(links)
         moved = []
         left: list[Link | None] = []
@@ -142,11 +144,10 @@ class Mirror(Generic[G]):
         if parent is not old or node != link.node:
             unwatch(link)
             if parent is not old:
-                if old is not None and old.children:
-                    del old.children[link]
-                    if link.active:
-                        self.departed[link] = old
-                _adopt(parent, link)
+                del (old.children if old and old.children else self._tops)[link]
+                if old is not None and link.active:
+                    self.departed[link] = old
+                self._adopt(parent, link)
             replaced = node != link.node
             link.node, link.parent = node, parent
             watch(link)
@@ -164,10 +165,12 @@ class Mirror(Generic[G]):
         self.links.clear()
         self.roots.clear()
         self.departed.clear()
+        self._tops.clear()
 
-
-def _adopt(parent: Link | None, link: Link) -> None:
-    if parent is not None:
-        if parent.children is None:
-            parent.children = {}
-        parent.children[link] = None
+    def _adopt(self, parent: Link | None, link: Link) -> None:
+        if parent is None:
+            self._tops[link] = None
+        elif parent.children is None:
+            parent.children = {link: None}
+        else:
+            parent.children[link] = None

@@ -22,8 +22,9 @@ class PathFinder:
 
     def __init__(self, mirror: Mirror, render: NodePath, aspect2d: NodePath) -> None:
         self._mirror = mirror
-        self._render = [ancestor_of(render, 0)]
-        self._aspect2d = ancestor_of(aspect2d, 0)
+        self.render = ancestor_of(render, 0)
+        self._render = [self.render]
+        self.aspect2d, self.aspect2d_node = ancestor_of(aspect2d, 0), aspect2d.node()
 
     def starts(self, pattern: Pattern, under: NodePath | None = None) -> tuple[list[NodePath], int]:
         """Where the search starts, and how many of the pattern's steps that uses up."""
@@ -33,22 +34,23 @@ class PathFinder:
         if first == "**":
             return self._render, 0
         if first == "aspect2d":
-            return [self._aspect2d], 1
+            return [self.aspect2d], 1
         named = [root.path for root in self._mirror.roots if root.node.name == first]
         return (named, 1) if named else (self._render, 0)
 
     def find_all(self, text: str, under: NodePath | None = None) -> list[NodePath]:
         pattern = parse(text)
         starts, used = self.starts(pattern, under)
-        query = pattern.query_below_first if used else pattern.query
-        if len(starts) == 1 and query and not pattern.is_tangled:
-            matches = starts[0].find_all_matches(query)
-            if len(matches) == 1:
-                return [matches[0]]
-            return list(dict.fromkeys(matches))
         return _search(starts, pattern.steps[used:], pattern.flags)
 
     def find(self, text: str, under: NodePath | None = None) -> NodePath:
+        pattern = parse(text)
+        starts, used = self.starts(pattern, under)
+        query = pattern.query_below_first if used else pattern.query
+        if len(starts) == 1 and query and not pattern.is_tangled:
+            found = starts[0].find_all_matches(query)
+            if len(found) == 1:
+                return found[0]
         matches = self.find_all(text, under)
         if len(matches) == 1:
             return matches[0]

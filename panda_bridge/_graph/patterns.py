@@ -15,6 +15,9 @@ LONGEST_PATH = 4096
 MOST_DEEP_STEPS = 6
 MOST_STARS = 4  # in one step: the engine's time for a name grows as a power of this
 
+NAME = ""  # which no tag can have as its key
+
+_WILD = re.compile(r"\\.?|\[(?:\\.|[^\]\\])+\]|[*?]", re.DOTALL)
 _FLAGS = re.compile(r"(?:[+-][hsi])*")
 _CLOSED_BRACKETS = re.compile(r"(?:\\.|\[(?:\\.|[^\]\\])+\]|[^\[\\])*+\\?", re.DOTALL)
 
@@ -26,7 +29,11 @@ class Step:
     text: str
     test: Callable[[PandaNode], bool] | None
     only_stashed: bool
-    name: str | None = None  # if nodes of this name, and no others, pass the test
+    ignores_case: bool = False
+    # For an index: what the test reads, and text that must be all of that, or be in it.
+    reads: str | None = None  # NAME, a tag's key, or None for the node's type
+    whole: str | None = None
+    parts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,9 +103,13 @@ def _parse_step(text: str, ignore_case: bool) -> Step:
     if body[0] in "+-":
         return Step(text, _type_test(body[1:], exact=body[0] == "-"), only_stashed)
     if body[0] == "=":
-        return Step(text, _tag_test(body[1:]), only_stashed)
-    exact = not (ignore_case or _glob(body).has_glob_characters())
-    return Step(text, _name_test(body, ignore_case), only_stashed, body if exact else None)
+        reads, equals, wanted = body[1:].partition("=")
+        check, wanted, ignore_case = _tag_test(body[1:]), wanted if equals else "*", False
+    else:
+        check, reads, wanted = _name_test(body, ignore_case), NAME, body
+    is_plain = not (ignore_case or _WILD.search(wanted))
+    parts = tuple(part.lower() for part in _WILD.split(wanted) if part and part.isascii())
+    return Step(text, check, only_stashed, ignore_case, reads, wanted if is_plain else None, parts)
 
 
 def _type_test(name: str, exact: bool) -> Callable[[PandaNode], bool]:

@@ -35,7 +35,7 @@ def attach_all(store: Store, addresses: Addresses, requests: Sequence[Request]) 
     seen: set[int] = set()
     wakes = False
     for node, components in requests:
-        path = addresses.live_path(node)
+        path = node if type(node) is NodePath and node else addresses.live_path(node)
         if destructions.under_way:
             _check_during_destruction(store.mirror.links.get(path))
         blueprints = []

@@ -40,6 +40,7 @@ class Attachment:
         "component",
         "enabled",
         "game_object",
+        "is_remembered",
         "life",
         "rank",
         "scope",
@@ -63,10 +64,10 @@ class Attachment:
         self.rank = (component.update_priority, store.attached)
         self.life = PLACED if waits_to_wake else ALIVE
         self.enabled = bool(blueprint.starts_enabled(component))
-        self.active = self.started = False
+        self.active = self.started = self.is_remembered = False
         self.scope: Scope | None = None  # until it has work
         component._dx_attachment = self
-        game_object._attachments += (self,)
+        game_object._attachments.append(self)
         try:
             store.attachments[blueprint.cls][self] = None
         except KeyError:
@@ -155,11 +156,12 @@ class Attachment:
             call_as_owned(self.open_scope(), False, method_of(self.component, "start"))
 
     def _join_updates(self) -> None:
-        for name in self.blueprint.update_hooks:
-            hook = method_of(self.component, name)
-            if getattr(hook, "__func__", None) is not self.blueprint.originals[name]:
-                hook = partial(_call_by_name, self.component, name)  # a patch may be undone
-            self.store.updates.add(name, self.rank, hook, self.blueprint.runs_while_paused)
+        component, blueprint = self.component, self.blueprint
+        for name in blueprint.update_hooks:
+            hook = getattr(component, name)
+            if getattr(hook, "__func__", None) is not blueprint.originals[name]:
+                hook = partial(_call_by_name, component, name)  # a patch may be undone
+            self.store.updates.add(name, self.rank, hook, blueprint.runs_while_paused)
 
     def _run_on_enable(self, scope: Scope, errors: Errors) -> None:
         outer, scope.in_on_enable = scope.in_on_enable, True
@@ -218,14 +220,14 @@ class Attachment:
             attempt(errors, method_of(component, "on_destroy"))
         self.life = DEAD
         self.token.close()
-        store.deaths.forget_address(component)
+        if self.is_remembered or component in store.connection.heard:
+            store.deaths.forget_address(component)
         same_class = store.attachments[self.blueprint.cls]
         del same_class[self]
         if not same_class:
             del store.attachments[self.blueprint.cls]
-        others = game_object._attachments
-        index = others.index(self)
-        game_object._attachments = others[:index] + others[index + 1 :]
+        if self in game_object._attachments:
+            game_object._attachments.remove(self)
         del self.component  # no cycle is left for the collector to find
 
 

@@ -130,7 +130,8 @@ class MessageAwareComponent:
     @property
     def node(self) -> NodePath:
         """Its node. Never empty: after destruction it is a plain NodePath to the removed node."""
-        return (self._dx_attachment or _attachment_of(self)).game_object.node
+        game_object = (self._dx_attachment or _attachment_of(self)).game_object
+        return game_object._node or game_object.node
 
     @property
     def game_object(self) -> GameObject:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from panda3d.core import NodePath
 
@@ -21,7 +21,8 @@ _DEEPEST = 24
 _MOST_RETRIES = 100_000
 
 
-class Ended(NamedTuple):
+@dataclass(slots=True)
+class Ended:
     """A destroyed GameObject's path, and the Actor or widget that `attach` was given, if any."""
 
     path: NodePath

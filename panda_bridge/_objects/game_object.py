@@ -37,6 +37,7 @@ class GameObject:
         "_departures",
         "_given",
         "_index",
+        "_is_remembered",
         "_life",
         "_link",
         "_node",
@@ -51,8 +52,9 @@ class GameObject:
         self._life: Life = ALIVE
         self._active: bool = link.active
         self._announced = self._active
+        self._is_remembered = False  # by the bus, apart from its registrations
         self._departures = 0  # how often it has left the scene
-        self._attachments: tuple[Attachment, ...] = ()
+        self._attachments: list[Attachment] = []
         self._token: MessageRegistrationToken | None = None
         self._node: NodePath | None = None
         self._given: tuple[NodePath, ...] = ()  # checked for a `remove_node` that was not seen
@@ -179,7 +181,7 @@ class GameObject:
         if self._token is not None:
             (self._token.enable if self._active else self._token.disable)()
         if self._active:
-            for attachment in self._attachments:
+            for attachment in (*self._attachments,):
                 attachment.listen()
 
     def _begin_to_enter(self) -> None:
@@ -189,7 +191,7 @@ class GameObject:
             self._listen()
 
     def _enter(self, errors: Errors) -> None:
-        for attachment in self._attachments:
+        for attachment in (*self._attachments,):
             attachment.update_activity(errors)
         due = self._life is ALIVE and self._active and not self._announced
         if due and not has_overflowed(errors):
@@ -205,7 +207,7 @@ class GameObject:
             self._announced = False
             attempt(errors, self._store.bus.emit_from, DEACTIVATED, self)
         self._listen()
-        for attachment in self._attachments:
+        for attachment in (*self._attachments,):
             attachment.update_activity(errors)
 
     def _tokens(self) -> list[MessageRegistrationToken]:
@@ -241,7 +243,7 @@ class GameObject:
     def _unlist(self, life: Life) -> None:
         self._life = life
         self._active = False
-        self._attachments = self._given = ()
+        self._attachments, self._given = [], ()
         self._node = None
         store, link = self._store, self._link
         last = store.game_objects.pop()
@@ -249,5 +251,6 @@ class GameObject:
             store.game_objects[self._index] = last
             last._index = self._index
         link.game_object, link.had_game_object = None, life is DEAD
-        store.deaths.forget_address(link.path)
+        if self._is_remembered or link.path in store.connection.heard:
+            store.deaths.forget_address(link.path)
         store.mirror.prune(link)

@@ -54,11 +54,24 @@ class Phase:
             self._hooks = [hooks[rank] for rank in self._ranks]
             self._vacancies = 0
             return
-        for rank, hook in joining.items():
-            index = bisect_left(self._ranks, rank)
-            if index < len(self._ranks) and self._ranks[index] == rank:
-                self._hooks[index] = hook
+        ranks, calls = self._ranks, self._hooks
+        newcomers = []
+        for rank in sorted(joining):
+            index = bisect_left(ranks, rank) if ranks[-1] >= rank else len(ranks)
+            if index < len(ranks) and ranks[index] == rank:
+                calls[index] = joining[rank]
                 self._vacancies -= 1
             else:
-                self._ranks.insert(index, rank)
-                self._hooks.insert(index, hook)
+                newcomers.append((index, rank))
+        if newcomers:  # one pass over what comes after the first of them, however many they are
+            start = last = newcomers[0][0]
+            new_ranks: list[Rank] = []
+            new_calls: list[Hook] = []
+            for index, rank in newcomers:
+                if index > last:
+                    new_ranks += ranks[last:index]
+                    new_calls += calls[last:index]
+                new_ranks.append(rank)
+                new_calls.append(joining[rank])
+                last = index
+            ranks[start:last], calls[start:last] = new_ranks, new_calls

@@ -7,6 +7,7 @@ destroyed GameObject, which no listener can be filed under.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from weakref import WeakValueDictionary
 
 from panda3d.core import NodePath, PandaNode
@@ -21,7 +22,7 @@ from .._graph.links import ancestor_of, is_empty, was_removed
 from .._graph.mirror import Mirror
 from .._graph.paths import PathFinder
 from .._graph.patterns import parse
-from .._graph.standing import StandingPattern
+from .._graph.standing import StandingIndex, StandingPattern
 from .._objects.attachment import Attachment
 from .._objects.component import MessageAwareComponent
 from .._objects.game_object import GameObject
@@ -50,6 +51,8 @@ class SceneAddresses(AddressResolver):
                 self.reconcile(key, [])
 
     def resolve(self, address: object, kind: type[Message]) -> object:
+        if type(address) is GameObject and address._store is self._store:
+            return address if address._life is DEAD else address._link.path
         if isinstance(address, NodePath):
             if type(address) is NodePath and (link := self._links.get(address)):
                 return link.path
@@ -77,6 +80,7 @@ class SceneAddresses(AddressResolver):
 
     def hold(self, address: object, kind: type[Message]) -> object:
         key = self.resolve(address, kind)
+        self.addresses_of(key)  # the queue must be told if it dies
         if type(key) is NodePath and (link := self._links.get(key)):
             game_object = link.game_object
             if game_object is not None and game_object._given:
@@ -139,9 +143,12 @@ class SceneAddresses(AddressResolver):
         return address
 
     def show(self, key: object) -> object:
-        if isinstance(key, NodePath):
-            return ancestor_of(key, 0)
+        if type(key) is NodePath:
+            return key.get_ancestor(0)
         return ancestor_of(key._link.path, 0) if isinstance(key, GameObject) else key
+
+    def show_later(self, key: object) -> Callable[[], object]:
+        return partial(key.get_ancestor, 0) if type(key) is NodePath else super().show_later(key)
 
     def is_literal(self, key: object) -> bool:
         return not isinstance(key, str | NodePath)  # a string Enum equals a text, which is a path
@@ -149,9 +156,13 @@ class SceneAddresses(AddressResolver):
     def addresses_of(self, key: object) -> tuple[object, ...]:
         if type(key) is NodePath:
             link = self._links.get(key)
-            return (link.path, link.game_object) if link and link.game_object else ()
-        if isinstance(key, MessageAwareComponent) and self._attachment_of(key).life is not DEAD:
-            return (key,)
+            if link is not None and (game_object := link.game_object) is not None:
+                game_object._is_remembered = True
+                return link.path, game_object
+        elif isinstance(key, MessageAwareComponent):
+            attachment = self._attachment_of(key)
+            attachment.is_remembered = True
+            return () if attachment.life is DEAD else (key,)
         return ()
 
     @staticmethod
@@ -162,11 +173,8 @@ class SceneAddresses(AddressResolver):
     def stands_for(address: object) -> object:
         return address._link.path if isinstance(address, GameObject) else address
 
-    def hint_for(self, key: object) -> object:
-        try:
-            return key.name if isinstance(key, NodePath) else None
-        except UnicodeDecodeError:
-            return None
+    def index_patterns(self) -> StandingIndex:
+        return StandingIndex(self._mirror, self._paths)
 
     def released(self, key: object) -> None:
         if type(key) is NodePath:
@@ -223,13 +231,11 @@ class SceneAddresses(AddressResolver):
 
     def describe(self, key: object) -> str:
         try:
-            return self._describe(key)
+            return str(key) if isinstance(key, NodePath) else self._describe(key)
         except UnicodeDecodeError:
             return "a node whose path is not UTF-8"
 
     def _describe(self, key: object) -> str:
-        if isinstance(key, NodePath):
-            return str(key)
         if isinstance(key, GameObject):
             return str(key._link.path)
         if isinstance(key, MessageAwareComponent) and key._dx_attachment is not None:
@@ -240,7 +246,7 @@ class SceneAddresses(AddressResolver):
         return near_miss(self._paths, key, listened)
 
     def why_disabled(self, token: object) -> str | None:
-        return why_disabled(self._store, token)
+        return why_disabled(self._store.connection.subject_of(token))
 
     def _attachment_of(self, component: MessageAwareComponent) -> Attachment:
         attachment = component._dx_attachment

@@ -28,8 +28,7 @@ class MissingSenders:
         self._warned: set[type] = set()
 
     def check(self) -> None:
-        while self._new_types:
-            cls = self._new_types.pop()
+        for cls in self._new_types():
             for base in cls.__mro__:
                 if base in needs_a_sender and not self.senders[base] and base not in self._warned:
                     self._warned.add(base)
@@ -56,6 +55,8 @@ class DetachedPiles:
 
     def add(self, top: Link[GameObject]) -> None:
         frame = user_frame()
+        if frame.f_globals["__name__"].startswith("panda_bridge."):
+            return  # the audit has found it, so the line is not known
         place = (frame.f_code.co_filename, frame.f_lineno)
         pile = self._piles.get(place) or self._piles.setdefault(place, _Pile())
         if pile.is_judged:

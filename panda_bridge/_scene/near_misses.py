@@ -9,7 +9,6 @@ from .._graph.paths import PathFinder
 from .._graph.standing import StandingPattern
 from .._objects.component import MessageAwareComponent
 from .._objects.game_object import GameObject
-from .._objects.store import Store
 
 
 def near_miss(paths: PathFinder, key: object, listened: object) -> str | None:
@@ -44,16 +43,12 @@ def _pattern_miss(
     return None
 
 
-def why_disabled(store: Store, token: object) -> str | None:
-    for game_object in store.game_objects:
-        for attachment in game_object._attachments:
-            if attachment.token is token:
-                if not attachment.enabled:
-                    return "its component is disabled"
-                return _why_inactive(game_object._link)
-        if game_object._token is token:
-            return _why_inactive(game_object._link)
-    return None
+def why_disabled(subject: object) -> str | None:
+    if isinstance(subject, MessageAwareComponent):
+        if not subject.enabled:
+            return "its component is disabled"
+        subject = subject.game_object
+    return _why_inactive(subject._link) if isinstance(subject, GameObject) else None
 
 
 def _why_inactive(own: Link) -> str | None:

@@ -11,7 +11,7 @@ from .._objects.game_object import GameObject
 from .flatten import flattening
 from .removal import remove_unseen
 
-SLICE = 256
+SLICE = 32
 _logger = logging.getLogger("dxmessaging")
 
 

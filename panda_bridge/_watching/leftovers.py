@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from direct.actor.Actor import Actor
 from direct.gui.DirectGuiBase import DirectGuiWidget
-from panda3d.core import NodePath, PGItem
+from panda3d.core import NodePath, PandaNode, PGItem
 
 from .._base.patching import Method
 from .._graph.links import is_empty
@@ -47,9 +47,8 @@ class _Actors:
 actors = _Actors()
 
 
-def leftovers(top: NodePath, ended: list[Ended]) -> list[NodePath]:
+def leftovers(top: NodePath, node: PandaNode, ended: list[Ended]) -> list[NodePath]:
     """Parents first, since a widget destroys its own parts."""
-    node = top.node()
     found: list[NodePath | None] = []
     if node.get_num_children() or node.get_num_stashed():
         found += map(actors.around, top.find_all_matches("**/+Character;+s"))
@@ -57,7 +56,9 @@ def leftovers(top: NodePath, ended: list[Ended]) -> list[NodePath]:
             found += map(_widget_at, (top, *top.find_all_matches("**/+PGItem;+s")))
     elif isinstance(node, PGItem):
         found.append(_widget_at(top))
-    paths = {each.path for each in ended} if found else ()
+    if not found:
+        return []
+    paths = {each.path for each in ended}
     return [each for each in found if each is not None and _is_only_under(each, paths)]
 
 
@@ -67,7 +68,7 @@ def _widget_at(path: NodePath) -> NodePath | None:
     return widget if widget == path else None
 
 
-def _is_only_under(node: NodePath, paths: set[NodePath] | tuple[()]) -> bool:
+def _is_only_under(node: NodePath, paths: set[NodePath]) -> bool:
     """One that is also instanced elsewhere is still in use."""
     for path in () if is_empty(node) else NodePath.get_ancestors(node):
         if path.node().get_num_parents() > 1:

@@ -20,7 +20,8 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
     """Destroy the GameObjects that go with a node, and then make the engine's own call."""
     if is_empty(subject):
         return  # removed by something else while it waited
-    held = watched.get(node_of(subject))
+    node = node_of(subject)
+    held = watched.get(node)
     if type(held) is Link and held.path == subject:
         path, everywhere = held.path, [held]
     else:
@@ -46,17 +47,17 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         return
     errors: Errors = []
     ended = destructions.destroy_below(partial(_own_links_cut_with, path), links, errors)
-    left = leftovers(path, ended) if ended else []
+    left = leftovers(path, node, ended) if ended else []
     _clean_up_given(ended, errors)
-    links = _own_links_cut_with(path) if path.node() in watched else []
+    links = _own_links_cut_with(path) if node in watched else []
     if links:
         _drop_followers(links, errors)
     if cleans_up:
         _run_own_clean_up(subject, errors)
     elif not is_empty(subject):
         attempt(errors, engine_call)
-    for node in left:
-        _clean_up(node, errors)
+    for leftover in left:
+        _clean_up(leftover, errors)
     if links:
         nodes_moved(links, errors)
     if errors or destructions.waiting:
@@ -93,7 +94,7 @@ def remove_unseen(link: Link, errors: Errors) -> None:
         return [links[link.path]] if link.path in links else []
 
     ended = destructions.destroy_below(find, find(), errors)
-    left = leftovers(link.path, ended)
+    left = leftovers(link.path, link.node, ended)
     _clean_up_given(ended, errors)
     for node in left:
         _clean_up(node, errors)
@@ -119,8 +120,8 @@ def _drop_followers(tops: list[Link], errors: Errors) -> None:
 
 
 def _clean_up_given(ended: list[Ended], errors: Errors) -> None:
-    for path, node in ended:
-        if node is None:
+    for each in ended:
+        if (node := each.given) is None:
             continue
         if id(node) in destructions.clean_ups:
             _run_own_clean_up(node, errors)
@@ -128,7 +129,7 @@ def _clean_up_given(ended: list[Ended], errors: Errors) -> None:
             if is_empty(node):
                 if isinstance(node, DirectGuiWidget) and node.guiId not in node.guiDict:
                     continue
-                NodePath.assign(node, path)  # neither can clean up once it is emptied
+                NodePath.assign(node, each.path)  # neither can clean up once it is emptied
             _clean_up(node, errors)
 
 

@@ -44,3 +44,10 @@ def sending(group, message, times, event="event", sent="event"):
             messenger.send(sent, [message])
 
     return run
+
+
+def loop_over(statement, items, **names):
+    """Compiles the statement into a loop over `each`, so that no side pays for a call around it."""
+    scope = {}
+    exec(f"def run(items, {', '.join(names)}):\n for each in items:\n  {statement}", scope)
+    return lambda: scope["run"](items, **names)

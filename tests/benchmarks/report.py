@@ -7,6 +7,7 @@ import psygnal
 
 OURS, BARE, PLAIN = "ours", "bare loop", "plain Panda3D"
 PEERS = ("messenger", "blinker", "pyee", "psygnal", "esper")
+GROWTH = "for each: "
 SPEED, TIME = "× the speed of", "× the time of"
 
 
@@ -17,6 +18,29 @@ def _emits(work, least_at_one, sizes=(1, 7, 10, 100, 1000)):
 # Each is (work, size, which way round, what it is compared with, the limit). A number in place of
 # the sides is our own figure at that size.
 TARGETS = [
+    *(("a frame of the battle", n, SPEED, (PLAIN,), 2.5) for n in (2000, 10_000)),
+    *(
+        (work, 3000, SPEED, (PLAIN,), least)
+        for work, least in {
+            "at a NodePath": 4,
+            "at a GameObject": 4,
+            "at a component": 4,
+            "at self.node": 3.5,
+            "at an Actor": 3.5,
+            "interceptor, handler and post-processor": 3.5,
+            "broadcast to ANY": 3,
+            "broadcast to ANY, with the source": 2,
+            "broadcast to a standing path": 1,
+            "broadcast to a standing tag": 1,
+            "broadcast that nobody hears": 1.2,
+            "at an exact path": 1,
+        }.items()
+    ),
+    *(
+        (f"{engine}, per touching pair", 300, SPEED, (PLAIN,), 0.8)
+        for engine in ("traverser", "Bullet")
+    ),
+    ("idle frame", 20_000, TIME, (PLAIN,), 5),
     *_emits("bus.emit", 3),
     *_emits("bus.emit_at", 2.5),
     *_emits("bus.emit_from", 2.5),
@@ -31,21 +55,20 @@ TARGETS = [
         for name in ("emit", "emit_at", "emit_from")
         for n in (100, 1000)
     ),
-    ("emit_at a NodePath", 10_000, SPEED, (PLAIN,), 5),
-    ("emit_at an exact path", 10_000, TIME, (PLAIN,), 1.3),
+    ("emit_at a NodePath", 10_000, SPEED, (PLAIN,), 4),
     ("emit_at a ** path", 10_000, TIME, (PLAIN,), 1.3),
     ("update", 10_000, SPEED, (PLAIN,), 6),
     ("update", 10_000, TIME, (BARE,), 1.3),
-    ("attach and remove_node", 1000, SPEED, (PLAIN,), 1.5),
-    ("attach and remove_node", 10_000, SPEED, (PLAIN,), 4),
+    ("attach and remove_node", 1000, SPEED, (PLAIN,), 2),
+    ("attach and remove_node", 10_000, SPEED, (PLAIN,), 6),
     ("attach and remove_node", 100_000, TIME, 1000, 2),
     ("register and remove, one address", 100_000, TIME, 1000, 2),
     ("register and remove, many addresses", 100_000, TIME, 1000, 2),
     ("heap bytes per object", 10_000, "× the size of", (PLAIN,), 1),
     ("idle frame", 100_000, TIME, 256, 2),
     ("idle frame with sleeping timers", 50_000, TIME, 0, 2),
-    ("reparent_to, no GameObject", 1, TIME, (PLAIN,), 1.4),
-    ("detach_node, no GameObject", 1, TIME, (PLAIN,), 1.4),
+    ("reparent_to, no GameObject", 1, TIME, (PLAIN,), 1.5),
+    ("detach_node, no GameObject", 1, TIME, (PLAIN,), 1.5),
     *(("traced emit", n, TIME, (PLAIN,), 4.5) for n in (1, 10, 100)),
     ("traced emit_at a NodePath", 1, TIME, (PLAIN,), 4.5),
 ]

@@ -1,7 +1,5 @@
 """Emitting, against each peer used in its fastest documented way with the same bound methods."""
 
-from itertools import repeat
-
 import blinker
 import esper
 import psygnal
@@ -9,7 +7,7 @@ import pyee
 import pytest
 
 from dxmessaging import MessageRegistrationToken
-from tests.benchmarks.listeners import all_heard, listeners, repeats_for, sending
+from tests.benchmarks.listeners import all_heard, listeners, loop_over, repeats_for, sending
 from tests.benchmarks.report import BARE, OURS, PEERS
 from tests.messages import Damage, Died, Paused
 
@@ -17,10 +15,7 @@ SIZES = (1, 7, 10, 100, 1000)
 
 
 def loop(statement, times, **names):
-    """Compiles the statement into its loop, so that no side pays for a call around it."""
-    scope = {"repeat": repeat}
-    exec(f"def run({', '.join(names)}):\n for _ in repeat(None, {times}):\n  {statement}", scope)
-    return lambda: scope["run"](**names)
+    return loop_over(statement, [None] * times, **names)
 
 
 def peer_run(peer, group, times):

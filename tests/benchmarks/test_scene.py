@@ -38,7 +38,7 @@ def test_emit_at_a_node(measure, dx_base, dx_bus, scene, side, work, size):
     assert all_heard(group, done // size)
 
 
-@pytest.mark.parametrize(("work", "path"), [("an exact", "squad0/n7"), ("a **", "**/n7")])
+@pytest.mark.parametrize(("work", "path"), [("a **", "**/n7")])
 def test_emit_at_a_path(measure, dx_base, dx_bus, scene, side, work, path):
     render, message, times = dx_base.render, Damage(), 5 if "*" in path else 200
     group = populate(scene, nodes_under(render, 10_000))
@@ -116,17 +116,19 @@ def test_heap(benchmark, record, dx_base, scene, side):
     assert all_heard(benchmark.pedantic(build, rounds=1), 1)
 
 
-@pytest.mark.parametrize("size", [256, 100_000])
-def test_idle_frame(measure, dx_scene, size):
-    for node in nodes_under(dx_scene.base.render, size):
-        dx_scene.attach(node, MessageAwareComponent())
+@pytest.mark.parametrize(
+    ("side", "size"), [(OURS, 256), (OURS, 20_000), (PLAIN, 20_000), (OURS, 100_000)]
+)
+def test_idle_frame(measure, dx_base, scene, side, size):
+    for node in nodes_under(dx_base.render, size) if scene else ():
+        scene.attach(node, MessageAwareComponent())
 
     def run():
         for _ in repeat(None, 50):
-            dx_scene.base.taskMgr.step()
+            dx_base.taskMgr.step()
 
-    measure("idle frame", size, OURS, run, 50, 10)
-    assert len(dx_scene.components(MessageAwareComponent)) == size
+    assert measure("idle frame", size, side, run, 50, 20)
+    assert not scene or len(scene.components(MessageAwareComponent)) == size
 
 
 @pytest.mark.parametrize("method", ["reparent_to", "detach_node"])

@@ -73,10 +73,10 @@ class Toucher(MessageAwareComponent):
     @handles(CollisionEnter)
     @handles(CollisionStay)
     def touch(self, hit):
-        self.listener.calls += 1
+        self.listener.hear(hit.contacts[0].point)
 
 
-@pytest.mark.parametrize("size", [50, 500])
+@pytest.mark.parametrize("size", [300, 3000])
 @pytest.mark.parametrize("engine", ["traverser", "Bullet"])
 def test_collisions(measure, dx_base, dx_step, scene, side, engine, size):
     """Every pair touches in every frame, and the owner of its mover is told where."""

@@ -163,10 +163,10 @@ def test_the_audit_checks_a_slice_a_frame_and_gets_round_to_all(scene, render, s
     for game_object in game_objects:
         UNSEEN_DETACH(game_object.node)
     counts = []
-    for _ in range(3):
+    for _ in range(19):
         step()
         counts.append(sum(game_object.active for game_object in game_objects))
-    assert counts == [344, 88, 0]
+    assert counts[:2] == [568, 536] and counts[-2:] == [24, 0]
 
 
 def test_an_unseen_swap_of_parent_and_child_does_not_hang(add, render, log, step):

@@ -205,4 +205,4 @@ def test_the_bus_does_what_the_model_does(setup, program, scripts, traced):
         token.close()
     registry = real.bus._registry
     assert not (registry.keyed or registry.general or registry.count or registry.routes.by_key)
-    assert not any(route.plans for route in registry.routes.by_type.values())
+    assert not any(route._alone or route._joined for route in registry.routes.by_type.values())
