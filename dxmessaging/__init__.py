@@ -2,9 +2,16 @@
 
 from ._bus import MessageBus
 from ._core.addresses import ANY, Redirect
-from ._core.errors import AddressError, MessageLoopError, MessagingError
+from ._core.errors import AddressError, AnswerError, MessageLoopError, MessagingError
 from ._core.exports import name_exports as _name_exports
-from ._core.messages import BroadcastMessage, Message, TargetedMessage, UntargetedMessage
+from ._core.messages import (
+    BroadcastMessage,
+    Message,
+    Query,
+    TargetedMessage,
+    UntargetedMessage,
+    retained,
+)
 from ._default_bus import global_bus, use_bus
 from ._registry.entries import Registration
 from ._token import MessageRegistrationToken
@@ -12,17 +19,20 @@ from ._token import MessageRegistrationToken
 __all__ = [
     "ANY",
     "AddressError",
+    "AnswerError",
     "BroadcastMessage",
     "Message",
     "MessageBus",
     "MessageLoopError",
     "MessageRegistrationToken",
     "MessagingError",
+    "Query",
     "Redirect",
     "Registration",
     "TargetedMessage",
     "UntargetedMessage",
     "global_bus",
+    "retained",
     "use_bus",
 ]
 

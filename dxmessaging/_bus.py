@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import overload
+from typing import Any, TypeVar, overload
 from weakref import WeakSet
 
-from ._core.addresses import NOT_ADDRESSES, check_address
-from ._core.errors import MessagingError
+from ._core.addresses import ANY, NOT_ADDRESSES, check_address
+from ._core.errors import AddressError, AnswerError, MessagingError
 from ._core.messages import (
     OMITTED,
     BroadcastMessage,
     Message,
+    Query,
     TargetedMessage,
     UntargetedMessage,
+    current,
     kind_of,
     reject_message,
 )
 from ._core.rules import choose_address
 from ._dispatch.compiling import compiled
-from ._dispatch.delivery import CANCELLED, deliver
+from ._dispatch.delivery import CANCELLED, Answers, deliver
 from ._dispatch.failures import explain_failure
+from ._dispatch.news import kept_from
 from ._dispatch.planning import early_plan, plan_for
 from ._dispatch.posts import Post, PostQueue
 from ._dispatch.stack import begins_an_emit
@@ -29,8 +32,12 @@ from ._registry.log import RegistrationLog
 from ._registry.plans import Calls, fixed_plan
 from ._registry.registry import PLAIN_ADDRESSES, Registry
 from ._registry.routes import Route
+from ._tracing.reasons import why_not_one_answer
 from ._tracing.tracer import Tracer
 from ._tracing.traffic_log import follow_logger
+
+U = TypeVar("U", bound=UntargetedMessage)
+B = TypeVar("B", bound=BroadcastMessage)
 
 _NOTHING_LEFT: Calls = []
 all_buses: WeakSet[MessageBus] = WeakSet()
@@ -50,6 +57,7 @@ class MessageBus:
         self._untargeted = registry.routes.by_kind[UntargetedMessage]
         self._targeted = registry.routes.by_kind[TargetedMessage]
         self._broadcast = registry.routes.by_kind[BroadcastMessage]
+        self._questions = registry.routes.by_kind[Query]
         self._routes = registry.routes.by_type
         self._posts = PostQueue(registry)
         self._tracer = Tracer(registry)
@@ -124,11 +132,13 @@ class MessageBus:
             raise
         return result is not CANCELLED
 
-    def _dispatch(self, kind: type[Message], message: Message, address: object) -> Calls | None:
+    def _dispatch(
+        self, kind: type[Message], message: Message, address: object, answers: Answers | None = None
+    ) -> Calls | None:
         """Do what a bare loop cannot. Returns the calls left to make, or None if cancelled."""
         route = self._routes.get(type(message))
         if route is None or route.kind is not kind:
-            if not issubclass(type(message), kind):
+            if not issubclass(type(message), kind) or isinstance(message, Query) != (kind is Query):
                 reject_message(message)
             route = self._route_of(type(message))
         registry, key = self._registry, None
@@ -138,7 +148,10 @@ class MessageBus:
             if type(address) in NOT_ADDRESSES:
                 check_address(address)
             resolver = registry.resolver
-            key = address if resolver is PLAIN_ADDRESSES else resolver.resolve(address, kind)
+            if answers is None:
+                key = address if resolver is PLAIN_ADDRESSES else resolver.resolve(address, kind)
+            elif resolver.is_dead(key := resolver.resolve(address, TargetedMessage)):
+                key = None
             if key is None:
                 self._tracer.dropped(message)
                 return None
@@ -161,12 +174,83 @@ class MessageBus:
             plan.seen = version  # compiling pays only if the listeners stay for a second emit
         elif (calls := compiled(registry, route, plan, address)) is not None:
             return calls
-        return None if (route.tracer or deliver)(plan, message, key) else _NOTHING_LEFT
+        return None if (route.tracer or deliver)(plan, message, key, answers) else _NOTHING_LEFT
 
     @begins_an_emit
-    def _emit_to(self, entries: Iterable[Entry], message: Message, key: object) -> bool:
+    def _emit_to(
+        self, entries: Iterable[Entry], message: Message, key: object, is_new: bool = True
+    ) -> bool:
         route = self._routes.get(type(message)) or self._route_of(type(message))
-        return not (route.tracer or deliver)(fixed_plan(route, entries), message, key)
+        plan = fixed_plan(route, entries)
+        plan.is_new = is_new
+        return not (route.tracer or deliver)(plan, message, key, None)
+
+    @begins_an_emit
+    def _ask(self, message: Query[Any], target: object, default: object) -> Any:
+        try:
+            calls = self._questions[type(message)].get(target)
+        except (KeyError, TypeError):
+            calls = None
+        if calls is None:
+            answers: Answers = []
+            if not (calls := self._dispatch(Query, message, target, answers)):
+                return self._only(answers, calls is None, message, target, default)
+        try:
+            answer = calls[0](message)
+        except Exception as error:
+            explain_failure(error, calls[0], message)
+            raise
+        return self._only([], False, message, target, default) if answer is None else answer
+
+    @begins_an_emit
+    def _ask_all(self, message: Query[Any], target: object) -> list[Any]:
+        answers: Answers = []
+        for call in self._dispatch(Query, message, target, answers) or ():
+            try:
+                return [] if (answer := call(message)) is None else [answer]
+            except Exception as error:
+                explain_failure(error, call, message)
+                raise
+        return [answer for _, answer in answers]
+
+    def _only(
+        self, answers: Answers, stopped: bool, query: Message, target: object, default: object
+    ) -> object:
+        if len(answers) == 1:
+            return answers[0][1]
+        if not answers and default is not OMITTED:
+            return default
+        raise AnswerError(
+            why_not_one_answer(self._registry, self._others(), answers, stopped, query, target)
+        )
+
+    def _others(self) -> list[tuple[str, Registry]]:
+        return [
+            ("the global bus" if bus is current.bus else "another bus", bus._registry)
+            for bus in list(all_buses)
+            if bus is not self
+        ]
+
+    @overload
+    def latest(self, message_type: type[U]) -> U | None: ...
+    @overload
+    def latest(self, message_type: type[B], *, source: object) -> B | None: ...
+    def latest(self, message_type: type[Message], *, source: object = OMITTED) -> Message | None:
+        """The retained message of exactly this class from this source, or None."""
+        if source is ANY:
+            raise AddressError("latest gives one source's news. For all, register with source=ANY.")
+        found = kept_from(self._registry, message_type, source)
+        return found[0].message if found else None
+
+    @overload
+    def forget(self, message_type: type[UntargetedMessage]) -> None: ...
+    @overload
+    def forget(self, message_type: type[BroadcastMessage], *, source: object) -> None: ...
+    def forget(self, message_type: type[Message], *, source: object = OMITTED) -> None:
+        """Drop the retained message of exactly this class from this source, or from ANY."""
+        with self._registry.lock:
+            for kept in kept_from(self._registry, message_type, source):
+                self._registry.discard(kept)
 
     def _route_of(self, message_type: type) -> Route:
         tracer = self._tracer
@@ -184,7 +268,9 @@ class MessageBus:
     def post(self, message: BroadcastMessage, *, source: object) -> None: ...
     def post(self, message: Message, *, target: object = OMITTED, source: object = OMITTED) -> None:
         """Queue a message for the next `flush()`. Any thread may call this."""
-        kind = kind_of(type(message)) or reject_message(message)
+        kind = kind_of(type(message))
+        if kind is None or isinstance(message, Query):
+            reject_message(message)
         address = choose_address(type(message), target, source)
         if kind is not UntargetedMessage:
             check_address(address)
@@ -212,7 +298,7 @@ class MessageBus:
                 self.emit_from(post.message, post.address)
 
     def clear(self) -> None:
-        """End every registration and drop the pending posts. Tokens stay usable."""
+        """End every registration and drop posts and retained news. Tokens stay usable."""
         registry = self._registry
         with registry.lock:
             if registry.resolver is not PLAIN_ADDRESSES:
@@ -223,4 +309,7 @@ class MessageBus:
             self._posts.clear()
             for entry in registry.entries():
                 entry.remove()
+            for same in list(registry.news.by_type.values()):
+                for kept in list(same.values()):
+                    registry.discard(kept)
             registry.routes.reset()

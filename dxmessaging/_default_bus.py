@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from ._bus import MessageBus
 from ._core.errors import AddressError
-from ._core.messages import BroadcastMessage, Message, TargetedMessage, current, kind_of
+from ._core.messages import BroadcastMessage, Message, Query, TargetedMessage, current, kind_of
 from ._core.text import brief
 from ._dispatch.planning import would_hear
 
@@ -17,6 +18,12 @@ connected: list[MessageBus] = []
 
 class _ByAddress:
     """Stands in for the global bus while an address may belong to a scene on another."""
+
+    def _ask(self, message: Query[Any], target: object, default: object) -> Any:
+        return bus_for(message, target)._ask(message, target, default)
+
+    def _ask_all(self, message: Query[Any], target: object) -> list[Any]:
+        return bus_for(message, target)._ask_all(message, target)
 
     def emit_at(self, message: TargetedMessage, target: object) -> bool:
         return bus_for(message, target).emit_at(message, target)

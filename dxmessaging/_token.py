@@ -21,6 +21,7 @@ from ._core.rules import (
     shared_rule,
 )
 from ._default_bus import chosen_bus
+from ._dispatch.news import catch_up
 from ._registry.entries import Registration, SingleEntry
 from ._registry.registry import Account
 from ._tracing.traffic_log import logger
@@ -45,10 +46,11 @@ class MessageRegistrationToken(Account):
     in the same way again returns the first registration.
     """
 
-    __slots__ = ("_closed", "_subject")
+    __slots__ = ("_bus", "_closed", "_subject")
 
     def __init__(self, bus: MessageBus | None = None) -> None:
-        self._registry = (bus if type(bus) is MessageBus else chosen_bus(bus))._registry
+        self._bus = bus if type(bus) is MessageBus else chosen_bus(bus)
+        self._registry = self._bus._registry
         self._hearing = True
         self._closed = False
         self._subject: object = None  # the engine's object whose own token this is
@@ -202,7 +204,17 @@ class MessageRegistrationToken(Account):
     ) -> Registration:
         make_rule = shared_rule if type(priority) is int else Rule
         rule = make_rule(role, message_type, priority, bool(once), arity_of(listener))
-        return self._add(rule, listener, address, None)
+        registration = self._add(rule, listener, address, None)
+        if self._registry.owing:
+            self._catch_up()
+        return registration
+
+    def _catch_up(self) -> None:
+        registry = self._registry
+        if self in registry.owing and (
+            self._subject is None or registry.resolver.is_ready(self._subject)
+        ):
+            catch_up(registry, self, self._bus._emit_to)
 
     def _add(
         self, rule: Rule, listener: Callable[..., object], address: object, order: int | None
@@ -277,6 +289,8 @@ class MessageRegistrationToken(Account):
         with self._registry.lock:
             if not self._hearing and not self._closed:
                 self._registry.set_hearing(self, True)
+        if self._registry.owing:
+            self._catch_up()
 
     def disable(self) -> None:
         """Keep the registrations, and hear nothing until `enable()`."""

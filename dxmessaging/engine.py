@@ -5,8 +5,9 @@
 
 from __future__ import annotations
 
-from collections.abc import KeysView
+from collections.abc import KeysView, Sized
 from types import MethodType
+from typing import Any
 
 from ._bus import MessageBus
 from ._core.addresses import (
@@ -67,6 +68,8 @@ class Connection:
     def __init__(self, bus: MessageBus | None, resolver: AddressResolver) -> None:
         self.bus: MessageBus = chosen_bus(bus)
         self._posted_from = self.bus._posts.by_source
+        self.owing: Sized = self.bus._registry.owing
+        """Empty unless some token has retained news waiting for `catch_up`."""
         self.resolver: AddressResolver = resolver
         registry = self._registry = self.bus._registry
         self.heard: KeysView[object] = registry.keyed.keys()
@@ -132,9 +135,26 @@ class Connection:
         """The classes that have gained a listener since this was last asked."""
         rules, types = self._registry.new_rules, set[type]()
         while rules:
-            rule = rules.pop()
-            types.update(rule.types, getattr(rule, "_general_types", ()))
+            types.update(_types_of(rules.pop()))
         return types
+
+    def listens_for(self, *message_types: type[Message]) -> bool:
+        """Whether anything is registered for one of these classes, at whatever address."""
+        registry = self._registry
+        if (known := registry.listened_for.get(message_types)) is not None:
+            return known
+        with registry.lock:
+            heard = tuple(cls for rule in registry.rule_counts for cls in _types_of(rule))
+            known = any(issubclass(wanted, heard) for wanted in message_types)
+            return registry.listened_for.setdefault(message_types, known)
+
+    def catch_up(self, token: MessageRegistrationToken) -> None:
+        """Give a token the retained news that has waited until its subject `is_ready`."""
+        token._catch_up()
+
+    def token_for_new_emits(self) -> MessageRegistrationToken:
+        """One whose listeners are given no retained news."""
+        return _ForNewEmits(self.bus)
 
     def subject_of(self, token: object) -> object:
         """The object that a token was declared for, or None."""
@@ -155,9 +175,21 @@ class Connection:
             registry.resolver = PLAIN_ADDRESSES
             registry.routes.reset()
             registry.new_rules.clear()
+            registry.listened_for.clear()
         if self.bus in connected:
             connected.remove(self.bus)
         set_global_bus(global_bus())
+
+
+class _ForNewEmits(MessageRegistrationToken):
+    __slots__ = ()
+
+    def _catch_up(self) -> None:
+        self._registry.owing.pop(self, None)
+
+
+def _types_of(rule: Any) -> tuple[type, ...]:
+    return (*rule.types, *getattr(rule, "_general_types", ()))
 
 
 def note_address(bus: MessageBus, address: object) -> AddressNote:

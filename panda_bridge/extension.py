@@ -26,6 +26,7 @@ from ._objects.store import owner_at
 from ._scene.frame import Stage
 from ._scene.mistakes import needs_a_sender
 from ._scene.scene import Node, Scene
+from ._scene.stories import Narrator, Story
 
 __all__ = [
     "Branch",
@@ -40,6 +41,7 @@ __all__ = [
     "PathError",
     "Scene",
     "Stage",
+    "Story",
     "attach_all",
     "attempt",
     "fields_of",
@@ -61,7 +63,9 @@ class Extension:
         self._parts = scene._parts
         self._parts.main_thread.require_open("An optional part")
         self._following: dict[Following, None] = {}
+        self._narrator = Narrator(self)
         self._undo = ExitStack()
+        self._undo.callback(self._narrator.clear)
         self._parts.closers.append(self.close)
         self._undo.callback(self._parts.closers.remove, self.close)
         if on_close is not None:
@@ -101,6 +105,14 @@ class Extension:
     def audience(self, message_type: type[Message], game_object: GameObject) -> Audience:
         """Who hears a class and its bases at a live GameObject."""
         return self._parts.connection.audience(message_type, game_object._link.path)
+
+    def send_owed_ends(self, errors: list[BaseException]) -> None:
+        """Once a frame, before any `Story` goes on: tell those who were away as one ended."""
+        self._narrator.pay_debts(errors)
+
+    def listens_for(self, *message_types: type[Message]) -> bool:
+        """Whether anything is registered for one of these classes, at whatever address."""
+        return self._parts.connection.listens_for(*message_types)
 
     @property
     def game_runs(self) -> bool:

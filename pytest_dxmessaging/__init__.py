@@ -15,6 +15,7 @@ from dxmessaging.diagnostics import trace
 from dxmessaging.engine import name_exports
 
 from ._digest import Digest
+from ._input import Input
 from ._recorder import MessageRecorder, Sent
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
     from panda_bridge import Scene
 
-__all__ = ["MessageRecorder", "Sent"]
+__all__ = ["Input", "MessageRecorder", "Sent"]
 name_exports(globals())
 
 _TRACE = pytest.StashKey[Callable[[], str]]()
@@ -79,6 +80,12 @@ def dx_step(dx_base: ShowBase) -> Callable[..., None]:
     from ._headless import step
 
     return step
+
+
+@pytest.fixture
+def dx_input(dx_base: ShowBase, dx_step: Callable[..., None]) -> Input:
+    """A mouse and a keyboard for `dx_base`, which also gets a camera and an unseen window."""
+    return Input(dx_base, dx_step)
 
 
 @pytest.hookimpl(hookwrapper=True)  # the old style, since every project's pytest loads this

@@ -11,6 +11,7 @@ from dxmessaging.diagnostics import trace
 
 SAMPLES = {
     "roll-a-ball": "collect the gems in a walled arena (the default)",
+    "towers": "a tower defence for the mouse, with menus and two levels",
     "crates": "knock down a stack of crates, with Bullet physics",
     "swarm": "two armies of thousands, with messages per second on screen",
     "bus": "the bus alone, in the terminal, with no engine",
@@ -44,6 +45,10 @@ def _run(options: argparse.Namespace) -> int:
         from .crates import build as build_crates
 
         sample = Sample("Crates", build_crates, screenshot_at=1.6)
+    elif options.sample == "towers":
+        from .towers.game import build as build_towers
+
+        sample = Sample("Towers", build_towers, screenshot_at=44.25)
     elif options.sample == "swarm":
         from .swarm import build as build_swarm
 

@@ -134,6 +134,19 @@ def shadow(radius: float) -> NodePath:
     return blob
 
 
+def glow(parent: NodePath, radius: float, colour: Colour) -> NodePath:
+    """A see-through circle just above the ground, which the pointer passes through."""
+    circle = mesh([_ring(radius, 0.2, 40)], colour)
+    circle.reparent_to(parent)
+    circle.set_light_off()
+    circle.set_material_off(1)
+    circle.set_color(colour)
+    circle.set_transparency(TransparencyAttrib.M_alpha)
+    circle.set_depth_write(False)
+    circle.set_collide_mask(0)
+    return circle
+
+
 @cache
 def framed_texture() -> Texture:
     """A grey panel with a bevel, to be tinted as a floor tile or the side of a crate."""

@@ -1,4 +1,4 @@
-"""Two armies that fight by targeted messages, take orders by pattern, and are pooled."""
+"""Two armies that fight by targeted messages, take orders by pattern, and are replaced."""
 
 import math
 from collections import Counter
@@ -30,6 +30,11 @@ class Damage(TargetedMessage):
 @dataclass(frozen=True, slots=True)
 class March(TargetedMessage):
     pace: float  # 1 charges, 0 holds, and -1 falls back
+
+
+@dataclass(frozen=True, slots=True)
+class Replace(TargetedMessage):
+    name: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,16 +72,13 @@ class Unit(MessageAwareComponent):
         self.speed = (
             FORWARD[self.team] * self.ground.half_width * self.ground.dice.uniform(0.12, 0.2)
         )
-
-    def on_enable(self) -> None:
-        """Each life, the first or one out of the pool, begins here."""
         dice, width = self.ground.dice, self.ground.half_width
         self.x = -FORWARD[self.team] * width * dice.uniform(0.45, 1)
         self.y = width * dice.triangular(-0.55, 0.55)
         self.health, self.pace, self.rest, self.cell = 30, 1.0, 0.0, (round(self.x), round(self.y))
         self.body.set_pos(self.x, self.y, 0.4)
 
-    def on_disable(self) -> None:
+    def on_destroy(self) -> None:
         self.leave_cell()
 
     def leave_cell(self) -> None:
@@ -113,8 +115,27 @@ class Unit(MessageAwareComponent):
         self.health -= damage.amount
         if self.health <= 0:
             self.broadcast(Fell(self.team))
-            self.body.stash()  # into the pool: it hears nothing and costs nothing
-            self.call_later(1.5, self.body.unstash, while_inactive=True)
+            self.send(Replace(self.body.name), self.body.get_parent())
+            self.body.remove_node()
+
+
+@dataclass
+class Squad(MessageAwareComponent):
+    """Replaces its fallen. A new unit costs no more than a pooled one, and carries nothing over."""
+
+    team: str
+    ground: Field
+    model: NodePath
+
+    def recruit(self, name: str) -> None:
+        unit = self.model.copy_to(self.node)
+        unit.name = name
+        unit.set_tag("team", self.team)
+        self.scene.attach(unit, Unit(self.team, self.ground))
+
+    @handles(Replace)
+    def replace(self, order: Replace) -> None:
+        self.call_later(1.5, partial(self.recruit, order.name))
 
 
 @dataclass
@@ -221,11 +242,9 @@ def build(scene: Scene, autoplay: bool, count: int) -> None:
             army, model = level.attach_new_node(team), shapes.gem(0.42, 1.3, colour, sides=4)
             for number in range(count // 2):
                 if number % SQUAD == 0:
-                    squad = army.attach_new_node("squad")
-                unit = model.copy_to(squad)
-                unit.name = f"{team}{number}"
-                unit.set_tag("team", team)
-                scene.attach(unit, Unit(team, ground))
+                    squad = Squad(team, ground, model)
+                    scene.attach(army.attach_new_node("squad"), squad)
+                squad.recruit(f"{team}{number}")
             scene.attach(army, Commander(team, by_hand=team == "red" and not autoplay))
         scene.attach(level, Referee(count, autoplay))
 

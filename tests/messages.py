@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from dxmessaging import BroadcastMessage, TargetedMessage, UntargetedMessage
+from dxmessaging import BroadcastMessage, Query, TargetedMessage, UntargetedMessage, retained
 
 
 class Paused(UntargetedMessage):
@@ -18,3 +18,20 @@ class Burn(Damage):
 
 class Died(BroadcastMessage):
     pass
+
+
+@retained
+@dataclass(frozen=True)
+class Score(UntargetedMessage):
+    points: int
+
+
+@retained
+@dataclass(frozen=True)
+class Health(BroadcastMessage):
+    points: int
+
+
+@dataclass(frozen=True)
+class Price(Query[object]):
+    item: str = "bread"

@@ -55,7 +55,7 @@ def test_examples(page, tmp_path):
         [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True
     )
     if page == "testing.md":
-        assert "1 failed, 1 passed" in result.stdout
+        assert "1 failed, 2 passed" in result.stdout
     else:
         assert result.returncode == 0, result.stderr
     for expected in blocks(page, "text") + ["Score: 30"] * (page == "tutorial.md"):
@@ -70,6 +70,7 @@ def test_examples(page, tmp_path):
         "dxmessaging.engine",
         "panda_bridge",
         "panda_bridge.extension",
+        "panda_bridge.virtual_window",
         "pytest_dxmessaging",
     ],
 )
@@ -90,7 +91,8 @@ def test_every_wrapped_method_is_listed():
 def test_links_lead_somewhere():
     for page, text in PAGES.items():
         folder = ROOT if page == "README.md" else ROOT / "docs"
-        for file, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', text):
+        prose = re.sub(r"(?s)```.*?```", "", text)
+        for file, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', prose):
             assert (folder / file).exists(), (page, file)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", PAGES[Path(file).name or page], re.MULTILINE)

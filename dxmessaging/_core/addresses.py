@@ -123,6 +123,14 @@ class AddressResolver:
         """The listener and the address to register, when an object's own token is given these."""
         return listener, address
 
+    def is_dead(self, key: object) -> bool:
+        """Whether a key stands for what has died, which answers nothing and keeps no news."""
+        return False
+
+    def is_ready(self, subject: object) -> bool:
+        """Whether an object may be given retained news now. If not, call `catch_up` once it may."""
+        return True
+
     def owns(self, address: object) -> bool:
         """Whether an emit at this address that names no bus may be meant for this engine's."""
         return False

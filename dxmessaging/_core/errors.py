@@ -11,3 +11,7 @@ class AddressError(MessagingError):
 
 class MessageLoopError(MessagingError, RecursionError):
     """Listeners emit to each other without end. The text spells out the cycle."""
+
+
+class AnswerError(MessagingError):
+    """A question got no answer, or several."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Protocol, TypeVar, overload
 
 from .text import brief
 
@@ -10,7 +10,14 @@ if TYPE_CHECKING:
     from .._bus import MessageBus
 
 
+A_co = TypeVar("A_co", covariant=True)
+D = TypeVar("D")
+M = TypeVar("M", bound="type[UntargetedMessage] | type[BroadcastMessage]")
+
+
 class Addressed(Protocol):
+    def _ask(self, message: Query[Any], target: object, default: object, /) -> Any: ...
+    def _ask_all(self, message: Query[Any], target: object, /) -> list[Any]: ...
     def emit_at(self, message: TargetedMessage, target: object, /) -> bool: ...
     def emit_from(self, message: BroadcastMessage, source: object, /) -> bool: ...
 
@@ -97,6 +104,50 @@ class BroadcastMessage(Message):
             raise
 
 
+class Query(TargetedMessage, Generic[A_co]):
+    """A question, such as "can you afford this?". Its handlers answer with their return value.
+
+    None is no answer; 0 and False are answers.
+    """
+
+    __slots__ = ()
+
+    @overload
+    def ask(self, target: object, *, bus: MessageBus | None = None) -> A_co: ...
+    @overload
+    def ask(self, target: object, *, default: D, bus: MessageBus | None = None) -> A_co | D: ...
+    def ask(self, target: object, *, default: Any = OMITTED, bus: MessageBus | None = None) -> Any:
+        """The one answer. Several raise AnswerError, and so does none unless there is a default."""
+        try:
+            return (current.addressed if bus is None else bus)._ask(self, target, default)
+        except AttributeError:
+            _check_bus(bus, "_ask")
+            raise
+
+    def ask_all(self, target: object, *, bus: MessageBus | None = None) -> list[A_co]:
+        """Every answer, in calling order."""
+        _check_bus(bus, "_ask")
+        return (current.addressed if bus is None else bus)._ask_all(self, target)
+
+
+def retained(cls: M) -> M:
+    """Mark an untargeted or broadcast class, and its subclasses, as state.
+
+    A bus keeps the last one from each source, and gives it to each handler that begins to hear.
+    """
+    if kind_of(cls) not in (UntargetedMessage, BroadcastMessage):
+        raise TypeError(
+            f"@retained is for an UntargetedMessage or a BroadcastMessage class, not {brief(cls)}. "
+            "A command is not state: broadcast what it has changed."
+        )
+    setattr(cls, "__dx_retained__", True)  # noqa: B010
+    return cls
+
+
+def is_retained(message_type: type) -> bool:
+    return hasattr(message_type, "__dx_retained__")
+
+
 # `Damage.emit_at(orc)` is an argument short. These defaults let it reach the bus, which names
 # the fix, at no cost to a correct call.
 UntargetedMessage.emit.__defaults__ = (OMITTED, None)
@@ -121,6 +172,9 @@ def kind_of(message_type: object) -> type[Message] | None:
 
 def reject_message(message: object) -> NoReturn:
     """Raise the TypeError for something that was emitted in the wrong way."""
+    if isinstance(message, Query):
+        name = type(message).__name__
+        raise TypeError(f"{name} is a Query, whose answer would be lost: write .ask(target).")
     if kind := kind_of(type(message)):
         name = type(message).__name__
         raise TypeError(f"{name} is of the kind {kind.__name__}: send it with {KINDS[kind]}.")
@@ -137,6 +191,6 @@ def reject_message(message: object) -> NoReturn:
 def _check_bus(bus: object, method: str) -> None:
     if bus is not None and not hasattr(bus, method):
         raise TypeError(
-            f"The last argument of {method}() is a MessageBus, not {brief(bus)}. Put data in the "
-            "message's fields, and use a TargetedMessage to send to something."
+            f"The last argument of {method.lstrip('_')}() is a MessageBus, not {brief(bus)}. "
+            "Put data in the message's fields, and use a TargetedMessage to send to something."
         ) from None

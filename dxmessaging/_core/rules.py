@@ -12,6 +12,7 @@ from .messages import (
     OMITTED,
     BroadcastMessage,
     Message,
+    Query,
     TargetedMessage,
     UntargetedMessage,
     kind_of,
@@ -42,6 +43,7 @@ class Rule:
     """How a listener listens. All instances of a class share the rules that it declares."""
 
     __slots__ = (
+        "answers",
         "arity",
         "message_type",
         "once",
@@ -61,6 +63,7 @@ class Rule:
         self.role = role
         self.step = _STEPS[role]
         self.message_type = message_type
+        self.answers = role is HANDLER and issubclass(message_type, Query)
         self.types = (message_type,)
         self.priority = priority
         self.once = once

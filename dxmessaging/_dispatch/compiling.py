@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from types import MethodType
 
+from .._core.messages import Query
 from .._registry.plans import NO_CALLS, Calls, Entries, Plan, bare_calls
 from .._registry.registry import Registry
 from .._registry.routes import Route
@@ -40,6 +41,13 @@ def _compile(
         calls: Calls | None = NO_CALLS
     else:
         calls = None if interceptors or patterns else bare_calls(receivers, key, registry.resolver)
+        if route.kind is Query and not (calls and len(calls) == 1 and receivers[0].rule.answers):
+            calls = NO_CALLS  # the answers have to be collected
+    if route.retains and calls is not None and calls is not NO_CALLS:
+        kept = registry.news.get(route.message_type, plan.addresses[0] if plan.addresses else None)
+        calls = [kept.keep, *calls] if kept else None
+    if route.retains and calls is None and route.is_addressed and key is None:
+        calls = NO_CALLS
     route.compile(
         plan, interceptors, receivers, [MethodType(deliver, plan)] if calls is None else calls
     )

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from .._core.addresses import Redirect, check_address
 from .._core.listeners import name_of
+from .._core.messages import Message, kind_of
 from .._core.text import brief
 from .._registry.entries import Entry, Owner, Show
 from .._registry.plans import ALONE, Entries, Plan, fixed_plan
@@ -14,6 +15,7 @@ from .._registry.routes import Route
 from .failures import explain_failure
 from .planning import all_entries, lineup, plan_for, with_patterns
 
+Answers = list[tuple[Entry, object]]
 CANCELLED = object()
 """What `deliver` returns for a cancelled message. No listener can."""
 
@@ -26,7 +28,11 @@ class Observer(Protocol):
 
 
 def deliver(
-    plan: Plan, message: Any, key: object = None, observer: Observer | None = None
+    plan: Plan,
+    message: Any,
+    key: object = None,
+    answers: Answers | None = None,
+    observer: Observer | None = None,
 ) -> object:
     """Run a plan's listeners. `key` is needed only if the plan has none."""
     route: Route = plan.route
@@ -62,7 +68,9 @@ def deliver(
                     continue
                 if verdict is False:
                     return CANCELLED
-                key = registry.resolver.resolve(_new_address(verdict, entry, route), route.kind)
+                key = registry.resolver.resolve(
+                    _new_address(verdict, entry, route), kind_of(route.message_type) or Message
+                )
                 if key is None:
                     return CANCELLED
                 if observer is not None:
@@ -73,17 +81,22 @@ def deliver(
                 break
             else:
                 break
+        if route.retains and plan.is_new:
+            route.registry.keep(message, key)
         for entry in receivers:
             if not entry.owner._hearing:
+                entry.owner._skipped(entry, message, key)
                 continue
             if observer is not None:
-                observer.run(entry, message, key, route.registry.resolver.show)
+                answer = observer.run(entry, message, key, route.registry.resolver.show)
             elif entry.rule.takes_only_message:
-                entry.listener(message)
+                answer = entry.listener(message)
             elif entry.rule.takes_address:
-                entry.listener(message, route.registry.resolver.show(key))
+                answer = entry.listener(message, route.registry.resolver.show(key))
             else:
-                entry.run(message, key, route.registry.resolver.show)
+                answer = entry.run(message, key, route.registry.resolver.show)
+            if answers is not None and answer is not None and entry.rule.answers:
+                answers.append((entry, answer))
     except BaseException as error:
         switch = None  # or a kept traceback would hold every switch from now on
         if isinstance(error, Exception):

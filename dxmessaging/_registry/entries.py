@@ -21,6 +21,9 @@ class Owner:
     def _remove(self, entry: Entry) -> bool:
         return False
 
+    def _skipped(self, entry: Entry, message: object, key: object) -> None:
+        """An emit has passed over one of its entries, because it stopped hearing meanwhile."""
+
 
 NOBODY = Owner()
 """The owner of every removed entry, so that one test covers both removed and disabled."""
@@ -30,7 +33,17 @@ NOBODY._hearing = False
 class Entry:
     """One listener in one role. With no `keys`, it hears every address that `pattern` allows."""
 
-    __slots__ = ("__weakref__", "keys", "label", "listener", "order", "owner", "pattern", "rule")
+    __slots__ = (
+        "__weakref__",
+        "heard_up_to",
+        "keys",
+        "label",
+        "listener",
+        "order",
+        "owner",
+        "pattern",
+        "rule",
+    )
 
     def __init__(
         self,
@@ -47,6 +60,7 @@ class Entry:
         self.pattern = pattern
         self.owner = owner
         self.order = order  # its age
+        self.heard_up_to = 0  # the retained news, when it last stopped hearing
         self.label = ""  # the listener's name, once a tracer has asked for it
 
     def run(self, message: object, key: object, show: Show) -> object:

@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterable
 from .._core.addresses import AddressPattern, PatternIndex
 from .bundles import Bundle
 from .entries import Entry, SingleEntry
+from .kept import Kept
 
-Item = SingleEntry | Bundle
+Item = SingleEntry | Bundle | Kept
 
 
 class ByClass(dict[type, dict[Item, None]]):

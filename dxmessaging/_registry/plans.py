@@ -76,6 +76,7 @@ class Plan:
         "calls",
         "dropped",
         "interceptors",
+        "is_new",
         "key",
         "matched",
         "matcher",
@@ -105,11 +106,13 @@ class Plan:
         self.seen: object = None  # the version at its last emit
         self.refused: object = None  # the version at which it could not be compiled
         self.dropped = False
+        self.is_new = True  # False if its message is retained news, given again
 
     def retire(self, show: Show) -> None:
         """Make the emits still looping over `calls` check each listener before they call it."""
-        if len(self.calls) > 1 and self.receivers is not None:
-            self.calls[:] = [Guard(entry, self.key, show) for entry in self.receivers]
+        if len(self.calls) > 1 and self.receivers:
+            key = self.addresses[0] if self.addresses else None
+            self.calls[-len(self.receivers) :] = [Guard(each, key, show) for each in self.receivers]
         self.version = self.refused = self.receivers = self.matcher = None
         self.published = ()
         del self.calls, self.interceptors
@@ -159,7 +162,11 @@ class Guard:
     show: Show
 
     def __call__(self, message: object) -> object:
-        return self.entry.run(message, self.key, self.show) if self.entry.owner._hearing else None
+        entry = self.entry
+        if entry.owner._hearing:
+            return entry.run(message, self.key, self.show)
+        entry.owner._skipped(entry, message, self.key)
+        return None
 
 
 def listener_behind(call: Any) -> object:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from threading import RLock
+from typing import Any
 
 from .._core.addresses import AddressResolver
-from .._core.rules import Rule
-from .bundles import Bundle, Declarations
+from .bundles import Bundle
 from .entries import NOBODY, Entry, Owner, SingleEntry
 from .index import ByClass, ByPattern, Item
+from .kept import Debt, Kept, News
 from .log import RegistrationLog
 from .routes import Routes
 
@@ -32,6 +33,11 @@ class Account(Owner):
     def _remove(self, entry: Entry) -> bool:
         return self._registry.remove(self, entry)
 
+    def _skipped(self, entry: Entry, message: object, key: object) -> None:
+        kept = self._registry.news.get(type(message), key)
+        if kept is not None and kept.message is message:
+            kept.note_missed(entry)
+
 
 class Switch:
     """The next time that a token is enabled or disabled, filled in when it happens.
@@ -53,14 +59,18 @@ class Registry:
         "count",
         "general",
         "keyed",
+        "listened_for",
         "lock",
         "log",
         "new_rules",
+        "news",
         "next_order",
         "next_switch",
+        "owing",
         "patterns",
         "resolver",
         "routes",
+        "rule_counts",
     )
 
     def __init__(self) -> None:
@@ -72,7 +82,11 @@ class Registry:
         self.resolver = PLAIN_ADDRESSES
         self.log = RegistrationLog()
         self.count = 0
-        self.new_rules: set[Rule | Declarations] = set()  # for a connected engine
+        self.news = News()
+        self.owing: dict[Account, list[Debt]] = {}  # retained news that is about to be given
+        self.rule_counts: dict[object, int] = {}
+        self.listened_for: dict[object, bool] = {}  # an engine's notes, good while those stay
+        self.new_rules: set[Any] = set()  # for a connected engine
         self.next_order = 0
         self.next_switch = Switch()
 
@@ -103,15 +117,52 @@ class Registry:
         if item.general_types or self.routes.by_key:
             self.routes.invalidate(item)
         self.count += item.size
-        if self.resolver is not PLAIN_ADDRESSES:
-            self.new_rules.add(item.rule)
+        if type(item) is not Kept:
+            rule, counts = item.rule, self.rule_counts
+            counts[rule] = counts.get(rule, 0) + 1
+            if counts[rule] == 1 and self.resolver is not PLAIN_ADDRESSES:
+                self.new_rules.add(rule)
+                self.listened_for.clear()
+            if self.news.by_type and item.owner._hearing:
+                self._owe(item)
         if self.log.enabled:
             self.log._record("add", item.entries(), self.resolver)
 
-    def _discard(self, item: Item) -> None:
+    def _is_for_news(self, item: Item) -> bool:
+        heard_as = self.news.heard_as
+        return not (
+            heard_as.isdisjoint(item.rule.types) and heard_as.isdisjoint(item.general_types)
+        )
+
+    def _owe(self, item: Item) -> None:
+        if isinstance(owner := item.owner, Account) and self._is_for_news(item):
+            debts = [debt for entry in item.entries() for debt in self.news.owed_to(entry)]
+            if debts:
+                self.owing.setdefault(owner, []).extend(debts)
+
+    def keep(self, message: object, key: object) -> None:
+        """Retain a message that has passed the interceptors."""
+        with self.lock:
+            kept = self.news.get(type(message), key)
+            if kept is None:
+                if key is not None and self.resolver.is_dead(key):
+                    return
+                kept = Kept(type(message), key if key is None else self.resolver.keep(key))
+                self.news.add(kept)
+                self.add(kept)
+            kept.keep(message)
+
+    def discard(self, item: Item) -> None:
         if self.log.enabled:
             self.log._record("remove", item.entries(), self.resolver)
         self.count -= item.size
+        if type(item) is Kept:
+            self.news.discard(item)
+        elif self.rule_counts[item.rule] == 1:
+            del self.rule_counts[item.rule]
+            self.listened_for.clear()
+        else:
+            self.rule_counts[item.rule] -= 1
         if item.general_types or self.routes.by_key:
             self.routes.invalidate(item)
         types, keyed = item.rule.types, self.keyed
@@ -146,7 +197,7 @@ class Registry:
                 singles = owner._singles
                 if singles and singles.get(entry.identity) is entry:  # or it was forgotten
                     del singles[entry.identity]
-                    self._discard(entry)
+                    self.discard(entry)
             elif (bundle := owner._bundle) is not None:
                 bundle.entries().remove(entry)
                 bundle.size -= 1
@@ -160,13 +211,15 @@ class Registry:
         """End all of a token's registrations. The caller holds the lock."""
         bundle, singles = owner._bundle, owner._singles
         owner._bundle = owner._singles = None
+        if self.owing:
+            self.owing.pop(owner, None)
         if bundle is not None:
-            self._discard(bundle)
+            self.discard(bundle)
             for declared in bundle.made or ():
                 declared.owner = NOBODY
         for entry in singles.values() if singles else ():
             entry.owner = NOBODY
-            self._discard(entry)
+            self.discard(entry)
 
     def forget(self, key: object) -> None:
         """End the registrations for a dead address.
@@ -177,10 +230,12 @@ class Registry:
             if key in self.routes.by_key:
                 self.routes.drop_plans(key)
             for item in (*self.items_at(key),) if key in self.keyed else ():
-                if isinstance(owner := item.owner, Account):
+                if type(item) is Kept:
+                    self.discard(item)
+                elif isinstance(owner := item.owner, Account):
                     if isinstance(item, SingleEntry) and owner._singles:
                         del owner._singles[item.identity]
-                        self._discard(item)
+                        self.discard(item)
                     else:
                         self.remove_all(owner)  # it is the declaring object's own address
 
@@ -190,10 +245,17 @@ class Registry:
         switch.owner, switch.was_hearing = owner, owner._hearing
         switch.following = self.next_switch = Switch()
         owner._hearing = hearing
-        if owner._bundle is not None:
-            self.routes.invalidate(owner._bundle)
-        for entry in owner._singles.values() if owner._singles else ():
-            self.routes.invalidate(entry)
+        items: list[Item] = [] if owner._bundle is None else [owner._bundle]
+        if owner._singles:
+            items += owner._singles.values()
+        for item in items:
+            self.routes.invalidate(item)
+            if not self.news.by_type:
+                pass
+            elif hearing:
+                self._owe(item)
+            elif self._is_for_news(item):
+                self.news.stop_hearing(item.entries())
         if self.log.enabled:
             self.log._record("enable" if hearing else "disable", owner._entries(), self.resolver)
 
@@ -202,7 +264,11 @@ class Registry:
         self.keyed[new] = self.keyed.pop(old)
         for entry in self.items_at(new):
             owner = entry.owner
-            if isinstance(entry, SingleEntry) and isinstance(owner, Account) and owner._singles:
+            if isinstance(entry, Kept):
+                same = self.news.by_type[entry.types[0]]
+                del same[old]
+                entry.key, entry.keys, same[new] = new, (new,), entry
+            elif isinstance(entry, SingleEntry) and isinstance(owner, Account) and owner._singles:
                 del owner._singles[entry.identity]
                 entry.keys, entry.identity = (new,), (*entry.identity[:-1], new)
                 owner._singles[entry.identity] = entry

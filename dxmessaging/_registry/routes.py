@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from .._core.addresses import AddressPattern
-from .._core.messages import KINDS, Message, UntargetedMessage, kind_of
+from .._core.messages import KINDS, Message, Query, UntargetedMessage, is_retained, kind_of
 from .index import ByPattern, Item
 from .plans import ALONE, NO_CALLS, NO_LISTENERS, Calls, Entries, Listeners, Plan
 
 # A game that makes classes at run time must not have them all kept.
 _MOST_ROUTES = 4096
 
-Deliver = Callable[[Plan, Any, object], object]
+Deliver = Callable[[Plan, Any, object, Any], object]
 Table = dict[type, Any]
 """By class, what an emit tries first: its compiled calls, or those of each address."""
 
@@ -38,6 +38,7 @@ class Route:
         "message_type",
         "patterns",
         "registry",
+        "retains",
         "shared",
         "tracer",
         "version",
@@ -48,7 +49,8 @@ class Route:
     def __init__(self, message_type: type, registry: Any, tracer: Deliver | None) -> None:
         self.message_type = message_type
         self.ancestry = frozenset(c for c in message_type.__mro__ if issubclass(c, Message))
-        self.kind = kind_of(message_type) or Message
+        self.kind = Query if issubclass(message_type, Query) else kind_of(message_type) or Message
+        self.retains = is_retained(message_type)
         self.is_addressed = self.kind is not UntargetedMessage
         self.registry = registry
         self.tracer = tracer  # while the bus is watched, it takes each emit
@@ -122,7 +124,7 @@ class Routes:
 
     def __init__(self) -> None:
         # One table a kind, so that a hit also proves that the right emit was used.
-        self.by_kind: dict[type, Table] = {kind: {} for kind in KINDS}
+        self.by_kind: dict[type, Table] = {kind: {} for kind in (*KINDS, Query)}
         self.by_type: dict[type, Route] = {}
         self.by_ancestor: dict[type, list[Route]] = {}
         self.by_key: dict[object, dict[Route, Plan]] = {}

@@ -51,6 +51,7 @@ class EmitRecord:
         "omitted",
         "outcome",
         "posted",
+        "retained",
         "started",
         "thread",
     )
@@ -58,6 +59,7 @@ class EmitRecord:
     message: str
     address: str
     posted: bool
+    retained: bool
     depth: int
     thread: int
     started: float
@@ -106,7 +108,7 @@ class EmitRecord:
     @property
     def sending(self) -> str:
         """The title, and who sent the message from which line."""
-        verb = "posted" if self.posted else "sent"
+        verb = "retained, and fetched" if self.retained else "posted" if self.posted else "sent"
         return f"{self.title}, {verb} by {self.sender} ({basename(self.file)}:{self.line})"
 
     @property

@@ -65,6 +65,8 @@ class TracedEmit(EmitRecord):
         if role is not INTERCEPTOR:
             if role is not ACCEPT_ALL:
                 self.outcome = "delivered"
+            if verdict is not None and entry.rule.answers:
+                call.verdict = f"answered {brief(verdict)}"
         elif verdict is False:
             call.verdict = "cancelled"
         elif type(verdict) is Redirect:

@@ -79,7 +79,7 @@ class Tracer:
         if self.watchers:
             self._thread.progress.flushing = origin
 
-    def deliver(self, plan: Plan | None, message: Any, key: object) -> object:
+    def deliver(self, plan: Plan | None, message: Any, key: object, answers: Any = None) -> object:
         """Record an emit as it is delivered or, with no plan, dropped."""
         thread = self._thread.progress
         outer, origin = thread.running, thread.flushing
@@ -95,6 +95,7 @@ class Tracer:
                 key if plan.key is None else plan.key, self._registry.resolver
             )
             record.address = record._note.text
+        record.retained = plan is not None and not plan.is_new
         if parent is not None and cause is not None:
             record.hang_under(parent, cause)
         for watcher in self.watchers:
@@ -105,7 +106,7 @@ class Tracer:
         try:
             if plan is None:
                 record.outcome = "dropped"
-            elif not deliver(plan, message, key, record):
+            elif not deliver(plan, message, key, answers, record):
                 return None
             else:
                 record.outcome = "cancelled"

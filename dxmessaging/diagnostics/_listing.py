@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .._bus import MessageBus
 from .._core.addresses import ANY, check_address
-from .._core.messages import KINDS, OMITTED, Message
+from .._core.messages import KINDS, OMITTED, Message, Query
 from .._default_bus import chosen_bus
 from .._registry.entries import Entry
 from .._registry.log import RegistrationInfo, describe_entry
@@ -70,7 +70,7 @@ def message_types(kind: type[Message] = Message) -> list[type[Message]]:
     while stack:
         for cls in stack.pop().__subclasses__():
             stack.append(cls)
-            if cls not in KINDS and not cls.__name__.startswith("_"):
+            if cls not in KINDS and cls is not Query and not cls.__name__.startswith("_"):
                 found[cls] = None
     # @dataclass(slots=True) makes its class twice, and the first lingers until it is collected.
     slotted = {(c.__module__, c.__qualname__) for c in found if "__slots__" in vars(c)}

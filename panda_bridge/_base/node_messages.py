@@ -1,8 +1,8 @@
-"""The news that a GameObject's node sends about itself."""
+"""The news that a scene sends, about itself and its nodes."""
 
 from dataclasses import dataclass
 
-from dxmessaging import BroadcastMessage
+from dxmessaging import BroadcastMessage, UntargetedMessage, retained
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,14 @@ class NodeDeactivated(BroadcastMessage):
 @dataclass(frozen=True, slots=True)
 class NodeRemoved(BroadcastMessage):
     """The GameObject is about to be destroyed. Its node is still in place."""
+
+
+@retained
+@dataclass(frozen=True, slots=True)
+class PauseChanged(UntargetedMessage):
+    """`scene.paused` has changed."""
+
+    paused: bool
 
 
 ACTIVATED, DEACTIVATED, REMOVED = NodeActivated(), NodeDeactivated(), NodeRemoved()

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 from panda3d.bullet import (
     BulletConstraint,
+    BulletGhostNode,
     BulletRigidBodyNode,
     BulletSoftBodyNode,
+    BulletSphereShape,
     BulletVehicle,
     BulletWorld,
 )
-from panda3d.core import LVector3f, NodePath, PandaNode
+from panda3d.core import BitMask32, LPoint3f, LVector3f, NodePath, PandaNode, TransformState
 
 from ..extension import Patch
 from .bullet_joints import Joints, attach, pointers, remove
@@ -169,6 +171,29 @@ class World(Physics):
         node.set_python_tag(_TAKEN_OUT, self.engine.this)
         self._parked -= 1
         self.joints.let_go_of(node.this)
+
+    def within(
+        self, root: NodePath, centre: LPoint3f, radius: float, mask: BitMask32 | None
+    ) -> Iterable[NodePath]:
+        probe = BulletGhostNode("probe")
+        probe.add_shape(BulletSphereShape(radius))
+        probe.set_transform(TransformState.make_pos(centre))
+        result = self.engine.contact_test(probe)
+        found = []
+        for contact in result.get_contacts():
+            node = contact.get_node1() if contact.get_node0() == probe else contact.get_node0()
+            if contact.get_manifold_point().get_distance() <= 0 and (
+                mask is None or mask.has_bits_in_common(node.get_into_collide_mask())
+            ):
+                found.append(NodePath.any_path(node))
+        return found
+
+    def along(
+        self, root: NodePath, start: LPoint3f, end: LPoint3f, mask: BitMask32 | None
+    ) -> Iterable[tuple[NodePath, LPoint3f, LVector3f]]:
+        result = self.engine.ray_test_all(start, end, BitMask32.all_on() if mask is None else mask)
+        for hit in sorted(result.get_hits(), key=lambda hit: hit.get_hit_fraction()):
+            yield NodePath.any_path(hit.get_node()), hit.get_hit_pos(), hit.get_hit_normal()
 
     def before_step(self) -> None:
         if self._is_unread:  # or a short bounce within one frame would be missed

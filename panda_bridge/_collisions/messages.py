@@ -19,6 +19,15 @@ class Contact(NamedTuple):
     depth: float
 
 
+class RayHit(NamedTuple):
+    """Where a ray first meets a collider, in world space."""
+
+    owner: GameObject | None
+    collider: NodePath
+    point: LPoint3f
+    normal: LVector3f
+
+
 @dataclass(frozen=True, slots=True)
 class _Collision(TargetedMessage):
     """The fields of the three collision messages."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from typing import Any, ClassVar
 
-from panda3d.core import NodePath
+from panda3d.core import BitMask32, LPoint3f, LVector3f, NodePath
 
 from ..extension import Extension, Following, Patch
 from .touches import Touches
@@ -116,6 +116,17 @@ class Physics:
 
     def detect(self, touches: Touches, root: NodePath) -> None:
         """Report what touches in this frame, unless that has been done."""
+        raise NotImplementedError
+
+    def within(
+        self, root: NodePath, centre: LPoint3f, radius: float, mask: BitMask32 | None
+    ) -> Iterable[NodePath]:
+        raise NotImplementedError
+
+    def along(
+        self, root: NodePath, start: LPoint3f, end: LPoint3f, mask: BitMask32 | None
+    ) -> Iterable[tuple[NodePath, LPoint3f, LVector3f]]:
+        """Each collider, point and normal, nearest first."""
         raise NotImplementedError
 
     def take_out(self, member: Member) -> None:

@@ -6,11 +6,35 @@ from collections.abc import Hashable
 
 from panda3d.core import LPoint3f, NodePath
 
-from dxmessaging import MessageBus
+from ..extension import Extension, GameObject, Story, attempt, raise_first
+from .messages import EVERY_COLLISION, CollisionEnter, CollisionExit, CollisionStay, Contact, make
 
-from ..extension import Extension, attempt, raise_first
-from .messages import Contact
-from .stories import Narrator, Story
+
+class _Overlap(Story):
+    __slots__ = ("_collider", "_extension", "_far_collider", "contacts", "impulse", "other")
+    kinds, middle_type = EVERY_COLLISION, CollisionStay
+    contacts: tuple[Contact, ...]
+    impulse: float
+
+    def __init__(
+        self, extension: Extension, owner: GameObject, collider: NodePath, far_collider: NodePath
+    ) -> None:
+        super().__init__(extension, owner)
+        self._extension, self._collider, self._far_collider = extension, collider, far_collider
+        self.other: GameObject | None = None
+
+    def beginning(self) -> CollisionEnter:
+        near, far = self._collider, self._far_collider
+        return make(CollisionEnter, self.other, near, far, self.contacts, self.impulse)
+
+    def middle(self) -> CollisionStay | None:
+        if not self._extension.game_runs:
+            return None
+        near, far = self._collider, self._far_collider
+        return make(CollisionStay, self.other, near, far, self.contacts, self.impulse)
+
+    def ending(self) -> CollisionExit:
+        return make(CollisionExit, self.other, self._collider, self._far_collider)
 
 
 class Side:
@@ -22,7 +46,7 @@ class Side:
     def __init__(self, touch: Touch, key: Hashable, collider: NodePath) -> None:
         self.touch, self.key, self.collider = touch, key, collider
         self.following = touch.touches.extension.follow(collider, self)
-        self.story: Story | None = None
+        self.story: _Overlap | None = None
 
     def node_moved(self, active: bool) -> None:
         # Ended at once, so that a pooled bullet that returns before the next frame hits anew.
@@ -54,7 +78,7 @@ class Touch:
             if story is None:
                 if side.following.owner is not None:
                     return True
-            elif story.wants_contacts or not story.audience.is_current():
+            elif story.hears_middle or story.is_behind():
                 return True
         return False
 
@@ -72,13 +96,12 @@ class Touch:
 class Touches:
     """Takes a physics' readings, and once a frame has each side's owner told of them."""
 
-    def __init__(self, extension: Extension, bus: MessageBus) -> None:
+    def __init__(self, extension: Extension) -> None:
         self.extension = extension
         self.sides: dict[Hashable, Side] = {}  # by both colliders' keys, its own first
         self.current: dict[Touch, None] = {}
         self.ended: list[Touch] = []
         self.reading = self.told_up_to = 0
-        self._narrator = Narrator(extension, bus)
 
     def begin(self, keys: tuple[Hashable, Hashable], first: NodePath, second: NodePath) -> Side:
         touch = Touch(self)
@@ -89,11 +112,11 @@ class Touches:
 
     def tell(self) -> None:
         errors: list[BaseException] = []
-        narrator, extension = self._narrator, self.extension
+        extension = self.extension
         since, self.told_up_to = self.told_up_to, self.reading
         for touch in [touch for touch in self.current if touch.reading <= since]:
             touch.end()
-        narrator.pay_debts(errors)
+        extension.send_owed_ends(errors)
         ended, self.ended = self.ended, []
         for touch in ended:
             for side in touch.sides:
@@ -122,16 +145,15 @@ class Touches:
                 if owner is None or not owner.active or extension.closed:
                     continue
                 if story is None:
-                    story = side.story = Story(narrator, owner, side.collider, side.far.collider)
+                    story = side.story = _Overlap(
+                        extension, owner, side.collider, side.far.collider
+                    )
                 if contacts is None:
-                    story.wants_contacts |= story.is_behind()
                     continue
                 if side is far:
                     contacts = (*(Contact(LPoint3f(p), -n, depth) for p, n, depth in contacts),)
-                try:
-                    story.go_on(met, contacts, touch.impulse, errors)
-                except BaseException as error:
-                    errors.append(error)
+                story.other, story.contacts, story.impulse = met, contacts, touch.impulse
+                story.go_on(errors)
         raise_first(errors)
 
     def _end_story(self, side: Side, errors: list[BaseException]) -> None:
@@ -142,4 +164,3 @@ class Touches:
     def clear(self) -> None:
         for table in (self.sides, self.current, self.ended):
             table.clear()
-        self._narrator.clear()

@@ -6,17 +6,22 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from panda3d.core import (
+    BitMask32,
     CollisionEntry,
     CollisionHandler,
     CollisionHandlerPhysical,
     CollisionHandlerQueue,
+    CollisionNode,
+    CollisionSegment,
+    CollisionSolid,
+    CollisionSphere,
     CollisionTraverser,
     LPoint3f,
     LVector3f,
     NodePath,
 )
 
-from ..extension import Patch, Scene
+from ..extension import Extension, Patch, Scene
 from .messages import Contact
 from .physics import Member, Method, Physics
 from .touches import Touches
@@ -54,6 +59,7 @@ class _Traverser(Physics):
     def __init__(self, engine: CollisionTraverser) -> None:
         super().__init__(engine)
         self._shadow = CollisionTraverser("panda_bridge")
+        self._feeler = CollisionNode("panda_bridge")
         self._shadow_queue = CollisionHandlerQueue()
         self._inside: dict[NodePath, CollisionHandlerQueue | None] = {}  # each with its queue
         self._queues: list[CollisionHandlerQueue] | None = None
@@ -96,6 +102,40 @@ class _Traverser(Physics):
         handler: CollisionHandler = member.state
         if isinstance(handler, CollisionHandlerPhysical):
             handler.remove_collider(member.path)
+
+    def within(
+        self, root: NodePath, centre: LPoint3f, radius: float, mask: BitMask32 | None
+    ) -> Iterable[NodePath]:
+        found = self._probe(root, CollisionSphere(centre, radius), mask).get_entries()
+        return map(CollisionEntry.get_into_node_path, found)
+
+    def along(
+        self, root: NodePath, start: LPoint3f, end: LPoint3f, mask: BitMask32 | None
+    ) -> Iterable[tuple[NodePath, LPoint3f, LVector3f]]:
+        queue = self._probe(root, CollisionSegment(start, end), mask)
+        queue.sort_entries()
+        for entry in queue.get_entries():
+            for point, normal, _ in _contact(entry):
+                yield entry.get_into_node_path(), point, normal
+
+    def _probe(
+        self, root: NodePath, solid: CollisionSolid, mask: BitMask32 | None
+    ) -> CollisionHandlerQueue:
+        node, traverser, queue = self._feeler, CollisionTraverser(), CollisionHandlerQueue()
+        if not node.get_num_parents():
+            # It must be in the graph. Stashed, it is met by nothing and changes no bounds.
+            node.set_into_collide_mask(BitMask32())
+            root.node().add_stashed(node)
+        node.clear_solids()
+        node.add_solid(solid)
+        node.set_from_collide_mask(node.get_default_collide_mask() if mask is None else mask)
+        _add(traverser, NodePath(root, node), queue)
+        _traverse(traverser, root)
+        return queue
+
+    def close(self, extension: Extension) -> None:
+        NodePath.any_path(self._feeler).detach_node()
+        super().close(extension)
 
     def detect(self, touches: Touches, root: NodePath) -> None:
         if touches.reading == touches.told_up_to:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from math import inf, isfinite
+from numbers import Real
 from typing import Any, Self
 
-from dxmessaging import MessagingError
+from panda3d.core import BitMask32, LPoint3f, LVecBase3f
 
-from ..extension import Extension, Scene, Stage
-from .messages import COLLISION
+from dxmessaging import MessagingError, Query, TargetedMessage
+from dxmessaging.engine import brief
+
+from ..extension import Extension, GameObject, Scene, Stage
+from .messages import COLLISION, RayHit
 from .physics import Physics
 from .touches import Touches
 
+Point = LVecBase3f | tuple[float, float, float]
 _watched: set[tuple[object, Physics]] = set()
 
 
@@ -27,11 +33,68 @@ class CollisionWatcher:
         extension = self._extension = Extension(scene, self._let_go)
         self._scene = scene
         self._physics: Physics = physics
-        self._touches = Touches(extension, scene.bus)
+        self._touches = Touches(extension)
         _watched.add((scene, physics))
         physics.open(extension, self._touches)
         extension.sends(COLLISION)
         extension.run_at(Stage.COLLISIONS, self._run)
+
+    def owners_within(
+        self, point: Point, radius: float, *, mask: BitMask32 | None = None
+    ) -> list[GameObject]:
+        """The active owners of the colliders that a sphere touches now, nearest first."""
+        if not isinstance(radius, Real) or not 0 <= float(radius) < inf:
+            raise ValueError(f"radius must be a number from 0 up, not {radius!r}.")
+        centre, scene = self._point(point), self._scene
+        render = scene.base.render
+        colliders = self._physics.within(render, centre, float(radius), mask)
+        owners = [o for o in dict.fromkeys(map(scene.owner_of, colliders)) if o and o.active]
+        if len(owners) > 1:
+            owners.sort(key=lambda owner: (owner.node.get_pos(render) - centre).length_squared())
+        return owners
+
+    def emit_within(
+        self,
+        message: TargetedMessage,
+        point: Point,
+        radius: float,
+        *,
+        mask: BitMask32 | None = None,
+    ) -> int:
+        """Emit at each of `owners_within` that is still there at its turn. Returns how many."""
+        if not isinstance(message, TargetedMessage) or isinstance(message, Query):
+            raise TypeError(f"Expected a command, such as Damage(5), not {brief(message)}.")
+        sent = 0
+        for owner in self.owners_within(point, radius, mask=mask):
+            if owner.active:
+                self._scene.bus.emit_at(message, owner)
+                sent += 1
+        return sent
+
+    def raycast(self, start: Point, end: Point, *, mask: BitMask32 | None = None) -> RayHit | None:
+        """The first collider on the way from one point to another, or None."""
+        first, last = self._point(start), self._point(end)
+        hits = (
+            self._physics.along(self._scene.base.render, first, last, mask) if first != last else ()
+        )
+        for collider, point, normal in hits:
+            owner = self._scene.owner_of(collider)
+            if owner is None or owner.active:
+                return RayHit(owner, collider, point, normal)
+        return None
+
+    def _point(self, point: Point) -> LPoint3f:
+        if self._extension.closed:
+            raise MessagingError("This watcher is closed. Use the one for the present level.")
+        try:
+            checked = LPoint3f(*point)
+        except TypeError:
+            raise TypeError(
+                f"Expected a point in the world, such as node.get_pos(render), not {brief(point)}."
+            ) from None
+        if len(point) != 3 or not isfinite(checked.length_squared()):
+            raise ValueError(f"A point must be three finite numbers, not {brief(point)}.")
+        return checked
 
     def close(self) -> None:
         """Stop watching, and put back what is parked. May be repeated."""

@@ -8,7 +8,7 @@ from inspect import getattr_static
 from typing import TYPE_CHECKING, Any
 
 from .._base.errors import Errors, attempt, has_overflowed
-from .._base.life import ALIVE, DEAD, DYING, PLACED, WOKEN
+from .._base.life import ALIVE, DEAD, DYING, PLACED, WOKEN, Life
 from .._work.coroutines import call_as_owned
 from .._work.scope import Scope
 from .destruction import destructions
@@ -40,6 +40,7 @@ class Attachment:
         "component",
         "enabled",
         "game_object",
+        "is_enabling",
         "is_remembered",
         "life",
         "rank",
@@ -64,7 +65,7 @@ class Attachment:
         self.rank = (component.update_priority, store.attached)
         self.life = PLACED if waits_to_wake else ALIVE
         self.enabled = bool(blueprint.starts_enabled(component))
-        self.active = self.started = self.is_remembered = False
+        self.active = self.started = self.is_remembered = self.is_enabling = False
         self.scope: Scope | None = None  # until it has work
         component._dx_attachment = self
         game_object._attachments.append(self)
@@ -101,15 +102,15 @@ class Attachment:
 
     def finish_waking(self) -> None:
         if self.life is WOKEN:
+            self.listen(WOKEN)
             self.life = ALIVE
-            self.listen()
 
     def should_hear(self) -> bool:
         return self.blueprint.listens_while_inactive or (self.enabled and self.game_object._active)
 
-    def listen(self) -> None:
+    def listen(self, life: Life = ALIVE) -> None:
         """Make it hear or not hear, ahead of its hooks."""
-        if self.life is ALIVE:
+        if self.life is life:
             if self.should_hear():
                 self.token.enable()
             else:
@@ -126,6 +127,13 @@ class Attachment:
             self.deactivate(errors)
         else:
             self.listen()
+        if self.store.connection.owing:
+            attempt(errors, self.store.connection.catch_up, self.token)
+
+    def is_ready(self) -> bool:
+        """Whether it is past `awake`, and past `on_enable` unless it stays inactive."""
+        is_due = self.enabled and self.game_object._active and not self.active
+        return self.life is ALIVE and not is_due and not self.is_enabling
 
     def catch_up(self, errors: Errors) -> None:
         self.listen()
@@ -164,9 +172,10 @@ class Attachment:
             self.store.updates.add(name, self.rank, hook, blueprint.runs_while_paused)
 
     def _run_on_enable(self, scope: Scope, errors: Errors) -> None:
-        outer, scope.in_on_enable = scope.in_on_enable, True
+        outer = scope.in_on_enable, self.is_enabling
+        scope.in_on_enable = self.is_enabling = True
         attempt(errors, scope.run, True, method_of(self.component, "on_enable"))
-        scope.in_on_enable = outer
+        scope.in_on_enable, self.is_enabling = outer
 
     def _end_enabling_work(self, scope: Scope, errors: Errors) -> None:
         self.store.connection.remove_adapted(self.token)

@@ -11,7 +11,7 @@ from operator import attrgetter
 from types import CoroutineType
 from typing import Any
 
-from dxmessaging import ANY
+from dxmessaging import ANY, Query
 from dxmessaging.engine import Declaration, Declarations, Own, Role, brief, signature_of
 
 from .._base.declarations import (
@@ -84,6 +84,11 @@ class Blueprint:
                 "method too. To hear nothing, give it an empty body."
             )
         is_async = inspect.iscoroutinefunction(function)
+        if is_async and mark.role is Role.HANDLER and issubclass(mark.message_type, Query):
+            raise TypeError(
+                f"{self.cls.__name__}.{name} answers a Query, so it cannot be async: the asker "
+                "needs the answer at once. Return it, and start a coroutine for the rest."
+            )
         if (is_async or found is not function) and not (is_async and mark.role is Role.INTERCEPTOR):
             function = _by_name(function, name)
         address = _OWN.get(addresses, addresses[0])

@@ -159,6 +159,25 @@ class MessageAwareComponent:
         game_object = (self._dx_attachment or _attachment_of(self)).game_object
         return game_object._store.bus.emit_from(message, game_object)
 
+    def emit(self, message: UntargetedMessage) -> bool:
+        """Emit a message for everyone, on its scene's bus. Returns False if it was cancelled."""
+        return (self._dx_attachment or _attachment_of(self)).store.bus.emit(message)
+
+    def send(self, message: TargetedMessage, target: object) -> bool:
+        """Emit at a target, on its scene's bus. Returns False if it was cancelled."""
+        attachment = self._dx_attachment or _attachment_of(self)
+        if target is OWN_NODE or target is SELF:
+            target = self if target is SELF else attachment.game_object
+        return attachment.store.bus.emit_at(message, target)
+
+    def get_component(self, cls: type[R]) -> R | None:
+        """The first component of this class or a subclass on its GameObject, or None."""
+        return _attachment_of(self).game_object.get_component(cls)
+
+    def require_component(self, cls: type[R]) -> R:
+        """Like `get_component`, but a miss raises MessagingError."""
+        return _attachment_of(self).game_object.require_component(cls)
+
     def awake(self) -> None:
         """Once, inside `attach`, when all components of that call are in place. Register here."""
 

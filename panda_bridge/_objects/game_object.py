@@ -196,6 +196,8 @@ class GameObject:
         due = self._life is ALIVE and self._active and not self._announced
         if due and not has_overflowed(errors):
             self._announced = True
+            if self._token is not None:
+                attempt(errors, self._store.connection.catch_up, self._token)
             attempt(errors, self._store.bus.emit_from, ACTIVATED, self)
 
     def _leave(self, errors: Errors) -> None:

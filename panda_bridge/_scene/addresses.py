@@ -116,6 +116,16 @@ class SceneAddresses(AddressResolver):
             address = subject if address is SELF else attachment.game_object
         return attachment.adapt(listener), address
 
+    def is_dead(self, key: object) -> bool:
+        if isinstance(key, MessageAwareComponent):
+            return self._attachment_of(key).life is DEAD
+        return isinstance(key, GameObject)
+
+    def is_ready(self, subject: object) -> bool:
+        if isinstance(subject, MessageAwareComponent):
+            return self._attachment_of(subject).is_ready()
+        return isinstance(subject, GameObject) and subject._announced
+
     def owns(self, address: object) -> bool:
         if isinstance(address, MessageAwareComponent) and address._dx_attachment is not None:
             address = address._dx_attachment.game_object

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from panda3d.core import NodePath
 
-from dxmessaging import TargetedMessage
+from dxmessaging import Query, TargetedMessage
 from dxmessaging.engine import brief, in_context
 
 from .._base.life import DEAD
@@ -31,6 +31,8 @@ class Bubble:
 
 def check_targeted(message: object) -> None:
     """Up front, since with no node to reach there is no emit to find the mistake."""
+    if isinstance(message, Query):
+        raise TypeError(f"{type(message).__name__} is a Query: ask each target, with .ask(target).")
     if not isinstance(message, TargetedMessage):
         raise TypeError(
             f"Expected an instance of a TargetedMessage class, such as Damage(5), "

@@ -15,6 +15,7 @@ from dxmessaging.engine import Connection
 from .._base.errors import Errors, attempt, raise_first
 from .._base.life import ALIVE
 from .._base.main_thread import MainThread
+from .._base.node_messages import PauseChanged
 from .._graph.links import Link
 from .._graph.mirror import Mirror
 from .._graph.paths import PathFinder
@@ -108,6 +109,7 @@ class Parts:
         self.main_thread.close()
         self.store.pending_destroy.clear()
         self.frame.close()
+        self.connection.bus.forget(PauseChanged)
         self.connection.close()
         self.mirror.clear()
         ENGINE_PATCH.release()

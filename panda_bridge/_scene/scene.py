@@ -11,6 +11,7 @@ from panda3d.core import NodePath
 from dxmessaging import MessageBus, MessagingError, TargetedMessage
 from dxmessaging.engine import emit_context
 
+from .._base.node_messages import PauseChanged
 from .._objects.attaching import attach_all
 from .._objects.component import MessageAwareComponent
 from .._objects.game_object import GameObject
@@ -82,6 +83,21 @@ class Scene:
             raise TypeError(f"Expected a class, as in scene.components(Health), not {cls!r}.")
         return cast(list[C], [found.component for found in self._parts.store.attachments_of(cls)])
 
+    def component(self, cls: type[C]) -> C:
+        """Its only component of this class or a subclass. None or several raise MessagingError."""
+        found = self.components(cls)
+        if not found:
+            raise MessagingError(
+                f"The scene has no {cls.__name__}. Attach it first, or look for it from start()."
+            )
+        if len(found) > 1:
+            nodes = ", ".join(str(cast(MessageAwareComponent, each).node) for each in found[:5])
+            raise MessagingError(
+                f"The scene has {len(found):,} of {cls.__name__}, on {nodes}. "
+                "Use scene.components, or a GameObject's get_component."
+            )
+        return found[0]
+
     def find(self, path: str, under: Node | None = None) -> NodePath:
         """The one node that matches a path. None or several raise PathError."""
         return self._parts.paths.find(path, self._start_of_search(path, under))
@@ -149,7 +165,12 @@ class Scene:
     @paused.setter
     def paused(self, paused: bool) -> None:
         self._parts.main_thread.require("Pausing")
-        self._parts.clock.set_paused(bool(paused))
+        if bool(paused) is not self.paused:
+            try:
+                self._parts.clock.set_paused(bool(paused))
+            finally:
+                if self.paused is bool(paused) and not self._parts.main_thread.closed:
+                    self.bus.emit(PauseChanged(self.paused))
 
     def step(self) -> None:
         """While paused: let the next frame be one of the game's."""

@@ -10,7 +10,6 @@ from dxmessaging import (
     ANY,
     AddressError,
     Message,
-    MessageRegistrationToken,
     TargetedMessage,
     UntargetedMessage,
 )
@@ -41,7 +40,7 @@ class _Subscription:
         self.key: object = None
         self.died = False
         self.backlog: deque[Message] = deque()  # from other threads
-        self.token = MessageRegistrationToken(deaths.connection.bus)
+        self.token = deaths.connection.token_for_new_emits()
         self.token.disable()
         message_type, *addresses = wanted
         register: Any = self.token.register

@@ -7,10 +7,9 @@ from direct.interval.MetaInterval import Parallel
 from panda3d.core import NodePath, Point3, Vec3
 
 from dxmessaging import ANY
-from panda_bridge import MessageAwareComponent, handles
+from panda_bridge import MessageAwareComponent, PauseChanged, handles
 
 from .. import shapes
-from ..outcome import RoundBegan
 from ..overlay import GOLD, SHADE, card, label
 from .messages import Collected, Died, HealthChanged, ManaChanged, Moved, ScoreChanged
 
@@ -65,15 +64,14 @@ class PauseMenu(MessageAwareComponent):
         card(self.node, -5, 0.3, 10, 0.22, SHADE)
         label(self.node, "Paused", 0, 0.37, 0.12, centred=True)
         self.accept("p", self.toggle)
-        self.refresh()
+        self.node.hide()
 
     def toggle(self) -> None:
         self.scene.paused = not self.scene.paused
-        self.refresh()
 
-    @handles(RoundBegan)
-    def refresh(self) -> None:
-        (self.node.show if self.scene.paused else self.node.hide)()
+    @handles(PauseChanged)
+    def follow(self, pause: PauseChanged) -> None:
+        (self.node.show if pause.paused else self.node.hide)()
 
 
 class Sparks(MessageAwareComponent):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from panda3d.core import Point3, Vec3
 
-from dxmessaging import BroadcastMessage, TargetedMessage
+from dxmessaging import BroadcastMessage, TargetedMessage, retained
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,13 @@ class Moved(BroadcastMessage):
     velocity: Vec3
 
 
+@retained
 @dataclass(frozen=True)
 class HealthChanged(BroadcastMessage):
     fraction: float
 
 
+@retained
 @dataclass(frozen=True)
 class ManaChanged(BroadcastMessage):
     fraction: float
@@ -59,6 +61,7 @@ class Collected(BroadcastMessage):
     points: int
 
 
+@retained
 @dataclass(frozen=True)
 class ScoreChanged(BroadcastMessage):
     points: int

@@ -6,6 +6,7 @@ from importlib.metadata import version
 import psygnal
 
 OURS, BARE, PLAIN = "ours", "bare loop", "plain Panda3D"
+ORDINARY = "an ordinary one"
 PEERS = ("messenger", "blinker", "pyee", "psygnal", "esper")
 GROWTH = "for each: "
 SPEED, TIME = "× the speed of", "× the time of"
@@ -34,12 +35,16 @@ TARGETS = [
             "broadcast to a standing tag": 1,
             "broadcast that nobody hears": 1.2,
             "at an exact path": 1,
+            "ask": 3,
         }.items()
     ),
     *(
         (f"{engine}, per touching pair", 300, SPEED, (PLAIN,), 0.8)
         for engine in ("traverser", "Bullet")
     ),
+    *((f"retained {kind}", 3000, TIME, (ORDINARY,), 2) for kind in ("emit", "broadcast")),
+    *((f"owners_within, {kind}", 500, SPEED, (PLAIN,), 1) for kind in ("traverser", "Bullet")),
+    *(("a hovering frame", n, TIME, (PLAIN,), 1.3) for n in (50, 500)),
     ("idle frame", 20_000, TIME, (PLAIN,), 5),
     *_emits("bus.emit", 3),
     *_emits("bus.emit_at", 2.5),

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from dxmessaging import (
@@ -32,6 +34,7 @@ def orc(dx_scene):
 
 
 def test_who_would_run_in_order(orc):
+    gc.collect()  # the buses of earlier tests
     token = MessageRegistrationToken()
     token.register_post_processor(Damage, hear, target="**/orc")
     token.register(Damage, hear, target=orc.node, priority=-1)

@@ -35,7 +35,7 @@ def colours_in(file):
 
 
 @x11_only
-@pytest.mark.parametrize("arguments", [(), ("crates",), ("swarm", "--count", "200")])
+@pytest.mark.parametrize("arguments", [(), ("towers",), ("crates",), ("swarm", "--count", "200")])
 def test_with_no_display_it_plays_itself_the_same_way_each_time(tmp_path, arguments):
     first = demo(tmp_path, *arguments)
     second = demo(
@@ -86,12 +86,14 @@ def narrate(task):
     return task.cont
 
 taskMgr.add(narrate, "narrate", sort=55)
-sys.exit(main([]))
+sys.exit(main(sys.argv[1:]))
 """
 
 
 @pytest.fixture
-def window(display, tmp_path):
+def window(display, tmp_path, request):
+    title, first_text, *arguments = request.param
+
     def expect(text, shown=True):
         screen, deadline = tmp_path / "screen.txt", time.monotonic() + 60
         while not (screen.exists() and (text in screen.read_text()) is shown):
@@ -101,12 +103,26 @@ def window(display, tmp_path):
     def xdotool(words):
         subprocess.run(["xdotool", *words.split()], env=display, check=True)
 
-    with running([sys.executable, "-c", NARRATED], cwd=tmp_path, env=display) as process:
-        expect("Score 0")
-        xdotool("search --sync --name Roll-a-ball windowmove 0 0 mousemove 640 360")
+    with running(
+        [sys.executable, "-c", NARRATED, *arguments], cwd=tmp_path, env=display
+    ) as process:
+        expect(first_text)
+        xdotool(f"search --sync --name {title} windowmove 0 0 mousemove 640 360")
         yield process, xdotool, expect
 
 
+@pytest.mark.parametrize("window", [("Towers", "Play", "towers")], indirect=True)
+def test_towers_in_a_real_window(window):
+    _, xdotool, expect = window
+    xdotool("sleep 0.3 click 1")
+    expect("Gold 110")
+    xdotool("mousemove 420 338 sleep 0.3 click 1")
+    expect("Gold 70")
+    xdotool("mousemove 910 645 sleep 0.3 click 1")
+    expect("Paused")
+
+
+@pytest.mark.parametrize("window", [("Roll-a-ball", "Score 0")], indirect=True)
 def test_a_real_window_takes_keys_and_clicks(window):
     process, xdotool, expect = window
     xdotool("keydown Left")

@@ -10,9 +10,11 @@ from dxmessaging import (
     BroadcastMessage,
     MessageBus,
     MessageRegistrationToken,
+    Query,
     Redirect,
     TargetedMessage,
     UntargetedMessage,
+    retained,
 )
 from panda_bridge import (
     OWN_NODE,
@@ -146,3 +148,30 @@ class Plain(MessageAwareComponent):
     runs_while_paused = True
 
     def start(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class CanAfford(Query[bool]):
+    price: int
+
+
+@retained
+@dataclass(frozen=True)
+class Gold(BroadcastMessage):
+    coins: int
+
+
+class Wallet(MessageAwareComponent):
+    @handles(CanAfford)
+    def check(self, question: CanAfford) -> bool:
+        assert_type(question.ask("bank"), bool)
+        assert_type(question.ask("bank", default=None), bool | None)
+        assert_type(question.ask_all("bank"), list[bool])
+        assert_type(self.scene.bus.latest(Gold, source="bank"), Gold | None)
+        assert_type(self.scene.component(Wallet), Wallet)
+        assert_type(self.require_component(Health), Health)
+        self.scene.bus.latest(Gold)  # rejected
+        self.emit(Gold(1))  # rejected
+        self.send(Paused(), "bank")  # rejected
+        retained(Damage)  # rejected
+        return True

@@ -1,0 +1,109 @@
+"""Why the listeners that are close to an emit would not hear it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+
+from .._core.errors import AddressError
+from .._core.listeners import name_of
+from .._core.messages import TargetedMessage
+from .._core.rules import Role
+from .._core.text import brief
+from .._dispatch.planning import all_entries
+from .._registry.entries import Entry
+from .._registry.log import describe_entry
+from .._registry.registry import Registry
+
+_MOST_SHOWN = 20
+
+
+def reasons(
+    registry: Registry, cls: type, key: object, others: Iterable[tuple[str, Registry]]
+) -> tuple[list[Entry], list[str]]:
+    """The entries that would run, and the near misses. `others` are other buses, with names."""
+    ancestry = frozenset(cls.__mro__)
+    reached = all_entries(registry, ancestry, key, None)
+    misses = Counter(_near_misses(registry, cls, key, reached))
+    for where, other in others:
+        for entry in all_entries(other, ancestry, key, None):
+            if entry.rule.role is not Role.ACCEPT_ALL:
+                misses[_miss(entry, other, f"it is on {where}")] += 1
+    lines = [miss if count == 1 else f"{miss} ({count} times)" for miss, count in misses.items()]
+    if len(lines) > _MOST_SHOWN:
+        lines[_MOST_SHOWN:] = [f"and {len(lines) - _MOST_SHOWN:,} more"]
+    return [entry for entry in reached if entry.owner._hearing], lines
+
+
+def why_not_one_answer(
+    registry: Registry,
+    others: Iterable[tuple[str, Registry]],
+    answers: list[tuple[Entry, object]],
+    stopped: bool,
+    query: object,
+    target: object,
+) -> str:
+    resolver = registry.resolver
+    try:
+        key = resolver.resolve(target, TargetedMessage)
+    except AddressError:  # a handler has removed what the path led to
+        key = None
+    asked = f"{brief(query)} at {'a removed node' if key is None else resolver.describe(key)}"
+    if answers:
+        lines = [f"{name_of(entry.listener)}: {brief(answer)}" for entry, answer in answers]
+        return _listed(
+            f"{asked} got {len(answers)} answers. Use ask_all, or ask one component.", lines
+        )
+    fix = "Pass default= if that may happen."
+    if key is None or resolver.is_dead(key):
+        return f"{asked} got no answer, because that is destroyed. {fix}"
+    running, lines = reasons(registry, type(query), key, others)
+    if stopped:
+        return _listed(f"{asked} was cancelled by an interceptor. {fix}", lines)
+    silent = [_miss(entry, registry, "it returned None") for entry in running if entry.rule.answers]
+    return _listed(f"Nobody answered {asked}. {fix}", silent + lines)
+
+
+def _listed(heading: str, lines: list[str]) -> str:
+    return "\n  - ".join([heading, *lines[: _MOST_SHOWN + 1]])
+
+
+def _near_misses(registry: Registry, cls: type, key: object, reached: list[Entry]) -> Iterator[str]:
+    resolver = registry.resolver
+    for entry in reached:
+        if not entry.owner._hearing:
+            yield _miss(
+                entry, registry, resolver.why_disabled(entry.owner) or "its token is disabled"
+            )
+        elif entry.rule.role is Role.INTERCEPTOR:
+            yield _miss(
+                entry, registry, "it stands in the way, and may cancel, replace or redirect"
+            )
+    skip, near_miss = set(reached), cache(partial(resolver.near_misses, key))
+    with registry.lock:
+        entries = registry.entries()
+    for entry in entries:
+        if entry in skip:
+            continue
+        heard = entry.rule.message_type
+        if issubclass(cls, heard):
+            for place in entry.keys or (entry.pattern,):
+                if reason := near_miss(place):
+                    yield _miss(entry, registry, reason)
+                    break
+        elif key in entry.keys or not (
+            entry.keys or (entry.pattern and not entry.pattern.matches(key, None))
+        ):
+            if issubclass(heard, cls):
+                yield _miss(entry, registry, f"it listens only for the subclass {heard.__name__}")
+            elif heard.__name__ == cls.__name__:
+                yield _miss(
+                    entry,
+                    registry,
+                    f"it listens for another class of that name, from {heard.__module__}",
+                )
+
+
+def _miss(entry: Entry, registry: Registry, reason: str) -> str:
+    return f"{describe_entry(entry, registry.resolver, enabled=True)}: {reason}"

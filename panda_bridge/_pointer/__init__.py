@@ -1,0 +1,1 @@
+"""The mouse, as messages for what is under it."""

@@ -1,0 +1,90 @@
+"""What the pointer tells the owner of the thing under it."""
+
+from dataclasses import dataclass
+
+from panda3d.core import LPlanef, LPoint3f, LVector3f
+
+from dxmessaging import TargetedMessage
+
+from ..extension import sent_by_a_part
+
+
+@dataclass(frozen=True, slots=True)
+class _Pointer(TargetedMessage):
+    """The fields of the pointer's messages, in world space."""
+
+    button: str | None
+    """As the engine names it: "mouse1" to "mouse3". None in an enter and an exit."""
+    point: LPoint3f
+    """On the nearest thing under the pointer or, with nothing there, on the last."""
+    normal: LVector3f
+    ray: tuple[LPoint3f, LVector3f]
+    """Its start at the camera, and its direction."""
+
+    def point_on(self, plane: LPlanef) -> LPoint3f | None:
+        """Where the pointer meets a plane, such as the ground. None if it points away from it."""
+        (start, direction), point = self.ray, LPoint3f()
+        meets = plane.intersects_line(point, start, start + direction)
+        return point if meets and (point - start).dot(direction) >= 0 else None
+
+    def __repr__(self) -> str:
+        x, y, z = self.point
+        return f"{type(self).__name__}({self.button or 'hover'} at {x:.2f}, {y:.2f}, {z:.2f})"
+
+
+class PointerEnter(_Pointer):
+    """The pointer has come onto it. Does not bubble."""
+
+    __slots__ = ()
+
+
+class PointerExit(_Pointer):
+    """The pointer has left it. Does not bubble."""
+
+    __slots__ = ()
+
+
+class PointerDown(_Pointer):
+    """A button has been pressed on it."""
+
+    __slots__ = ()
+
+
+class PointerUp(_Pointer):
+    """The button that was pressed on it has been released, wherever the pointer is."""
+
+    __slots__ = ()
+
+
+class Click(_Pointer):
+    """A button has been pressed and released on it, with no drag between."""
+
+    __slots__ = ()
+
+
+class DragStart(_Pointer):
+    """The pointer has moved a few pixels since it was pressed. Has the place of that press."""
+
+    __slots__ = ()
+
+
+class Drag(_Pointer):
+    """The pointer has moved in a drag."""
+
+    __slots__ = ()
+
+
+class DragEnd(_Pointer):
+    """The drag is over. Sent before the PointerUp."""
+
+    __slots__ = ()
+
+
+class _EveryHover(PointerEnter, PointerExit):
+    """Never sent. Whoever would hear it listens for one of the two."""
+
+    __slots__ = ()
+
+
+POINTER, EVERY_HOVER = _Pointer, _EveryHover
+sent_by_a_part(_Pointer, "Call watch_pointer(scene).")

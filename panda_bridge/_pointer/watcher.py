@@ -1,0 +1,238 @@
+"""Turns the mouse's moves and buttons into hovers, clicks and drags."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Self
+
+from direct.showbase.DirectObject import DirectObject
+from panda3d.core import BitMask32, Camera, LPoint2f, LPoint3f, LVector3f, NodePath
+
+from dxmessaging import MessagingError
+from dxmessaging.engine import brief
+
+from ..extension import Extension, GameObject, Scene, Stage, Story, attempt, raise_first
+from .messages import (
+    EVERY_HOVER,
+    POINTER,
+    Click,
+    Drag,
+    DragEnd,
+    DragStart,
+    PointerDown,
+    PointerEnter,
+    PointerExit,
+    PointerUp,
+)
+from .picking import NOTHING, Pick, Picker, is_on_active_widget, is_on_panel
+
+_BUTTONS = ("mouse1", "mouse2", "mouse3")
+_MODIFIERS = ("shift-", "control-", "alt-", "meta-")
+_DRAG_PIXELS = 5
+_WORLD_SPACE = NodePath()
+_watched: set[tuple[Scene, NodePath | None]] = set()
+
+Errors = list[BaseException]
+
+
+def watch_pointer(
+    scene: Scene,
+    *,
+    mask: BitMask32 | None = None,
+    camera: NodePath | None = None,
+    while_paused: bool = False,
+) -> PointerWatcher:
+    """Send the mouse's hovers, clicks and drags to the owner of the nearest thing under it.
+
+    By default it picks visible geometry, through `base.cam`, and rests while the scene is paused.
+    """
+    if camera is not None and not (
+        isinstance(camera, NodePath) and camera and isinstance(camera.node(), Camera)
+    ):
+        raise TypeError(f"camera is a NodePath with a lens, such as base.cam, not {brief(camera)}.")
+    if (scene, camera) in _watched:
+        raise MessagingError(
+            "The scene already watches the pointer, and would send each click twice. Call it once, "
+            "or close() the first watcher."
+        )
+    return PointerWatcher(scene, mask, camera, while_paused)
+
+
+class _Hover(Story):
+    __slots__ = ("_watcher",)
+    kinds = EVERY_HOVER
+
+    def __init__(self, watcher: PointerWatcher, owner: GameObject) -> None:
+        super().__init__(watcher._extension, owner)
+        self._watcher = watcher
+
+    def beginning(self) -> PointerEnter:
+        return PointerEnter(None, *self._watcher._where())
+
+    def ending(self) -> PointerExit:
+        return PointerExit(None, *self._watcher._where())
+
+
+@dataclass
+class _Press:
+    line: list[GameObject]  # what was pressed, and the owners above it
+    place: LPoint2f
+    start: DragStart
+    is_dragging: bool = False
+
+
+class PointerWatcher:
+    """Sends the pointer's messages. It closes with its scene."""
+
+    def __init__(
+        self, scene: Scene, mask: BitMask32 | None, camera: NodePath | None, while_paused: bool
+    ) -> None:
+        """Only `watch_pointer` makes one."""
+        self._picker = Picker(scene, mask, camera)
+        self._extension = Extension(scene, self._let_go)
+        self._scene, self._while_paused, self._key = scene, while_paused, (scene, camera)
+        _watched.add(self._key)
+        self._events: deque[tuple[str, bool]] = deque()  # each button, and whether it went down
+        self._presses: dict[str, _Press] = {}
+        self._owed: list[tuple[GameObject, list[Any]]] = []  # to what left the scene in a press
+        self._hover: _Hover | None = None
+        self._place = LPoint2f()
+        self._pick: Pick | None = None  # of this frame, once it is needed
+        self._surface = LPoint3f(), LVector3f()
+        self._has_lost_focus, self._was_focused = False, True
+        listener = self._listener = DirectObject()
+        for button in _BUTTONS:
+            for chord in (chord for size in range(5) for chord in combinations(_MODIFIERS, size)):
+                listener.accept("".join(chord) + button, self._events.append, [(button, True)])
+            listener.accept(f"{button}-up", self._events.append, [(button, False)])
+        listener.accept("window-event", self._follow_focus)
+        self._extension.sends(POINTER)
+        self._extension.run_at(Stage.POSTS, self._run)
+
+    def close(self) -> None:
+        """Stop watching. May be repeated."""
+        self._extension.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def _let_go(self) -> None:
+        _watched.remove(self._key)
+        self._listener.ignore_all()
+        self._picker.close()
+        self._presses.clear()
+        self._owed.clear()
+        self._hover = self._pick = None
+
+    def _follow_focus(self, window: Any) -> None:
+        properties = window.get_properties()
+        self._has_lost_focus |= self._was_focused and not properties.get_foreground()
+        self._was_focused = properties.get_foreground()
+
+    def _run(self) -> None:
+        errors: Errors = []
+        mouse, extension, self._pick = self._scene.base.mouseWatcherNode, self._extension, None
+        extension.send_owed_ends(errors)
+        if self._owed:
+            self._pay(errors)
+        is_live = bool(mouse and mouse.has_mouse()) and (
+            self._while_paused or not self._scene.paused
+        )
+        moved = False
+        if is_live and mouse is not None and (place := mouse.get_mouse()) != self._place:
+            self._place, moved = LPoint2f(place), True
+        for button, press in list(self._presses.items()):
+            if not is_live or self._has_lost_focus or not press.line[0].active:
+                self._release(button, errors, may_click=False)
+            elif moved:
+                self._drag(button, press, errors)
+        self._has_lost_focus = False
+        if self._hover is not None or is_live:
+            hovers = is_live and extension.listens_for(PointerEnter, PointerExit)
+            self._move_hover(self._picked().owner if hovers else None, errors)
+        while self._events and not extension.closed:
+            button, is_down = self._events.popleft()
+            self._release(button, errors, may_click=not is_down)
+            if is_down and is_live and (self._while_paused or not self._scene.paused):
+                self._press(button, errors)
+        self._pick = None
+        raise_first(errors)
+
+    def _picked(self) -> Pick:
+        if self._pick is None or (self._pick.owner is not None and not self._pick.owner.active):
+            base, place = self._scene.base, self._place
+            if is_on_active_widget(base.mouseWatcherNode):
+                self._picker.aim(place)
+                self._pick = NOTHING
+                return NOTHING
+            pick = self._picker.pick(place, self._hover.owner if self._hover else None)
+            self._pick = NOTHING if pick.owner and is_on_panel(base.render2d, place) else pick
+        return self._pick
+
+    def _where(self) -> tuple[LPoint3f, LVector3f, tuple[LPoint3f, LVector3f]]:
+        if self._pick is not None and (entry := self._pick.entry) is not None:
+            normal = entry.get_surface_normal(_WORLD_SPACE) if entry.has_surface_normal() else None
+            point = entry.get_surface_point(_WORLD_SPACE)
+            self._surface = LPoint3f(point), LVector3f(normal.normalized() if normal else 0)
+            self._pick = Pick(self._pick.owner, None)  # a handler may move what the entry is on
+        point, normal = self._surface
+        return LPoint3f(point), LVector3f(normal), self._picker.ray()
+
+    def _move_hover(self, owner: GameObject | None, errors: Errors) -> None:
+        hover = self._hover
+        if hover is not None and hover.owner is not owner:
+            self._hover = None
+            hover.end(errors)
+        if owner is not None and owner.active and not self._extension.closed:
+            hover = self._hover = self._hover or _Hover(self, owner)
+            hover.go_on(errors)
+
+    def _press(self, button: str, errors: Errors) -> None:
+        line, owner = [], self._picked().owner
+        while owner is not None:
+            line.append(owner)
+            parent = NodePath.get_parent(owner.node)
+            owner = self._scene.owner_of(parent) if parent else None
+        if line:
+            self._presses[button] = _Press(line, self._place, DragStart(button, *self._where()))
+            attempt(errors, self._scene.emit_up, PointerDown(button, *self._where()), line[0])
+
+    def _drag(self, button: str, press: _Press, errors: Errors) -> None:
+        if not press.is_dragging:
+            (width, height), (x, y) = self._scene.base.get_size(), self._place - press.place
+            if max(abs(x * width), abs(y * height)) / 2 < _DRAG_PIXELS:
+                return
+            press.is_dragging = True
+            attempt(errors, self._scene.emit_up, press.start, press.line[0])
+        if press.line[0].active and self._extension.listens_for(Drag):
+            self._picked()
+            attempt(errors, self._scene.emit_up, Drag(button, *self._where()), press.line[0])
+
+    def _release(self, button: str, errors: Errors, may_click: bool) -> None:
+        if (press := self._presses.pop(button, None)) is None:
+            return
+        pressed = press.line[0]
+        clicks = may_click and self._picked().owner is pressed and not press.is_dragging
+        kinds = (DragEnd, PointerUp) if press.is_dragging else (PointerUp,)
+        messages = [kind(button, *self._where()) for kind in kinds]
+        if not pressed.active and not pressed.destroyed:
+            self._owed.append((pressed, messages))
+        for message in messages:
+            if first := next((each for each in press.line if each.active), None):
+                attempt(errors, self._scene.emit_up, message, first)
+        if clicks and pressed.active:
+            attempt(errors, self._scene.emit_up, Click(button, *self._where()), pressed)
+
+    def _pay(self, errors: Errors) -> None:
+        owed, self._owed = self._owed, []
+        for game_object, messages in owed:
+            if game_object.active:
+                for message in messages:
+                    attempt(errors, self._scene.bus.emit_at, message, game_object)
+            elif not game_object.destroyed:
+                self._owed.append((game_object, messages))

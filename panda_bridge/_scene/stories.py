@@ -1,0 +1,188 @@
+"""Tells each listener the beginning, the middle and the end of something, in that order."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, ClassVar
+
+from dxmessaging import Message, TargetedMessage
+from dxmessaging.engine import Audience
+
+from .._base.errors import Errors, attempt
+from .._objects.component import MessageAwareComponent
+from .._objects.game_object import GameObject
+
+# A listener is a component or a GameObject, which has its own token, or None for all other tokens.
+
+
+def _is_gone(listener: object) -> bool:
+    if isinstance(listener, MessageAwareComponent):
+        return listener not in listener.game_object.components
+    return isinstance(listener, GameObject) and listener.destroyed
+
+
+class Narrator:
+    """What the stories of one extension share, above all the ends that are still owed."""
+
+    def __init__(self, extension: Any) -> None:
+        self.extension = extension
+        self.due: list[Story] = []
+        self.owed: Counter[object] = Counter()  # by listener, which hears nothing begin meanwhile
+
+    def pay_debts(self, errors: Errors) -> None:
+        due, self.due = self.due, []
+        for story in due:
+            attempt(errors, story._pay, errors)
+
+    def clear(self) -> None:
+        self.due.clear()
+        self.owed.clear()
+
+
+class Story:
+    """What one owner's listeners have been told of one overlap, hover or the like.
+
+    A listener that arrives late gets the beginning then, and one that is away gets the end when it
+    is back. A subclass makes the messages.
+    """
+
+    __slots__ = (
+        "_audience",
+        "_is_simple",
+        "_narrator",
+        "_refused",
+        "_told",
+        "_waiting",
+        "hears_middle",
+        "owner",
+    )
+    kinds: ClassVar[type[Message]]
+    """A class that inherits from all of the story's messages."""
+    middle_type: ClassVar[type[Message] | None] = None
+    """The class of what is sent in each frame between, if anything is."""
+
+    def __init__(self, extension: Any, owner: GameObject) -> None:
+        self._narrator: Narrator = extension._narrator
+        self.owner: GameObject = owner
+        self.hears_middle: bool = False
+        self._audience: Audience = extension.audience(self.kinds, owner)
+        self._told: dict[object, Audience] = {}  # who has had the beginning, and where it listens
+        self._refused: set[object] = set()  # whose beginning an interceptor cancelled
+        self._is_simple = False  # whether all of the audience have been told
+        self._waiting: Any = None
+
+    def beginning(self) -> TargetedMessage:
+        """The first message."""
+        raise NotImplementedError
+
+    def middle(self) -> TargetedMessage | None:
+        """This frame's message, if there is to be one."""
+        return None
+
+    def ending(self) -> TargetedMessage:
+        """The last message."""
+        raise NotImplementedError
+
+    def is_behind(self) -> bool:
+        """Whether `go_on` may have a beginning to send."""
+        return not (self._is_simple and self._audience.is_current())
+
+    def go_on(self, errors: list[BaseException]) -> None:
+        """Send the beginning to those who have not had it, and the middle to the rest."""
+        if self._is_simple and self._audience.is_current():
+            if self.hears_middle and (message := self.middle()) is not None:
+                try:
+                    self.owner._store.bus.emit_at(message, self.owner)
+                except BaseException as error:
+                    errors.append(error)
+            return
+        audience, earlier = self._refresh(), set(self._told)
+        new = {None, *audience.subjects} - earlier - self._refused
+        new = {each for each in new if each is None or each not in self._narrator.owed}
+        if new:
+            missed: set[object] = set()
+            try:
+                if not audience.emit(self.beginning(), new.__contains__, missed):
+                    self._refused |= missed
+            except BaseException as error:
+                errors.append(error)
+            self._told.update(dict.fromkeys(new - missed, audience))
+        self.hears_middle = bool(self.middle_type and issubclass(self.middle_type, audience.types))
+        self._is_simple = audience.subjects <= self._told.keys()
+        if earlier and self.hears_middle and self.owner.active and (message := self.middle()):
+            attempt(errors, audience.emit, message, earlier.__contains__, set())
+
+    def _refresh(self) -> Audience:
+        if not self._audience.is_current():
+            audience = self._audience = self._narrator.extension.audience(self.kinds, self.owner)
+            self._told = {
+                each: audience if each is None or each in audience.subjects else last
+                for each, last in self._told.items()
+                if not _is_gone(each)
+            }
+            self._refused = {each for each in self._refused if not _is_gone(each)}
+        return self._audience
+
+    def end(self, errors: list[BaseException]) -> None:
+        """Send the end to those who have had the beginning."""
+        self._narrator.owed.update(self._told.keys())
+        self._pay(errors)
+
+    def _pay(self, errors: Errors) -> None:
+        """Send the end to those who can hear it now. The rest get it when they can."""
+        narrator, owner, told = self._narrator, self.owner, self._told
+        if narrator.extension.closed:
+            return
+        paid = {each for each in told if _is_gone(owner if each is None else each)}
+        ready = {each for each in told if each not in paid and self._can_hear(each)}
+        now = None
+        if ready and not owner.destroyed:
+            now = narrator.extension.audience(self.kinds, owner)
+        # One that no longer listens at that node, which may be dead, hears it where it used to.
+        groups: dict[Audience, set[object]] = {}
+        for each in told:
+            if each in ready:
+                listens = now is not None and (each is None or each in now.subjects)
+                groups.setdefault(now if now and listens else told[each], set()).add(each)
+        for audience, group in groups.items():
+            missed: set[object] = set()
+            message = self.ending()
+            attempt(errors, audience.emit, message, group.__contains__, missed)
+            paid |= {each for each in group if each not in missed or self._can_hear(each)}
+        for each in paid:
+            del told[each]
+            narrator.owed[each] -= 1
+            if not narrator.owed[each]:
+                del narrator.owed[each]
+        if told and not (owner.active or owner.destroyed) and all(map(self._is_on_owner, told)):
+            self._waiting = narrator.extension.follow(owner, _Return(self))
+        elif told:
+            narrator.due.append(self)
+
+    def _can_hear(self, listener: object) -> bool:
+        if isinstance(listener, MessageAwareComponent | GameObject):
+            return listener.token.enabled
+        return self.owner.active
+
+    def _is_on_owner(self, listener: object) -> bool:
+        if isinstance(listener, MessageAwareComponent):
+            return listener.game_object is self.owner
+        return listener is None or listener is self.owner
+
+
+class _Return:
+    """Waits for the owner of a story whose end is owed."""
+
+    def __init__(self, story: Story) -> None:
+        self._story = story
+
+    def node_moved(self, active: bool) -> None:
+        if active:
+            self.node_removed()
+
+    def node_removed(self) -> None:
+        story = self._story
+        if story._waiting is not None:
+            story._waiting.stop()
+            story._waiting = None
+            story._narrator.due.append(story)

@@ -1,0 +1,1 @@
+"""A tower defence that is played with the mouse alone."""

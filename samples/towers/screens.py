@@ -1,0 +1,122 @@
+"""The menus and the HUD. Each is built when it is needed, and its widgets go with its node."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from direct.gui import DirectGuiGlobals
+from direct.gui.DirectButton import DirectButton
+from direct.gui.DirectFrame import DirectFrame
+from direct.interval.LerpInterval import LerpColorScaleInterval
+from panda3d.core import NodePath
+
+from dxmessaging import ANY
+from panda_bridge import MessageAwareComponent, PauseChanged, handles
+
+from ..overlay import GOLD, SHADE, WHITE, label
+from .messages import (
+    BeginLevel,
+    Chosen,
+    GoldChanged,
+    Kind,
+    LivesChanged,
+    Refused,
+    ScoreChanged,
+    WaveBegan,
+)
+
+PLAIN, LIT, PICKED = (0.17, 0.24, 0.4, 1), (0.27, 0.38, 0.6, 1), (0.75, 0.48, 0.1, 1)
+Choices = dict[str, Callable[[], object]]
+
+
+def button(
+    parent: NodePath, text: str, x: float, y: float, do: Callable[[], object]
+) -> DirectButton:
+    widget = DirectButton(
+        parent,
+        pos=(x, 0, y),
+        frameSize=(-0.24, 0.24, -0.055, 0.055),
+        frameColor=(PLAIN, LIT, LIT, PLAIN),
+        relief=DirectGuiGlobals.FLAT,
+        command=do,
+    )
+    widget.name = text.split()[0].lower()
+    label(widget, text, 0, -0.016, 0.06, centred=True)
+    return widget
+
+
+@dataclass
+class Menu(MessageAwareComponent):
+    title: str
+    remark: str
+    choices: Choices
+
+    def awake(self) -> None:
+        DirectFrame(self.node, frameSize=(-9, 9, -1, 1), frameColor=SHADE, state="normal")
+        label(self.node, self.title, 0, 0.33, 0.2, GOLD, centred=True)
+        label(self.node, self.remark, 0, 0.18, 0.06, centred=True)
+        for row, (text, action) in enumerate(self.choices.items()):
+            button(self.node, text, 0, -0.15 * row, action)
+
+
+def title_menu() -> Menu:
+    remark = "Click a stone plot to build. Drag a tower to move it."
+    return Menu("Towers", remark, {"Play": BeginLevel(1).emit, "Quit": sys.exit})
+
+
+class Hud(MessageAwareComponent):
+    def awake(self) -> None:
+        DirectFrame(self.node, frameSize=(-9, 9, 0.84, 1), frameColor=SHADE)
+        self.gold, self.lives, self.wave, self.score = (
+            label(self.node, "", x, 0.895, 0.07, colour, centred=True)
+            for x, colour in ((-1, GOLD), (-0.5, (1, 0.5, 0.5, 1)), (0.2, WHITE), (1, WHITE))
+        )
+        self.warning = self.node.attach_new_node("warning")
+        self.warning.set_transparency(1)
+        self.reason = label(self.warning, "", 0, -0.66, 0.075, (1, 0.5, 0.4, 1), centred=True)
+        self.buttons = {
+            kind: button(
+                self.node, f"{kind.name.title()} {kind.value}", x, -0.79, Chosen(kind).emit
+            )
+            for kind, x in zip(Kind, (-0.75, -0.22), strict=True)
+        }
+        button(self.node, "Pause", 0.75, -0.79, partial(self.pause, True))
+
+    def pause(self, paused: bool) -> None:
+        self.scene.paused = paused
+
+    @handles(PauseChanged)
+    def follow_pause(self, pause: PauseChanged) -> None:
+        if pause.paused:
+            choices: Choices = {"Resume": partial(self.pause, False), "Title": BeginLevel(0).emit}
+            self.scene.attach(self.node.attach_new_node("pause menu"), Menu("Paused", "", choices))
+        else:
+            for menu in self.scene.find_all("pause menu", under=self.node):
+                menu.remove_node()
+
+    @handles(Chosen)
+    def show_choice(self, chosen: Chosen) -> None:
+        for kind, widget in self.buttons.items():
+            widget["frameColor"] = PICKED if kind is chosen.kind else (PLAIN, LIT, LIT, PLAIN)
+
+    @handles(GoldChanged, source="level")
+    def show_gold(self, news: GoldChanged) -> None:
+        self.gold.text = f"Gold {news.gold}"
+
+    @handles(LivesChanged, source="level")
+    def show_lives(self, news: LivesChanged) -> None:
+        self.lives.text = f"Lives {news.lives}"
+
+    @handles(WaveBegan, source="level")
+    def show_wave(self, news: WaveBegan) -> None:
+        self.wave.text = f"Level {news.level}, wave {news.wave} of {news.waves}"
+
+    @handles(ScoreChanged, source=ANY)
+    def show_score(self, news: ScoreChanged) -> None:
+        self.score.text = f"Score {news.points}"
+
+    @handles(Refused)
+    def warn(self, refused: Refused) -> None:
+        self.reason.text = refused.reason
+        self.play_interval(LerpColorScaleInterval(self.warning, 1.5, (1, 1, 1, 0), WHITE))

@@ -1,0 +1,105 @@
+import pytest
+from panda3d.bullet import BulletRigidBodyNode, BulletSphereShape, BulletWorld
+from panda3d.core import BitMask32, CollisionNode, CollisionSphere, CollisionTraverser
+
+from dxmessaging import MessagingError
+from panda_bridge import watch_bullet, watch_collisions
+from tests.messages import Damage, Price
+
+
+@pytest.fixture(params=["traverser", "bullet"])
+def world(request):
+    return BulletWorld() if request.param == "bullet" else None
+
+
+@pytest.fixture
+def watcher(scene, world):
+    return watch_bullet(scene, world) if world else watch_collisions(scene, CollisionTraverser())
+
+
+@pytest.fixture
+def solid(world, watcher):
+    def solid(parent, x=0, bit=0):
+        node = (BulletRigidBodyNode if world else CollisionNode)("solid")
+        if world:
+            node.add_shape(BulletSphereShape(1))
+        else:
+            node.add_solid(CollisionSphere(0, 0, 0, 1))
+        node.set_into_collide_mask(BitMask32.bit(bit))
+        parent.attach_new_node(node).set_x(x)
+        if world:
+            world.attach(node)
+
+    return solid
+
+
+@pytest.fixture
+def orc(add, solid):
+    def orc(name, x, bit=0, **actions):
+        component = add(name, **actions)
+        component.node.set_x(x)
+        solid(component.node, bit=bit)
+        return component.game_object
+
+    return orc
+
+
+def test_owners_come_once_each_and_nearest_first(watcher, orc, solid, make):
+    far, near, _, masked = orc("far", 5), orc("near", -2), orc("out", 5.6), orc("masked", 3, bit=1)
+    solid(near.node, x=0.5)
+    solid(make("scenery"))
+    assert watcher.owners_within((0, 0, 0), 4.5) == [near, masked, far]
+    assert watcher.owners_within((0, 0, 0), 4.5, mask=BitMask32.bit(1)) == [masked]
+
+
+def test_it_is_where_things_are_now(watcher, world, orc, step):
+    moved, stashed, removed = orc("moved", 50), orc("stashed", 0), orc("removed", 0)
+    step()
+    moved.node.find("solid").set_x(-49)
+    if world:
+        world.do_physics(1 / 30)
+    stashed.node.stash()
+    removed.node.remove_node()
+    assert watcher.owners_within((0, 0, 0), 2) == [moved]
+    assert watcher.raycast((-9, 0, 0), (9, 0, 0)).owner is moved
+
+
+def test_a_sphere_inside_a_collider_touches_it(watcher, orc):
+    big = orc("big", 0)
+    assert watcher.owners_within((0.2, 0, 0), 0.1) == watcher.owners_within((0, 0, 0), 0) == [big]
+
+
+def test_a_blast_skips_what_an_earlier_victim_took_along(watcher, orc, log):
+    orc("a", 0, hit=lambda self: second.node.remove_node())
+    second = orc("b", 1)
+    orc("c", 2)
+    assert watcher.emit_within(Damage(), (0, 0, 0), 5) == 2
+    assert [line for line in log if "hit" in line] == ["a hit", "c hit"]
+
+
+def test_a_ray_gives_the_first_hit(watcher, orc, solid, make):
+    orc("behind", 6)
+    first = orc("first", 3, bit=1)
+    hit = watcher.raycast((0, 0, 0), (20, 0, 0))
+    assert hit.owner is first
+    assert hit.point.almost_equal((2, 0, 0), 0.01) and hit.normal.almost_equal((-1, 0, 0), 0.01)
+    assert watcher.raycast((0, 0, 0), (20, 0, 0), mask=BitMask32.bit(0)).owner.node.name == "behind"
+    assert watcher.raycast((0, 0, 0), (1, 0, 0)) is watcher.raycast((3, 0, 0), (3, 0, 0)) is None
+    solid(make("wall"), x=-3)
+    assert watcher.raycast((0, 0, 0), (-9, 0, 0)).owner is None
+
+
+def test_bad_input(watcher, make):
+    for point, radius, error in (
+        (make("orc"), 1, TypeError),
+        ((0, 0), 1, (TypeError, ValueError)),
+        ((0, 0, float("nan")), 1, ValueError),
+        ((0, 0, 0), -1, ValueError),
+    ):
+        with pytest.raises(error, match=r"point|radius"):
+            watcher.owners_within(point, radius)
+    with pytest.raises(TypeError, match="command"):
+        watcher.emit_within(Price(), (0, 0, 0), 1)
+    watcher.close()
+    with pytest.raises(MessagingError, match="closed"):
+        watcher.raycast((0, 0, 0), (1, 0, 0))
