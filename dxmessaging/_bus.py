@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
+from threading import get_ident
 from typing import Any, TypeVar, overload
 from weakref import WeakSet
 
@@ -33,6 +35,7 @@ from ._registry.plans import Calls, fixed_plan
 from ._registry.registry import PLAIN_ADDRESSES, Registry
 from ._registry.routes import Route
 from ._tracing.reasons import why_not_one_answer
+from ._tracing.tap import Tap
 from ._tracing.tracer import Tracer
 from ._tracing.traffic_log import follow_logger
 
@@ -41,6 +44,14 @@ B = TypeVar("B", bound=BroadcastMessage)
 
 _NOTHING_LEFT: Calls = []
 all_buses: WeakSet[MessageBus] = WeakSet()
+
+
+def other_buses(registry: Registry) -> list[tuple[str, Registry]]:
+    return [
+        ("the global bus" if bus is current.bus else "another bus", bus._registry)
+        for bus in list(all_buses)
+        if bus._registry is not registry
+    ]
 
 
 class MessageBus:
@@ -60,7 +71,7 @@ class MessageBus:
         self._questions = registry.routes.by_kind[Query]
         self._routes = registry.routes.by_type
         self._posts = PostQueue(registry)
-        self._tracer = Tracer(registry)
+        self._tracer = Tracer(registry, partial(other_buses, registry))
         all_buses.add(self)
 
     @property
@@ -221,15 +232,10 @@ class MessageBus:
         if not answers and default is not OMITTED:
             return default
         raise AnswerError(
-            why_not_one_answer(self._registry, self._others(), answers, stopped, query, target)
+            why_not_one_answer(
+                self._registry, other_buses(self._registry), answers, stopped, query, target
+            )
         )
-
-    def _others(self) -> list[tuple[str, Registry]]:
-        return [
-            ("the global bus" if bus is current.bus else "another bus", bus._registry)
-            for bus in list(all_buses)
-            if bus is not self
-        ]
 
     @overload
     def latest(self, message_type: type[U]) -> U | None: ...
@@ -257,7 +263,7 @@ class MessageBus:
         with self._registry.lock:
             follow_logger(tracer)
             return self._routes.get(message_type) or self._registry.routes.add(
-                message_type, self._registry, tracer.deliver if tracer.watchers else None
+                message_type, self._registry, tracer.stand_in()
             )
 
     @overload
@@ -278,13 +284,19 @@ class MessageBus:
             if address is None:
                 self._tracer.dropped(message)
                 return
-        origin = self._tracer.origin() if self._tracer.watchers else None
-        self._posts.put(Post(kind, message, address, origin), self.max_pending)
+        tap = Tap.current
+        is_outside = tap is not None and tap.thread != get_ident()
+        if not (tap and is_outside and tap.is_replay):
+            origin = self._tracer.origin() if self._tracer.watchers or tap else None
+            self._posts.put(Post(kind, message, address, origin, is_outside), self.max_pending)
 
     def flush(self) -> None:
         """Emit, in order, what was posted before this call. After an error the rest stay queued."""
         follow_logger(self._tracer)
-        for post in self._posts.take_those_so_far():
+        posts, tap = self._posts.take_those_so_far(), Tap.current
+        if tap is not None and tap.thread == get_ident():
+            posts = self._told_to(tap, posts)
+        for post in posts:
             if post.origin is not None:
                 self._tracer.resume(post.origin)
             if post.kind is UntargetedMessage:
@@ -296,6 +308,15 @@ class MessageBus:
                 self._emit_to(self._posts.listeners_of(post, key), post.message, key)
             else:
                 self.emit_from(post.message, post.address)
+
+    def _told_to(self, tap: Tap, posts: Iterator[Post]) -> Iterator[Post]:
+        tap.flushing(self, done := 0)
+        for post in posts:
+            if post.is_outside:
+                tap.came_from_outside(self, post.message, post.address)
+            yield post
+            if not post.is_outside:
+                tap.flushing(self, done := done + 1)
 
     def clear(self) -> None:
         """End every registration and drop posts and retained news. Tokens stay usable."""

@@ -9,7 +9,7 @@ from collections.abc import KeysView, Sized
 from types import MethodType
 from typing import Any
 
-from ._bus import MessageBus
+from ._bus import MessageBus, all_buses
 from ._core.addresses import (
     AddressPattern,
     AddressResolver,
@@ -17,13 +17,13 @@ from ._core.addresses import (
     RelativeAddress,
     check_address,
 )
-from ._core.callers import hide_frames, user_frame
+from ._core.callers import hide_frames, line_at, user_frame
 from ._core.errors import MessagingError
 from ._core.exports import name_exports
 from ._core.listeners import signature_of
 from ._core.messages import OMITTED, Message
 from ._core.rules import Role, choose_address
-from ._core.text import brief
+from ._core.text import brief, printable
 from ._default_bus import chosen_bus, connected, global_bus, set_global_bus
 from ._dispatch.audience import Audience
 from ._dispatch.planning import would_hear
@@ -32,6 +32,7 @@ from ._registry.bundles import Bundle, Declaration, Declarations, Own
 from ._registry.registry import PLAIN_ADDRESSES
 from ._token import MessageRegistrationToken
 from ._tracing.notes import AddressNote
+from ._tracing.tap import Tap
 
 __all__ = [
     "OMITTED",
@@ -46,14 +47,19 @@ __all__ = [
     "PatternIndex",
     "RelativeAddress",
     "Role",
+    "Tap",
     "brief",
     "check_address",
     "choose_address",
     "emit_context",
     "hide_frames",
     "in_context",
+    "line_at",
     "name_exports",
     "note_address",
+    "printable",
+    "sent_only_if_heard",
+    "set_tap",
     "signature_of",
     "user_frame",
 ]
@@ -190,6 +196,21 @@ class _ForNewEmits(MessageRegistrationToken):
 
 def _types_of(rule: Any) -> tuple[type, ...]:
     return (*rule.types, *getattr(rule, "_general_types", ()))
+
+
+def set_tap(tap: Tap | None) -> None:
+    """Show every bus's emits to one Tap, or with None to none."""
+    if tap is not None and Tap.current is not None:
+        raise MessagingError("A recording or a replay is already under way. Close it first.")
+    Tap.current = tap
+    for bus in list(all_buses):
+        with bus._registry.lock:
+            bus._registry.routes.reset()
+
+
+def sent_only_if_heard(message_type: type[Message]) -> None:
+    """Mark a class that an engine may not bother to emit. A Tap sees only those that are heard."""
+    setattr(message_type, "__dx_optional__", True)  # noqa: B010
 
 
 def note_address(bus: MessageBus, address: object) -> AddressNote:

@@ -13,7 +13,7 @@ from typing import Any, Self
 from panda3d.core import NodePath
 
 from dxmessaging import Message, MessagingError
-from dxmessaging.engine import Audience, name_exports
+from dxmessaging.engine import Audience, name_exports, sent_only_if_heard
 
 from ._base.errors import PathError, attempt, raise_first
 from ._base.patching import Patch
@@ -25,28 +25,38 @@ from ._objects.game_object import GameObject
 from ._objects.store import owner_at
 from ._scene.frame import Stage
 from ._scene.mistakes import needs_a_sender
+from ._scene.parts import open_scenes as _open_scenes
+from ._scene.picking import Pick, Picker
 from ._scene.scene import Node, Scene
+from ._scene.stepping import ButtonChange, FrameWrapper, give_buttons, take_buttons
 from ._scene.stories import Narrator, Story
 
 __all__ = [
     "Branch",
+    "ButtonChange",
     "Extension",
     "Field",
     "Follower",
     "Following",
+    "FrameWrapper",
     "GameObject",
     "MessageAwareComponent",
     "Node",
     "Patch",
     "PathError",
+    "Pick",
+    "Picker",
     "Scene",
     "Stage",
     "Story",
     "attach_all",
     "attempt",
     "fields_of",
+    "give_buttons",
+    "open_scenes",
     "raise_first",
     "sent_by_a_part",
+    "take_buttons",
 ]
 
 
@@ -234,6 +244,12 @@ class Branch:
 def sent_by_a_part(message_type: type[Message], fix: str) -> None:
     """Have a scene warn, with `fix`, of a listener for this class while no part `sends` it."""
     needs_a_sender[message_type] = fix
+    sent_only_if_heard(message_type)
+
+
+def open_scenes() -> list[Scene]:
+    """Every scene that is open, oldest first."""
+    return list(_open_scenes)
 
 
 def attach_all(

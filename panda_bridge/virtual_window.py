@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from direct.gui.DirectGuiBase import DirectGuiWidget
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import (
     FrameBufferProperties,
@@ -12,10 +13,13 @@ from panda3d.core import (
     GraphicsWindow,
     GraphicsWindowInputDevice,
     MouseAndKeyboard,
+    PythonCallbackObject,
     WindowProperties,
 )
 
 from dxmessaging import MessagingError
+
+from ._watching.leftovers import actors
 
 __all__ = ["VirtualWindow"]
 
@@ -30,7 +34,11 @@ class VirtualWindow:
         own: Any = base
         properties = WindowProperties(size=size or own.get_size(), foreground=True)
         pipes = GraphicsPipeSelection.get_global_ptr()
-        pipe = pipes.make_pipe("TinyOffscreenGraphicsPipe", "p3tinydisplay")
+        is_main = own.win is None
+        if is_main:
+            pipe, host = pipes.make_pipe("TinyOffscreenGraphicsPipe", "p3tinydisplay"), []
+        else:
+            pipe, host = own.win.get_pipe(), [own.win.get_gsg(), own.win]
         buffer: Any = pipe and own.graphicsEngine.make_output(
             pipe,
             "virtual window",
@@ -38,13 +46,13 @@ class VirtualWindow:
             FrameBufferProperties(),
             WindowProperties(size=(8, 6)),
             GraphicsPipe.BF_refuse_window,
+            *host,
         )
         if buffer is None:
             raise MessagingError(
                 "Input without a window needs Panda3D's software renderer, which did not load. "
                 "On Linux, install libx11-6."
             )
-        is_main = own.win is None
         window = (own.openMainWindow if is_main else own.openWindow)(
             props=properties,
             pipe=pipe,
@@ -59,14 +67,41 @@ class VirtualWindow:
         device: Any = self.window.get_input_device(0)
         self.device: GraphicsWindowInputDevice = device
         """What is pressed or moved on it reaches the game in the next frame."""
+        self._base, self._buffer, self._frames = own, buffer, 0
+        self._regions: dict[str, Any] = {}
+        own.addTask(self._look, "panda_bridge.virtual_window", sort=49)
         if is_main:
             own.pipe = own.pipe or pipe
-            # DirectGui says where its widgets are as it is drawn, so it is drawn, very small.
-            for camera in filter(None, (own.cam2d, own.cam2dp)):
-                buffer.make_display_region().set_camera(camera)
         elif own.mouseWatcherNode is None:
             own.setupMouse(self.window)
         else:
             source = MouseAndKeyboard(self.window, 0, "virtual")
             own.mouseWatcher.reparent_to(own.dataRoot.attach_new_node(source))
         self._pipe = pipe  # a window does not keep its pipe alive
+
+    def _look(self, task: object) -> bool:
+        """A widget takes clicks, and an Actor moves its joints, only while a camera looks at it.
+
+        Looking can double the time of a frame, so each camera waits until it is needed.
+        """
+        base, regions, self._frames = self._base, self._regions, self._frames + 1
+        searches = self._frames % 256 == 1  # for what neither DirectGui nor a scene has listed
+        if "cam2d" not in regions and (
+            DirectGuiWidget.guiDict or (searches and base.render2d.find("**/+PGItem"))
+        ):
+            self._look_through("cam2d", "cam2dp")
+        if "cam" not in regions and (
+            actors.any_made() or (searches and base.render.find("**/+Character"))
+        ):
+            self._look_through("cam")
+        self._buffer.set_active(bool(regions))
+        return True
+
+    def _look_through(self, *names: str) -> None:
+        for name in names:
+            if camera := getattr(self._base, name):
+                region = self._regions[name] = self._buffer.make_display_region()
+                region.set_camera(camera)
+                region.set_draw_callback(PythonCallbackObject(id))  # which draws nothing
+                # The engine may free a region after Python has ended, and would crash on that.
+                self._base.finalExitCallbacks.append(region.clear_draw_callback)

@@ -17,13 +17,14 @@ from dxmessaging.engine import name_exports
 from ._digest import Digest
 from ._input import Input
 from ._recorder import MessageRecorder, Sent
+from ._replay import ReplayFixture
 
 if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
 
     from panda_bridge import Scene
 
-__all__ = ["Input", "MessageRecorder", "Sent"]
+__all__ = ["Input", "MessageRecorder", "ReplayFixture", "Sent"]
 name_exports(globals())
 
 _TRACE = pytest.StashKey[Callable[[], str]]()
@@ -86,6 +87,12 @@ def dx_step(dx_base: ShowBase) -> Callable[..., None]:
 def dx_input(dx_base: ShowBase, dx_step: Callable[..., None]) -> Input:
     """A mouse and a keyboard for `dx_base`, which also gets a camera and an unseen window."""
     return Input(dx_base, dx_step)
+
+
+@pytest.fixture
+def dx_replay(dx_input: Input, dx_bus: MessageBus, request: pytest.FixtureRequest) -> ReplayFixture:
+    """`dx_replay("bug.replay")` plays a file into the game that the test has built."""
+    return ReplayFixture(request.path.parent)
 
 
 @pytest.hookimpl(hookwrapper=True)  # the old style, since every project's pytest loads this

@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from direct.showbase.ShowBase import ShowBase
     from panda3d.core import LVecBase2f, LVecBase3f, NodePath
 
-    from panda_bridge import GameObject
+    from panda_bridge import GameObject, MessageAwareComponent
 
-Place: TypeAlias = "NodePath | GameObject | str | LVecBase3f | LVecBase2f | tuple[float, ...]"
+_Thing: TypeAlias = "NodePath | GameObject | MessageAwareComponent | str"
+Place: TypeAlias = "_Thing | LVecBase3f | LVecBase2f | tuple[float, ...]"
 _DRAG_STEPS = 4
 
 

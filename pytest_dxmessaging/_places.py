@@ -6,7 +6,7 @@ from typing import Any
 
 from panda3d.core import LPoint2f, LPoint3f, LVector3f, NodePath, PGItem
 
-from panda_bridge import GameObject
+from panda_bridge import GameObject, MessageAwareComponent
 
 
 def screen_place(base: Any, where: Any) -> tuple[float, float]:
@@ -14,11 +14,13 @@ def screen_place(base: Any, where: Any) -> tuple[float, float]:
     given = where
     if isinstance(where, str):
         where = _find(base, where)
-    elif isinstance(where, GameObject):
+    elif isinstance(where, GameObject | MessageAwareComponent):
         where = where.node
     if isinstance(where, NodePath):
         if where.is_empty() or where.get_top() not in (base.render, base.render2d):
             raise ValueError(f"{given} is not in the scene, so the mouse cannot be put on it.")
+        if where.is_hidden():
+            raise ValueError(f"{given} is hidden, so the mouse cannot be put on it.")
         top = where.get_top()
         point = top.get_relative_point(where, _middle_of(where))
         where = (point.x, point.dot(LVector3f.up())) if top == base.render2d else point

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from dxmessaging.diagnostics import trace
@@ -29,7 +30,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         if options.trace:
             on_exit.callback(print, f"Saved the trace to {options.trace}")
             on_exit.callback(on_exit.enter_context(trace()).save, options.trace)
-        return _run(options)
+        return _run_with_file(options) if options.record or options.replay else _run(options)
+
+
+def _run_with_file(options: argparse.Namespace) -> int:
+    from panda_bridge.replay import ReplayDifference, ReplayError, record, replay
+
+    try:
+        session = (
+            record(options.record)
+            if options.record
+            else replay(options.replay, watch=options.watch)
+        )
+        with suppress(SystemExit), session:
+            _run(options)
+    except (ReplayDifference, ReplayError) as error:
+        print(error, file=sys.stderr)
+        return 1 if isinstance(error, ReplayDifference) else 2
+    print(session)
+    return 0
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -70,7 +89,17 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--screenshot", type=_picture, metavar="FILE", help="save a frame of play")
     parser.add_argument("--trace", type=_output, metavar="FILE", help="save a trace for Perfetto")
     parser.add_argument("--count", type=int, metavar="N", help="units in the swarm (default 3000)")
+    files = parser.add_mutually_exclusive_group()
+    files.add_argument(
+        "--record", type=_output, metavar="FILE", help="record the game for --replay"
+    )
+    files.add_argument(
+        "--replay", type=Path, metavar="FILE", help="check a recording, with no window"
+    )
+    parser.add_argument("--watch", action="store_true", help="show the replay in a window")
     options = parser.parse_args(argv)
+    if options.watch and not options.replay:
+        parser.error("--watch is for a replay: add --replay FILE")
     if options.count is None:
         options.count = 3000
     elif options.sample != "swarm":

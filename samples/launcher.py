@@ -11,6 +11,7 @@ from pathlib import Path
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import ClockObject, Filename, GraphicsPipeSelection, load_prc_file_data
 
+from dxmessaging.engine import Tap
 from panda_bridge import Inspector, MessageAwareComponent, Scene
 
 from .outcome import RoundEnded
@@ -106,7 +107,8 @@ def play(sample: Sample, autoplay: bool, screenshot: Path | None) -> int:
 
 
 def _open_window(base: ShowBase) -> bool:
-    if sys.platform not in ("win32", "darwin") and not os.environ.get("DISPLAY"):
+    has_display = sys.platform in ("win32", "darwin") or os.environ.get("DISPLAY")
+    if not has_display and not (Tap.current and Tap.current.is_replay):  # which needs none
         return False
     base.windowType = "onscreen"
     try:

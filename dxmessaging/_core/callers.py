@@ -50,3 +50,8 @@ def find_sender() -> Sender:
     code = frame.f_code
     is_method = code.co_argcount and code.co_varnames[0] == "self"
     return code, frame.f_lasti, type(frame.f_locals.get("self")) if is_method else None
+
+
+def line_at(code: CodeType, offset: int) -> int:
+    """The line of an instruction."""
+    return next((line or 0 for start, end, line in code.co_lines() if start <= offset < end), 0)

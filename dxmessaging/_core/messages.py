@@ -159,6 +159,11 @@ KINDS: dict[type[Message], str] = {
     TargetedMessage: "emit_at(target)",
     BroadcastMessage: "emit_from(source)",
 }
+_OF_A_COMPONENT: dict[type[Message], str] = {
+    UntargetedMessage: "self.emit(message)",
+    TargetedMessage: "self.send(message, target)",
+    BroadcastMessage: "self.broadcast(message)",
+}
 
 
 def kind_of(message_type: object) -> type[Message] | None:
@@ -177,14 +182,19 @@ def reject_message(message: object) -> NoReturn:
         raise TypeError(f"{name} is a Query, whose answer would be lost: write .ask(target).")
     if kind := kind_of(type(message)):
         name = type(message).__name__
-        raise TypeError(f"{name} is of the kind {kind.__name__}: send it with {KINDS[kind]}.")
+        own = _OF_A_COMPONENT[kind]
+        raise TypeError(
+            f"{name} is of the kind {kind.__name__}: send it with {KINDS[kind]}, or from a "
+            f"component with {own}."
+        )
     if isinstance(message, type) and (kind := kind_of(message)):
         name = message.__name__
         raise TypeError(f"{name} is a class: send an instance, as in {name}(...).{KINDS[kind]}.")
     raise TypeError(
         f"Expected an instance of an UntargetedMessage, TargetedMessage or BroadcastMessage "
-        f"class, not {brief(message)}. If you called the method on the class, call it on an "
-        "instance: Damage(5).emit_at(orc), not Damage.emit_at(orc)."
+        f"class, not {brief(message)}. The message comes before its address. If you called the "
+        "method on the class, call it on an instance: Damage(5).emit_at(orc), not "
+        "Damage.emit_at(orc)."
     )
 
 

@@ -104,3 +104,8 @@ def _is_small(value: object) -> bool:
             return False
         stack += found
     return True
+
+
+def printable(text: str, longest: int = 500) -> str:
+    """Text from a file or a peer, which can then neither forge a line nor drive a terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text[:longest])

@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .._core.addresses import ANY, check_address
-from .._core.messages import OMITTED, Message, TargetedMessage, is_retained
+from .._core.messages import (
+    OMITTED,
+    BroadcastMessage,
+    Message,
+    TargetedMessage,
+    is_retained,
+    kind_of,
+)
 from .._core.rules import choose_address
 from .._registry.kept import Kept
 from .._registry.plans import in_calling_order
@@ -13,6 +20,8 @@ from .._registry.registry import Account, Registry
 
 
 def kept_from(registry: Registry, message_type: type[Message], source: object) -> list[Kept]:
+    if source is OMITTED and kind_of(message_type) is BroadcastMessage:
+        raise TypeError(f"{message_type.__name__} is kept for each source: say which with source=.")
     address = choose_address(message_type, OMITTED, source)
     if not is_retained(message_type):
         raise TypeError(f"{message_type.__name__} is never kept. Put @retained on its class.")

@@ -21,6 +21,7 @@ class Post:
     message: Any
     address: object
     origin: Any  # for a tracer: where it was posted
+    is_outside: bool  # for a tap: whether that was on another thread
     number: int = 0
     # News outlives its source, so it remembers who was listening there.
     source: object = None
@@ -78,7 +79,10 @@ class PostQueue:
 
     def take_those_so_far(self) -> Iterator[Post]:
         """One at a time, so that after an error the rest stay queued."""
-        waiting, last = self.waiting, self._posted
+        return self._take_up_to(self._posted)
+
+    def _take_up_to(self, last: int) -> Iterator[Post]:
+        waiting = self.waiting
         while waiting:
             with self._registry.lock:
                 if not waiting or waiting[0].number > last:

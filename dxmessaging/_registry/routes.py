@@ -33,6 +33,7 @@ class Route:
         "ancestry",
         "general",
         "is_addressed",
+        "is_optional",
         "kind",
         "matched",
         "message_type",
@@ -51,6 +52,7 @@ class Route:
         self.ancestry = frozenset(c for c in message_type.__mro__ if issubclass(c, Message))
         self.kind = Query if issubclass(message_type, Query) else kind_of(message_type) or Message
         self.retains = is_retained(message_type)
+        self.is_optional = hasattr(message_type, "__dx_optional__")  # sent only if it is heard
         self.is_addressed = self.kind is not UntargetedMessage
         self.registry = registry
         self.tracer = tracer  # while the bus is watched, it takes each emit

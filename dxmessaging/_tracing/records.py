@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from os.path import basename
 
-from .._core.callers import Sender
+from .._core.callers import Sender, line_at
 from .._core.messages import Message, TargetedMessage
 from .notes import AddressNote
 
@@ -51,6 +51,7 @@ class EmitRecord:
         "omitted",
         "outcome",
         "posted",
+        "reasons",
         "retained",
         "started",
         "thread",
@@ -60,6 +61,7 @@ class EmitRecord:
     address: str
     posted: bool
     retained: bool
+    reasons: tuple[str, ...]
     depth: int
     thread: int
     started: float
@@ -86,8 +88,7 @@ class EmitRecord:
     @property
     def line(self) -> int:
         """The sender's line."""
-        code, offset, _ = self._sender
-        return next((line or 0 for start, end, line in code.co_lines() if start <= offset < end), 0)
+        return line_at(*self._sender[:2])
 
     def walk(self) -> Iterator[EmitRecord]:
         """This emit and all that it caused, each cause before its effects."""
@@ -126,6 +127,7 @@ class EmitRecord:
             depth, item = stack.pop()
             if isinstance(item, EmitRecord):
                 text = item.sending + ("" if item.outcome == "delivered" else f": {item.ending}")
+                stack += [(depth + 1, f"- {reason}") for reason in reversed(item.reasons)]
                 if item.omitted:
                     stack.append((depth + 1, f"... and {item.omitted:,} more"))
                 stack += [(depth + 1, call) for call in reversed(item.calls)]

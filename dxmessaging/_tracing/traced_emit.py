@@ -35,6 +35,7 @@ class TracedEmit(EmitRecord):
         self.thread = get_ident()
         self.outcome = "unheard"
         self.calls = []
+        self.reasons = ()
         self.duration = 0.0
         self.omitted = self.hops = 0
         self.size = 1

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import logging
+import sys
 import threading
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from .._core.callers import Sender, find_sender
+from .._core.callers import Sender, find_sender, user_frame
+from .._core.rules import ACCEPT_ALL
 from .._core.text import brief
 from .._dispatch.delivery import CANCELLED, deliver
+from .._dispatch.planning import lineup
 from .._registry.plans import Plan
-from .._registry.registry import Registry
+from .._registry.registry import PLAIN_ADDRESSES, Registry
+from .._registry.routes import Deliver
 from .notes import AddressNote
+from .reasons import reasons
 from .records import CallRecord
+from .tap import Tap
 from .traced_emit import TracedEmit
 
 logger = logging.getLogger("dxmessaging")
@@ -33,6 +39,9 @@ class Watcher:
 
     began: Callable[[TracedEmit], None] | None = None
     """Given an emit that is about to run its listeners."""
+
+    wants_reasons: Callable[[TracedEmit], bool] | None = None
+    """Asked of an emit that nobody has heard."""
 
     def ended(self, record: TracedEmit) -> None:
         """An emit has finished."""
@@ -56,9 +65,11 @@ class _Thread(threading.local):
 class Tracer:
     """Stands in front of `deliver` while a bus has watchers, and tells them of each emit."""
 
-    def __init__(self, registry: Registry) -> None:
+    def __init__(
+        self, registry: Registry, others: Callable[[], list[tuple[str, Registry]]]
+    ) -> None:
         self.watchers: tuple[Watcher, ...] = ()
-        self._registry = registry
+        self._registry, self._others = registry, others
         self._thread = _Thread()
 
     def watch(self, watcher: Watcher, watching: bool) -> None:
@@ -69,6 +80,35 @@ class Tracer:
             if bool(before) != bool(self.watchers):
                 self._registry.routes.reset()
 
+    def stand_in(self) -> Deliver | None:
+        """What must take each emit, if anything must."""
+        return self._tapped if Tap.current else self.deliver if self.watchers else None
+
+    def _tapped(self, plan: Plan, message: Any, key: object, answers: Any) -> object:
+        tap, resolver, thread = Tap.current, self._registry.resolver, self._thread.progress
+        inner: Deliver = self.deliver if self.watchers else deliver
+        origin = thread.flushing
+        if not self.watchers:
+            thread.flushing = None
+        if tap is None or tap.thread != threading.get_ident():
+            if tap is not None and resolver is not PLAIN_ADDRESSES:
+                tap.emitting_elsewhere(message)
+            return inner(plan, message, key, answers)
+        if plan.key is not None:
+            key = plan.key
+        if not plan.route.is_optional or _is_wanted(plan, message, key):
+            address = "" if key is None else resolver.describe(key)
+            if origin is None:
+                frame = user_frame(sys._getframe(2))
+                tap.emitting(message, address, frame.f_code, frame.f_lasti)
+            else:
+                tap.emitting(message, address, *origin.sender[:2])
+        tap.depth += 1
+        try:
+            return inner(plan, message, key, answers)
+        finally:
+            tap.depth -= 1
+
     def origin(self) -> Origin:
         """Where the post that is being made comes from."""
         running = self._thread.progress.running
@@ -76,7 +116,7 @@ class Tracer:
 
     def resume(self, origin: Origin) -> None:
         """Credit this thread's next emit to the place where it was posted."""
-        if self.watchers:
+        if self.watchers or Tap.current:
             self._thread.progress.flushing = origin
 
     def deliver(self, plan: Plan | None, message: Any, key: object, answers: Any = None) -> object:
@@ -91,9 +131,8 @@ class Tracer:
         if plan is None or key is None:
             record.address, record._note = "" if plan else "a removed node", None
         else:
-            record._note = AddressNote(
-                key if plan.key is None else plan.key, self._registry.resolver
-            )
+            key = key if plan.key is None else plan.key
+            record._note = AddressNote(key, self._registry.resolver)
             record.address = record._note.text
         record.retained = plan is not None and not plan.is_new
         if parent is not None and cause is not None:
@@ -118,10 +157,25 @@ class Tracer:
             record.duration = perf_counter() - started
             thread.running = outer
             for watcher in self.watchers:
+                wanted = watcher.wants_reasons
+                if wanted and record.outcome == "unheard" and not record.reasons and wanted(record):
+                    record.reasons = (
+                        *reasons(self._registry, type(message), key, self._others())[1],
+                    )
                 watcher.ended(record)
 
     def dropped(self, message: object) -> None:
         if self.watchers:
             self.deliver(None, message, None)
+        self._thread.progress.flushing = None
         if logger.isEnabledFor(logging.INFO):
             logger.info("%s was sent to a removed node, and dropped", brief(message))
+
+
+def _is_wanted(plan: Plan, message: object, key: object) -> bool:
+    """By more than an accept-all listener, which a test may add to a game that had none."""
+    if plan.receivers is None:
+        interceptors, receivers = lineup(plan.route, plan, key, message)
+    else:
+        interceptors, receivers = plan.interceptors, plan.receivers
+    return any(entry.rule.role is not ACCEPT_ALL for entry in interceptors + receivers)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._bus import MessageBus
+from .._bus import MessageBus, other_buses
 from .._core.addresses import check_address
 from .._core.messages import OMITTED, Message, TargetedMessage, kind_of
 from .._core.rules import choose_address
@@ -56,7 +56,7 @@ def explain(
             return Explanation(f"{title} at a removed node", Listing(), (miss,))
         word = "at" if kind is TargetedMessage else "from"
         title = f"{title} {word} {registry.resolver.describe(key)}"
-    running, misses = reasons(registry, cls, key, bus._others())
+    running, misses = reasons(registry, cls, key, other_buses(registry))
     kept = registry.news.get(cls, key)
     return Explanation(
         title, listing_of(running, registry), (*misses,), brief(kept.message) if kept else None

@@ -140,15 +140,19 @@ def trace(
     *,
     limit: int = 100_000,
     on_emit: Callable[[EmitRecord], object] | None = None,
+    reasons: bool | Callable[[EmitRecord], bool] = False,
 ) -> Recording:
     """Start recording a bus, by default the global one. What is delivered does not change.
 
     Past `limit` records of emits and listener calls, the oldest trees are dropped. `on_emit` is
-    given each emit's record as that emit ends.
+    given each emit's record as that emit ends. `reasons` has `explain`'s near misses noted for each
+    unheard emit, or for those that it returns True for, which takes a look at every registration.
     """
     if not isinstance(limit, int) or limit < 1:
         raise ValueError(f"limit must be a whole number above 0, not {limit!r}.")
     bus = chosen_bus(bus)
     collector = _Collector(limit, on_emit)
+    if reasons:
+        collector.wants_reasons = reasons if callable(reasons) else lambda record: True
     bus._tracer.watch(collector, True)
     return Recording(bus, collector)

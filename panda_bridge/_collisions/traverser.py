@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from types import NoneType
 from typing import Any, ClassVar
 
 from panda3d.core import (
@@ -12,7 +13,8 @@ from panda3d.core import (
     CollisionHandlerPhysical,
     CollisionHandlerQueue,
     CollisionNode,
-    CollisionSegment,
+    CollisionPlane,
+    CollisionRay,
     CollisionSolid,
     CollisionSphere,
     CollisionTraverser,
@@ -112,11 +114,17 @@ class _Traverser(Physics):
     def along(
         self, root: NodePath, start: LPoint3f, end: LPoint3f, mask: BitMask32 | None
     ) -> Iterable[tuple[NodePath, LPoint3f, LVector3f]]:
-        queue = self._probe(root, CollisionSegment(start, end), mask)
+        # A ray, since the engine's segment may give the far side of a box.
+        way, reach = (end - start).normalized(), (end - start).length()
+        queue = self._probe(root, CollisionRay(start, way), mask)
         queue.sort_entries()
         for entry in queue.get_entries():
             for point, normal, _ in _contact(entry):
-                yield entry.get_into_node_path(), point, normal
+                if (distance := (point - start).dot(way)) > reach:
+                    return
+                is_flat = isinstance(entry.get_into(), CollisionPlane | NoneType)
+                if is_flat or (distance > 1e-5 and normal.dot(way) < 0):  # or it began inside
+                    yield entry.get_into_node_path(), point, normal
 
     def _probe(
         self, root: NodePath, solid: CollisionSolid, mask: BitMask32 | None

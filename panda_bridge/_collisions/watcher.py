@@ -72,7 +72,7 @@ class CollisionWatcher:
         return sent
 
     def raycast(self, start: Point, end: Point, *, mask: BitMask32 | None = None) -> RayHit | None:
-        """The first collider on the way from one point to another, or None."""
+        """The first collider on the way from one point to another, not one that it starts in."""
         first, last = self._point(start), self._point(end)
         hits = (
             self._physics.along(self._scene.base.render, first, last, mask) if first != last else ()

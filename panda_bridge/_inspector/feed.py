@@ -6,14 +6,18 @@ import re
 from collections import deque
 from dataclasses import dataclass
 from functools import partial
+from os.path import basename
+from textwrap import wrap
+from time import perf_counter
 
 from dxmessaging.diagnostics import CallRecord, EmitRecord
 
-from .rows import ACCENT, BAD, DIM, TEXT, WARN, Row
+from .rows import ACCENT, BAD, DIM, TEXT, WARN, Colour, Row
 
 _MOST_LINES = 200
 _MOST_RECENT = 2000
 _QUIET_SECONDS = 1.0  # a message that comes back after this long starts a new line
+_SHARE_FOR_REASONS = 0.05  # of the time, since finding them looks at every registration
 _COLOURS = {"delivered": TEXT, "unheard": DIM, "cancelled": WARN}
 
 
@@ -23,21 +27,48 @@ class _Line:
     root: EmitRecord
     count: int = 0
     many_addresses: bool = False
+    explained: EmitRecord | None = None  # the latest whose reasons were found
 
 
 class Feed:
     def __init__(self) -> None:
-        self.paused = False
+        self.frozen = self.breaks = False
         self.filter = ""
+        self.clear()
+
+    def clear(self) -> None:
+        self.remark = ""  # why the game is held
+        self._asked: EmitRecord | None = None
+        self._next_reasons = 0.0
+        self._breaking: tuple[_Line, EmitRecord] | None = None
         self._lines: list[_Line] = []
         self._merging: dict[tuple[type, str, str], _Line] = {}
         self._recent: deque[tuple[_Line, EmitRecord]] = deque(maxlen=_MOST_RECENT)
         self._awaiting_root: dict[_Line, None] = {}
         self._selected: tuple[_Line, EmitRecord, EmitRecord] | None = None
 
-    def add(self, record: EmitRecord) -> None:
-        if self.paused:
-            return
+    @property
+    def chosen(self) -> EmitRecord | None:
+        return self._selected[1] if self._selected else None
+
+    def _is_match(self, record: EmitRecord) -> bool:
+        return self.filter.strip().casefold() in f"{record.title} {record.sender}".casefold()
+
+    def wants_reasons(self, record: EmitRecord) -> bool:
+        line = self._merging.get((record.message_type, record.sender, record.outcome))
+        known = line and line.explained
+        is_due = not known or record.started - known.started > _QUIET_SECONDS
+        if (is_due and perf_counter() >= self._next_reasons and not self.frozen) or (
+            self.breaks and self._breaking is None and self._is_match(record)
+        ):
+            self._asked = record
+        return self._asked is record
+
+    def add(self, record: EmitRecord, may_break: bool) -> bool:
+        """Returns whether the game should be held."""
+        breaks = self.breaks and may_break and self._is_match(record)
+        if self.frozen and not breaks and self._breaking is None:
+            return False
         key = (record.message_type, record.sender, record.outcome)
         line = self._merging.get(key)
         if line is None or record.started - line.latest.started > _QUIET_SECONDS:
@@ -51,15 +82,25 @@ class Feed:
             line.many_addresses = True
         line.latest = line.root = record
         line.count += 1
+        if self._asked is record:
+            line.explained, now = record, perf_counter()
+            spent = now - record.started - record.duration
+            # A small scene may find them all at once, and a large one has to wait.
+            self._next_reasons = max(self._next_reasons, now - 2) + spent / _SHARE_FOR_REASONS
+        if breaks:
+            self._breaking = line, record
         self._recent.append((line, record))
         self._awaiting_root[line] = None
         if not record.depth:  # an emit ends after all those inside it
             while self._awaiting_root:
                 self._awaiting_root.popitem()[0].root = record
+            if self._breaking is not None:
+                self._selected, self._breaking = (*self._breaking, record), None
+        return breaks
 
     def rows(self) -> list[Row]:
         """Newest first. Of a line that a filter matches only in part, the latest emits count."""
-        wanted = self.filter.casefold()
+        wanted = self.filter.strip().casefold()
         parts: dict[_Line, list[EmitRecord]] = {}
         for line, record in self._recent.copy() if wanted else ():
             if line.many_addresses and wanted in record.title.casefold():
@@ -91,10 +132,11 @@ class Feed:
         self._selected = (line, record, root)
 
     def causes(self) -> list[Row]:
+        rows = [row for text in self.remark.splitlines() for row in _wrapped(text, WARN)]
         if self._selected is None:
-            return [Row("Click a message above.", colour=DIM)]
-        _, chosen, root = self._selected
-        rows: list[Row] = []
+            return rows or [Row("Click a message above.", colour=DIM)]
+        line, chosen, root = self._selected
+        rows += _details(chosen, line.explained)
         stack: list[tuple[EmitRecord | CallRecord, int]] = [(root, 0)]
         while stack and len(rows) < 1000:
             item, depth = stack.pop()
@@ -110,6 +152,24 @@ class Feed:
                 rows.append(Row(text, f"{item.duration * 1000:.2f} ms", ACCENT, indent=depth))
                 stack += [(emit, depth + 1) for emit in reversed(item.emits)]
         return rows
+
+
+def _wrapped(text: str, colour: Colour, indent: int = 0) -> list[Row]:
+    return [Row(part, colour=colour, indent=indent) for part in wrap(text, 50 - 2 * indent)]
+
+
+def _details(record: EmitRecord, explained: EmitRecord | None) -> list[Row]:
+    rows = _wrapped(f"Sent by {record.sender} ({basename(record.file)}:{record.line})", TEXT)
+    rows += _wrapped(record.title[len(record.message) :].strip(), TEXT)
+    if record.outcome == "unheard":
+        if record.reasons or explained is None or explained.address == record.address:
+            explained = record if record.reasons else explained
+        else:
+            rows += _wrapped(f"A like one, at {explained.address}:", DIM)
+        reasons = explained.reasons if explained else ("The next one will bring the reasons.",)
+        for reason in reasons or ("Nothing listens for it, there or nearby.",):
+            rows += _wrapped(reason, WARN, 1)
+    return rows
 
 
 def _title(record: EmitRecord, many_addresses: bool = False) -> str:

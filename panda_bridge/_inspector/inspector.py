@@ -1,46 +1,74 @@
-"""The inspector's switch."""
+"""The inspector's switch, and its hold on the frame."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from direct.showbase.DirectObject import DirectObject
+from panda3d.core import GraphicsWindow
 
-from ..extension import Extension, GameObject, Scene
+from ..extension import Extension, FrameWrapper, GameObject, Scene
+from .feed import Feed
+from .hands import Hands
+from .pace import Pace
+from .tree import Tree
+from .view import View
 
-if TYPE_CHECKING:
-    from .view import View
+inspectors: dict[Inspector, None] = {}
 
 
 class Inspector:
     """An overlay of a scene's GameObjects and messages, which `key` opens and hides.
 
-    While hidden it costs nothing. It closes with its scene.
+    It can hold the whole game. The game sees none of its use. It closes with its scene.
     """
 
     def __init__(self, scene: Scene, key: str = "f1") -> None:
-        from .tree import Tree  # here, so that a game without one never loads these
-
         self._scene, self._key = scene, key
         self._extension = Extension(scene, self._let_go)
-        self._tree = Tree(scene, self._extension)
+        self._tree, self._feed = Tree(scene, self._extension), Feed()
+        self._pace, self._hands = Pace(scene.base), Hands()
         self._view: View | None = None
         self._listener = DirectObject()
-        self._listener.accept(key, self.toggle)
+        self._listener.accept(key, self.toggle)  # for a chord, or an event of the game's own
+        self._wrapper = FrameWrapper(self._run_frame, outermost=True)
+        inspectors[self] = None
+
+    def _window(self) -> GraphicsWindow | None:
+        window = self._scene.base.win
+        return window if isinstance(window, GraphicsWindow) and window.has_pointer(0) else None
+
+    def _run_frame(self, step: Callable[[], None]) -> None:
+        pace, view = self._pace, self._view
+        if (window := self._window()) is not None:
+            keys = {"f5": view.pause, "f6": view.step} if view else {}
+            self._hands.read(window, {**keys, self._key: self.toggle}, view, pace.paused)
+            if window.is_closed():
+                pace.reset()  # the game must hear of that
+        due = pace.frames_due()
+        if not due and self._view is not None:
+            self._view.tick()
+            pace.draw_held_frame()
+        for turn in range(due):
+            if not (turn and pace.paused):
+                if window is not None:
+                    self._hands.hand_over(window)
+                step()
 
     @property
     def visible(self) -> bool:
-        """Whether it is open. Set it to open or hide it."""
+        """Whether it is open. Set it to open or hide it. Hiding it lets the game run."""
         return self._view is not None
 
     @visible.setter
     def visible(self, visible: bool) -> None:
         if visible and self._view is None:
-            from .view import View
-
-            self._view = View(self._scene, self._tree, self._key, self.toggle)
+            self._view = View(self._scene, self._tree, self._feed, self._pace)
+            if (window := self._window()) is not None:
+                self._hands.note_pointer(window)
         elif not visible and self._view is not None:
             view, self._view = self._view, None
+            self._pace.reset()
             view.close()
 
     @property
@@ -52,9 +80,46 @@ class Inspector:
     def selected(self, game_object: GameObject | None) -> None:
         if not isinstance(game_object, GameObject | None):
             raise TypeError(f"Select a GameObject, from scene.game_object(), not {game_object!r}.")
-        self._tree.selected = game_object
+        self._tree.reveal(game_object)
         if self._view is not None:
             self._view.refresh()
+
+    @property
+    def paused(self) -> bool:
+        """While True, it is open and `taskMgr.step()` only draws. That is not `scene.paused`."""
+        return self._pace.paused
+
+    @paused.setter
+    def paused(self, paused: bool) -> None:
+        self.visible |= bool(paused)
+        self._pace.paused = bool(paused)
+
+    def step(self) -> None:
+        """Pause, and let one more frame run."""
+        self.paused = True
+        self._pace.steps += 1
+
+    @property
+    def speed(self) -> float:
+        """How fast the whole game runs while it is open, from 0.01 to 16."""
+        return self._pace.speed
+
+    @speed.setter
+    def speed(self, speed: float) -> None:
+        if not isinstance(speed, int | float) or not 0.01 <= speed <= 16:
+            raise ValueError(f"speed must be from 0.01 to 16, not {speed!r}. To stop, set paused.")
+        self.visible |= speed != 1
+        self._pace.speed = speed
+
+    def break_on(self, text: str | None) -> None:
+        """Open it with this filter, and pause after a frame with a match. None ends that."""
+        if not isinstance(text, str | None):
+            raise TypeError(f"Give the filter as text, such as 'Damage', not {text!r}.")
+        self.visible |= text is not None
+        self._feed.filter, self._feed.breaks = text or "", text is not None
+
+    def _say(self, remark: str) -> None:
+        self._feed.remark = remark
 
     def toggle(self) -> None:
         """Open it, or hide it."""
@@ -68,3 +133,7 @@ class Inspector:
     def _let_go(self) -> None:
         self.visible = False
         self._listener.ignore_all()
+        self._wrapper.close()
+        inspectors.pop(self, None)
+        if (window := self._window()) is not None:
+            self._hands.hand_over(window)

@@ -6,6 +6,8 @@ import weakref
 from collections.abc import Iterator
 from functools import partial
 
+from panda3d.core import NodePath
+
 from dxmessaging.diagnostics import RegistrationInfo, registrations
 from dxmessaging.engine import brief
 
@@ -20,27 +22,44 @@ class Tree:
         self._scene, self._extension = scene, extension
         self._toggled: set[int] = set()  # the keys of branches that the user opened or closed
         self._selected: weakref.ref[GameObject] | None = None
+        self.is_lost = False
 
     @property
     def selected(self) -> GameObject | None:
         game_object = self._selected() if self._selected else None
         return None if game_object is None or game_object.destroyed else game_object
 
-    @selected.setter
-    def selected(self, game_object: GameObject | None) -> None:
+    def reveal(self, game_object: GameObject | None) -> None:
+        """Select it, and have the list come to it."""
         self._selected = None if game_object is None else weakref.ref(game_object)
+        self.is_lost = game_object is not None
+
+    def place_of_selected(self) -> int:
+        """Its row, once the branches above it are open."""
+        self.is_lost, game_object = False, self.selected
+        above = (
+            set(map(hash, NodePath.get_ancestors(game_object.node)[1:])) if game_object else set()
+        )
+        lines = self._lines(above)
+        return next((n for n, line in enumerate(lines) if line[0].game_object is game_object), 0)
 
     def rows(self, first: int, count: int) -> tuple[list[Row], int]:
         """Some rows, and how many there are. Only those asked for are worded."""
+        lines = self._lines(set())
+        return [self._row(*line) for line in lines[first : first + count]], len(lines)
+
+    def _lines(self, to_open: set[int]) -> list[tuple[Branch, int, bool]]:
         stack = [(top, 0, top.is_root) for top in reversed(self._extension.tops())]
         lines = []
         while stack:
             branch, depth, rooted = line = stack.pop()
             if branch.game_object or len(branch):
                 lines.append(line)
+            if to_open and hash(branch.node) in to_open and not self._is_open(branch, depth):
+                self._toggled ^= {hash(branch.node)}
             if len(branch) and self._is_open(branch, depth):
                 stack += [(child, depth + 1, rooted or child.is_root) for child in branch][::-1]
-        return [self._row(*line) for line in lines[first : first + count]], len(lines)
+        return lines
 
     def _is_open(self, branch: Branch, depth: int) -> bool:
         by_default = depth == 0 or len(branch) <= _LARGEST_OPEN_BRANCH
@@ -72,7 +91,7 @@ class Tree:
     def details(self) -> list[Row]:
         game_object = self.selected
         if game_object is None:
-            return [Row("Click a GameObject above.", colour=DIM)]
+            return [Row("Click a GameObject, above or in the game.", colour=DIM)]
         rows = [Row(str(game_object.node), colour=ACCENT)]
         own: set[RegistrationInfo] = set()
         for component in game_object.components:

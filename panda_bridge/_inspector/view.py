@@ -1,59 +1,109 @@
-"""The open inspector: its panels, and the trace that fills them."""
+"""The open inspector: its panel, and the trace that fills it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from panda3d.core import ClockObject, ModelNode, PGItem
+from panda3d.core import ClockObject, LPoint2f, ModelNode, TransparencyAttrib
 
 from dxmessaging.diagnostics import EmitRecord, trace
 
-from ..extension import Extension, Scene, Stage
+from ..extension import ButtonChange, Extension, Picker, Scene, Stage
 from .feed import Feed
 from .guard import harmless
 from .highlight import Highlight
+from .pace import SPEEDS, Pace
 from .rows import DIM, Row
 from .statistics import Statistics
 from .tree import Tree
-from .widgets import WIDTH, Section, panel, place, switch, text_field, whole
+from .widgets import HEADER_HEIGHT, ROW_HEIGHT, WIDTH, Header, Section, place, whole
 
-_SECONDS_BETWEEN_REFRESHES = 0.05  # one section at a time, so that no frame pays for all
+_FRAMES_BETWEEN_REFRESHES = 3  # one section at a time, so that no frame pays for all
+_HEIGHT = 720
 
 
 class View:
-    def __init__(self, scene: Scene, tree: Tree, key: str, close: Callable[[], None]) -> None:
+    def __init__(self, scene: Scene, tree: Tree, feed: Feed, pace: Pace) -> None:
         self._extension = Extension(scene, self._let_go)
-        self._scene, self._tree = scene, tree
+        self._scene, self._tree, self._feed, self._pace = scene, tree, feed, pace
         self._clock = ClockObject.get_global_clock()
+        self.is_typing = self._is_folded = False
+        self._clicks_select = True
         self._root = scene.base.aspect2d.attach_new_node(ModelNode("inspector"))
         self._root.node().set_preserve_transform(ModelNode.PT_no_touch)
         self._root.set_bin("gui-popup", 1)
-        self._root.set_scale(2 / 720)
-        self._feed, self._highlight = Feed(), Highlight(scene.base, self._root)
+        self._root.set_transparency(TransparencyAttrib.M_alpha)
+        self._highlight = Highlight(scene.base, self._root.attach_new_node("highlight holder"))
         self._statistics = Statistics(self._clock.frame_time, len(scene.detached()))
-        left, right = self._panels = (panel(self._root), panel(self._root))
+        panel = self._panel = self._root.attach_new_node("panel")
         self._sections = [
-            Section(left, "Scene", 0, 19, tree.rows, self.refresh),
-            Section(left, "Selected", 376, 17, whole(self._details), self.refresh),
-            Section(right, "Messages", 0, 15, whole(self._feed.rows), self.refresh),
-            Section(right, "Cause and effect", 304, 9, whole(self._feed.causes), self.refresh),
-            Section(right, "Statistics", 500, 10, whole(self._health), self.refresh),
+            Section(panel, "Scene", 8, tree.rows),
+            Section(panel, "Selected", 7, whole(self._details)),
+            Section(panel, "Messages", 7, whole(feed.rows)),
+            Section(panel, "Cause and effect", 9, whole(feed.causes)),
+            Section(panel, "Statistics", 8, whole(self._health)),
         ]
-        header = self._sections[2].header
-        switch(header, 306, ("Pause", "Resume"), self._pause)
-        field = text_field(header, 136, "Filter", self._filter)
-        # While it has the focus, the field takes every key.
-        field.bind(
-            f"{PGItem.get_press_prefix()}{key}-",
-            lambda event: close() if field.guiItem.get_focus() else None,
-        )
-        field.bind(
-            f"{PGItem.get_press_prefix()}escape-", lambda event: field.guiItem.set_focus(False)
-        )
+        self._toolbar = Header(panel)
+        self._add_buttons(self._toolbar, self._sections[2].header)
         self._turn = 0
-        self._refreshed = self._clock.frame_time
-        self._recording = trace(scene.bus, limit=1, on_emit=self._see)
-        self._extension.run_at(Stage.DESTROY, self._tick)
+        self._shown_cause: object = None
+        self._recording = trace(scene.bus, limit=1, on_emit=self._see, reasons=feed.wants_reasons)
+        self._extension.run_at(Stage.DESTROY, self.tick)
+        self._arrange()
+        self.tick()
+
+    def _add_buttons(self, tools: Header, messages: Header) -> None:
+        pace, feed = self._pace, self._feed
+
+        def flip(owner: object, name: str) -> None:
+            setattr(owner, name, not getattr(owner, name))
+
+        def mouse() -> tuple[str, bool]:
+            return f"Mouse {'selects' if self._clicks_select else 'plays'}", False
+
+        def typed() -> tuple[str, bool]:
+            return feed.filter[-13:] + "|" * self.is_typing or "Filter", self.is_typing
+
+        for header, left, width, face, click in (
+            (
+                tools,
+                3,
+                70,
+                lambda: (f"{'Run' if pace.paused else 'Pause'} F5", pace.paused),
+                self.pause,
+            ),
+            (tools, 76, 60, lambda: ("Step F6", False), self.step),
+            (tools, 139, 48, lambda: (f"{pace.speed:g}x", pace.speed != 1), self._change_speed),
+            (tools, 190, 98, mouse, lambda: flip(self, "_clicks_select")),
+            (tools, 291, 46, lambda: ("Open" if self._is_folded else "Fold", False), self._fold),
+            (messages, 110, 122, typed, lambda: flip(self, "is_typing")),
+            (messages, 235, 48, lambda: ("Break", feed.breaks), lambda: flip(feed, "breaks")),
+            (messages, 286, 51, lambda: ("Freeze", feed.frozen), lambda: flip(feed, "frozen")),
+        ):
+            header.add_button(left, width, face, click)
+
+    def pause(self) -> None:
+        self._pace.paused = not self._pace.paused
+        self._feed.remark = ""
+        self.refresh()
+
+    def step(self) -> None:
+        self._pace.paused, self._pace.steps = True, self._pace.steps + 1
+
+    def _change_speed(self) -> None:
+        now = SPEEDS.index(self._pace.speed) if self._pace.speed in SPEEDS else -1
+        self._pace.speed = SPEEDS[(now + 1) % len(SPEEDS)]
+
+    def _fold(self) -> None:
+        self._is_folded = not self._is_folded
+
+    def _arrange(self) -> None:
+        sections = self._sections
+        lines = (_HEIGHT - HEADER_HEIGHT * (len(sections) + 1)) // ROW_HEIGHT
+        shares = [section.share * (section.is_open and not self._is_folded) for section in sections]
+        top = 0.0 if self._is_folded else HEADER_HEIGHT
+        for section, share in zip(sections, shares, strict=True):
+            section.arrange(top, share and lines * share // sum(shares))
+            top += 0 if self._is_folded else section.height
+        self._bottom = max(top, HEADER_HEIGHT)
         self.refresh()
 
     def close(self) -> None:
@@ -61,31 +111,91 @@ class View:
 
     def _let_go(self) -> None:
         self._recording.stop()
+        self._feed.clear()
         self._highlight.follow(None)
-        for frame in self._panels:
-            frame.destroy()
         self._root.remove_node()
+
+    def _on_panel(self, where: LPoint2f) -> tuple[float, float]:
+        base, scale = self._scene.base, self._root.get_sx()
+        return (where.x - 1) * base.a2dRight / scale + WIDTH, (1 - where.y) * base.a2dTop / scale
+
+    def covers(self, where: LPoint2f) -> bool:
+        x, y = self._on_panel(where)
+        return x >= 0 and y < self._bottom
+
+    def press(self, button: str, where: LPoint2f) -> bool:
+        """Returns whether it has taken that from the game."""
+        if self.covers(where):
+            self._press_panel(button, *self._on_panel(where))
+            return True
+        self.is_typing = False
+        if button != "mouse1" or not (self._clicks_select or self._pace.paused):
+            return False
+        picker = Picker(self._scene)
+        # The game's own menus stay usable. Which one the mouse is on is known only while it runs.
+        is_on_widget = not self._pace.paused and picker.is_on_widget(where)
+        if not is_on_widget:
+            self._tree.reveal(picker.pick(where, through_widgets=True).owner)
+            self.refresh()
+        picker.close()
+        return not is_on_widget
+
+    @harmless
+    def _press_panel(self, button: str, x: float, y: float) -> None:
+        section = next((s for s in self._sections if y < s.top + s.height), self._sections[-1])
+        if button == "mouse1":
+            was_typing = self.is_typing
+            if y < HEADER_HEIGHT:
+                self._toolbar.click(x)
+            else:
+                section.click(x, y - section.top)
+            self.is_typing &= not was_typing
+            self._arrange()
+        elif button in ("wheel_up", "wheel_down"):
+            section.scroll(-3 if button == "wheel_up" else 3)
+            section.refresh()
+
+    def type(self, change: ButtonChange) -> None:
+        action, button, _ = change
+        if action == "type" and button.isprintable():
+            self._feed.filter += button
+        elif action == "down" and button == "backspace":
+            self._feed.filter = self._feed.filter[:-1]
+        elif action == "down" and button in ("escape", "enter"):
+            self.is_typing = False
+        self._sections[2].refresh()
 
     @harmless
     def refresh(self) -> None:
+        self._toolbar.refresh()
+        if self._tree.is_lost:
+            self._sections[0].scroll_to(self._tree.place_of_selected())
         for section in self._sections:
             section.refresh()
         self._highlight.follow(self._tree.selected)
 
     @harmless
     def _see(self, record: EmitRecord) -> None:
-        self._feed.add(record)
         self._statistics.add(record)
+        if self._feed.add(record, may_break=not self._pace.paused):
+            self._pace.paused = True
 
     @harmless
-    def _tick(self) -> None:
+    def tick(self) -> None:
         base = self._scene.base
-        place(self._panels[0], base.a2dLeft * 360, base.a2dTop * 360)
-        place(self._panels[1], base.a2dRight * 360 - WIDTH, base.a2dTop * 360)
-        if abs(self._clock.frame_time - self._refreshed) >= _SECONDS_BETWEEN_REFRESHES:
-            self._refreshed = self._clock.frame_time
-            self._turn = (self._turn + 1) % len(self._sections)
-            self._sections[self._turn].refresh()
+        scale = 2 * min(base.a2dTop, base.a2dRight * 1.2) / _HEIGHT
+        self._root.set_scale(scale)
+        place(self._panel, base.a2dRight / scale - WIDTH, base.a2dTop / scale)
+        self._turn += 1
+        turn, wait = divmod(self._turn, _FRAMES_BETWEEN_REFRESHES)
+        if self._shown_cause != (cause := (self._feed.chosen, self._feed.remark)):
+            self._shown_cause = cause
+            self._sections[3].scroll_to(0)
+            self.refresh()
+        elif not wait:
+            self._sections[turn % len(self._sections)].refresh()
+            self._toolbar.refresh()
+        self._sections[3].note.show(f"frame {self._scene.frame:,}", DIM)
         self._highlight.follow(self._tree.selected)
 
     def _details(self) -> list[Row]:
@@ -96,11 +206,3 @@ class View:
 
     def _health(self) -> list[Row]:
         return self._statistics.rows(self._clock.frame_time, len(self._scene.detached()))
-
-    def _pause(self, paused: bool) -> None:
-        self._feed.paused = paused
-        self.refresh()
-
-    def _filter(self, text: str) -> None:
-        self._feed.filter = text.strip()
-        self._sections[2].refresh()

@@ -1,28 +1,26 @@
-"""The inspector's DirectGui parts. Their units are the pixels of a window 720 high."""
+"""The inspector's parts, in the pixels of a window 720 high.
+
+They are plain nodes. DirectGui would need the game's events to run, and would add to its input.
+"""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_right
 from collections.abc import Callable
-from functools import partial
 
-from direct.gui import DirectGuiGlobals as DGG
-from direct.gui.DirectButton import DirectButton
-from direct.gui.DirectEntry import DirectEntry
-from direct.gui.DirectFrame import DirectFrame
-from panda3d.core import LVector3f, MouseWatcherRegion, NodePath, PGItem, TextNode
+from panda3d.core import CardMaker, LVector3f, NodePath, TextNode
 
 from .guard import harmless
 from .rows import ACCENT, DIM, TEXT, Colour, Row
 
-WIDTH, ROW_HEIGHT, HEADER_HEIGHT = 380, 18, 26
-_MARGIN, _TEXT_SIZE, _INDENT, _DEEPEST_INDENT = 10, 14, 13, 12
-_PANEL: Colour = (0.06, 0.07, 0.10, 1)
+WIDTH, ROW_HEIGHT, HEADER_HEIGHT = 340, 15, 21
+_MARGIN, _TEXT_SIZE, _INDENT, _DEEPEST_INDENT = 8, 13, 11, 12
+_PANEL: Colour = (0.06, 0.07, 0.10, 0.93)
 _HEADER: Colour = (0.12, 0.15, 0.21, 1)
 _FIELD: Colour = (0.20, 0.24, 0.33, 1)
 _SELECTED: Colour = (0.17, 0.30, 0.47, 1)
-_CLEAR: Colour = (0, 0, 0, 0)
+_LIT: Colour = (0.62, 0.40, 0.08, 1)
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\ud800-\udfff]")  # TextNode reads some as markup
 
 RowSource = Callable[[int, int], tuple[list[Row], int]]
@@ -33,10 +31,16 @@ def place(node: NodePath, x: float, y: float) -> None:
     node.set_pos(LVector3f.rfu(x, 0, y))
 
 
-def panel(parent: NodePath) -> DirectFrame:
-    return DirectFrame(
-        parent=parent, frameSize=(0, WIDTH, -720, 0), frameColor=_PANEL, state=DGG.NORMAL
-    )
+def _card(parent: NodePath, left: float, right: float, height: float, colour: Colour) -> NodePath:
+    maker = CardMaker("card")
+    maker.set_frame(left, right, -height, 0)
+    card = parent.attach_new_node(maker.generate())
+    card.set_color(colour)
+    return card
+
+
+def _stretch(card: NodePath, height: float) -> None:
+    card.set_scale(LVector3f(1) + LVector3f.up() * (max(height, 0.01) - 1))
 
 
 class Label:
@@ -61,83 +65,108 @@ class Label:
         return self._node.calc_width(text) * _TEXT_SIZE
 
 
-class Section:
-    """A titled list with a fixed number of widgets, however long its content."""
+class Header:
+    """A strip with buttons. A button's face gives its text, and whether it is lit."""
 
-    def __init__(
-        self,
-        parent: DirectFrame,
-        title: str,
-        top: int,
-        length: int,
-        source: RowSource,
-        changed: Callable[[], None],
+    def __init__(self, parent: NodePath) -> None:
+        self.path = parent.attach_new_node("header")
+        _card(self.path, 0, WIDTH, HEADER_HEIGHT, _HEADER)
+        self._buttons: list[tuple[range, Callable[[], None]]] = []
+        self._faces: list[tuple[NodePath, Label, int, Callable[[], tuple[str, bool]]]] = []
+
+    def add_button(
+        self, left: int, width: int, face: Callable[[], tuple[str, bool]], click: Callable[[], None]
     ) -> None:
-        self._source, self._changed = source, changed
-        self._first = self._total = 0
-        self._rows: list[Row] = []
-        self._drawn: list[tuple[object, ...]] = [()] * length
-        self.header = DirectFrame(
-            parent=parent,
-            frameSize=(0, WIDTH, -HEADER_HEIGHT, 0),
-            frameColor=_HEADER,
-        )
-        place(self.header, 0, -top)
-        Label(self.header, _MARGIN, -18).show(title.upper(), ACCENT)
-        self.note = Label(self.header, WIDTH - _MARGIN, -18, right=True)
-        self._top = top + HEADER_HEIGHT + 3
-        self._lines = [self._make_line(parent, index) for index in range(length)]
-        self._thumb = DirectFrame(
-            parent=parent, frameSize=(WIDTH - 4, WIDTH - 1, -1, 0), frameColor=DIM
-        )
+        card = _card(self.path, left, left + width, HEADER_HEIGHT - 4, _FIELD)
+        place(card, 0, -2)
+        self._buttons.append((range(left, left + width), click))
+        self._faces.append((card, Label(self.path, left + 4, -15), width, face))
 
-    def _make_line(self, parent: DirectFrame, index: int) -> tuple[DirectButton, Label, Label]:
-        button = _flat_button(
-            parent, (0, WIDTH, -ROW_HEIGHT, 0), _CLEAR, partial(self._click, index)
-        )
-        place(button, 0, -self._top - index * ROW_HEIGHT)
-        for wheel, rows in (("wheel_up", -3), ("wheel_down", 3)):
-            button.bind(f"{PGItem.get_press_prefix()}{wheel}-", self._scroll, [rows])
-        return button, Label(button, _MARGIN, -13), Label(button, WIDTH - _MARGIN, -13, right=True)
+    def refresh(self) -> None:
+        for card, label, width, face in self._faces:
+            text, is_lit = face()
+            label.show(text, TEXT, width - 6)
+            card.set_color(_LIT if is_lit else _FIELD)
+
+    def click(self, x: float) -> bool:
+        for span, click in self._buttons:
+            if int(x) in span:
+                click()
+                return True
+        return False
+
+
+class Section:
+    """A titled list that folds, with only as many nodes as it has room for lines."""
+
+    def __init__(self, parent: NodePath, title: str, share: int, source: RowSource) -> None:
+        self.share, self.is_open, self.top, self.height = share, True, 0.0, 0.0
+        self._title, self._source = title.upper(), source
+        self._path = parent.attach_new_node(title)
+        self.header = Header(self._path)
+        self._heading = Label(self.header.path, _MARGIN, -15)
+        self.note = Label(self.header.path, WIDTH - _MARGIN, -15, right=True)
+        self._body = self._path.attach_new_node("body")
+        self._lines: list[tuple[NodePath, Label, Label]] = []
+        self._drawn: list[tuple[object, ...]] = []
+        self._rows: list[Row] = []
+        self._first = self._total = 0
+
+    def arrange(self, top: float, length: int) -> None:
+        (self._path.show if top else self._path.hide)()
+        self.top, self.height = top, HEADER_HEIGHT + length * ROW_HEIGHT
+        place(self._path, 0, -top)
+        self._heading.show(f"{'-' if length else '+'} {self._title}", ACCENT)
+        self._body.remove_node()
+        body = self._body = self._path.attach_new_node("body")
+        place(body, 0, -HEADER_HEIGHT)
+        _card(body, 0, WIDTH, length * ROW_HEIGHT, _PANEL)
+        self._lines, self._drawn = [], [()] * length
+        for index in range(length):
+            line = body.attach_new_node("line")
+            place(line, 0, -index * ROW_HEIGHT)
+            card = _card(line, 0, WIDTH, ROW_HEIGHT, _SELECTED)
+            self._lines.append((card, Label(line, 0, -11), Label(line, WIDTH - _MARGIN, -11, True)))
+        self._thumb = _card(body, WIDTH - 4, WIDTH - 1, 1, DIM)
 
     @harmless
     def refresh(self) -> None:
-        length = len(self._lines)
+        self.header.refresh()
+        if not (length := len(self._lines)):
+            return
         self._rows, self._total = self._source(self._first, length)
         if self._first > (last := max(0, self._total - length)):
             self._first = last
             self._rows, self._total = self._source(last, length)
-        for index, (button, text, note) in enumerate(self._lines):
+        for index, (card, text, note) in enumerate(self._lines):
             row = self._rows[index] if index < len(self._rows) else Row("")
             if row[:-1] != self._drawn[index]:
                 self._drawn[index] = row[:-1]
                 x = _MARGIN + min(row.indent, _DEEPEST_INDENT) * _INDENT
-                note_room = max(WIDTH * 0.4, WIDTH - x - 30 - len(row.text) * 8)
+                note_room = max(WIDTH * 0.4, WIDTH - x - 30 - len(row.text) * 7.5)
                 taken = note.show(row.note, row.note_colour, note_room)
-                place(text.path, x, -13)
+                place(text.path, x, -11)
                 text.show(row.text, row.colour, WIDTH - x - taken - 2 * _MARGIN)
-                button["frameColor"] = _SELECTED if row.selected else _CLEAR
-        height = length * ROW_HEIGHT
+                (card.show if row.selected else card.hide)()
         if self._total > length:
-            size = max(12, height * length / self._total)
-            self._thumb["frameSize"] = (WIDTH - 4, WIDTH - 1, -size, 0)
-            place(
-                self._thumb, 0, -self._top - (height - size) * self._first / (self._total - length)
-            )
-            self._thumb.show()
-        else:
-            self._thumb.hide()
+            height = length * ROW_HEIGHT
+            _stretch(self._thumb, size := max(12, height * length / self._total))
+            place(self._thumb, 0, (size - height) * self._first / (self._total - length))
+        (self._thumb.show if self._total > length else self._thumb.hide)()
 
-    @harmless
-    def _click(self, index: int) -> None:
-        if index < len(self._rows) and (click := self._rows[index].click):
+    def click(self, x: float, y: float) -> None:
+        if y < HEADER_HEIGHT:
+            self.is_open ^= not self.header.click(x)
+        elif (index := int(y - HEADER_HEIGHT) // ROW_HEIGHT) < len(self._rows) and (
+            click := self._rows[index].click
+        ):
             click()
-            self._changed()
 
-    @harmless
-    def _scroll(self, rows: int, event: object) -> None:
+    def scroll(self, rows: int) -> None:
         self._first = max(0, self._first + rows * max(1, self._total // 300))
-        self.refresh()
+
+    def scroll_to(self, row: int) -> None:
+        self._first = max(0, row - len(self._lines) // 2)
 
 
 def whole(rows: Callable[[], list[Row]]) -> RowSource:
@@ -148,72 +177,3 @@ def whole(rows: Callable[[], list[Row]]) -> RowSource:
         return every[first : first + count], len(every)
 
     return source
-
-
-def switch(
-    parent: DirectFrame, x: int, labels: tuple[str, str], changed: Callable[[bool], None]
-) -> None:
-    on = False
-
-    def flip() -> None:
-        nonlocal on
-        on = not on
-        label.show(labels[on], TEXT)
-        changed(on)
-
-    button = _flat_button(parent, (x, x + 64, -22, -4), _FIELD, flip)
-    label = Label(button, x + 7, -18)
-    label.show(labels[on], TEXT)
-
-
-def text_field(
-    parent: DirectFrame, x: int, hint: str, changed: Callable[[str], None]
-) -> DirectEntry:
-    entry = DirectEntry(
-        parent=parent,
-        scale=_TEXT_SIZE,
-        width=11,
-        overflow=1,
-        relief=DGG.FLAT,
-        frameColor=_FIELD,
-        frameSize=(-0.4, 11.4, -0.31, 1.08),
-        text_fg=TEXT,
-        rolloverSound=None,
-        clickSound=None,
-    )
-    place(entry, x, -18)
-    placeholder = Label(parent, x + 3, -18)
-    placeholder.show(hint, DIM)
-
-    def edited(event: object) -> None:
-        placeholder.show("" if entry.get() else hint, DIM)
-        changed(entry.get())
-
-    def take_keys(typing: bool) -> None:
-        """Only while typing: with the flag on, even hovering would take the game's keys."""
-        keys = MouseWatcherRegion.SF_other_button if typing else 0
-        entry.guiItem.set_suppress_flags(MouseWatcherRegion.SF_mouse_button | keys)
-
-    entry["focusInCommand"] = partial(take_keys, True)
-    entry["focusOutCommand"] = partial(take_keys, False)
-    entry.bind(DGG.TYPE, edited)
-    entry.bind(DGG.ERASE, edited)
-    return entry
-
-
-def _flat_button(
-    parent: DirectFrame,
-    size: tuple[int, int, int, int],
-    colour: Colour,
-    command: Callable[[], None],
-) -> DirectButton:
-    return DirectButton(
-        parent=parent,
-        frameSize=size,
-        frameColor=colour,
-        relief=DGG.FLAT,
-        pressEffect=0,
-        command=command,
-        rolloverSound=None,
-        clickSound=None,
-    )

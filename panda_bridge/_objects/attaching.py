@@ -49,6 +49,8 @@ def attach_all(store: Store, addresses: Addresses, requests: Sequence[Request]) 
     for given, path, components, blueprints in checked:
         link = store.mirror.link(path)
         game_object = link.game_object or GameObject(store, link)
+        if not link.active and hash(link.path) in store.last_destroyed:
+            store.revived.append(game_object)
         game_object._remember(given)
         game_objects.append(game_object)
         for index, component in enumerate(components):

@@ -234,6 +234,7 @@ class GameObject:
         ended.append(Ended(path, None if type(self._node) is NodePath else self._node))
         if store.pending_destroy:
             store.pending_destroy.pop(self, None)
+        store.last_destroyed.append(hash(path))
         self._unlist(DEAD)
         destructions.under_way.pop()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from typing import TYPE_CHECKING, Any
 
 from panda3d.core import NodePath
@@ -38,6 +39,8 @@ class Store:
         self.attachments: dict[type, dict[Attachment, None]] = {}
         self.attached = 0  # so far
         self.pending_destroy: dict[GameObject, None] = {}
+        self.last_destroyed: deque[int] = deque(maxlen=64)  # the keys of their paths
+        self.revived: list[GameObject] = []  # made in this frame, on one of those paths
 
     def attachments_of(self, cls: type) -> list[Attachment]:
         groups = [group for own, group in self.attachments.items() if issubclass(own, cls)]

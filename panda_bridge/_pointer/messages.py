@@ -6,7 +6,7 @@ from panda3d.core import LPlanef, LPoint3f, LVector3f
 
 from dxmessaging import TargetedMessage
 
-from ..extension import sent_by_a_part
+from ..extension import GameObject, sent_by_a_part
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,10 @@ class _Pointer(TargetedMessage):
     normal: LVector3f
     ray: tuple[LPoint3f, LVector3f]
     """Its start at the camera, and its direction."""
+    over: GameObject | None = None
+    """In a Drag or a DragEnd: the nearest owner under the pointer, apart from what is dragged."""
+    cancelled: bool = False
+    """In a DragEnd or a PointerUp: whether something other than the player's release ended it."""
 
     def point_on(self, plane: LPlanef) -> LPoint3f | None:
         """Where the pointer meets a plane, such as the ground. None if it points away from it."""

@@ -13,7 +13,17 @@ from panda3d.core import BitMask32, Camera, LPoint2f, LPoint3f, LVector3f, NodeP
 from dxmessaging import MessagingError
 from dxmessaging.engine import brief
 
-from ..extension import Extension, GameObject, Scene, Stage, Story, attempt, raise_first
+from ..extension import (
+    Extension,
+    GameObject,
+    Pick,
+    Picker,
+    Scene,
+    Stage,
+    Story,
+    attempt,
+    raise_first,
+)
 from .messages import (
     EVERY_HOVER,
     POINTER,
@@ -26,7 +36,6 @@ from .messages import (
     PointerExit,
     PointerUp,
 )
-from .picking import NOTHING, Pick, Picker, is_on_active_widget, is_on_panel
 
 _BUTTONS = ("mouse1", "mouse2", "mouse3")
 _MODIFIERS = ("shift-", "control-", "alt-", "meta-")
@@ -63,6 +72,7 @@ def watch_pointer(
 class _Hover(Story):
     __slots__ = ("_watcher",)
     kinds = EVERY_HOVER
+    outlives_owner = True
 
     def __init__(self, watcher: PointerWatcher, owner: GameObject) -> None:
         super().__init__(watcher._extension, owner)
@@ -90,6 +100,8 @@ class PointerWatcher:
         self, scene: Scene, mask: BitMask32 | None, camera: NodePath | None, while_paused: bool
     ) -> None:
         """Only `watch_pointer` makes one."""
+        self.enabled: bool = True
+        """While False it rests as in a pause, for a cutscene or the enemy's turn."""
         self._picker = Picker(scene, mask, camera)
         self._extension = Extension(scene, self._let_go)
         self._scene, self._while_paused, self._key = scene, while_paused, (scene, camera)
@@ -134,15 +146,16 @@ class PointerWatcher:
         self._has_lost_focus |= self._was_focused and not properties.get_foreground()
         self._was_focused = properties.get_foreground()
 
+    def _is_on(self) -> bool:
+        return self.enabled and (self._while_paused or not self._scene.paused)
+
     def _run(self) -> None:
         errors: Errors = []
         mouse, extension, self._pick = self._scene.base.mouseWatcherNode, self._extension, None
         extension.send_owed_ends(errors)
         if self._owed:
             self._pay(errors)
-        is_live = bool(mouse and mouse.has_mouse()) and (
-            self._while_paused or not self._scene.paused
-        )
+        is_live = bool(mouse and mouse.has_mouse()) and self._is_on()
         moved = False
         if is_live and mouse is not None and (place := mouse.get_mouse()) != self._place:
             self._place, moved = LPoint2f(place), True
@@ -158,20 +171,14 @@ class PointerWatcher:
         while self._events and not extension.closed:
             button, is_down = self._events.popleft()
             self._release(button, errors, may_click=not is_down)
-            if is_down and is_live and (self._while_paused or not self._scene.paused):
+            if is_down and is_live and self._is_on():
                 self._press(button, errors)
         self._pick = None
         raise_first(errors)
 
     def _picked(self) -> Pick:
         if self._pick is None or (self._pick.owner is not None and not self._pick.owner.active):
-            base, place = self._scene.base, self._place
-            if is_on_active_widget(base.mouseWatcherNode):
-                self._picker.aim(place)
-                self._pick = NOTHING
-                return NOTHING
-            pick = self._picker.pick(place, self._hover.owner if self._hover else None)
-            self._pick = NOTHING if pick.owner and is_on_panel(base.render2d, place) else pick
+            self._pick = self._picker.pick(self._place, self._hover.owner if self._hover else None)
         return self._pick
 
     def _where(self) -> tuple[LPoint3f, LVector3f, tuple[LPoint3f, LVector3f]]:
@@ -211,7 +218,15 @@ class PointerWatcher:
             attempt(errors, self._scene.emit_up, press.start, press.line[0])
         if press.line[0].active and self._extension.listens_for(Drag):
             self._picked()
-            attempt(errors, self._scene.emit_up, Drag(button, *self._where()), press.line[0])
+            attempt(
+                errors,
+                self._scene.emit_up,
+                Drag(button, *self._where(), self._behind(press)),
+                press.line[0],
+            )
+
+    def _behind(self, press: _Press) -> GameObject | None:
+        return self._picker.pick(self._place, through=press.line[0]).owner
 
     def _release(self, button: str, errors: Errors, may_click: bool) -> None:
         if (press := self._presses.pop(button, None)) is None:
@@ -219,7 +234,8 @@ class PointerWatcher:
         pressed = press.line[0]
         clicks = may_click and self._picked().owner is pressed and not press.is_dragging
         kinds = (DragEnd, PointerUp) if press.is_dragging else (PointerUp,)
-        messages = [kind(button, *self._where()) for kind in kinds]
+        over = self._behind(press) if may_click and press.is_dragging else None
+        messages = [kind(button, *self._where(), over, not may_click) for kind in kinds]
         if not pressed.active and not pressed.destroyed:
             self._owed.append((pressed, messages))
         for message in messages:

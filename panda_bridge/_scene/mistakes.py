@@ -7,10 +7,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from panda3d.core import NodePath
+
 from dxmessaging.engine import Connection, user_frame
 
 from .._graph.links import Link
 from .._objects.game_object import GameObject
+from .._objects.store import Store
 from .._work.clock import Clock
 
 _LARGEST_PILE, _FEWEST_FRAMES = 300, 5  # a pool that is filled in one go is no leak
@@ -34,6 +37,21 @@ class MissingSenders:
                     self._warned.add(base)
                     text = f"{cls.__name__} has a listener, and nothing in its scene sends it."
                     warnings.warn(f"{text} {needs_a_sender[base]}", RuntimeWarning, stacklevel=1)
+
+
+def warn_of_the_revived(store: Store) -> None:
+    """A blow that kills, and then an effect for its victim. A model that is reused has a parent."""
+    while store.revived:
+        game_object = store.revived.pop()
+        roots = [link.path for link in store.mirror.roots]
+        if game_object.components and NodePath.get_top(game_object.node) not in roots:
+            warnings.warn(
+                f"{type(game_object.components[-1]).__name__} was attached to {game_object.node}, "
+                "which had just been removed, and will never run or end. Keep the GameObject, and "
+                "check its `destroyed` first.",
+                RuntimeWarning,
+                stacklevel=1,
+            )
 
 
 @dataclass(eq=False)

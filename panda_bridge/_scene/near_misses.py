@@ -47,6 +47,8 @@ def why_disabled(subject: object) -> str | None:
     if isinstance(subject, MessageAwareComponent):
         if not subject.enabled:
             return "its component is disabled"
+        if subject.game_object.active and not subject.active:
+            return "its component is still waking, and hears from on_enable on"
         subject = subject.game_object
     return _why_inactive(subject._link) if isinstance(subject, GameObject) else None
 

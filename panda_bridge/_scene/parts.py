@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
+from typing import Any
 
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import NodePath
@@ -31,7 +33,9 @@ from .._work.clock import Clock
 from .._work.deaths import AddressDeaths
 from .addresses import SceneAddresses
 from .frame import Frame, Stage
-from .mistakes import DetachedPiles, MissingSenders
+from .mistakes import DetachedPiles, MissingSenders, warn_of_the_revived
+
+open_scenes: dict[Any, None] = {}
 
 
 class Parts:
@@ -76,10 +80,12 @@ class Parts:
             (Stage.LATE_UPDATE, updates.late_update),
             (Stage.DESTROY, self.store.destroy_pending),
             (Stage.DESTROY, self.missing_senders.check),
+            (Stage.DESTROY, partial(warn_of_the_revived, self.store)),
         ):
             stages[stage].jobs[job] = None
         self.main_thread.open()
         self.frame.open()
+        open_scenes[scene] = None
         base.finalExitCallbacks.append(self._quit)
 
     def _catch_up(self) -> None:
@@ -109,6 +115,7 @@ class Parts:
         self.main_thread.close()
         self.store.pending_destroy.clear()
         self.frame.close()
+        del open_scenes[self.store.scene]
         self.connection.bus.forget(PauseChanged)
         self.connection.close()
         self.mirror.clear()

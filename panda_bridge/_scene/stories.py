@@ -60,6 +60,8 @@ class Story:
     """A class that inherits from all of the story's messages."""
     middle_type: ClassVar[type[Message] | None] = None
     """The class of what is sent in each frame between, if anything is."""
+    outlives_owner: ClassVar[bool] = False
+    """Whether plain tokens, and not only components, get the end after the owner's death."""
 
     def __init__(self, extension: Any, owner: GameObject) -> None:
         self._narrator: Narrator = extension._narrator
@@ -133,7 +135,8 @@ class Story:
         narrator, owner, told = self._narrator, self.owner, self._told
         if narrator.extension.closed:
             return
-        paid = {each for each in told if _is_gone(owner if each is None else each)}
+        stand_in = None if self.outlives_owner else owner
+        paid = {each for each in told if _is_gone(stand_in if each is None else each)}
         ready = {each for each in told if each not in paid and self._can_hear(each)}
         now = None
         if ready and not owner.destroyed:
@@ -162,7 +165,7 @@ class Story:
     def _can_hear(self, listener: object) -> bool:
         if isinstance(listener, MessageAwareComponent | GameObject):
             return listener.token.enabled
-        return self.owner.active
+        return self.owner.active or self.owner.destroyed
 
     def _is_on_owner(self, listener: object) -> bool:
         if isinstance(listener, MessageAwareComponent):

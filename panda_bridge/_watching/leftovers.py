@@ -32,6 +32,9 @@ class _Actors:
 
         return wrapper
 
+    def any_made(self) -> bool:
+        return bool(self._by_key)
+
     def around(self, character: NodePath) -> Actor | None:
         if not self._has_older:  # than the scene
             self._has_older = True

@@ -101,7 +101,8 @@ class Draggable(MessageAwareComponent):
             self.node.set_pos(point.x, point.y, 0.3)
 
     @handles(DragEnd)
-    def drop(self) -> None:
+    def drop(self, drop: DragEnd) -> None:
         tower = self.require_component(Tower)
-        tower.home = FreePlotAt(self.node.get_pos()).ask("level", default=tower.home)
+        if not drop.cancelled:
+            tower.home = FreePlotAt(self.node.get_pos()).ask("level", default=tower.home)
         self.node.set_pos(tower.home)

@@ -6,7 +6,7 @@ from importlib.metadata import version
 import psygnal
 
 OURS, BARE, PLAIN = "ours", "bare loop", "plain Panda3D"
-ORDINARY = "an ordinary one"
+ORDINARY, UNRECORDED, REAL_TIME = "an ordinary one", "an unrecorded one", "real time"
 PEERS = ("messenger", "blinker", "pyee", "psygnal", "esper")
 GROWTH = "for each: "
 SPEED, TIME = "× the speed of", "× the time of"
@@ -45,6 +45,10 @@ TARGETS = [
     *((f"retained {kind}", 3000, TIME, (ORDINARY,), 2) for kind in ("emit", "broadcast")),
     *((f"owners_within, {kind}", 500, SPEED, (PLAIN,), 1) for kind in ("traverser", "Bullet")),
     *(("a hovering frame", n, TIME, (PLAIN,), 1.3) for n in (50, 500)),
+    ("recording the battle", 2000, TIME, (UNRECORDED,), 2),
+    *((f"recording towers, {how}", 1, TIME, (UNRECORDED,), 1.1) for how in ("drawn", "not drawn")),
+    ("replaying roll-a-ball", 36_000, SPEED, (REAL_TIME,), 30),
+    ("replaying towers", 6000, SPEED, (REAL_TIME,), 30),
     ("idle frame", 20_000, TIME, (PLAIN,), 5),
     *_emits("bus.emit", 3),
     *_emits("bus.emit_at", 2.5),

@@ -1,6 +1,13 @@
 import pytest
 from panda3d.bullet import BulletRigidBodyNode, BulletSphereShape, BulletWorld
-from panda3d.core import BitMask32, CollisionNode, CollisionSphere, CollisionTraverser
+from panda3d.core import (
+    BitMask32,
+    CollisionBox,
+    CollisionCapsule,
+    CollisionNode,
+    CollisionSphere,
+    CollisionTraverser,
+)
 
 from dxmessaging import MessagingError
 from panda_bridge import watch_bullet, watch_collisions
@@ -103,3 +110,19 @@ def test_bad_input(watcher, make):
     watcher.close()
     with pytest.raises(MessagingError, match="closed"):
         watcher.raycast((0, 0, 0), (1, 0, 0))
+
+
+def test_a_ray_leaves_what_it_starts_in(watcher, orc):
+    orc("guard", 0)
+    hero = orc("hero", 5)
+    assert watcher.raycast((0, 0, 0), (5, 0, 0)).owner is hero
+
+
+@pytest.mark.parametrize(
+    "shape", [CollisionBox((0, 0, 0), 1, 1, 1), CollisionCapsule(0, 0, -1, 0, 0, 1, 1)]
+)
+def test_a_long_ray_meets_the_near_side(scene, make, shape):
+    watcher = watch_collisions(scene, CollisionTraverser())
+    make("crate").attach_new_node(CollisionNode("solid")).node().add_solid(shape)
+    assert watcher.raycast((-5, 0, 0), (50, 0, 0)).point.x == pytest.approx(-1)
+    assert watcher.raycast((0.3, 0, 0), (50, 0, 0)) is None

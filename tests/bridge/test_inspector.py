@@ -1,12 +1,9 @@
 from math import radians, tan
 
 import pytest
-from direct.gui.DirectGui import DGG, DirectButton, DirectEntry
-from panda3d.core import Camera
+from panda3d.core import Camera, CardMaker, ClockObject, WindowProperties
 
-from panda_bridge import (
-    Inspector,
-)
+from panda_bridge import Click, Inspector, watch_pointer
 from tests.messages import Damage, Died
 
 
@@ -23,17 +20,23 @@ def screen(scene, step):
 
 
 @pytest.fixture
-def click(scene, screen):
-    def click(text):
+def click(scene, screen, dx_input):
+    def click(text, button="mouse1"):
         screen()
-        [label, *_] = [
-            p
-            for p in scene.base.aspect2d.find_all_matches("**/+TextNode")
-            if p.node().text.startswith(text)
-        ]
-        scene.base.messenger.send(DGG.B1CLICK + label.get_parent().node().get_id(), [None])
+        labels = scene.base.aspect2d.find_all_matches("**/+TextNode;-h")
+        dx_input.click(next(p for p in labels if p.node().text.startswith(text)), button)
 
     return click
+
+
+@pytest.fixture
+def type_in(click, dx_input):
+    def type_in(text):
+        click("Filter")
+        for key in (*text, "enter"):
+            dx_input.tap(key)
+
+    return type_in
 
 
 @pytest.fixture
@@ -49,7 +52,6 @@ def test_hidden_or_closed_it_leaves_nothing(scene):
         base = scene.base
         return (
             len(base.taskMgr.getAllTasks()),
-            len(DirectButton.guiDict),
             base.aspect2d.count_num_descendants(),
             scene.bus._tracer.watchers,
         )
@@ -70,11 +72,12 @@ def test_the_tree_and_the_selection(scene, inspector, add, screen, click):
     click("orc")
     assert inspector.selected is orc.game_object
     assert {"render/level/orc", "name = 'orc'", "Damage > Spy.hit"} <= set(screen())
-    scene.base.cam = scene.base.render.attach_new_node(Camera("camera"))
     orc.node.set_pos(2, 10, 0)
     screen()
     low, high = scene.find("aspect2d/**/inspector highlight").get_tight_bounds(scene.base.render2d)
-    assert low.x < 0.2 / tan(radians(15)) < high.x and not scene.find_all("**/inspector*")
+    assert low.x < 0.2 / tan(
+        radians(scene.base.camLens.get_hfov() / 2)
+    ) < high.x and not scene.find_all("**/inspector*")
     click("level")
     assert "+ level (2)" in screen()
     orc.node.remove_node()
@@ -82,7 +85,9 @@ def test_the_tree_and_the_selection(scene, inspector, add, screen, click):
     assert inspector.selected is None and not scene.find_all("aspect2d/**/*highlight")
 
 
-def test_the_feed_merges_filters_pauses_and_shows_causes(scene, inspector, add, screen, click):
+def test_the_feed_merges_filters_pauses_and_shows_causes(
+    scene, inspector, add, screen, click, type_in
+):
     orc = add("orc", hit=lambda c: c.broadcast(Died()))
     for _ in range(3):
         Damage().emit_at(orc.node)
@@ -92,32 +97,27 @@ def test_the_feed_merges_filters_pauses_and_shows_causes(scene, inspector, add, 
         "Damage at orc  (amount=1)"
     ) == 2
     assert "Slowest listeners" in screen()
-    click("Pause")
+    click("Freeze")
     Damage().emit_at(orc.node)
-    assert screen().count("x3") == 2 and "Resume" in screen()
-    [entry] = [widget for widget in DirectEntry.guiDict.values() if isinstance(widget, DirectEntry)]
-    entry.set("died")
-    scene.base.messenger.send(DGG.TYPE + entry.guiId, [None])
+    assert screen().count("x3") == 2
+    type_in("died")
     assert screen().count("x3") == 1
 
 
-def test_a_merged_line_does_not_credit_one_address_with_all(scene, inspector, add, screen):
+def test_a_merged_line_does_not_credit_one_address_with_all(scene, inspector, add, screen, type_in):
     for name in ("orc", "orc", "elf"):
         Damage().emit_at(name if scene.find_all(name) else add(name).node)
     assert {"Damage at several", "x3"} <= set(screen())
-    [entry] = [widget for widget in DirectEntry.guiDict.values() if isinstance(widget, DirectEntry)]
-    entry.set("orc")
-    scene.base.messenger.send(DGG.TYPE + entry.guiId, [None])
+    type_in("orc")
     assert {"Damage at orc  (amount=1)", "x2"} <= set(screen()) and "x3" not in screen()
 
 
 def test_ten_thousand_game_objects_take_no_more_widgets(scene, inspector, render, screen):
-    widgets = len(DirectButton.guiDict)
+    widgets = scene.base.aspect2d.count_num_descendants()
     for number in range(10_000):
         scene.attach(render.attach_new_node(f"n{number}"))
-    assert (
-        "10,000 GameObjects, 0 registrations" in screen() and len(DirectButton.guiDict) == widgets
-    )
+    assert "10,000 GameObjects, 0 registrations" in screen()
+    assert scene.base.aspect2d.count_num_descendants() == widgets
 
 
 @pytest.mark.parametrize("trouble", ["no size", "no camera size", "field", "repr"])
@@ -137,3 +137,114 @@ def test_it_never_raises_into_the_game(scene, inspector, add, screen, trouble, c
     else:
         (orc.node if trouble == "no size" else scene.base.cam).set_scale(0)
     assert "name = 'orc'" in screen() and "Traceback" not in capfd.readouterr().err
+
+
+@pytest.fixture
+def frames(scene):
+    """The frames that a plain task of the game has run in, by the engine's clock."""
+    times, clock = [], ClockObject.get_global_clock()
+    scene.base.taskMgr.add(lambda task: times.append(round(clock.frame_time * 60)) or task.cont)
+    return times
+
+
+def test_it_holds_and_steps_the_whole_game_which_cannot_tell(scene, inspector, click, step, frames):
+    click("Pause")
+    ran = len(frames)
+    step(10)
+    assert len(frames) == ran and not scene.paused
+    click("Step")
+    inspector.step()
+    step(10)
+    assert len(frames) == ran + 2
+    click("Run")
+    step(3)
+    assert len(frames) > ran + 4 and frames == list(range(frames[0], frames[0] + len(frames)))
+
+
+@pytest.mark.parametrize("speed", [0.25, 0.1, 2])
+def test_speed(inspector, step, frames, speed):
+    inspector.speed = speed
+    step(40)
+    assert len(frames) == 40 * speed
+    inspector.visible = False
+    step(4)
+    assert len(frames) == 40 * speed + 4
+
+
+def test_it_breaks_on_what_matches_the_filter(scene, inspector, add, click, type_in, step, screen):
+    orc = add("orc", hit=lambda c: c.broadcast(Died()))
+    type_in("died")
+    click("Break")
+    orc.call_later(0.5, lambda: Damage().emit_at(orc.node))
+    due = scene.frame + 30
+    step(60)
+    assert inspector.paused and scene.frame == due
+    assert {"from render/orc", "Spy.hit "} <= set(screen())
+
+
+def test_an_unheard_message_says_why_as_it_was_then(inspector, add, click, screen):
+    orc = add("level/squad/orc")
+    orc.enabled = False
+    Damage().emit_at(orc.node)
+    orc.enabled = True
+    click("Damage at orc")
+    text = " ".join(screen())
+    assert "test_inspector.py:" in text and "at render/level/squad/orc" in text
+    assert "its component is disabled" in text
+
+
+def test_a_click_in_the_view_selects(scene, inspector, add, dx_input, click, screen, log, say):
+    watch_pointer(scene)
+    orcs = [add(f"level/orc{number}") for number in range(60)]
+    orc = orcs[50]
+    orc.node.attach_new_node(CardMaker("card").generate())
+    orc.node.set_pos(-2, 10, 0)
+    orc.token.register(Click, say("click"), target=orc.node)
+    dx_input.click(orc.node)
+    assert inspector.selected is orc.game_object and "orc50" in screen() and log == []
+    click("Mouse selects")
+    dx_input.click(orc.node)
+    assert log == ["click"]
+
+
+def test_the_game_gets_none_of_its_input(scene, dx_input, worker, click, type_in, step, log, say):
+    Inspector(scene)
+    for event in (
+        "f1-up",
+        "raw-f1",
+        "mouse1",
+        "mouse1-up",
+        "wheel_down",
+        "r",
+        "raw-r",
+        "w",
+        "w-up",
+    ):
+        worker.accept(event, say(event))
+    dx_input.press("w")
+    dx_input.tap("f1")
+    type_in("r")
+    click("- SCENE", "wheel_down")
+    assert not scene.base.mouseWatcherNode.has_mouse()
+    dx_input.tap("f5")
+    dx_input.tap("r")
+    dx_input.release("w")
+    assert log == ["w"]
+    dx_input.tap("f1")
+    assert log == ["w", "w-up"]
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (800, 600)])
+def test_it_leaves_most_of_the_window_and_folds(scene, inspector, click, dx_input, step, size):
+    def area():
+        step(2)
+        low, high = scene.find("aspect2d/inspector/panel").get_tight_bounds(scene.base.render2d)
+        return (high.x - low.x) * (high.z - low.z) / 4
+
+    scene.base.win.request_properties(WindowProperties(size=size))
+    assert 0.2 < area() < 0.36
+    for title in ("SCENE", "SELECTED", "MESSAGES", "CAUSE", "STATISTICS"):
+        click(f"- {title}")
+    assert area() < 0.07
+    click("Fold")
+    assert area() < 0.02

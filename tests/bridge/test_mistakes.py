@@ -153,3 +153,15 @@ def test_detached_game_objects_that_pile_up(scene, render, step, use):
             if use != "prefilled" and number % 10 == 0:
                 step()
     assert [warning.filename for warning in caught] == [__file__] * (use == "forgotten")
+
+
+@pytest.mark.filterwarnings("error")
+def test_attaching_to_what_has_just_died(scene, add, step, render):
+    victim, reused = add("victim"), add("reused")
+    for each in (victim, reused):
+        each.node.remove_node()
+        scene.attach(each.node, MessageAwareComponent())
+    scene.detached()[1].node.reparent_to(render)
+    with pytest.warns(RuntimeWarning, match="victim, which had just been removed") as caught:
+        step(2)
+    assert len(caught) == 1

@@ -10,7 +10,7 @@ from panda3d.core import (
     WindowProperties,
 )
 
-from dxmessaging import MessagingError
+from dxmessaging import ANY, MessageRegistrationToken, MessagingError
 from panda_bridge import (
     Click,
     Drag,
@@ -24,7 +24,7 @@ from panda_bridge import (
     handles,
     watch_pointer,
 )
-from panda_bridge._pointer.picking import Picker
+from panda_bridge.extension import Picker
 
 ALL = PointerEnter, PointerExit, PointerDown, PointerUp, Click, DragStart, Drag, DragEnd
 NOWHERE = (0.95, 0.95)
@@ -147,7 +147,7 @@ def test_a_widget_blocks_the_ray(watcher, hands, card, step, log, widget):
     cover.destroy()
 
 
-@pytest.mark.parametrize("how", ["leave", "pause", "focus", "stash", "release on a widget"])
+@pytest.mark.parametrize("how", ["leave", "pause", "focus", "stash", "off", "release on a widget"])
 def test_every_way_to_end_a_drag(watcher, hands, card, scene, step, log, how):
     class Unfocused:
         def get_properties(self):
@@ -162,6 +162,8 @@ def test_every_way_to_end_a_drag(watcher, hands, card, scene, step, log, how):
         hands.move_to(None)
     elif how == "pause":
         scene.paused = True
+    elif how == "off":
+        watcher.enabled = False
     elif how == "focus":
         watcher._follow_focus(Unfocused())
     elif how == "stash":
@@ -173,6 +175,7 @@ def test_every_way_to_end_a_drag(watcher, hands, card, scene, step, log, how):
         hands.release("mouse1")
     step()
     assert told(log) == "a Down, a DragStart, a Drag, a DragEnd, a Up"
+    assert a.last.cancelled is ("release" not in how)
     hands.release("mouse1")
     assert log == []
     button.destroy()
@@ -279,3 +282,20 @@ def test_the_fixture_says_what_it_cannot_reach(hands, card):
             hands.click(where)
     with pytest.raises(ValueError, match="no button 'spcae'"):
         hands.press("spcae")
+
+
+def test_a_drop_says_what_it_is_on_through_the_piece(watcher, hands, card):
+    piece = card("piece", -3, kinds=[Drag, DragEnd], Drag=lambda: piece.node.set_x(3))
+    square = card("square", 3, y=1, kinds=())
+    hands.drag("piece", "square")
+    assert piece.last.over is square.game_object and not piece.last.cancelled
+
+
+def test_a_tooltip_hears_the_exit_of_what_has_died(watcher, hands, card, worker, step, log, say):
+    worker.token.register(PointerExit, say("component"), target=ANY)
+    MessageRegistrationToken().register(PointerExit, say("token"), target=ANY)
+    orc = card("orc", kinds=())
+    hands.move_to(orc)
+    orc.node.remove_node()
+    step(3)
+    assert sorted(log) == ["component", "token"]

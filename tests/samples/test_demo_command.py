@@ -132,11 +132,11 @@ def test_a_real_window_takes_keys_and_clicks(window):
     xdotool("key F1")
     expect("Click a GameObject")
     expect("Moved from player")
-    xdotool("mousemove 100 128 click 1")
-    expect("Steer > Ball.steer")
-    xdotool("mousemove 1080 12 click 1 sleep 0.5 type roar")
+    xdotool("mousemove 1000 125 click 1")
+    expect("render/level/player")
+    xdotool("mousemove 1080 300 click 1 sleep 0.5 type roar")
     expect("Moved from player", shown=False)
-    expect("Steer > Ball.steer")  # the "r" did not restart the game
+    expect("render/level/player")  # the "r" did not restart the game
     xdotool("key Escape sleep 0.5 key r")
     expect("Click a GameObject")
     xdotool("key F1")

@@ -22,15 +22,11 @@ from panda3d.core import (
     PGFrameStyle,
 )
 
-from ..extension import GameObject, Scene
+from .._objects.game_object import GameObject
+from .scene import Scene
 
 _WHOLE_WINDOW = LVecBase4f(0, 1, 0, 1)
 _SAME_DEPTH = 1e-4  # as a share of the distance
-
-
-class Ray(NamedTuple):
-    start: LPoint3f
-    direction: LVector3f
 
 
 class Pick(NamedTuple):
@@ -46,7 +42,9 @@ NOTHING = Pick(None, None)
 class Picker:
     """Casts a ray from a camera through a place on the screen, which runs from -1 to 1."""
 
-    def __init__(self, scene: Scene, mask: BitMask32 | None, camera: NodePath | None) -> None:
+    def __init__(
+        self, scene: Scene, mask: BitMask32 | None = None, camera: NodePath | None = None
+    ) -> None:
         self._scene, self._camera = scene, camera
         self._ray = CollisionRay()
         node = CollisionNode("pointer")
@@ -57,7 +55,7 @@ class Picker:
         self._queue, self._traverser = CollisionHandlerQueue(), CollisionTraverser("pointer")
         self._traverser.add_collider(self._path, self._queue)
 
-    def aim(self, place: LPoint2f) -> NodePath | None:
+    def _aim(self, place: LPoint2f) -> NodePath | None:
         """Returns what the camera looks at, or None if the place is outside its view."""
         camera: Any = self._scene.base.cam if self._camera is None else self._camera
         if not camera:
@@ -82,17 +80,25 @@ class Picker:
         return seen if self._ray.set_from_lens(node, x, y) and max(abs(x), abs(y)) <= 1 else None
 
     def close(self) -> None:
+        """Take its ray out of the graph."""
         self._path.detach_node()
 
-    def ray(self) -> Ray:
-        """Where it was last aimed."""
+    def ray(self) -> tuple[LPoint3f, LVector3f]:
+        """Its start and its direction in the world, as it was last aimed."""
         matrix = self._path.get_net_transform().get_mat()
         direction = LVector3f(matrix.xform_vec(self._ray.get_direction()).normalized())
-        return Ray(LPoint3f(matrix.xform_point(self._ray.get_origin())), direction)
+        return LPoint3f(matrix.xform_point(self._ray.get_origin())), direction
 
-    def pick(self, place: LPoint2f, favourite: GameObject | None) -> Pick:
-        """The nearest thing that is shown. At one depth with others, the favourite wins."""
-        if (root := self.aim(place)) is None:
+    def pick(
+        self,
+        place: LPoint2f,
+        favourite: GameObject | None = None,
+        *,
+        through: GameObject | None = None,
+        through_widgets: bool = False,
+    ) -> Pick:
+        """The nearest thing that is shown, and under no widget. In a tie the favourite wins."""
+        if (root := self._aim(place)) is None:
             return NOTHING
         self._traverser.traverse(root)
         self._queue.sort_entries()
@@ -100,6 +106,8 @@ class Picker:
         for entry in self._queue.get_entries():
             path = entry.get_into_node_path()
             if (path.get_parent() if type(path.node()) is CollisionNode else path).is_hidden():
+                continue
+            if through is not None and NodePath.is_ancestor_of(through.node, path):
                 continue
             owner = self._scene.owner_of(path)
             if nearest is NOTHING:
@@ -113,20 +121,26 @@ class Picker:
                 nearest = Pick(owner, entry)
                 break
         self._queue.clear_entries()
-        return nearest
+        is_covered = nearest.entry and not through_widgets and self.is_on_widget(place)
+        return NOTHING if is_covered else nearest
+
+    def is_on_widget(self, place: LPoint2f) -> bool:
+        """Whether DirectGui is in the way, for the place that the mouse is at."""
+        base = self._scene.base
+        return _is_on_active_widget(base.mouseWatcherNode) or _is_on_panel(base.render2d, place)
 
     def _depth(self, entry: CollisionEntry) -> float:
         return (entry.get_surface_point(self._path) - self._ray.get_origin()).length()
 
 
-def is_on_active_widget(mouse: Any) -> bool:
-    region = mouse.get_over_region()
+def _is_on_active_widget(mouse: Any) -> bool:
+    region = mouse and mouse.get_over_region()
     return region is not None and bool(
         region.get_suppress_flags() & MouseWatcherRegion.SF_mouse_button
     )
 
 
-def is_on_panel(render2d: NodePath, place: LPoint2f) -> bool:
+def _is_on_panel(render2d: NodePath, place: LPoint2f) -> bool:
     """A DirectFrame or a label takes no clicks itself, so the engine knows nothing of it."""
     on_screen = LPoint3f(LVector3f.rfu(place.x, 0, place.y))
     for path in render2d.find_all_matches("**/+PGItem;-h") if DirectGuiWidget.guiDict else ():

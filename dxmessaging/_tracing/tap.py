@@ -1,0 +1,42 @@
+"""The one observer that may see the emits of every bus, and stand in for what is outside."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from threading import get_ident
+from types import CodeType
+from typing import Any, ClassVar, TypeVar
+
+from .._core.messages import Message
+
+R = TypeVar("R")
+
+
+class Tap:
+    """What a recorder or a replay subclasses. It belongs to the thread that made it."""
+
+    current: ClassVar[Tap | None] = None
+    """The one that `set_tap` was given."""
+    is_replay: ClassVar[bool] = False
+    """If so, posts from other threads are dropped, and the network opens no socket."""
+
+    def __init__(self) -> None:
+        self.thread: int = get_ident()
+        self.depth: int = 0
+        """The number of emits under way on its thread."""
+
+    def emitting(self, message: Message, address: str, code: CodeType, offset: int) -> None:
+        """An emit begins, from that place in the user's code."""
+
+    def emitting_elsewhere(self, message: Message) -> None:
+        """Another thread emits on a bus that has an engine's connection."""
+
+    def flushing(self, bus: Any, done: int) -> None:
+        """A flush has emitted this many posts of its own thread's: none, and then one more."""
+
+    def came_from_outside(self, bus: Any, message: Message, address: object) -> None:
+        """A flush is about to emit what another thread has posted."""
+
+    def receive(self, fetch: Callable[[], list[R]]) -> list[R]:
+        """What has arrived from the network, as plain data."""
+        return fetch()

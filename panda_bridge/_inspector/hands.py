@@ -1,0 +1,107 @@
+"""Shares a window's input between the inspector and the game, before the engine sees any of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from math import inf, nextafter
+from typing import Any, Protocol
+
+from panda3d.core import GraphicsWindow, LPoint2f
+
+from ..extension import ButtonChange, give_buttons, take_buttons
+
+
+class Panel(Protocol):
+    is_typing: bool
+
+    def covers(self, place: LPoint2f) -> bool: ...
+    def press(self, button: str, place: LPoint2f) -> bool: ...
+    def type(self, change: ButtonChange) -> None: ...
+
+
+class Hands:
+    def __init__(self) -> None:
+        self._pending: list[ButtonChange] = []  # for the game's next frame
+        self._taken: set[tuple[str, str]] = set()  # releases that are not the game's either
+        self._down: set[tuple[str, str]] = set()  # the presses that the game has had
+        self._real = self._shown = (False, 0.0, 0.0)  # the pointer, and where the game has it
+
+    def read(
+        self,
+        window: GraphicsWindow,
+        keys: Mapping[str, Callable[[], None]],
+        panel: Panel | None,
+        is_held: bool,
+    ) -> None:
+        place = None if panel is None else self._follow_pointer(window, panel, is_held)
+        for change in take_buttons(window):
+            action, button, _ = change
+            is_typed = panel is not None and panel.is_typing and len(button) == 1
+            if (action, button) in self._taken:
+                self._taken.remove((action, button))
+                continue
+            if button in keys and not is_typed:
+                if action == "down" and ("up", button) not in self._taken:
+                    keys[button]()
+            elif panel is None or not self._is_for(panel, change, place):
+                self._keep(change, is_held)
+                continue
+            if action.endswith("down"):
+                self._taken.add((action.replace("down", "up"), button))
+
+    def _follow_pointer(self, window: Any, panel: Panel, is_held: bool) -> LPoint2f | None:
+        device = window.get_input_device(0)
+        pointer = device.get_pointer()
+        # Held back, it lies a hair off its pixel, so that a real move onto that pixel shows.
+        parked = self._shown[0], nextafter(self._shown[1], inf), self._shown[2]
+        if (now := (pointer.in_window, pointer.x, pointer.y)) != parked:
+            self._real = now
+        (is_inside, x, y), (width, height) = self._real, window.size
+        place = LPoint2f(x / max(width, 1) * 2 - 1, 1 - y / max(height, 1) * 2)
+        is_dragging = any(button.startswith("mouse") for _, button in self._down)
+        if not is_held and (is_dragging or not (is_inside and panel.covers(place))):
+            self._shown = self._real
+        if now != (wanted := self._real if self._real == self._shown else parked):
+            device.set_pointer_in_window(*wanted[1:])
+            if not wanted[0]:
+                device.set_pointer_out_of_window()
+        return place if is_inside else None
+
+    def note_pointer(self, window: Any) -> None:
+        pointer = window.get_input_device(0).get_pointer()
+        self._real = self._shown = pointer.in_window, pointer.x, pointer.y
+
+    def _is_for(self, panel: Panel, change: ButtonChange, place: LPoint2f | None) -> bool:
+        if change.button.startswith(("mouse", "wheel_")):
+            return (
+                change.action == "down" and place is not None and panel.press(change.button, place)
+            )
+        if panel.is_typing and change.action in ("down", "raw-down", "type"):
+            panel.type(change)
+            return True
+        return False
+
+    def _keep(self, change: ButtonChange, is_held: bool) -> None:
+        """Of a held game's input, only what is still down or up at its next frame counts."""
+        action, button, _ = change
+        if is_held:
+            press = (action.replace("up", "down"), button)
+            was_pending = any(each[:2] == press for each in self._pending)
+            if was_pending and action != press[0]:
+                self._pending = [each for each in self._pending if each[:2] != press]
+            is_repeat = press in self._down and action == press[0]
+            if action == "type" or was_pending or is_repeat:
+                return
+        if action.endswith("up"):
+            self._down.discard((action.replace("up", "down"), button))
+        self._pending.append(change)
+
+    def hand_over(self, window: GraphicsWindow) -> None:
+        if self._pending:
+            pending, self._pending = self._pending, []
+            for action, button, _ in pending:
+                if action.endswith("down"):
+                    self._down.add((action, button))
+                elif action.endswith("up"):
+                    self._down.discard((action.replace("up", "down"), button))
+            give_buttons(window, pending)

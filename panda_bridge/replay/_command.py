@@ -1,0 +1,199 @@
+"""The `dxmessaging` command."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import os
+import runpy
+import secrets
+import subprocess
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from panda3d.core import ExecutionEnvironment, Filename, load_prc_file_data
+from tqdm import tqdm
+
+from ..extension import FrameWrapper
+from ._errors import ReplayDifference, ReplayError
+from ._player import replay
+from ._recorder import hash_seed, record
+from ._script import Script
+
+_GAME = "FILE (SCRIPT | -m MODULE) [the game's arguments]"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = _parse(sys.argv[1:] if argv is None else argv)
+    try:
+        if argv is None:
+            _fix_the_hash_seed(options)
+        return _record(options) if options.command == "record" else _replay(options)
+    except ReplayError as error:
+        print(f"dxmessaging: {error}", file=sys.stderr)
+        return 2
+
+
+def _record(options: argparse.Namespace) -> int:
+    with record(options.file) as recorder:
+        try:
+            code = _run(options)
+        except SystemExit as ending:
+            code = _code_of(ending)
+        except KeyboardInterrupt:
+            code = 130
+        except Exception:
+            traceback.print_exc()
+            code = 1
+    print(recorder)
+    return code or int(bool(recorder.refusal))
+
+
+def _replay(options: argparse.Namespace) -> int:
+    if not options.watch:
+        load_prc_file_data("", "audio-volume 0")
+    playing = replay(options.file, check=options.check, watch=options.watch, until=options.until)
+    total = min(playing.total_frames, options.until or playing.total_frames)
+    bar = tqdm(total=total, unit=" frames", delay=1, leave=False, disable=options.watch or None)
+
+    def count(step: Callable[[], None]) -> None:
+        step()
+        bar.update(playing.frames - bar.n)
+
+    counting = FrameWrapper(count, outermost=True)
+    try:
+        with bar, playing:
+            _run(options)
+    except SystemExit as ending:
+        _code_of(ending)
+    except ReplayDifference as difference:
+        if difference.__cause__ and not isinstance(difference.__cause__, SystemExit):
+            traceback.print_exception(difference.__cause__)
+        if not options.watch:
+            print(difference)
+        print(f"Before that, {playing.messages:,} messages matched.")
+        return 1
+    except ReplayError:
+        raise
+    except KeyboardInterrupt:
+        return 130
+    except Exception:
+        traceback.print_exc()
+        print(f"The game raised that in frame {playing.frames:,}. {playing}")
+        return 1
+    finally:
+        counting.close()
+    if not options.watch:
+        print(playing)
+    return 0
+
+
+def _code_of(ending: SystemExit) -> int:
+    if isinstance(ending.code, int | None):
+        return ending.code or 0
+    print(ending.code, file=sys.stderr)
+    return 1
+
+
+def _run(options: argparse.Namespace) -> int:
+    """As `python` would."""
+    sys.argv = [options.game, *options.arguments]
+    folder = options.path.resolve().parent
+    ExecutionEnvironment.set_environment_variable(
+        "MAIN_DIR", Filename.from_os_specific(str(folder)).to_os_specific()
+    )
+    load_prc_file_data("", "")  # which has the model path read that again
+    if options.is_module:
+        runpy.run_module(options.game, run_name="__main__", alter_sys=True)
+    else:
+        sys.path[0] = str(folder)
+        runpy.run_path(os.path.abspath(options.game), run_name="__main__")
+    return 0
+
+
+def _fix_the_hash_seed(options: argparse.Namespace) -> None:
+    """Start again with the recording's, so that a loop over a set of strings goes the same way."""
+    if options.command == "record":
+        wanted = secrets.randbits(32) if hash_seed() is None else None
+    else:
+        wanted = Script(options.file).start.hash_seed
+    if wanted is not None and wanted != hash_seed() and not sys.flags.ignore_environment:
+        os.environ["PYTHONHASHSEED"] = str(wanted)
+        command = [sys.executable, *sys.orig_argv[1:]]
+        if os.name != "posix":
+            sys.exit(subprocess.call(command))
+        os.execv(sys.executable, command)
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "dxmessaging", description="Record an unchanged Panda3D game, and play that again."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, prog="dxmessaging")
+    for name, summary in (
+        ("record", "play the game, and write all that it is given to FILE"),
+        ("replay", "feed FILE to the game with no window, and stop at the first difference"),
+    ):
+        command = commands.add_parser(
+            name, help=summary, description=summary, usage=f"%(prog)s [options] {_GAME}"
+        )
+        command.add_argument("file", metavar="FILE", type=lambda text: Path(text).expanduser())
+        command.add_argument("game", metavar="SCRIPT", help="the game's main file")
+        command.add_argument("-m", dest="is_module", action="store_true", help="SCRIPT is a module")
+    command.add_argument(
+        "--watch", action="store_true", help="play in a window, with the inspector"
+    )
+    command.add_argument("--until", type=int, metavar="FRAME", help="stop after this frame")
+    command.add_argument(
+        "--no-check", dest="check", action="store_false", help="only feed the input"
+    )
+    command.epilog = "These may follow the game. Whatever follows -- goes to the game."
+    own, theirs = _split(words)
+    options = parser.parse_args(own, argparse.Namespace(arguments=theirs))
+    if getattr(options, "until", None) is not None and options.until < 1:
+        parser.error("--until is the number of a frame, from 1")
+    options.path = _file_of(options.game) if options.is_module else Path(options.game)
+    if options.path is None or not options.path.is_file():
+        parser.error(f"there is no {'module' if options.is_module else 'script'} {options.game}")
+    return options
+
+
+def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Into this command's words and the game's."""
+    own: list[str] = []
+    theirs: list[str] = []
+    rest, places = iter(words), 3  # for the command, the file and the game
+    for word in rest:
+        is_replays = own[:1] == ["replay"] and word.split("=")[0] in _REPLAY_OPTIONS
+        if word == "--" and not places:
+            theirs += rest
+        elif is_replays or places:
+            own += [word, next(rest, "")] if word == "--until" else [word]
+            places -= not word.startswith("-")
+        else:
+            theirs.append(word)
+    return own, theirs
+
+
+_REPLAY_OPTIONS = ("--watch", "--until", "--no-check")
+
+
+def _file_of(module: str) -> Path | None:
+    """Without importing it, or the packages that it is in: the recording has yet to begin."""
+    sys.path[0] = os.getcwd()
+    try:
+        spec = importlib.util.find_spec(module.partition(".")[0])
+    except (ImportError, ValueError):
+        return None
+    if spec is None:
+        return None
+    if spec.submodule_search_locations is None:
+        return Path(spec.origin or "")
+    for folder in spec.submodule_search_locations:
+        path = Path(folder, *module.split(".")[1:])
+        for file in (path / "__main__.py", path.with_suffix(".py")):
+            if file.is_file():
+                return file
+    return None

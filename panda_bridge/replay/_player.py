@@ -1,0 +1,244 @@
+"""Feeds a game what was recorded, and checks what it emits."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import random
+import sys
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from direct.task.TaskManagerGlobal import taskMgr
+from panda3d.core import ClockObject, GraphicsWindow
+
+from dxmessaging import MessageBus
+from dxmessaging.engine import printable
+
+from ._differences import Side, first_difference
+from ._errors import ReplayDifference
+from ._outside import OutsidePosts
+from ._records import Before
+from ._script import Script
+from ._session import CLOCK, Method, Session, main_window, set_clock
+from ._viewing import Viewing
+from ._window import ReplayedWindow
+
+R = TypeVar("R")
+
+
+def replay(
+    file: str | os.PathLike[str],
+    *,
+    check: bool = True,
+    watch: bool = False,
+    until: int | None = None,
+) -> Replay:
+    """Play a file into the game that the `with` block builds and runs. It ends that block.
+
+    It raises ReplayDifference at the first emit that differs, unless `check` is False. With `watch`
+    it plays in the game's window, and stops in the inspector. `until` is a frame to stop after.
+    """
+    if until is not None and (type(until) is not int or until < 1):
+        raise ValueError(f"until must be the number of a frame, from 1, not {until!r}.")
+    return Replay(Path(file).expanduser(), check, watch, until)
+
+
+class _Over(SystemExit):
+    """Ends the game as its own quit would, past any `except Exception`."""
+
+
+class Replay:
+    """A replay that is under way or over. It prints as a summary."""
+
+    def __init__(self, path: Path, check: bool, watch: bool, until: int | None) -> None:
+        """Only `replay` makes one."""
+        self._session = _Playing(Script(path), check, watch, until)
+
+    @property
+    def frames(self) -> int:
+        """How many have been played."""
+        return self._session.frame
+
+    @property
+    def total_frames(self) -> int:
+        """How many the file has."""
+        return self._session.script.frames
+
+    @property
+    def messages(self) -> int:
+        """How many have matched."""
+        return self._session.messages
+
+    def already_built(self) -> None:
+        """Say that the game was set up before the replay began, so that is not compared."""
+        self._session.skip_set_up()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        session = self._session
+        session.close(has_quit=error is None or isinstance(error, SystemExit))
+        if session.report and not isinstance(error, KeyboardInterrupt):
+            raise ReplayDifference(session.report) from (None if session.is_over else error)
+        return isinstance(error, _Over)
+
+    def __str__(self) -> str:
+        return self._session.summary()
+
+
+class _Playing(Session):
+    is_replay = True
+
+    def __init__(self, script: Script, check: bool, watch: bool, until: int | None) -> None:
+        super().__init__()
+        self.script, self.report, self.is_over = script, "", False
+        self._check, self._until = check, until
+        self._viewing = Viewing(until) if watch else None
+        self._outside = OutsidePosts()
+        self._inside = sys.maxsize  # the emits that came before this frame's end
+        self._ticks: deque[tuple[float, float]] = deque()
+        self._received: deque[list[Any]] = deque()
+        self._is_compared = self._has_raised = self._is_at_end = False
+        self._window = ReplayedWindow(self, script.after.opened if script.after else None, watch)
+        self._load()
+        self.open(script.start.seed)
+        self.undo.callback(CLOCK.set_mode, CLOCK.mode)
+        atexit.register(self.undo.close)
+        self.undo.callback(atexit.unregister, self.undo.close)
+
+    def _load(self) -> None:
+        after = self.script.after
+        self._ticks = deque(after.ticks if after else ())
+        self._received = deque(after.received if after else ())
+        self._outside.add(self.frame, after.outside if after else [])
+        self._is_compared = self._has_raised = False
+        self.is_noting = self._check and not self.report
+
+    def skip_set_up(self) -> None:
+        self._is_compared = True
+        set_clock(0, 0)
+        for task in taskMgr.getDoLaters():
+            task.recalc_wake_time()
+
+    def run_frame(self, step: Callable[[], None]) -> None:
+        window = main_window()
+        if self.is_over or (self._viewing and window is not None and window.is_closed()):
+            self._end()
+        if self._compare():
+            return self._stop(self.report)
+        before = None if self._is_at_end else self.script.next_frame()
+        if before is None:
+            was_at_end, self._is_at_end = self._is_at_end, True
+            return self._stop(self.summary(), again=was_at_end)
+        self.next_frame()
+        self._load()
+        self._give(before)
+        try:
+            step()
+        except BaseException as error:
+            self._has_raised, self._inside = True, len(self.snapshots.emits)
+            # Most often the error is the news, and not the messages that it has cut off.
+            self._compare(may_be_short=not isinstance(error, SystemExit))
+            self.is_noting = False
+            raise
+        finally:
+            self._inside = len(self.snapshots.emits)
+            if self._viewing:
+                self._viewing.draw(True)
+        if self.frame == self._until:
+            self._stop(self.report if self._compare(only_inside=True) else self.summary())
+
+    def _give(self, before: Before) -> None:
+        if self._viewing:
+            self._viewing.wait_for(self.frame, before.time)
+        if before.random_state is not None:
+            try:
+                random.setstate((3, tuple(before.random_state), None))
+            except (ValueError, OverflowError) as error:
+                raise self.script.damaged(error) from None
+        CLOCK.set_mode(before.clock_mode)  # type: ignore[arg-type]
+        set_clock(before.dt, before.time)
+        self._window.feed(before, self.script.after.window_events if self.script.after else 0)
+
+    def _compare(self, only_inside: bool = False, may_be_short: bool = False) -> bool:
+        """Once a frame. Returns whether it has found a difference."""
+        script, after = self.script, self.script.after
+        was_compared, self._is_compared = self._is_compared, True
+        if was_compared or after is None or not self._check or self.report:
+            return False
+        then, is_last = Side(script.emits(), script.sites), script.is_at_last_frame
+        may_end = 0 if may_be_short else after.inside if only_inside or is_last else len(then.emits)
+        now = Side(self.snapshots.emits, self.snapshots.sites)
+        # What a game emits as it ends depends on how it was ended.
+        may_go_on = after.error is not None or (is_last and self._inside <= after.inside)
+        matched, report = first_difference(then, now, may_end, may_go_on)
+        self.messages += matched
+        if report:
+            self.report = f"{f'Frame {self.frame:,}' if self.frame else 'The set-up'}: {report}"
+        return bool(report)
+
+    def _stop(self, why: str, again: bool = False) -> None:
+        if self._viewing is None or not self._viewing.stop(why):
+            self._end()
+        if not again:
+            print(why, flush=True)
+
+    def _end(self) -> None:
+        self.is_over, self.is_noting = True, False
+        raise _Over(self.report or 0)
+
+    def tick(self, engine_call: Callable[[], None]) -> None:
+        mode, CLOCK.mode = CLOCK.mode, ClockObject.M_slave
+        try:
+            engine_call()
+        finally:
+            CLOCK.frame_count += 1
+            if self._ticks:
+                CLOCK.dt, CLOCK.frame_time = self._ticks.popleft()
+            CLOCK.mode = mode
+
+    def opening(self, original: Method) -> Method:
+        return self._window.opening(original)
+
+    def input_window(self) -> GraphicsWindow | None:
+        source: GraphicsWindow | None = self._window.source
+        return source
+
+    def flushing(self, bus: MessageBus, done: int) -> None:
+        number = self.number_of(bus)
+        self.flushes[number] += not done
+        self._outside.emit_due(bus, number, (self.frame, self.flushes[number], done))
+
+    def receive(self, fetch: Callable[[], list[R]]) -> list[R]:
+        return self._received.popleft() if self._received else []
+
+    def summary(self) -> str:
+        after, frames = self.script.after, f"{self.frame:,} frames"
+        if self.frame < self.script.frames and not self.script.ending:
+            frames = f"{self.frame:,} of {self.script.frames:,} frames"
+        text = f"{frames} and {self.messages:,} messages matched."
+        lines = [text if self._check else f"{frames} were played, unchecked.", self.script.ending]
+        error = after.error if after and not self._has_raised else None
+        if error and not error.startswith(("SystemExit", "KeyboardInterrupt")):
+            lines.append(
+                f"The recorded game raised {printable(error)} there, and this one did not."
+            )
+        return " ".join(filter(None, lines))
+
+    def close(self, has_quit: bool) -> None:
+        if self.closed:
+            return
+        self.closed = True
+        self.undo.close()
+        if has_quit and not self.is_over and not self._viewing:
+            self._compare()
+            if self._check and not self.report and not self.script.is_at_last_frame:
+                self.report = (
+                    f"Frame {self.frame:,}: the game has ended, and the recorded one went on to "
+                    f"frame {self.script.frames:,}."
+                )
+        self.script.close()

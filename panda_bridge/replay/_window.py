@@ -1,0 +1,137 @@
+"""Gives a replayed game the window, the mouse and the keys that the recorded one had."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable
+from typing import Any
+
+from panda3d.core import (
+    CallbackGraphicsWindow,
+    Event,
+    EventParameter,
+    EventQueue,
+    GraphicsOutput,
+    GraphicsWindow,
+    LVecBase2i,
+    WindowProperties,
+)
+
+from ..extension import give_buttons, take_buttons
+from ..virtual_window import VirtualWindow
+from ._records import Before, Window
+from ._session import Method, Session, main_window
+
+_NOBODY_HEARS = "panda_bridge-live-window-event"
+
+
+class ReplayedWindow:
+    """The main window answers as the recorded one did. All input comes from a virtual one."""
+
+    def __init__(self, session: Session, opened: Window | None, watch: bool) -> None:
+        self._session, self._state, self._watch = session, opened, watch
+        self._main: GraphicsWindow | None = None
+        self.source: Any = None
+        self._pointer = False, 0.0, 0.0
+        sizes: dict[str, Callable[[Window], object]] = {
+            "size": lambda state: LVecBase2i(state.width, state.height),
+            "x_size": lambda state: state.width,
+            "y_size": lambda state: state.height,
+        }
+        session.patch(
+            (GraphicsWindow, "get_properties", self._describing),
+            (GraphicsWindow, "move_pointer", self._warping),
+            *(
+                (GraphicsOutput, f"get_{side}{name}", self._measuring(measure))
+                for name, measure in sizes.items()
+                for side in ("", "sbs_left_")
+            ),
+        )
+
+    def opening(self, original: Method) -> Method:
+        def wrapper(base: Any, /, *args: Any, **kwargs: Any) -> object:
+            is_onscreen = (kwargs.get("type") or base.windowType) == "onscreen"
+            if self._watch or not is_onscreen or "callbackWindowDict" in kwargs:
+                result = original(base, *args, **kwargs)
+            elif self._state is None:
+                return False  # none would open when it was recorded
+            else:
+                result = base.win or VirtualWindow(base, (self._state.width, self._state.height))
+            self._take_over()
+            return bool(result)
+
+        return wrapper
+
+    def _take_over(self) -> None:
+        if (window := main_window()) is None or window == self._main:
+            return
+        base = vars(builtins)["base"]
+        self._main = window
+        is_virtual = isinstance(window, CallbackGraphicsWindow)
+        self.source = window if is_virtual else VirtualWindow(base).window
+        self._session.undo.callback(window.set_window_event, window.get_window_event())
+        for each in (window, self.source):
+            each.set_window_event(_NOBODY_HEARS)
+        if self._state is not None:
+            self._resize(self._state)
+
+    def _resize(self, state: Window) -> None:
+        for window in filter(None, (self._main, self.source)):
+            window.request_properties(WindowProperties(size=(state.width, state.height)))
+        self.source.get_engine().open_windows()
+
+    def feed(self, before: Before, window_events: int) -> None:
+        base = getattr(builtins, "base", None)
+        if before.window is not None and base is not None and self._main is None:
+            if base.win is None:  # a test's ShowBase
+                VirtualWindow(base)
+            self._state = None
+        self._take_over()
+        if self._main is None:
+            return
+        if (state := before.window) is not None:
+            old, self._state = self._state, state
+            if old is None or (old.width, old.height) != (state.width, state.height):
+                self._resize(state)
+        take_buttons(self.source)  # live input
+        give_buttons(self.source, before.buttons)
+        self._pointer = is_inside, x, y = before.pointer or self._pointer
+        device = self.source.get_input_device(0)
+        device.set_pointer_in_window(x, y)
+        if not is_inside:
+            device.set_pointer_out_of_window()
+        for _ in range(window_events):
+            event = Event("window-event")
+            event.add_parameter(EventParameter(self._main))
+            EventQueue.get_global_event_queue().queue_event(event)
+
+    def _describing(self, original: Method) -> Method:
+        def wrapper(window: GraphicsWindow, /) -> WindowProperties:
+            properties = WindowProperties(original(window))
+            if window == self._main and (state := self._state) is not None:
+                properties.set_size(state.width, state.height)
+                properties.foreground, properties.minimized = state.foreground, state.minimized
+                properties.open = state.open
+            return properties
+
+        return wrapper
+
+    def _measuring(self, measure: Callable[[Window], object]) -> Callable[[Method], Method]:
+        def wrap(original: Method) -> Method:
+            def wrapper(window: GraphicsOutput, /) -> object:
+                state = self._state if window == self._main else None
+                return original(window) if state is None else measure(state)
+
+            return wrapper
+
+        return wrap
+
+    def _warping(self, original: Method) -> Method:
+        def wrapper(window: GraphicsWindow, /, device: int, x: int, y: int) -> object:
+            if window != self._main or self._state is None:
+                return original(window, device, x, y)
+            if may_move := self._state.foreground and self._pointer[0]:
+                self.source.get_input_device(0).set_pointer_in_window(x, y)
+            return may_move
+
+        return wrapper

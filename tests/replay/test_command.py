@@ -1,0 +1,180 @@
+"""`dxmessaging record` and `replay`, with real windows, keys and processes."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.processes import running
+
+GAME = str(Path(__file__).with_name("game.py"))
+COMMAND = str(Path(sys.executable).with_name("dxmessaging"))
+DEMO = [sys.executable, "-m", "dxmessaging_samples.demo"]
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*words, **variables):
+        env = {name: value for name, value in os.environ.items() if name != "DISPLAY"} | variables
+        command = words if words[0] == sys.executable else [COMMAND, *words]
+        return subprocess.run(
+            command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=120
+        )
+
+    return run
+
+
+@pytest.fixture
+def xdotool(display):
+    return lambda words: subprocess.run(
+        ["xdotool", *words.split()], env=display, check=True, timeout=60
+    )
+
+
+@pytest.fixture
+def start(display, tmp_path):
+    return lambda *command: running(command, cwd=tmp_path, env=display, stdout=subprocess.PIPE)
+
+
+def test_an_unchanged_game_from_a_window_to_none_and_back(start, xdotool, run):
+    with start(COMMAND, "record", "a.replay", GAME) as game:
+        while "ready" not in game.stdout.readline():
+            assert game.poll() is None
+        xdotool(
+            "search --name ^Game$ windowmove 0 0 windowfocus mousemove 400 300 sleep 0.2 click 1 "
+            "key space l keydown d sleep 0.3 keyup d search --name ^Game$ windowsize 900 500 "
+            "sleep 0.3 mousemove 50 40 sleep 0.2 click 1 mousemove 500 250 key F1 F5 sleep 0.2 "
+            "click 1 key F6 sleep 0.2 key F1 s space sleep 0.3 key Escape"
+        )
+        *_, ending, summary = game.stdout.read().splitlines()
+        assert game.wait(30) == 0 and "health 100" not in ending
+    again = run("replay", "a.replay", GAME)
+    assert (again.returncode, again.stderr) == (0, "")
+    counts = summary.removeprefix("Recorded ").partition(" to ")[0]
+    assert again.stdout.splitlines()[-2:] == [ending, f"{counts} matched."]
+    changed = run("replay", "a.replay", GAME, ARMOUR="1")
+    assert changed.returncode == 1 and "left was 99, and is now 100" in changed.stdout
+    assert run("replay", "a.replay", GAME, "--no-check", ARMOUR="1").returncode == 0
+
+    with start(COMMAND, "replay", "a.replay", GAME, "--watch", "--until", "30") as game:
+        while not (line := game.stdout.readline()).startswith("30 of "):
+            assert line
+        xdotool("search --name ^Game$ windowmove 0 0 windowfocus mousemove 300 200 key space F5")
+        assert ending in game.stdout.read() and game.wait(30) == 0
+
+
+PLAY = {
+    "roll-a-ball": "keydown Left sleep 1 key space keyup Left keydown w sleep 0.7 key p p r",
+    "towers": "click 1 sleep 0.5 mousemove 420 338 sleep 0.3 click 1 sleep 0.5 mousemove 420 320 "
+    "mousedown 1 sleep 0.2 mousemove 370 290 sleep 0.2 mouseup 1 sleep 4",
+    "crates": "key space keydown Left sleep 0.5 keyup Left key space sleep 2",
+    "swarm --count 100": "key 2 sleep 1 key 1 sleep 3",
+}
+UNEVEN = """
+import sys, time
+from direct.task.TaskManagerGlobal import taskMgr
+from dxmessaging_samples.demo import main
+taskMgr.add(lambda task: time.sleep(time.time() * 997 % 0.04) or task.cont)
+taskMgr.do_method_later(0.5, lambda task: print("ready"), "ready")
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.parametrize("sample", PLAY)
+def test_each_sample_replays_under_another_hash_seed(start, xdotool, run, display, sample):
+    display["PYTHONHASHSEED"] = "1"
+    with start(sys.executable, "-c", UNEVEN, *sample.split(), "--record", "a.replay") as game:
+        while "ready" not in game.stdout.readline():
+            assert game.poll() is None
+        xdotool(
+            f"search --name . windowmove 0 0 mousemove 640 360 sleep 0.3 {PLAY[sample]} key Escape"
+        )
+        summary = game.stdout.read().splitlines()[-1].split()
+    again = run(*DEMO, *sample.split(), "--replay", "a.replay", PYTHONHASHSEED="2")
+    assert (again.returncode, again.stderr) == (0, "")
+    assert (
+        again.stdout.split() == [*summary[1:6], "matched."] and int(summary[4].replace(",", "")) > 5
+    )
+
+
+WITHOUT_A_WINDOW = """
+import os, sys, time
+from direct.showbase.ShowBase import ShowBase
+from dxmessaging import UntargetedMessage
+from helper import NAMES
+
+class Said(UntargetedMessage):
+    def __init__(self, name): self.name = name
+
+base = ShowBase(windowType="none")
+base.loader.load_model("model.egg")
+print(sys.argv[1:])
+for frame in range(int(os.environ.get("FRAMES", 5))):
+    base.taskMgr.step()
+    for name in NAMES: Said(name).emit()
+if "hang" in sys.argv:
+    print("hanging", flush=True)
+    time.sleep(60)
+"""
+
+
+@pytest.fixture
+def script(tmp_path):
+    (folder := tmp_path / "my game").mkdir()
+    (folder / "main.py").write_text(WITHOUT_A_WINDOW)
+    (folder / "helper.py").write_text("NAMES = set('abcdefghij')")
+    (folder / "model.egg").write_text("<Group> a {}")
+    return "my game/main.py"
+
+
+def test_arguments_imports_models_and_the_order_of_a_set(run, script):
+    first = run("record", "a", script, "--until", "3", "-m", "--help")
+    assert "['--until', '3', '-m', '--help']" in first.stdout and first.returncode == 0
+    second = run("replay", "a", script, "-x", "--", "--watch", PYTHONHASHSEED="7")
+    assert second.stdout.splitlines() == ["['-x', '--watch']", "5 frames and 50 messages matched."]
+    short = run("replay", "a", script, FRAMES="3")
+    assert short.returncode == 1 and "went on to frame 5" in short.stdout
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the command has a child process there")
+def test_a_killed_game(run, script, tmp_path):
+    command = [COMMAND, "record", "a", script, "hang"]
+    with running(command, cwd=tmp_path, stdout=subprocess.PIPE) as game:
+        while "hanging" not in game.stdout.readline():
+            assert game.poll() is None
+        time.sleep(1)
+        game.kill()
+    again = run("replay", "a", script)
+    assert (
+        again.returncode == 0
+        and "5 frames and 40 messages matched. The file is cut" in again.stdout
+    )
+
+
+def test_a_module(run):
+    game = ["-m", "dxmessaging_samples.demo", "bus"]
+    assert run("record", "a", *game).returncode == 0
+    assert run("replay", "a", *game).stdout.endswith("messages matched.\n")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "",
+        "record a",
+        "record a no.py",
+        "record a -m no.such",
+        "replay no x.py",
+        "record x.py x.py",
+        "replay a x.py --until 0",
+    ],
+)
+def test_bad_arguments(run, tmp_path, words):
+    (tmp_path / "x.py").write_text("pass")
+    result = run(*(words.split() or ["dance"]))
+    assert result.returncode == 2 and "Traceback" not in result.stderr
+    assert [file.name for file in tmp_path.iterdir()] == ["x.py"]
+    assert (tmp_path / "x.py").read_text() == "pass"

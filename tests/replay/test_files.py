@@ -1,0 +1,115 @@
+import struct
+import time
+import zlib
+from pathlib import Path
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from panda_bridge.replay import ReplayDifference, ReplayError, record, replay
+from panda_bridge.replay._file import _MAGIC, Reader
+from tests.replay.test_replaying import replayed
+
+GOOD = (Path(__file__).parent / "version-1.replay").read_bytes()
+START = _MAGIC + struct.pack("<I", 1)
+
+
+def block(packed, size, frames=0):
+    head = struct.pack("<IIII", len(packed), size, frames, zlib.crc32(packed))
+    return head + struct.pack("<I", zlib.crc32(head)) + packed
+
+
+def file_of(records):
+    plain = msgspec.msgpack.encode(records)
+    return START + block(zlib.compress(plain), len(plain))
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("files") / "a.replay"
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        (b"", "is not a replay"),
+        (b"print('hello')\n" * 9, "is not a replay"),
+        (GOOD.replace(b"\r\n", b"\n", 1), "is not a replay"),
+        (_MAGIC + struct.pack("<I", 2), "format 2.*upgrade"),
+        (GOOD[:30], "cut short before its first frame"),
+        (START + block(b"x", 2**31), "over 32 MB, the limit"),
+        (START + block(b"x", 2**25) * 3000, "over 64 GB, the limit"),
+        (START + block(zlib.compress(bytes(10**8)), 50), "another size"),
+        (file_of([[3, ""]]), "has no start"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused_at_once(path, data, text):
+    path.write_bytes(data)
+    with pytest.raises(ReplayError, match=text):
+        replay(path)
+
+
+def test_a_missing_file_and_a_folder(tmp_path):
+    for name, text in (("none", "No such file"), (".", "not a file")):
+        with pytest.raises(ReplayError, match=text):
+            replay(tmp_path / name)
+
+
+@given(st.integers(0, len(GOOD) - 1), st.integers(1, 255))
+def test_any_changed_byte_is_found_before_the_game_starts(path, place, bits):
+    path.write_bytes(GOOD[:place] + bytes([GOOD[place] ^ bits]) + GOOD[place + 1 :])
+    with pytest.raises(ReplayError):
+        Reader(path)
+
+
+values = st.recursive(
+    st.none() | st.booleans() | st.integers(-2, 2**40) | st.floats() | st.text(max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=2), inner, max_size=2)
+    ),
+    max_leaves=6,
+)
+
+
+@given(st.lists(st.integers(0, 999), min_size=2, max_size=6), values)
+def test_wrong_records_under_right_checks_give_only_our_errors(path, route, value):
+    path.write_bytes(GOOD)
+    records = holder = msgspec.msgpack.decode(msgspec.msgpack.encode(list(Reader(path))))
+    for step in route:
+        parent, key = (
+            holder,
+            list(holder if type(holder) is dict else range(len(holder)))[step % len(holder)],
+        )
+        if not isinstance(holder := parent[key], list | dict) or not holder:
+            break
+    parent[key] = value
+    path.write_bytes(file_of(records))
+    try:
+        assert replayed(path)[0].frames < len(records)
+    except (ReplayError, ReplayDifference) as error:
+        assert all(line.isprintable() for line in str(error).split("\n"))
+
+
+def test_a_file_is_written_as_the_game_runs_and_plays_as_far_as_it_is_whole(recorded, tmp_path):
+    def play(scene, hands):
+        hands.tap("space")
+        hands.press("space")
+        time.sleep(0.8)  # as in a hang
+        (tmp_path / "killed").write_bytes((tmp_path / "a.replay").read_bytes() + b"half a block")
+
+    recorded(play)
+    playing, heard = replayed(tmp_path / "killed")
+    assert playing.frames == 3 and "cut short" in str(playing) and len(heard.sent) > 4
+
+
+def test_only_a_replay_is_overwritten(tmp_path):
+    (game := tmp_path / "game.py").write_text("precious")
+    for file in (game, tmp_path, tmp_path / "no" / "folder"):
+        with pytest.raises(ReplayError, match=r"not a replay|Cannot record"):
+            record(file)
+    (old := tmp_path / "old").write_bytes(GOOD)
+    record(old).close()
+    assert game.read_text() == "precious" and Reader(old).frames == 0
