@@ -327,6 +327,10 @@ class MessageBus:
                     "This bus has an open scene, whose components would go deaf. "
                     "Call scene.close() before bus.clear()."
                 )
+            if registry.network is not None:
+                raise MessagingError(
+                    "This bus has a Host or a Guest. Close that before bus.clear()."
+                )
             self._posts.clear()
             for entry in registry.entries():
                 entry.remove()

@@ -33,6 +33,8 @@ if TYPE_CHECKING:  # which is also how a game's freezer finds them
         PointerUp,
     )
     from ._pointer.watcher import PointerWatcher, watch_pointer
+    from ._sharing.shared import Shared as Shared
+    from ._sharing.shared import share as share
 
 _OPTIONAL = {
     "_collisions.bullet": "watch_bullet",
@@ -45,6 +47,7 @@ _OPTIONAL = {
     "_pointer.messages": "Click Drag DragEnd DragStart "
     "PointerDown PointerEnter PointerExit PointerUp",
     "_pointer.watcher": "PointerWatcher watch_pointer",
+    "_sharing.shared": "Shared share",  # not in __all__, since `import *` must not need the extra
 }
 
 __all__ = [

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from panda3d.core import NodePath
@@ -12,12 +11,6 @@ from dxmessaging.codec import Nodes
 from dxmessaging.engine import brief
 
 from .extension import GameObject, MessageAwareComponent, Scene
-
-
-def children_named(parent: NodePath, name: str) -> list[NodePath]:
-    """Stashed ones too. The name is only ever text, whatever pattern characters it has."""
-    pattern = re.sub(rb"[^A-Za-z0-9]", b"?", name.encode()).decode() or "*"
-    return [each for each in parent.find_all_matches(f"{pattern};+s") if each.name == name]
 
 
 class SceneNodes(Nodes):
@@ -62,6 +55,9 @@ class SceneNodes(Nodes):
         if cls is None or cls is NodePath:
             return path.get_ancestor(0)
         game_object = self.scene.game_object(path)
+        if game_object is None and cls is GameObject and not path.has_parent():
+            game_object = self.scene.attach(path)  # for one that had died when it was named
+            game_object.destroy()
         for candidate in (game_object, game_object and game_object.node):
             if isinstance(candidate, cls):
                 return candidate

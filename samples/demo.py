@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from dxmessaging.diagnostics import trace
@@ -13,11 +14,13 @@ from dxmessaging.diagnostics import trace
 SAMPLES = {
     "roll-a-ball": "collect the gems in a walled arena (the default)",
     "towers": "a tower defence for the mouse, with menus and two levels",
+    "sumo": "push the others off a disc, over a network",
     "crates": "knock down a stack of crates, with Bullet physics",
     "swarm": "two armies of thousands, with messages per second on screen",
     "bus": "the bus alone, in the terminal, with no engine",
 }
 FEWEST_UNITS, MOST_UNITS = 20, 100_000
+_SUMO_OPTIONS = ("join", "interface", "port")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -42,12 +45,16 @@ def _run_with_file(options: argparse.Namespace) -> int:
             if options.record
             else replay(options.replay, watch=options.watch)
         )
-        with suppress(SystemExit), session:
-            _run(options)
+        with session:
+            code: object = _run(options)
+    except SystemExit as ending:
+        code = ending.code
     except (ReplayDifference, ReplayError) as error:
         print(error, file=sys.stderr)
         return 1 if isinstance(error, ReplayDifference) else 2
     print(session)
+    if options.record and code:
+        raise SystemExit(code)
     return 0
 
 
@@ -58,6 +65,8 @@ def _run(options: argparse.Namespace) -> int:
 
         bus_only.main()
         return 0
+    if options.sample == "sumo":
+        return _run_sumo(options)
     from .launcher import Sample, play
 
     if options.sample == "crates":
@@ -79,6 +88,24 @@ def _run(options: argparse.Namespace) -> int:
     return play(sample, options.autoplay, options.screenshot)
 
 
+def _run_sumo(options: argparse.Namespace) -> int:
+    try:
+        from dxmessaging.net import NetworkError
+    except ModuleNotFoundError as error:
+        sys.exit(str(error))
+    from .launcher import Sample, play
+    from .sumo.game import build
+
+    given = {name: vars(options)[name] for name in _SUMO_OPTIONS if vars(options)[name] is not None}
+    try:
+        return play(
+            Sample("Sumo", partial(build, **given), 4, True), options.autoplay, options.screenshot
+        )
+    except NetworkError as error:
+        print(error, file=sys.stderr)
+        return 2
+
+
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "dxmessaging-demo", description="Play a sample. F1 opens the inspector."
@@ -89,6 +116,11 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--screenshot", type=_picture, metavar="FILE", help="save a frame of play")
     parser.add_argument("--trace", type=_output, metavar="FILE", help="save a trace for Perfetto")
     parser.add_argument("--count", type=int, metavar="N", help="units in the swarm (default 3000)")
+    parser.add_argument("--join", metavar="INVITATION", help="join a game of sumo")
+    parser.add_argument(
+        "--interface", metavar="IP", help="host sumo on this address of this machine"
+    )
+    parser.add_argument("--port", type=int, help="host sumo on this port, and not on any free one")
     files = parser.add_mutually_exclusive_group()
     files.add_argument(
         "--record", type=_output, metavar="FILE", help="record the game for --replay"
@@ -98,6 +130,13 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("--watch", action="store_true", help="show the replay in a window")
     options = parser.parse_args(argv)
+    given = [name for name in _SUMO_OPTIONS if vars(options)[name] is not None]
+    if given and options.sample != "sumo":
+        parser.error(f"--{given[0]} is for sumo: dxmessaging-demo sumo --{given[0]} ...")
+    if "join" in given and len(given) > 1:
+        parser.error(f"--{given[1]} is for hosting: leave it out to join")
+    if not 0 <= (options.port or 0) < 2**16:
+        parser.error("--port must be from 0 to 65535")
     if options.watch and not options.replay:
         parser.error("--watch is for a replay: add --replay FILE")
     if options.count is None:

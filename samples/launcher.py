@@ -36,8 +36,9 @@ max-dt 0.1
 @dataclass(frozen=True)
 class Sample:
     title: str
-    build: Callable[[Scene, bool], None]  # given the scene, and whether to play by itself
+    build: Callable[[Scene, bool], object]  # given the scene, and whether to play by itself
     screenshot_at: float  # seconds into the round
+    keeps_real_time: bool = False  # even with nobody watching, since others may join
 
 
 @dataclass
@@ -91,15 +92,16 @@ def play(sample: Sample, autoplay: bool, screenshot: Path | None) -> int:
     if autoplay:
         # Every frame lasts exactly as long in the game, so each run is the same.
         clock = ClockObject.get_global_clock()
-        clock.set_mode(ClockObject.M_forced if on_screen else ClockObject.M_non_real_time)
+        is_paced = on_screen or sample.keeps_real_time
+        clock.set_mode(ClockObject.M_forced if is_paced else ClockObject.M_non_real_time)
         clock.set_frame_rate(60)
         clock.tick()
         clock.frame_time = 0
     scene = Scene(base)
     Inspector(scene)
     scene.attach(base.render, Director(autoplay, screenshot, sample.screenshot_at))
-    sample.build(scene, autoplay)
     try:
+        sample.build(scene, autoplay)
         base.run()
     finally:
         base.destroy()

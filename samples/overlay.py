@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cache
 
 from direct.interval.LerpInterval import LerpScaleInterval
@@ -76,13 +77,16 @@ def show_controls(base: ShowBase, *controls: str) -> None:
     label(strip, text, 0, 0.04, 0.046, (0.85, 0.89, 0.97, 1), centred=True)
 
 
+@dataclass
 class Banner(MessageAwareComponent):
     """The win screen."""
+
+    remark: str = "Press R to play again"
 
     def awake(self) -> None:
         card(self.node, -5, -0.2, 10, 0.46, SHADE)
         self.headline = label(self.node, "", 0, 0.04, 0.15, centred=True)
-        label(self.node, "Press R to play again", 0, -0.11, 0.06, centred=True)
+        label(self.node, self.remark, 0, -0.11, 0.06, centred=True)
         self.hide()
 
     @handles(RoundBegan)

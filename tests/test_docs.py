@@ -67,7 +67,10 @@ def test_examples(page, tmp_path):
     [
         "dxmessaging",
         "dxmessaging.diagnostics",
+        "dxmessaging.codec",
         "dxmessaging.engine",
+        "dxmessaging.net",
+        "panda_bridge.replay",
         "panda_bridge",
         "panda_bridge.extension",
         "panda_bridge.virtual_window",

@@ -36,6 +36,8 @@ def test_folders_and_their_cycles_are_small(folder):
         "dxmessaging",
         "dxmessaging.diagnostics",
         "dxmessaging.engine",
+        "dxmessaging.net",
+        "panda_bridge.replay",
         "panda_bridge",
         "panda_bridge.extension",
         "pytest_dxmessaging",

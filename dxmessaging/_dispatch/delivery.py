@@ -14,10 +14,15 @@ from .._registry.registry import Switch
 from .._registry.routes import Route
 from .failures import explain_failure
 from .planning import all_entries, lineup, plan_for, with_patterns
+from .stack import emit_context
 
 Answers = list[tuple[Entry, object]]
 CANCELLED = object()
 """What `deliver` returns for a cancelled message. No listener can."""
+SENT_AWAY = object()
+"""The verdict of a guest's own interceptor for an order, which is delivered on the host."""
+VETTED = object()
+"""The context of news that has passed the host's interceptors."""
 
 
 class Observer(Protocol):
@@ -50,6 +55,8 @@ def deliver(
     try:
         if interceptors:
             registry = route.registry
+            if registry.network is not None and emit_context() is VETTED:
+                interceptors = ()
             first_new, switch, passed = registry.next_order, registry.next_switch, _NO_ENTRIES
         while interceptors:
             for entry in interceptors:
@@ -66,8 +73,8 @@ def deliver(
                 if type(verdict) is route.message_type:
                     message = verdict
                     continue
-                if verdict is False:
-                    return CANCELLED
+                if verdict is False or verdict is SENT_AWAY:
+                    return CANCELLED if verdict is False else None
                 key = registry.resolver.resolve(
                     _new_address(verdict, entry, route), kind_of(route.message_type) or Message
                 )

@@ -62,6 +62,7 @@ class Registry:
         "listened_for",
         "lock",
         "log",
+        "network",
         "new_rules",
         "news",
         "next_order",
@@ -82,6 +83,7 @@ class Registry:
         self.resolver = PLAIN_ADDRESSES
         self.log = RegistrationLog()
         self.count = 0
+        self.network: object = None  # its Host or Guest
         self.news = News()
         self.owing: dict[Account, list[Debt]] = {}  # retained news that is about to be given
         self.rule_counts: dict[object, int] = {}

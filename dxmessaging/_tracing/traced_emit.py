@@ -11,6 +11,7 @@ from .._core.listeners import name_of
 from .._core.messages import Message
 from .._core.rules import ACCEPT_ALL, INTERCEPTOR
 from .._core.text import brief
+from .._dispatch.delivery import SENT_AWAY
 from .._registry.entries import Entry, Show
 from .records import CallRecord, EmitRecord
 
@@ -70,6 +71,8 @@ class TracedEmit(EmitRecord):
                 call.verdict = f"answered {brief(verdict)}"
         elif verdict is False:
             call.verdict = "cancelled"
+        elif verdict is SENT_AWAY:
+            call.verdict, self.outcome = "sent it to the host", "delivered"
         elif type(verdict) is Redirect:
             call.verdict = "redirected to a removed node"
         elif type(verdict) is type(message) and verdict is not message:

@@ -1,16 +1,21 @@
-"""Emits again what other threads posted, each at its place in its flush."""
+"""What other threads post: how its nodes are named, and where in a flush it is emitted again."""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict, deque
 from functools import lru_cache
 from typing import Any
 
-from dxmessaging import BroadcastMessage, Message, MessageBus, TargetedMessage
+from panda3d.core import NodePath
+
+from dxmessaging import AddressError, BroadcastMessage, Message, MessageBus, TargetedMessage
+from dxmessaging.codec import Codec
 from dxmessaging.engine import printable
 
+from .._naming import SceneNodes
+from ..extension import Extension, open_scenes
 from ._errors import ReplayDifference
-from ._nodes import codec_for
 from ._records import Outside
 
 
@@ -52,3 +57,44 @@ def _class_named(module: str, name: str) -> Any:
         raise LookupError("The game has no such class.")
     # A test imports what was run as a script. The newest, since slots make a dataclass twice.
     return max(reversed(found), key=lambda cls: cls.__module__ == module)
+
+
+def codec_for(bus: MessageBus) -> Codec:
+    scene = next((scene for scene in open_scenes() if scene.bus is bus), None)
+    return Codec(_ByPlace(scene) if scene else None, finite=False)
+
+
+def _name(path: NodePath) -> str:
+    return re.sub(r"(?<=pg)\d+", "", path.name)
+
+
+class _ByPlace(SceneNodes):
+    """Each step is a name, and which of the siblings with that name it is."""
+
+    def _namesakes(self, parent: NodePath | None, name: str) -> list[NodePath]:
+        if parent is None:
+            with Extension(self.scene) as extension:
+                paths = [top.node.get_top() for top in extension.tops()]
+        else:
+            paths = [*parent.get_children(), *parent.get_stashed_children()]
+        return [path for path in paths if _name(path) == name]
+
+    def name_path(self, path: NodePath) -> object:
+        steps, parent = [], None
+        for each in reversed(path.get_ancestors()):
+            kin = self._namesakes(parent, _name(each))
+            steps.append([_name(each), kin.index(each) if each in kin else -1])
+            parent = each
+        return steps
+
+    def find_path(self, name: Any) -> NodePath:
+        path: NodePath | None = None
+        for step, place in name:
+            kin = self._namesakes(path, step)
+            if 0 <= place < len(kin):
+                path = kin[place]
+            else:  # it had died by the flush, and only listeners for ANY heard
+                path = NodePath(step) if path is None else path.attach_new_node(step)
+        if path is None:
+            raise AddressError("It names no node.")
+        return path

@@ -21,7 +21,7 @@ from dxmessaging.engine import brief
 
 from ..extension import give_buttons, take_buttons
 from ._file import Writer
-from ._nodes import codec_for
+from ._outside import codec_for
 from ._records import After, Before, Outside, Start, Stop, Window
 from ._session import CLOCK, Method, Session, main_window
 

@@ -71,3 +71,9 @@ def side(request):
 def scene(request, dx_base, side):
     """None on the plain side, which must not pay for the scene's wrappers or tasks."""
     return request.getfixturevalue("dx_scene") if side == OURS else None
+
+
+@pytest.fixture
+def timed(request):
+    """Whether this is a run for the figures, and not only for the checks."""
+    return request.config.getoption("benchmark_enable")

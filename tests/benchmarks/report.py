@@ -7,6 +7,7 @@ import psygnal
 
 OURS, BARE, PLAIN = "ours", "bare loop", "plain Panda3D"
 ORDINARY, UNRECORDED, REAL_TIME = "an ordinary one", "an unrecorded one", "real time"
+BUDGET = "its budget"
 PEERS = ("messenger", "blinker", "pyee", "psygnal", "esper")
 GROWTH = "for each: "
 SPEED, TIME = "× the speed of", "× the time of"
@@ -49,6 +50,10 @@ TARGETS = [
     *((f"recording towers, {how}", 1, TIME, (UNRECORDED,), 1.1) for how in ("drawn", "not drawn")),
     ("replaying roll-a-ball", 36_000, SPEED, (REAL_TIME,), 30),
     ("replaying towers", 6000, SPEED, (REAL_TIME,), 30),
+    ("a message between processes", 1, SPEED, ("ClientRepository",), 10),
+    ("a message between processes", 1, SPEED, ("ConnectionWriter",), 1),
+    ("a round trip at 60 Hz", 1, TIME, (BUDGET,), 1),
+    ("a host's frame with 100 news", 64, TIME, (BUDGET,), 1),
     ("idle frame", 20_000, TIME, (PLAIN,), 5),
     *_emits("bus.emit", 3),
     *_emits("bus.emit_at", 2.5),

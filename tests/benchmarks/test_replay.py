@@ -57,9 +57,9 @@ def test_recording_towers(
 
 
 @pytest.mark.parametrize("name", GAMES)
-def test_replaying(benchmark, measure, record, tmp_path, name, as_the_samples_are_run):
+def test_replaying(timed, measure, record, tmp_path, name, as_the_samples_are_run):
     """Uneven frames, and a new round as soon as one ends."""
-    frames, file, dice = 36_000 if benchmark.enabled else 300, tmp_path / "a.replay", Random(1)
+    frames, file, dice = 36_000 if timed else 300, tmp_path / "a.replay", Random(1)
 
     def build(scene):
         GAMES[name](scene, True)

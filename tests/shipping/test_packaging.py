@@ -92,6 +92,25 @@ for mistake in (
     except Exception as error:
         print("refused:", type(error).__name__)
 print("asserts:", __debug__)
+
+import time
+from dxmessaging import MessageBus, MessageRegistrationToken
+from dxmessaging.net import Guest, Host, Protocol
+from panda_bridge import share
+from panda_bridge.replay import record
+protocol, heard = Protocol(news=[Damage]), []
+with record("frozen.replay") as recorder:
+    share(scene, host := Host(protocol))
+    guest = Guest(protocol, host.invitation, MessageBus())
+    MessageRegistrationToken(guest.bus).register(Damage, heard.append, target=7)
+    for _ in range(1000):
+        Damage(3).emit_at(7)
+        base.taskMgr.step()
+        guest.poll()
+        if heard:
+            break
+        time.sleep(0.01)
+print("the guest heard", heard[0], recorder.frames > 0)
 """
 
 
@@ -104,7 +123,7 @@ def test_a_frozen_game(wheel, tmp_path):
     page = (ROOT / "docs" / "shipping.md").read_text(encoding="utf-8")
     (tmp_path / "setup.py").write_text(page.split("```py\n")[1].split("```")[0])
     (tmp_path / "main.py").write_text(GAME)
-    (tmp_path / "requirements.txt").write_text("dxmessaging\n")
+    (tmp_path / "requirements.txt").write_text("dxmessaging[net]\n")
     shutil.copytree(os.environ["FREEZE_WHEELS"], tmp_path / "wheels")
     shutil.copy(wheel, tmp_path / "wheels")
     environment = {**os.environ, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "wheels")}
@@ -119,4 +138,5 @@ def test_a_frozen_game(wheel, tmp_path):
     )
     assert result.stdout.endswith(
         "refused: TypeError\nrefused: PathError\nrefused: TypeError\nasserts: False\n"
+        "the guest heard Damage(amount=3) True\n"
     )

@@ -1,0 +1,137 @@
+"""Polls an end in each frame, and builds and removes the host's nodes on every guest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from itertools import count
+from typing import Any, Self
+
+import msgspec
+from panda3d.core import NodePath
+
+from dxmessaging import MessagingError
+from dxmessaging.codec import Codec
+from dxmessaging.engine import brief
+from dxmessaging.net import End, Host, NetworkError, Sharing
+
+from ..extension import Extension, GameObject, Scene, Stage
+from .arguments import pack, unpack
+from .names import SharedNames
+
+Kinds = Mapping[str, Callable[..., "NodePath | GameObject"]]
+_Change = tuple[int, str | None, Any]  # a node's number and, unless it is removed, how to build it
+
+
+def share(scene: Scene, end: End, kinds: Kinds | None = None) -> Shared:
+    """Poll a Host or a Guest in each frame, and let nodes be addresses and fields.
+
+    `kinds` maps a name to a function that builds a node and returns it. The end closes with this.
+    """
+    if not isinstance(end, End):
+        raise TypeError(f"The second argument is a Host or a Guest, not {brief(end)}.")
+    if isinstance(scene, Scene) and end.bus is not scene.bus:
+        raise NetworkError("That end is on another bus. Make it with bus=scene.bus.")
+    if end.closed or end.sharing is not None:
+        raise NetworkError("That end is closed, or already shared. Share each once.")
+    if not isinstance(kinds, Mapping | None) or not all(
+        isinstance(name, str) and callable(build) for name, build in (kinds or {}).items()
+    ):
+        raise TypeError("kinds maps names to functions, as in {'ball': build_ball}.")
+    return Shared(scene, end, dict(kinds or {}))
+
+
+class Shared:
+    """A scene's part in a game between machines. It closes with its scene."""
+
+    def __init__(self, scene: Scene, end: End, kinds: Kinds) -> None:
+        """Only `share` makes one."""
+        self._extension = Extension(scene, end.close)
+        self._nodes = _Nodes(scene, self._extension, end, kinds)
+        end.sharing = self._nodes
+        self._extension.run_at(Stage.POSTS, end.receive)
+        self._extension.run_at(Stage.DESTROY, end.send)
+
+    def spawn(self, kind: str, /, *args: object, **kwargs: object) -> NodePath:
+        """On the host: call a kind's function with these arguments, here and on every guest."""
+        return self._nodes.spawn(kind, args, kwargs)
+
+    def close(self) -> None:
+        """Close the end, and leave the nodes as they are. May be repeated."""
+        self._extension.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+
+class _Nodes(SharedNames, Sharing):
+    def __init__(self, scene: Scene, extension: Extension, end: End, kinds: Kinds) -> None:
+        super().__init__(scene)
+        self._extension, self._end, self._kinds = extension, end, kinds
+        self._codec, self._counter = Codec(self), count(1)
+        self._spawns: dict[int, bytes] = {}
+
+    def spawn(self, kind: str, args: tuple[object, ...], kwargs: dict[str, object]) -> NodePath:
+        host = self._end
+        if not isinstance(host, Host) or self._extension.closed:
+            raise NetworkError(
+                "Only an open host spawns. From a guest, send an order that asks it to."
+            )
+        self._require_kind(kind)
+        arguments = pack(self._codec, (args, kwargs))
+        with host.holding_news():
+            built = self._kinds[kind](*args, **kwargs)
+            number = next(self._counter)
+            self._keep(number, kind, built)
+            data = self._spawns[number] = msgspec.msgpack.encode((number, kind, arguments))
+            host.announce(data)
+        return built.node if isinstance(built, GameObject) else built
+
+    def _require_kind(self, kind: str) -> None:
+        if kind not in self._kinds:
+            raise NetworkError(
+                f"There is no kind {brief(kind)}, only {brief(sorted(self._kinds))}. Give share() "
+                "the same kinds on every end."
+            )
+
+    def _keep(self, number: int, kind: str, built: object) -> None:
+        if not isinstance(built, NodePath | GameObject):
+            raise TypeError(f"The function for {kind!r} must return its node, not {brief(built)}.")
+        self.add(number, path := self._extension.node_path(built))
+        self._extension.follow(path, _Follower(self, number))
+
+    def forget(self, number: int) -> None:
+        if isinstance(host := self._end, Host) and not host.closed:
+            for guest in host.guests:
+                host.revoke(guest, self.spawned[number])
+            del self._spawns[number]
+            host.announce(msgspec.msgpack.encode((number, None, None)))
+        self.remove(number)
+
+    def for_newcomer(self) -> list[bytes]:
+        return list(self._spawns.values())
+
+    def hear(self, data: bytes) -> None:
+        try:
+            number, kind, arguments = msgspec.msgpack.decode(data, type=_Change)
+            args, kwargs = unpack(self._codec, arguments) if kind is not None else ((), {})
+        except (MessagingError, ValueError, TypeError, KeyError, RecursionError) as error:
+            raise NetworkError(f"The host spawned what this end cannot: {brief(error)}") from None
+        if kind is not None and number not in self.spawned:
+            self._require_kind(kind)
+            self._keep(number, kind, self._kinds[kind](*args, **kwargs))
+        elif kind is None and number in self.spawned:
+            self.spawned[number].get_ancestor(0).remove_node()
+
+
+class _Follower:
+    def __init__(self, nodes: _Nodes, number: int) -> None:
+        self._nodes, self._number = nodes, number
+
+    def node_moved(self, active: bool) -> None:
+        pass
+
+    def node_removed(self) -> None:
+        self._nodes.forget(self._number)

@@ -1,0 +1,1 @@
+"""Up to four balls push each other off a disc, on up to four machines."""

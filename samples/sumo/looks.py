@@ -1,0 +1,71 @@
+"""What the players see, drawn from the news alone."""
+
+import math
+from dataclasses import dataclass
+
+from panda3d.core import Quat, Vec3
+
+from panda_bridge import OWN_NODE, MessageAwareComponent, Scene, handles
+
+from .. import shapes
+from ..overlay import Banner, label, show_controls
+from .messages import RADIUS, RING, SEATS, Moved, Scored
+
+
+@dataclass
+class Look(MessageAwareComponent):
+    seat: str
+    title: str
+
+    def awake(self) -> None:
+        self.model = shapes.ball(RADIUS, SEATS[self.seat], (1, 1, 1, 1))
+        self.model.reparent_to(self.node)
+        self.model.set_z(RADIUS)
+        self.shadow = shapes.shadow(RADIUS * 1.5)
+        self.shadow.reparent_to(self.node)
+        self.goal, self.velocity, self.age = Vec3(0, 0, -99), Vec3(0), 0.0
+        board = self.scene.base.a2dTopLeft.attach_new_node("score")
+        self.add_cleanup(board.remove_node)
+        row = list(SEATS).index(self.seat)
+        self.score = label(board, "", 0.06, -0.13 - row * 0.095, 0.075, SEATS[self.seat])
+
+    @handles(Moved, source=OWN_NODE)
+    def follow(self, moved: Moved) -> None:
+        if (moved.position - self.goal).length() > 5:  # it has dropped in
+            self.node.set_pos(moved.position)
+        self.goal, self.velocity, self.age = moved.position, moved.velocity, 0.0
+
+    @handles(Scored, source=OWN_NODE)
+    def show(self, scored: Scored) -> None:
+        self.score.text = f"{scored.points}  {self.seat} ({self.title})"
+
+    def update(self, dt: float) -> None:
+        """Eases towards where it should be by now, so uneven news still looks even."""
+        self.age = min(self.age + dt, 0.15)
+        wanted = self.goal + Vec3(self.velocity.xy, 0) * self.age
+        travel = (wanted - self.node.get_pos()) * (1 - math.exp(-30 * dt))
+        self.node.set_pos(self.node.get_pos() + travel)
+        (self.shadow.show if abs(self.node.get_z()) < 0.02 else self.shadow.hide)()
+        if travel.xy.length() > 1e-5:
+            roll, axis = Quat(), Vec3.up().cross(travel).normalized()
+            roll.set_from_axis_angle_rad(travel.xy.length() / RADIUS, axis)
+            self.model.set_quat(self.model.get_quat() * roll)
+
+
+def build_ring(scene: Scene) -> None:
+    base = scene.base
+    shapes.light_up(base)
+    if base.camera is not None and base.camLens is not None:
+        base.camLens.set_min_fov(38)
+        base.camLens.set_near_far(10, 80)  # so that the layers of the ring stay apart
+        base.camera.set_pos(0, -17, 16)
+        base.camera.look_at(0, -0.9, 0)
+    sand, rope = (0.86, 0.72, 0.5, 1), (0.62, 0.2, 0.16, 1)
+    for layer, (radius, colour) in enumerate(
+        ((RING, rope), (RING - 0.45, sand), (1.5, rope), (1.35, sand))
+    ):
+        disc = shapes.disc(radius, 1.2, colour)
+        disc.reparent_to(base.render)
+        disc.set_z(layer * 0.006 - 1.2)
+    scene.attach(base.aspect2d.attach_new_node("banner"), Banner("The next match begins shortly"))
+    show_controls(base, "Arrows or WASD: roll", "Space: dash", "First to 3 wins")

@@ -1,0 +1,37 @@
+"""Everything that the game's behaviours say to each other."""
+
+from dataclasses import dataclass
+
+from panda3d.core import Vec2, Vec3
+
+from dxmessaging import BroadcastMessage, TargetedMessage, retained
+
+RING, RADIUS = 7.0, 0.8
+SEATS = {
+    "Red": (1, 0.3, 0.25, 1),
+    "Blue": (0.25, 0.6, 1, 1),
+    "Green": (0.3, 0.85, 0.4, 1),
+    "Gold": (1, 0.8, 0.25, 1),
+}
+
+
+@dataclass(frozen=True)
+class Steer(TargetedMessage):
+    direction: Vec2
+
+
+class Dash(TargetedMessage):
+    pass
+
+
+@retained
+@dataclass(frozen=True)
+class Moved(BroadcastMessage):
+    position: Vec3
+    velocity: Vec3
+
+
+@retained
+@dataclass(frozen=True)
+class Scored(BroadcastMessage):
+    points: int

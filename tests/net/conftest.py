@@ -1,0 +1,106 @@
+"""Every test starts both ends itself, on the loopback address, and every loop is bounded."""
+
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import pytest
+
+from dxmessaging import (
+    BroadcastMessage,
+    MessageBus,
+    MessageRegistrationToken,
+    TargetedMessage,
+    UntargetedMessage,
+)
+from dxmessaging.net import Disconnected, Guest, GuestLeft, Host, Protocol
+from tests.messages import Damage, Health, Score
+
+
+@dataclass(frozen=True)
+class Steer(TargetedMessage):
+    angle: float
+
+
+@dataclass(frozen=True)
+class Say(UntargetedMessage):
+    text: str
+
+
+class Wave(BroadcastMessage):
+    pass
+
+
+@dataclass(frozen=True)
+class Said(UntargetedMessage):
+    text: str
+
+
+GAME = Protocol(orders=[Steer, Say, Wave], news=[Said, Damage, Health, Score])
+
+
+class Table:
+    """A host and its guests. Each end has `heard`, and `token`."""
+
+    def __init__(self, stack):
+        self.stack, self.ends = stack, []
+
+    def add(self, end):
+        end.heard, end.token = [], MessageRegistrationToken(end.bus)
+        end.token.register_global_accept_all(lambda message: end.heard.append(message))
+        self.ends.append(self.stack.enter_context(end))
+        return end
+
+    def host(self, protocol=GAME, bus=None, **options):
+        return self.add(Host(protocol, bus or MessageBus(), **options))
+
+    def guest(self, host, protocol=GAME, bus=None):
+        guest = self.add(Guest(protocol, getattr(host, "invitation", host), bus or MessageBus()))
+        self.until(lambda: guest.heard)
+        return guest
+
+    def until(self, is_done, seconds=20, but=()):
+        deadline = time.monotonic() + seconds
+        while not is_done():
+            assert time.monotonic() < deadline
+            for end in self.ends:
+                if end not in but:
+                    end.poll()
+            time.sleep(0.001)
+
+    def settle(self, host, *guests):
+        """Until all that was emitted before has been there and back."""
+        for guest in guests:
+            Say(mark := f"mark {time.monotonic()}").emit(guest.bus)
+            self.until(lambda: Say(mark) in host.heard)
+            Said(mark).emit(host.bus)
+            self.until(lambda: Said(mark) in guest.heard)  # noqa: B023
+        for end in self.ends:
+            end.heard[:] = [m for m in end.heard if not getattr(m, "text", "").startswith("mark")]
+
+    def reason(self, end, **options):
+        def reasons():
+            return [m.reason for m in end.heard if isinstance(m, GuestLeft | Disconnected)]
+
+        self.until(reasons, **options)
+        [reason] = reasons()
+        return reason
+
+
+@pytest.fixture
+def table():
+    with ExitStack() as stack:
+        yield Table(stack)
+
+
+@pytest.fixture
+def host(table):
+    return table.host()
+
+
+@pytest.fixture
+def guest(table, host):
+    guest = table.guest(host)
+    guest.heard.clear()
+    host.heard.clear()
+    return guest

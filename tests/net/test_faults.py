@@ -1,0 +1,218 @@
+import gc
+import os
+import random
+import socket
+import subprocess
+import sys
+from dataclasses import make_dataclass
+
+import msgspec
+import pytest
+
+from dxmessaging import ANY, MessageBus, UntargetedMessage
+from dxmessaging.net import GuestLeft, Host, NetworkError, Protocol
+from dxmessaging.net import _wire as wire
+from tests.net.conftest import GAME, Said, Say, Steer, Wave
+from tests.processes import running
+
+pack = msgspec.msgpack.encode
+SAY, STEER = GAME.orders.index(Say), GAME.orders.index(Steer)
+
+
+def port_of(host):
+    return int(host.invitation.partition("/")[0].rpartition(":")[2])
+
+
+@pytest.fixture
+def rogue(table, host, guest):
+    """A guest that sends what no Guest would. Afterwards the other must have lost nothing."""
+    rogue = table.guest(host)
+    rogue.raw = rogue._socket._dealer
+    host.grant(rogue.number, 1)
+    yield rogue
+    table.settle(host, guest)
+    assert guest.connected
+
+
+def test_a_wrong_invitation_and_no_host(table, host):
+    place, key = host.invitation.split("/")
+    wrong = table.guest(f"{place}/{'1' if key[0] == '0' else '0'}{key[1:]}")
+    assert "refused the invitation" in table.reason(wrong) and host.heard == []
+    host.close()
+    assert "no host is listening" in table.reason(table.guest(host))
+
+
+def test_the_port_in_use(host):
+    with pytest.raises(NetworkError, match=r"already in use.*another port"):
+        Host(GAME, MessageBus(), port_of(host))
+    host.close()
+    Host(GAME, host.bus, port_of(host)).close()
+
+
+@pytest.mark.parametrize("change", ["fields", "missing", "way"])
+def test_another_protocol_is_refused_by_name(table, host, caplog, change):
+    other = make_dataclass("Say", [("text", bytes)], bases=(UntargetedMessage,))
+    orders = [Steer, Wave, *[other] * (change == "fields")]
+    protocol = Protocol(orders=orders, news=[*GAME.news, *[Say] * (change == "way")])
+    assert "Say" in table.reason(table.guest(host, protocol))
+    assert "Say" in caplog.text and host.heard == []
+
+
+def test_a_full_game_and_sending_a_guest_away(table):
+    host = table.host(max_guests=1)
+    first = table.guest(host)
+    assert table.reason(table.guest(host)) == "the game is full"
+    host.disconnect(first.number, "cheating\n\x1b[2J")
+    assert table.reason(first) == table.reason(host) == r"cheating\n\x1b[2J"
+    assert table.guest(host).connected
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        (99, b"", pack(None)),
+        (-1, b"", pack([1, "ball", None])),
+        (SAY, b"", pack({"text": 5})),
+        (SAY, b"", pack({"text": "cut"})[:-1]),
+        (SAY, b"", b"\x81\xa4text\xa2\xff\xfe"),
+        (SAY, b"", b"\x82\xa4text\xa0\xa1x" + b"\x91" * 30_000 + b"\x00"),
+        (STEER, pack(1), pack({"angle": float("nan")})),
+        (STEER, pack(2), pack({"angle": 1.0})),
+        (STEER, b"", pack({"angle": 1.0})),
+        (STEER, b"\x91" * 30_000 + b"\x00", pack({"angle": 1.0})),
+        (STEER, pack({"enum": ["os", "system\n", "x"]}), pack({"angle": 1.0})),
+        (STEER, pack({"node": 1}), pack({"angle": 1.0})),
+    ],
+    ids=range(12),
+)
+def test_a_bad_order_is_dropped_and_logged(table, host, rogue, caplog, item):
+    host.heard.clear()
+    rogue.raw.send(wire.encode(wire.Batch([item, (SAY, b"", pack({"text": "good"}))])))
+    table.settle(host, rogue)
+    assert host.heard == [Say("good")] and "Guest 2's" in caplog.messages[0]
+    assert all(text.isprintable() for text in caplog.messages)
+
+
+def test_random_orders_fill_no_log(table, host, rogue, caplog):
+    dice = random.Random(1)
+    for _ in range(40):
+        items = [(dice.randrange(3), dice.randbytes(2), dice.randbytes(9)) for _ in range(200)]
+        rogue.raw.send(wire.encode(wire.Batch(items)))
+    table.until(lambda: host._visitors[rogue.number].faults > 7000)
+    assert 20 < len(caplog.messages) < 70
+
+
+@pytest.mark.parametrize(
+    ("parts", "why"),
+    [
+        ([random.Random(2).randbytes(500)], "not in the protocol"),
+        ([wire.encode(wire.Batch([(0, b"", b"x")] * 9))[:-4]], "not in the protocol"),
+        ([b"\x91" * 60_000], "not in the protocol"),
+        ([b"a", b"b"], "not in the protocol"),
+        ([bytes(100_000)], "size limit"),
+        ([bytes(5_000_000)], "lost"),
+    ],
+    ids=range(6),
+)
+def test_bad_bytes_end_that_guest_alone(table, host, rogue, parts, why):
+    rogue.raw.send_multipart(parts)
+    assert why in table.reason(host) and why in table.reason(rogue)
+
+
+def test_a_stranger_at_the_port(table, host, guest):
+    for data in (b"", b"GET / HTTP/1.0\r\n\r\n", b"\xff" * 64, random.Random(3).randbytes(9999)):
+        with socket.create_connection(("127.0.0.1", port_of(host)), timeout=5) as stranger:
+            stranger.sendall(data)
+            table.settle(host, guest)
+    assert host.heard == []
+
+
+def test_a_flood(table, host, rogue):
+    for _ in range(60_000):
+        Say("spam").emit(rogue.bus)
+    assert "5,000 orders a second" in table.reason(rogue) and "a second" in table.reason(host)
+    assert len(host.heard) < 40_000
+
+
+def test_a_guest_that_stops_reading(table, host, guest, rogue):
+    sent = 0
+
+    def has_left():
+        nonlocal sent
+        sent += Said("x" * 5000).emit(host.bus)
+        return rogue.number not in host.guests
+
+    table.until(has_left, but=[rogue])
+    table.until(lambda: len(guest.heard) == sent)
+    assert "stopped reading" in table.reason(host) and "stopped reading" in table.reason(rogue)
+
+
+def test_a_burst_of_news_is_no_backlog(table, host, guest):
+    for _ in range(20):
+        Said("x" * 900_000).emit(host.bus)
+    table.settle(host, guest)
+    assert len(guest.heard) == 20
+
+
+def test_a_listener_that_raises_in_a_poll(table, host, guest, caplog):
+    host.token.register(Say, lambda say: Said(say.text).emit(host.bus) and 1 / len(say.text))
+    guest.token.register(Said, lambda said: 1 / len(said.text))
+    for text in ("a", "", "b"):
+        Say(text).emit(guest.bus)
+    with pytest.raises(ZeroDivisionError):
+        table.until(lambda: len(guest.heard) == 3)
+    table.until(lambda: len(guest.heard) == 3)
+    assert "ZeroDivisionError" in caplog.text and "your Say made a listener" in caplog.text
+
+
+PEER = """
+import sys, time
+from dxmessaging.net import Guest, Host
+from tests.net.conftest import GAME, Said, Say
+end = Guest(GAME, sys.argv[1]) if sys.argv[1:] else Host(GAME)
+print(getattr(end, "invitation", ""), flush=True)
+number, deadline = 0, time.monotonic() + 30
+while time.monotonic() < deadline:
+    for _ in range(3 if getattr(end, "guests", True) else 0):
+        (Say if sys.argv[1:] else Said)(f"{number} " + "x" * 300).emit()
+        number += 1
+    end.poll()
+    time.sleep(0.002)
+"""
+
+
+@pytest.mark.parametrize("victim", ["guest", "host"])
+def test_an_end_that_is_killed(table, victim):
+    host = table.host() if victim == "guest" else None
+    command = [sys.executable, "-c", PEER, *([host.invitation] if host else [])]
+    with running(command, stdout=subprocess.PIPE) as process:
+        line = process.stdout.readline()
+        survivor = host or table.guest(line)
+        table.until(lambda: len(survivor.heard) > 300)
+        process.kill()
+        assert "lost" in table.reason(survivor)
+    numbers = [int(message.text.split()[0]) for message in survivor.heard[1:-1]]
+    assert numbers == list(range(len(numbers)))
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts open files in /proc")
+def test_a_thousand_joins_leave_nothing(table):
+    def files():
+        return len(os.listdir("/proc/self/fd"))
+
+    gc.collect()
+    at_first, host, marks = files(), table.host(), []
+    host.token.register(Steer, lambda: None, target=ANY)
+    for number in range(1, 1001):
+        guest = table.guest(host)
+        host.grant(guest.number, number)
+        table.stack.pop_all()
+        guest.close()
+        table.ends.remove(guest)
+        table.until(lambda: host.heard and isinstance(host.heard[-1], GuestLeft))
+        host.heard.clear()
+        if number in (200, 1000):
+            gc.collect()
+            marks.append(sys.getallocatedblocks())
+    host.close()
+    assert marks[1] - marks[0] < 400 and files() == at_first

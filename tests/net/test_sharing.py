@@ -1,0 +1,174 @@
+"""Each scene is on its own bus, with a root of its own in place of `render`."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import pytest
+from panda3d.core import LColor, NodePath, Point3
+
+from dxmessaging import ANY, AddressError, BroadcastMessage, MessageBus
+from dxmessaging.codec import CodecError
+from dxmessaging.net import Guest, GuestJoined, Host, NetworkError, Protocol
+from panda_bridge import GameObject, MessageAwareComponent, Scene, share
+from tests.messages import Damage, Health
+from tests.net.conftest import Said, Say, Steer
+
+
+class Size(Enum):
+    BIG = 1
+
+
+@dataclass(frozen=True)
+class Hit(BroadcastMessage):
+    by: GameObject | None
+    part: NodePath
+    where: Point3
+    tint: LColor
+    sizes: tuple[Size, ...]
+
+
+GAME = Protocol(orders=[Steer, Say], news=[Said, Damage, Health, Hit])
+
+
+class Ball(MessageAwareComponent):
+    def __init__(self, is_host, args):
+        self.is_host, self.args = is_host, args
+
+    def awake(self):
+        if self.is_host:
+            self.broadcast(Health(1))
+
+    def on_destroy(self):
+        if self.is_host:
+            self.broadcast(Health(0))
+
+
+@pytest.fixture
+def machine(dx_base, table):
+    class View(type(dx_base)):
+        def __init__(self):
+            vars(self).update(vars(dx_base), render=NodePath("render"))
+
+    def machine(host=None):
+        scene = table.stack.enter_context(Scene(View(), MessageBus()))
+        end = table.add(Guest(GAME, host.invitation, scene.bus) if host else Host(GAME, scene.bus))
+
+        def ball(*args, **kwargs):
+            node = scene.base.render.attach_new_node("ball")
+            node.attach_new_node("nose")
+            return scene.attach(node, Ball(host is None, (args, kwargs)))
+
+        for name in ("door", "a*/[b;", "twin", "twin"):
+            scene.attach(scene.base.render.attach_new_node(name), MessageAwareComponent())
+        end.scene, end.shared, end.at = scene, share(scene, end, {"ball": ball}), []
+        for cls, keyword in ((Health, "source"), (Damage, "target"), (Steer, "target")):
+            end.token.register(
+                cls, lambda m, at: end.at.append((m, getattr(at, "name", at))), **{keyword: ANY}
+            )
+        table.until(lambda: not host or end.connected)
+        return end
+
+    return machine
+
+
+def test_a_spawn_is_built_everywhere_before_its_news_and_removed_everywhere(table, machine):
+    host = machine()
+    early = machine(host)
+    args = (Point3(1, 2, 3), "a/*", Size.BIG, [1.5, None, (True,)]), {"tint": {1: LColor(1)}}
+    first, second = (host.shared.spawn("ball", *args[0], **args[1]) for _ in range(2))
+    first.remove_node()
+    late = machine(host)
+    table.settle(host, early, late)
+    assert early.at == [(Health(1), "ball"), (Health(1), "ball"), (Health(0), "ball")]
+    assert late.at == [(Health(1), "ball")]
+    for guest in (early, late):
+        assert guest.scene.component(Ball).args == args
+        assert type(guest.scene.component(Ball).args[0][0]) is Point3
+    second.remove_node()
+    table.settle(host, early, late)
+    assert early.scene.components(Ball) == late.scene.components(Ball) == []
+
+
+def test_nodes_as_addresses_and_fields(table, machine, log):
+    host = machine()
+    guest, ball = machine(host), host.shared.spawn("ball")
+    for target in ("door", "a[*]?[[]b?", ball.find("nose"), host.scene.component(Ball)) * 2:
+        Damage().emit_at(target, host.bus)
+    hit = Hit(host.scene.game_object("door"), ball, Point3(1), LColor(0.5), (Size.BIG,))
+    hit.emit_from(ball, host.bus)
+    guest.token.register(Damage, lambda _, at: log.append(at), target=ANY)
+    table.settle(host, guest)
+    find, own = guest.scene.find, guest.scene.component(Ball)
+    assert log == [find("door"), find("a[*]?[[]b?"), find("ball/nose"), own] * 2
+    assert guest.heard[-1] == Hit(
+        guest.scene.game_object("door"), own.node, Point3(1), LColor(0.5), (Size.BIG,)
+    )
+
+
+def test_an_order_for_its_own_ball_alone(table, machine, caplog):
+    host = machine()
+    host.shared.spawn("ball")
+    host.token.register(GuestJoined, lambda j: host.grant(j.guest, host.shared.spawn("ball")))
+    guest = machine(host)
+    table.settle(host, guest)
+    for number, ball in enumerate(guest.scene.components(Ball)):
+        ball.send(Steer(number), ball.node)
+    table.settle(host, guest)
+    assert host.at[-1] == (Steer(1), "ball") and "not granted" in caplog.text
+    caplog.clear()
+    host.scene.components(Ball)[1].node.remove_node()
+    ball.send(Steer(2), ball.node)
+    table.settle(host, guest)
+    assert Steer(2) not in host.heard and not caplog.text and not host._visitors[1].grants
+
+
+def test_text_from_a_peer_is_never_a_pattern(table, machine, caplog):
+    host = machine()
+    bot = table.guest(host, GAME)
+    host.grant(bot.number, "door")
+    for number, text in enumerate(("d*", "**/door", "door;+h", "door")):
+        Steer(number).emit_at(text, bot.bus)
+    table.settle(host, bot)
+    assert host.at == [(Steer(3), "door")] and caplog.text.count("Guest 1's Steer was") == 3
+
+
+def test_news_that_outlives_its_source(table, machine):
+    host = machine()
+    guest = machine(host)
+    host.shared.spawn("ball")
+    ball = host.scene.component(Ball)
+    ball.node.remove_node()
+    ball.broadcast(Health(-1))
+    table.settle(host, guest)
+    assert guest.at[-1] == (Health(-1), "a removed node") and not guest.bus._registry.news.by_type
+
+
+def test_what_the_other_end_cannot_know(table, machine, caplog):
+    host = machine()
+    guest, render = machine(host), host.scene.base.render
+    for node, text in ((render.find("twin"), "2 are called"), (NodePath("x"), "not under render")):
+        with pytest.raises(AddressError, match=text):
+            Damage().emit_at(node, host.bus)
+    Damage().emit_at(render.attach_new_node("secret"), host.bus)
+    table.settle(host, guest)
+    assert "does not have exactly one node 'render/secret'" in caplog.text
+    for bad, error, text in (
+        (lambda: guest.shared.spawn("ball"), NetworkError, "Only an open host"),
+        (lambda: host.shared.spawn("bal"), NetworkError, r"only \['ball'\]"),
+        (lambda: host.shared.spawn("ball", object()), CodecError, "cannot send"),
+        (lambda: share(host.scene, host), NetworkError, "already shared"),
+        (lambda: share(host.scene, guest), NetworkError, "another bus"),
+    ):
+        with pytest.raises(error, match=text):
+            bad()
+    assert host.scene.components(Ball) == []
+
+
+def test_frames_poll_it_while_paused_and_the_scene_closes_it(table, machine, dx_step):
+    host = machine()
+    guest = machine(host)
+    host.scene.paused = guest.scene.paused = True
+    Say("hello").emit(guest.bus)
+    table.until(lambda: dx_step() or Say("hello") in host.heard, but=table.ends)
+    host.scene.close()
+    assert host.closed and table.reason(guest) == "the host closed the game"
