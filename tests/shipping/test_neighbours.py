@@ -56,8 +56,8 @@ Inspector(scene).visible = True
 app.step()
 texts = app.aspect2d.find_all_matches("**/+TextNode")
 labels = {each.node().text: each.get_pos(app.render2d) for each in texts}
-assert -1 < labels["SCENE"].x < 0 < labels["MESSAGES"].x < 1, labels
-assert -1 < labels["STATISTICS"].y < labels["MESSAGES"].y < 1, labels
+assert 0 < labels["- SCENE"].x < 1, labels
+assert -1 < labels["- STATISTICS"].y < labels["- MESSAGES"].y < 1, labels
 """
 
 
