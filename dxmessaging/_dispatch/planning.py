@@ -9,24 +9,27 @@ from .._registry.bundles import Bundle
 from .._registry.entries import Entry
 from .._registry.index import ByPattern
 from .._registry.plans import ALONE, NO_LISTENERS, Entries, Listeners, Plan
-from .._registry.registry import Registry
+from .._registry.registry import EARLY_EMITS, Registry
 from .._registry.routes import Route
 
 _MOST_SETS_OF_MATCHES = 4096
 _FEW = 4
-_EARLY_EMITS = 20
 
 
 def early_plan(registry: Registry, route: Route, key: object) -> Plan | None:
     """A plan that need not be dropped again, for the first emits at an object's own key.
 
     Many objects die young, and caching and dropping a plan costs as much as twenty emits without.
+    While none dies, there is nothing to wait for.
     """
     held = registry.keyed.get(key)
     if type(held) is not tuple:
         return None
     first, found = held[0], route.shared
-    if type(first) is not Bundle or first.emits > _EARLY_EMITS or first.keys[0] is not key:
+    if type(first) is not Bundle or first.keys[0] is not key:
+        return None
+    if first.emits > registry.patience:
+        registry.patience -= registry.patience > 0
         return None
     for item in held:
         if not route.ancestry.isdisjoint(item.rule.types) and item.owner._hearing:
@@ -36,7 +39,7 @@ def early_plan(registry: Registry, route: Route, key: object) -> Plan | None:
                 found = _plan_of_bundle(route, item, first)
             else:
                 found = item.plans[route]
-    first.emits += 1
+    first.emits += EARLY_EMITS // 2 if route.patterns else 1  # a plan saves matching those again
     return found
 
 
@@ -49,7 +52,7 @@ def _plan_of_bundle(route: Route, bundle: Bundle, first: Bundle) -> Plan:
     plan = Plan(route, Listeners(entries), (), None)
     plan.dropped = True  # which keeps it from being compiled
     if route.version is ALONE and not plan.own.interceptors:
-        first.emits += _EARLY_EMITS + 1  # a bare loop gains the most, and costs the least to make
+        first.emits += EARLY_EMITS + 1  # a bare loop gains the most, and costs the least to make
     elif bundle.plans is None:
         bundle.plans = {route: plan}
     else:

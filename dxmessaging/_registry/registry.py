@@ -15,6 +15,7 @@ from .log import RegistrationLog
 from .routes import Routes
 
 PLAIN_ADDRESSES = AddressResolver()
+EARLY_EMITS = 20
 _LONGEST_TUPLE = 12
 
 
@@ -68,6 +69,7 @@ class Registry:
         "next_order",
         "next_switch",
         "owing",
+        "patience",
         "patterns",
         "resolver",
         "routes",
@@ -89,6 +91,7 @@ class Registry:
         self.rule_counts: dict[object, int] = {}
         self.listened_for: dict[object, bool] = {}  # an engine's notes, good while those stay
         self.new_rules: set[Any] = set()  # for a connected engine
+        self.patience = 0  # the emits at an object before plans are cached for it
         self.next_order = 0
         self.next_switch = Switch()
 
@@ -217,6 +220,8 @@ class Registry:
             self.owing.pop(owner, None)
         if bundle is not None:
             self.discard(bundle)
+            if bundle.emits:
+                self.patience = EARLY_EMITS
             for declared in bundle.made or ():
                 declared.owner = NOBODY
         for entry in singles.values() if singles else ():

@@ -1,17 +1,21 @@
-"""Three ways to carry one message between two processes. As a program, it is the receiving end.
+"""Three ways to carry one message between two processes. As a program, it is either end.
 
-The sender says where it listens. The receiver prints a line when it is ready, and one after each
-round of messages.
+The receiver prints a line when it is ready, and one after each round of messages.
 """
 
+import subprocess
 import sys
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
 
 from direct.distributed.ClientRepository import ClientRepository
 from direct.distributed.DistributedObject import DistributedObject
 from direct.distributed.ServerRepository import ServerRepository
+from direct.showbase.ShowBase import ShowBase
 from panda3d.core import (
     ConnectionWriter,
     Datagram,
@@ -28,6 +32,7 @@ from panda3d.core import (
 
 from dxmessaging import BroadcastMessage, MessageBus, MessageRegistrationToken, TargetedMessage
 from dxmessaging.net import Guest, Host, Protocol
+from tests.processes import running
 
 ROUND, FRAME = 5000, 100
 DC = """
@@ -79,6 +84,11 @@ def until(is_done, poll, seconds=60):
         if time.monotonic() > deadline:
             raise TimeoutError
         poll()
+
+
+def new_base():
+    load_prc_file_data("", "audio-library-name null\nnotify-level-device fatal")
+    return ShowBase(windowType="none")
 
 
 def free_port():
@@ -181,15 +191,42 @@ class Repositories:
 
     @staticmethod
     def receive(where):
-        from direct.showbase.ShowBase import ShowBase
-
-        load_prc_file_data("", "audio-library-name null\nnotify-level-device fatal")
-        base = ShowBase(windowType="none")
+        base = new_base()
         client = connect(base, *where.split(" ", 1))
         until(lambda: not client.isConnected(), base.taskMgr.step)
 
 
 WAYS = {"ours": Ours, "ConnectionWriter": Writer, "ClientRepository": Repositories}
+
+
+def other_end(way, where):
+    command = [sys.executable, "-m", "tests.benchmarks.peers", way, str(where)]
+    return running(command, stdout=subprocess.PIPE)
+
+
+def send(words):
+    """Prints the seconds of its best round, and how many messages arrived."""
+    (way, rounds, folder), lines, times = words.split(" ", 2), SimpleQueue(), []
+    with closing(WAYS[way](new_base(), folder)) as sender, other_end(way, sender.where) as other:
+        reader = Thread(target=lambda: [lines.put(line) for line in other.stdout])
+        reader.start()
+
+        def next_line():
+            until(lambda: not lines.empty(), lambda: [sender.poll(), time.sleep(0.0002)])
+            return lines.get().strip()
+
+        while next_line() != "ready":
+            pass
+        for _ in range(int(rounds)):
+            began = time.perf_counter()
+            for _ in range(ROUND // FRAME):
+                sender.send(FRAME)
+                sender.poll()
+            count = next_line()
+            times.append(time.perf_counter() - began)
+        other.terminate()
+        reader.join(10)
+    print(min(times), count)
 
 
 def echo(invitation):

@@ -1,53 +1,24 @@
 """Two processes on the loopback address, beside the engine's own networking."""
 
-import subprocess
-import sys
 import time
-from contextlib import closing
-from queue import SimpleQueue
 from statistics import median
-from threading import Thread
 
 import pytest
 
 from dxmessaging import MessageBus, MessageRegistrationToken
 from dxmessaging.net import Host
 from tests.benchmarks import peers
-from tests.benchmarks.peers import FRAME, GAME, ROUND, Moved, Nudged, until, wait_for_a_frame
+from tests.benchmarks.peers import GAME, ROUND, Moved, Nudged, other_end, until, wait_for_a_frame
 from tests.benchmarks.report import BUDGET, OURS
-from tests.processes import running
-
-
-def other_end(way, where):
-    command = [sys.executable, "-m", "tests.benchmarks.peers", way, str(where)]
-    return running(command, stdout=subprocess.PIPE)
 
 
 @pytest.mark.parametrize("way", peers.WAYS)
-def test_messages_a_second(measure, dx_base, tmp_path, way):
-    lines, counts = SimpleQueue(), []
-    with (
-        closing(peers.WAYS[way](dx_base, tmp_path)) as sender,
-        other_end(way, sender.where) as other,
-    ):
-        reader = Thread(target=lambda: [lines.put(line) for line in other.stdout], daemon=True)
-        reader.start()
-
-        def next_line():
-            until(lambda: not lines.empty(), lambda: [sender.poll(), time.sleep(0.0002)])
-            return lines.get().strip()
-
-        def run():
-            for _ in range(ROUND // FRAME):
-                sender.send(FRAME)
-                sender.poll()
-            counts.append(next_line())
-
-        while next_line() != "ready":
-            pass
-        assert measure("a message between processes", 1, way, run, ROUND, 8) == int(counts[-1])
-        other.terminate()
-        reader.join(10)
+def test_messages_a_second(timed, record, tmp_path, way):
+    """The sender is a process of its own too, since a repository changes the one that it is in."""
+    with other_end("send", f"{way} {8 if timed else 1} {tmp_path}") as sender:
+        *_, seconds, count = sender.stdout.read().split()
+    assert int(count) == ROUND * (8 if timed else 1)
+    record("a message between processes", 1, way, float(seconds) / ROUND * 1e9)
 
 
 def test_a_round_trip(timed, record):
