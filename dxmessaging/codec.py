@@ -119,7 +119,9 @@ class Codec:
             if type(data) is not list or len(data) != cls.num_components:
                 raise TypeError(f"Expected the {cls.num_components} numbers of a {cls.__name__}")
             vector = cls(*data)
-            if self._finite and not isfinite(vector.length_squared()):
+            if self._finite and not (
+                isfinite(vector.length_squared()) or all(map(isfinite, vector))
+            ):
                 raise ValueError(f"The {cls.__name__} is too large")
             return vector
         if issubclass(cls, self.nodes.types):

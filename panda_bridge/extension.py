@@ -16,6 +16,7 @@ from dxmessaging import Message, MessagingError
 from dxmessaging.engine import Audience, name_exports, sent_only_if_heard
 
 from ._base.errors import PathError, attempt, raise_first
+from ._base.node_messages import NodeRemoved
 from ._base.patching import Patch
 from ._graph.links import Follower, Link, ancestor_of
 from ._objects import attaching
@@ -42,6 +43,7 @@ __all__ = [
     "GameObject",
     "MessageAwareComponent",
     "Node",
+    "NodeRemoved",
     "Patch",
     "PathError",
     "Pick",

@@ -6,6 +6,7 @@ from typing import Any
 
 from direct.gui.DirectGuiBase import DirectGuiWidget
 from direct.showbase.ShowBase import ShowBase
+from direct.task.TaskManagerGlobal import taskMgr
 from panda3d.core import (
     FrameBufferProperties,
     GraphicsPipe,
@@ -69,7 +70,8 @@ class VirtualWindow:
         """What is pressed or moved on it reaches the game in the next frame."""
         self._base, self._buffer, self._frames = own, buffer, 0
         self._regions: dict[str, Any] = {}
-        own.addTask(self._look, "panda_bridge.virtual_window", sort=49)
+        task = taskMgr.add(self._look, "panda_bridge.virtual_window", sort=49)
+        own.finalExitCallbacks.append(task.remove)
         if is_main:
             own.pipe = own.pipe or pipe
         elif own.mouseWatcherNode is None:

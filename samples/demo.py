@@ -49,6 +49,8 @@ def _run_with_file(options: argparse.Namespace) -> int:
             code: object = _run(options)
     except SystemExit as ending:
         code = ending.code
+    except KeyboardInterrupt:
+        return 130
     except (ReplayDifference, ReplayError) as error:
         print(error, file=sys.stderr)
         return 1 if isinstance(error, ReplayDifference) else 2

@@ -10,6 +10,7 @@ from .._core.rules import HANDLER, POST_PROCESSOR
 from .entries import NOBODY, Entry
 
 _serials = count(1)
+next_serial = _serials.__next__
 
 
 class Kept:

@@ -39,8 +39,8 @@ class Sharing(Nodes):
         """Whether `find` gave this for an object that has been removed."""
         return False
 
-    def for_newcomer(self) -> list[bytes]:
-        """On the host: what a guest must hear before the retained news."""
+    def for_newcomer(self) -> list[tuple[int, bytes]]:
+        """On the host: what a new guest must hear among the retained news, each at its moment."""
         return []
 
     def hear(self, data: bytes) -> None:

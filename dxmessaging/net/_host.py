@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from operator import attrgetter
+from operator import itemgetter
 
 from .._bus import MessageBus
 from .._core.addresses import check_address
@@ -17,6 +17,7 @@ from .._core.messages import Message, UntargetedMessage
 from .._core.rules import ACCEPT_ALL
 from .._core.text import brief, printable
 from .._dispatch.stack import emit_context
+from .._registry.kept import next_serial
 from . import _wire as wire
 from ._end import End
 from ._errors import logger
@@ -117,14 +118,17 @@ class Host(End):
             self._outbox.append((wire.SHARING, b"", data))
 
     @contextmanager
-    def holding_news(self) -> Iterator[None]:
-        """For a `Sharing`: encode news only after the block, which may give its nodes names."""
+    def holding_news(self) -> Iterator[int]:
+        """For a `Sharing`: encode news only after the block, which may give its nodes names.
+
+        It gives the present moment, as `for_newcomer` counts them.
+        """
         if self._held is not None:
-            yield
+            yield next_serial()
             return
         held = self._held = []
         try:
-            yield
+            yield next_serial()
         finally:
             self._held = None
         for news in held:
@@ -178,19 +182,20 @@ class Host(End):
         self.bus.emit(GuestJoined(guest))
 
     def _present_state(self) -> Iterator[Item]:
-        for data in self.sharing.for_newcomer() if self.sharing else ():
-            yield wire.SHARING, b"", data
-        registry, classes = self.bus._registry, self._protocol.news
-        with registry.lock:
-            found = [
-                each for cls in classes for each in registry.news.by_type.get(cls, {}).values()
-            ]
-        for kept in sorted(found, key=attrgetter("serial")):
-            try:
-                number, source = classes.index(type(kept.message)), registry.resolver.show(kept.key)
-                yield self._item(number, kept.message, source, wire.LARGEST_NEWS)
-            except MessagingError as error:
-                logger.warning("A new guest did not get %s. %s", brief(kept.message), error)
+        """In the order in which it came about, since a spawn may need what news has built."""
+        made = self.sharing.for_newcomer() if self.sharing else []
+        state = [(moment, (wire.SHARING, b"", data)) for moment, data in made]
+        registry = self.bus._registry
+        for number, cls in enumerate(self._protocol.news):
+            for kept in [*registry.news.by_type.get(cls, {}).values()]:
+                try:
+                    source = registry.resolver.show(kept.key)
+                    state.append(
+                        (kept.serial, self._item(number, kept.message, source, wire.LARGEST_NEWS))
+                    )
+                except MessagingError as error:
+                    logger.warning("A new guest did not get %s. %s", brief(kept.message), error)
+        return (item for _, item in sorted(state, key=itemgetter(0)))
 
     def _refuse(self, guest: int, reason: str) -> None:
         if self._socket is not None:

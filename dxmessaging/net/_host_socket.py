@@ -20,6 +20,7 @@ from ._wire import Arrival, Batch, Bye, Hello, Received
 _MOST_PACKETS_A_POLL, _MOST_ORDERS_A_POLL = 1024, 2000  # in all; for each guest
 _SECONDS_OF_BURST, _BYTES_AN_ORDER = 4, 256
 _SECONDS_BETWEEN_PROBES, _SECONDS_TO_READ = 0.1, 1.0
+_MOST_CREDIT, _SECONDS_TO_CATCH_UP = 250_000, 30
 _LARGEST_PACKET = 2 * wire.LARGEST_ORDER + 1024
 _MORE, _LAST = int(zmq.DONTWAIT | zmq.SNDMORE), int(zmq.DONTWAIT)
 
@@ -31,6 +32,7 @@ class _Peer:
     allowance: float
     last_heard: float
     last_read: float  # when it was last seen to keep up
+    credit: float = 0.0  # for the orders that have piled up while the host did not poll
     last_sent: float = 0.0
     sent: int = 0
     read: int = 0
@@ -62,9 +64,11 @@ class HostSocket:
         self._by_route: dict[bytes, _Peer] = {}
         self._peers: dict[int, _Peer] = {}
         self._numbers = count(1)
+        self._last_poll = self._last_stall = monotonic()
 
     def receive(self) -> list[Arrival]:
         now, is_drained = monotonic(), False
+        self._allow_for_a_stall(now)
         for _ in range(_MOST_PACKETS_A_POLL):
             if (parts := wire.receive(self._router)) is None:
                 is_drained = True
@@ -84,6 +88,13 @@ class HostSocket:
                 arrivals.append(Arrival("left", peer.number, peer.reason.encode()))
                 del self._peers[peer.number], self._by_route[peer.route]
         return arrivals
+
+    def _allow_for_a_stall(self, now: float) -> None:
+        gap, self._last_poll = now - self._last_poll, now
+        if gap > _SECONDS_TO_READ:
+            self._last_stall = now
+            for peer in self._peers.values():
+                peer.credit = min(peer.credit + gap * self._rate, _MOST_CREDIT)
 
     def _take(self, route: bytes, data: bytes, now: float) -> None:
         peer = self._by_route.get(route)
@@ -110,9 +121,14 @@ class HostSocket:
             size = "over the size limit" if len(data) > _LARGEST_PACKET else "not in the protocol"
             self.drop(peer.number, f"it sent something that is {size}")
         most = self._rate * _SECONDS_OF_BURST
-        peer.allowance = min(most, peer.allowance + (now - peer.last_heard) * self._rate) - cost
+        free = min(cost, peer.credit) if now - self._last_stall < _SECONDS_TO_CATCH_UP else 0
+        earned = (now - peer.last_heard) * self._rate
+        peer.credit, peer.allowance = (
+            peer.credit - free,
+            min(most, peer.allowance + earned) + free - cost,
+        )
         peer.last_heard = now
-        if peer.allowance < 0 or len(peer.waiting) > most:
+        if peer.allowance < 0 or len(peer.waiting) > most + _MOST_PACKETS_A_POLL:
             self.drop(peer.number, f"it sent more than {self._rate:,.0f} orders a second")
         if type(packet) is Batch and not peer.reason:
             peer.waiting.append((data, cost))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from math import inf, nextafter
 from typing import Any, Protocol
 
 from panda3d.core import GraphicsWindow, LPoint2f
 
 from ..extension import ButtonChange, give_buttons, take_buttons
+
+Pointer = tuple[bool, float, float]
 
 
 class Panel(Protocol):
@@ -24,7 +25,8 @@ class Hands:
         self._pending: list[ButtonChange] = []  # for the game's next frame
         self._taken: set[tuple[str, str]] = set()  # releases that are not the game's either
         self._down: set[tuple[str, str]] = set()  # the presses that the game has had
-        self._real = self._shown = (False, 0.0, 0.0)  # the pointer, and where the game has it
+        self._real: Pointer | None = None  # while the game must not see the pointer move
+        self._shown: Pointer = (False, 0.0, 0.0)
 
     def read(
         self,
@@ -33,6 +35,7 @@ class Hands:
         panel: Panel | None,
         is_held: bool,
     ) -> None:
+        self._real = None
         place = None if panel is None else self._follow_pointer(window, panel, is_held)
         for change in take_buttons(window):
             action, button, _ = change
@@ -50,26 +53,12 @@ class Hands:
                 self._taken.add((action.replace("down", "up"), button))
 
     def _follow_pointer(self, window: Any, panel: Panel, is_held: bool) -> LPoint2f | None:
-        device = window.get_input_device(0)
-        pointer = device.get_pointer()
-        # Held back, it lies a hair off its pixel, so that a real move onto that pixel shows.
-        parked = self._shown[0], nextafter(self._shown[1], inf), self._shown[2]
-        if (now := (pointer.in_window, pointer.x, pointer.y)) != parked:
-            self._real = now
-        (is_inside, x, y), (width, height) = self._real, window.size
+        (is_inside, x, y), (width, height) = (now := _pointer_of(window)), window.size
         place = LPoint2f(x / max(width, 1) * 2 - 1, 1 - y / max(height, 1) * 2)
         is_dragging = any(button.startswith("mouse") for _, button in self._down)
-        if not is_held and (is_dragging or not (is_inside and panel.covers(place))):
-            self._shown = self._real
-        if now != (wanted := self._real if self._real == self._shown else parked):
-            device.set_pointer_in_window(*wanted[1:])
-            if not wanted[0]:
-                device.set_pointer_out_of_window()
+        if is_held or (is_inside and panel.covers(place) and not is_dragging):
+            self._real = now
         return place if is_inside else None
-
-    def note_pointer(self, window: Any) -> None:
-        pointer = window.get_input_device(0).get_pointer()
-        self._real = self._shown = pointer.in_window, pointer.x, pointer.y
 
     def _is_for(self, panel: Panel, change: ButtonChange, place: LPoint2f | None) -> bool:
         if change.button.startswith(("mouse", "wheel_")):
@@ -96,12 +85,37 @@ class Hands:
             self._down.discard((action.replace("up", "down"), button))
         self._pending.append(change)
 
+    def run_with_input(self, window: GraphicsWindow, step: Callable[[], None]) -> None:
+        """Run one of the game's frames, with its share."""
+        self.hand_over(window)
+        if self._real is None:
+            self._shown = _pointer_of(window)
+            return step()
+        _move_pointer(window, self._shown)
+        try:
+            step()
+        finally:
+            if _pointer_of(window) == self._shown:
+                _move_pointer(window, self._real)
+
     def hand_over(self, window: GraphicsWindow) -> None:
-        if self._pending:
-            pending, self._pending = self._pending, []
-            for action, button, _ in pending:
-                if action.endswith("down"):
-                    self._down.add((action, button))
-                elif action.endswith("up"):
-                    self._down.discard((action.replace("up", "down"), button))
+        pending, self._pending = self._pending, []
+        for action, button, _ in pending:
+            if action.endswith("down"):
+                self._down.add((action, button))
+            elif action.endswith("up"):
+                self._down.discard((action.replace("up", "down"), button))
+        if pending:
             give_buttons(window, pending)
+
+
+def _pointer_of(window: Any) -> Pointer:
+    pointer = window.get_input_device(0).get_pointer()
+    return pointer.in_window, pointer.x, pointer.y
+
+
+def _move_pointer(window: Any, pointer: Pointer) -> None:
+    device = window.get_input_device(0)
+    device.set_pointer_in_window(*pointer[1:])
+    if not pointer[0]:
+        device.set_pointer_out_of_window()

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from direct.showbase.DirectObject import DirectObject
-from panda3d.core import GraphicsWindow
+from panda3d.core import CallbackGraphicsWindow, GraphicsWindow
+
+from dxmessaging.engine import Tap
 
 from ..extension import Extension, FrameWrapper, GameObject, Scene
 from .feed import Feed
@@ -45,15 +47,20 @@ class Inspector:
             self._hands.read(window, {**keys, self._key: self.toggle}, view, pace.paused)
             if window.is_closed():
                 pace.reset()  # the game must hear of that
+        is_unseen = window is None or isinstance(window, CallbackGraphicsWindow)
+        if is_unseen and Tap.current is not None and Tap.current.is_replay:
+            pace.reset()  # nobody could let it go on
         due = pace.frames_due()
         if not due and self._view is not None:
             self._view.tick()
             pace.draw_held_frame()
         for turn in range(due):
-            if not (turn and pace.paused):
-                if window is not None:
-                    self._hands.hand_over(window)
+            if turn and pace.paused:
+                break
+            if window is None:
                 step()
+            else:
+                self._hands.run_with_input(window, step)
 
     @property
     def visible(self) -> bool:
@@ -64,8 +71,6 @@ class Inspector:
     def visible(self, visible: bool) -> None:
         if visible and self._view is None:
             self._view = View(self._scene, self._tree, self._feed, self._pace)
-            if (window := self._window()) is not None:
-                self._hands.note_pointer(window)
         elif not visible and self._view is not None:
             view, self._view = self._view, None
             self._pace.reset()

@@ -47,6 +47,13 @@ class SharedNames(SceneNodes):
     def remove(self, number: int) -> None:
         path = self.spawned.pop(number)
         del self._numbers[path]
+        self.note_removal(None, path)
+
+    def spawned_below(self, path: NodePath) -> list[NodePath]:
+        below = path.find_all_matches("**/*;+s") if len(self.spawned) > 1 else ()
+        return [each for each in below if each in self._numbers]
+
+    def note_removal(self, message: object, path: NodePath) -> None:
         self._removed[hash(path)] = None
         if len(self._removed) > _MOST_REMEMBERED:
             self._removed.popitem(last=False)

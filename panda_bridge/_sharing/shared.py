@@ -9,12 +9,12 @@ from typing import Any, Self
 import msgspec
 from panda3d.core import NodePath
 
-from dxmessaging import MessagingError
+from dxmessaging import ANY, MessageRegistrationToken, MessagingError
 from dxmessaging.codec import Codec
 from dxmessaging.engine import brief
 from dxmessaging.net import End, Host, NetworkError, Sharing
 
-from ..extension import Extension, GameObject, Scene, Stage
+from ..extension import Extension, GameObject, NodeRemoved, Scene, Stage
 from .arguments import pack, unpack
 from .names import SharedNames
 
@@ -45,11 +45,18 @@ class Shared:
 
     def __init__(self, scene: Scene, end: End, kinds: Kinds) -> None:
         """Only `share` makes one."""
-        self._extension = Extension(scene, end.close)
+        self._end, self._token = end, MessageRegistrationToken(end.bus)
+        self._extension = Extension(scene, self._let_go)
         self._nodes = _Nodes(scene, self._extension, end, kinds)
         end.sharing = self._nodes
+        if isinstance(end, Host):
+            self._token.register(NodeRemoved, self._nodes.note_removal, source=ANY)
         self._extension.run_at(Stage.POSTS, end.receive)
         self._extension.run_at(Stage.DESTROY, end.send)
+
+    def _let_go(self) -> None:
+        self._token.close()
+        self._end.close()
 
     def spawn(self, kind: str, /, *args: object, **kwargs: object) -> NodePath:
         """On the host: call a kind's function with these arguments, here and on every guest."""
@@ -71,7 +78,8 @@ class _Nodes(SharedNames, Sharing):
         super().__init__(scene)
         self._extension, self._end, self._kinds = extension, end, kinds
         self._codec, self._counter = Codec(self), count(1)
-        self._spawns: dict[int, bytes] = {}
+        self._spawns: dict[int, tuple[int, bytes]] = {}  # each with its moment
+        self._unannounced: list[tuple[int, int, str, object]] = []  # while a kind is building
 
     def spawn(self, kind: str, args: tuple[object, ...], kwargs: dict[str, object]) -> NodePath:
         host = self._end
@@ -80,14 +88,26 @@ class _Nodes(SharedNames, Sharing):
                 "Only an open host spawns. From a guest, send an order that asks it to."
             )
         self._require_kind(kind)
-        arguments = pack(self._codec, (args, kwargs))
-        with host.holding_news():
-            built = self._kinds[kind](*args, **kwargs)
-            number = next(self._counter)
-            self._keep(number, kind, built)
-            data = self._spawns[number] = msgspec.msgpack.encode((number, kind, arguments))
-            host.announce(data)
+        is_outermost, number, arguments = not self._unannounced, next(self._counter), (args, kwargs)
+        if is_outermost:
+            arguments = pack(self._codec, arguments)  # type: ignore[assignment]
+        with host.holding_news() as moment:
+            self._unannounced.append((number, moment, kind, arguments))
+            try:
+                self._keep(number, kind, built := self._kinds[kind](*args, **kwargs))
+            finally:
+                if is_outermost:
+                    self._announce(host)
         return built.node if isinstance(built, GameObject) else built
+
+    def _announce(self, host: Host) -> None:
+        """One that is spawned inside another may have that as an argument."""
+        spawns, self._unannounced = self._unannounced, []
+        for index, (number, moment, kind, arguments) in enumerate(spawns):
+            if number in self.spawned:
+                packed = pack(self._codec, arguments) if index else arguments
+                host.announce(data := msgspec.msgpack.encode((number, kind, packed)))
+                self._spawns[number] = moment, data
 
     def _require_kind(self, kind: str) -> None:
         if kind not in self._kinds:
@@ -106,11 +126,11 @@ class _Nodes(SharedNames, Sharing):
         if isinstance(host := self._end, Host) and not host.closed:
             for guest in host.guests:
                 host.revoke(guest, self.spawned[number])
-            del self._spawns[number]
-            host.announce(msgspec.msgpack.encode((number, None, None)))
+            if self._spawns.pop(number, None):
+                host.announce(msgspec.msgpack.encode((number, None, None)))
         self.remove(number)
 
-    def for_newcomer(self) -> list[bytes]:
+    def for_newcomer(self) -> list[tuple[int, bytes]]:
         return list(self._spawns.values())
 
     def hear(self, data: bytes) -> None:
@@ -122,8 +142,14 @@ class _Nodes(SharedNames, Sharing):
         if kind is not None and number not in self.spawned:
             self._require_kind(kind)
             self._keep(number, kind, self._kinds[kind](*args, **kwargs))
+            if self.is_gone((path := self.spawned[number]).get_top()):
+                path.reparent_to(self.scene.base.render)  # it has outlived the parent that it had
         elif kind is None and number in self.spawned:
-            self.spawned[number].get_ancestor(0).remove_node()
+            path = self.spawned[number].get_ancestor(0)
+            # The host may have moved these away first. If not, their own removal follows.
+            for survivor in self.spawned_below(path):
+                survivor.wrt_reparent_to(self.scene.base.render)
+            path.remove_node()
 
 
 class _Follower:

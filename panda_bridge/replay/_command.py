@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import importlib.util
 import os
 import runpy
 import secrets
 import subprocess
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -30,10 +32,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if argv is None:
             _fix_the_hash_seed(options)
-        return _record(options) if options.command == "record" else _replay(options)
+        if options.command == "record":
+            return _record(options)
+        code = _replay(options)
+        if argv is None and sum(not thread.daemon for thread in threading.enumerate()) > 1:
+            _leave_at_once(code)
+        return code
     except ReplayError as error:
         print(f"dxmessaging: {error}", file=sys.stderr)
         return 2
+
+
+def _leave_at_once(code: int) -> None:
+    """A game that is stopped in mid-play has not told its threads to end."""
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(code)
 
 
 def _record(options: argparse.Namespace) -> int:
@@ -85,8 +99,7 @@ def _replay(options: argparse.Namespace) -> int:
         return 1
     finally:
         counting.close()
-    if not options.watch:
-        print(playing)
+    print(playing)
     return 0
 
 

@@ -13,7 +13,7 @@ from dxmessaging.engine import brief, printable
 from ._records import Emit, Site
 
 # A memory address, in either base, or the running number of a widget.
-_CHANCE = re.compile(r"0x[0-9a-fA-F]{6,16}\b|(?<![\d.])\d{12,15}(?!\d)|(?<=pg)\d+")
+_CHANCE = re.compile(r"(?<=at )0x\w+|0x[0-9a-fA-F]{9,16}\b|(?<![\d.])\d{12,15}(?!\d)|(?<=pg)\d+")
 _SIBLINGS_SHOWN = 3
 _UNKNOWN = Site("?", "", (), "?")
 
@@ -95,7 +95,7 @@ def _same(old: Any, new: Any) -> bool:
         return len(old) == len(new) and all(map(_same, old, new))
     if isinstance(old, str) and isinstance(new, str):
         return _CHANCE.sub("", old) == _CHANCE.sub("", new)
-    if type(old) is type(new) is int and _is_address(old) and _is_address(new):
+    if type(old) is type(new) is int and 2**32 <= old < 2**48 and not old % 8 and _is_address(new):
         return True
     if type(old) is type(new) is float:
         return _is_close(old, new)
@@ -118,7 +118,9 @@ def _same_set(old: list[Any], new: list[Any]) -> bool:
 
 
 def _is_address(number: int) -> bool:
-    return 2**32 <= number < 2**48 and number % 8 == 0
+    """Whether it is near this process's own small objects, large ones or types."""
+    nearest = min(abs(number - id(each)) for each in (object(), bytes(2000), type))
+    return number >= 2**32 and number % 8 == 0 and nearest < 2**36
 
 
 def _report(then: Side, now: Side, index: int) -> str:

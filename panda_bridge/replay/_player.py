@@ -15,7 +15,7 @@ from direct.task.TaskManagerGlobal import taskMgr
 from panda3d.core import ClockObject, GraphicsWindow
 
 from dxmessaging import MessageBus
-from dxmessaging.engine import printable
+from dxmessaging.engine import brief, printable
 
 from ._differences import Side, first_difference
 from ._errors import ReplayDifference
@@ -82,6 +82,8 @@ class Replay:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         session = self._session
         session.close(has_quit=error is None or isinstance(error, SystemExit))
+        if session.is_interrupted and error is None:
+            raise KeyboardInterrupt
         if session.report and not isinstance(error, KeyboardInterrupt):
             raise ReplayDifference(session.report) from (None if session.is_over else error)
         return isinstance(error, _Over)
@@ -96,6 +98,8 @@ class _Playing(Session):
     def __init__(self, script: Script, check: bool, watch: bool, until: int | None) -> None:
         super().__init__()
         self.script, self.report, self.is_over = script, "", False
+        self.is_interrupted = False
+        self._held_error: BaseException | None = None  # while the inspector shows its frame
         self._check, self._until = check, until
         self._viewing = Viewing(until) if watch else None
         self._outside = OutsidePosts()
@@ -115,6 +119,8 @@ class _Playing(Session):
         self._ticks = deque(after.ticks if after else ())
         self._received = deque(after.received if after else ())
         self._outside.add(self.frame, after.outside if after else [])
+        if after is not None:
+            self._window.learn(after)
         self._is_compared = self._has_raised = False
         self.is_noting = self._check and not self.report
 
@@ -125,7 +131,9 @@ class _Playing(Session):
             task.recalc_wake_time()
 
     def run_frame(self, step: Callable[[], None]) -> None:
-        window = main_window()
+        window, held, self._held_error = main_window(), self._held_error, None
+        if held is not None:
+            raise held
         if self.is_over or (self._viewing and window is not None and window.is_closed()):
             self._end()
         if self._compare():
@@ -139,18 +147,39 @@ class _Playing(Session):
         self._give(before)
         try:
             step()
-        except BaseException as error:
-            self._has_raised, self._inside = True, len(self.snapshots.emits)
-            # Most often the error is the news, and not the messages that it has cut off.
-            self._compare(may_be_short=not isinstance(error, SystemExit))
-            self.is_noting = False
+        except KeyboardInterrupt:
+            self.is_interrupted = True  # the engine's own loop swallows that
             raise
+        except BaseException as error:
+            self._note_the_end(error)
+            if not (self._viewing and self._viewing.stop(why := self._last_words(error))):
+                raise
+            self._held_error = error
+            print(why, flush=True)
+            return None
         finally:
             self._inside = len(self.snapshots.emits)
             if self._viewing:
                 self._viewing.draw(True)
         if self.frame == self._until:
             self._stop(self.report if self._compare(only_inside=True) else self.summary())
+
+    def _note_the_end(self, error: BaseException) -> None:
+        self._has_raised, self._inside = True, len(self.snapshots.emits)
+        # Most often an error is the news, and not the messages that it has cut off.
+        self._compare(may_be_short=not isinstance(error, SystemExit))
+        self.is_noting, after = False, self.script.after
+        is_failure = isinstance(error, SystemExit) and error.code
+        if is_failure and not self.report and (after is None or after.error != brief(error)):
+            self.report = f"Frame {self.frame:,}: unlike the recording, it ends in {brief(error)}."
+
+    def _last_words(self, error: BaseException) -> str:
+        ending = (
+            "The game quits here."
+            if isinstance(error, SystemExit)
+            else f"The game raised {brief(error)}."
+        )
+        return self.report or f"{self.summary()} {ending}"
 
     def _give(self, before: Before) -> None:
         if self._viewing:

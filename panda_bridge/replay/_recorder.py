@@ -8,13 +8,14 @@ import random
 import secrets
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import msgspec
 from direct.showbase.DirectObject import DirectObject
 from direct.showbase.ShowBase import ShowBase
-from panda3d.core import GraphicsWindow
+from panda3d.core import GraphicsPipe, GraphicsWindow
 
 from dxmessaging import Message, MessageBus, MessagingError, UntargetedMessage
 from dxmessaging.engine import brief
@@ -80,7 +81,16 @@ def _state_of(window: GraphicsWindow) -> Window:
     now = window.get_properties()
     width, height = window.get_size()
     is_open = not window.is_closed()
-    return Window(width, height, now.get_foreground(), now.get_minimized(), is_open)
+    return Window(
+        width,
+        height,
+        now.get_foreground(),
+        now.get_minimized(),
+        is_open,
+        now.get_fullscreen(),
+        now.get_cursor_hidden(),
+        now.get_mouse_mode(),
+    )
 
 
 class _Recording(Session):
@@ -98,7 +108,14 @@ class _Recording(Session):
         self._window: Window | None = None
         self._writer.add(Start(seed := secrets.randbits(63), hash_seed()))
         self.open(seed)
-        self.patch((ShowBase, "attachInputDevice", self._refusing_devices))
+        self.patch(
+            (ShowBase, "attachInputDevice", self._refusing_devices),
+            (GraphicsWindow, "get_keyboard_map", self._noting_the_keyboard),
+            *(
+                (GraphicsPipe, f"get_display_{side}", partial(self._noting_the_display, side))
+                for side in ("width", "height")
+            ),
+        )
         listener = DirectObject()
         listener.accept("window-event", self._count_window_event)
         self.undo.callback(listener.ignore_all)
@@ -166,6 +183,31 @@ class _Recording(Session):
             if self._after is not None and isinstance(base.win, GraphicsWindow):
                 self._after.opened = _state_of(base.win)
             return result
+
+        return wrapper
+
+    def _noting_the_keyboard(self, original: Method) -> Method:
+        def wrapper(window: GraphicsWindow, /) -> object:
+            keys = original(window)
+            if keys is not None and self._after is not None:
+                self._after.keyboard = [
+                    (
+                        keys.get_raw_button(n).name,
+                        keys.get_mapped_button(n).name,
+                        keys.get_mapped_button_label(n),
+                    )
+                    for n in range(keys.get_num_buttons())
+                ]
+            return keys
+
+        return wrapper
+
+    def _noting_the_display(self, side: str, original: Method) -> Method:
+        def wrapper(pipe: GraphicsPipe, /) -> object:
+            pixels = original(pipe)
+            if self._after is not None:
+                self._after.display[side] = pixels
+            return pixels
 
         return wrapper
 

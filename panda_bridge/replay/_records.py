@@ -27,6 +27,9 @@ class Window(Struct, array_like=True, frozen=True):
     foreground: bool
     minimized: bool
     open: bool
+    fullscreen: bool = False
+    cursor_hidden: bool = False
+    mouse_mode: Annotated[int, Meta(ge=0, le=2)] = 0
 
 
 class Outside(Struct, array_like=True):
@@ -72,6 +75,8 @@ class After(Struct, array_like=True, tag=2, omit_defaults=True):
     window_events: Annotated[int, Meta(ge=0, le=10_000)] = 0
     opened: Window | None = None
     error: str | None = None
+    display: dict[str, Pixels] = {}  # its width and height, if the game has asked
+    keyboard: list[tuple[str, str, str]] = []  # each raw key, its button and its label, likewise
 
 
 class Stop(Struct, array_like=True, tag=3):

@@ -14,7 +14,14 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from direct.showbase.ShowBase import ShowBase
-from panda3d.core import ClockObject, GraphicsEngine, GraphicsWindow
+from panda3d.core import (
+    AsyncTask,
+    AsyncTaskManager,
+    ClockObject,
+    GraphicsEngine,
+    GraphicsWindow,
+    Loader,
+)
 
 from dxmessaging import Message, MessageBus
 from dxmessaging.engine import Tap, set_tap
@@ -36,6 +43,12 @@ def set_clock(dt: float, time: float) -> None:
     mode, CLOCK.mode = CLOCK.mode, ClockObject.M_slave
     CLOCK.dt, CLOCK.frame_time = dt, time
     CLOCK.mode = mode
+
+
+def _load_in_a_frame(loader: Loader, request: AsyncTask, /) -> None:
+    """On the loader's own thread it would end in another frame each time."""
+    request.set_task_chain("default")
+    AsyncTaskManager.get_global_ptr().add(request)
 
 
 class Session(Tap):
@@ -62,6 +75,7 @@ class Session(Tap):
             (ClockObject, "tick", self._ticking),
             (ShowBase, "openMainWindow", self.opening),
             (GraphicsWindow, "get_pointer", self._pointing),
+            (Loader, "load_async", lambda original: _load_in_a_frame),
         )
         self._hold_the_clock()
 

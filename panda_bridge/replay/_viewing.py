@@ -32,7 +32,7 @@ class Viewing:
         return Inspector(scene) if scene else None
 
     def wait_for(self, frame: int, game_time: float) -> None:
-        if not self._has_opened and frame >= self._rush_to and open_scenes():
+        if not (self._has_opened and inspectors) and frame >= self._rush_to and open_scenes():
             self._has_opened = True
             if (inspector := self.inspector()) is not None:
                 inspector.visible = True  # so that its feed has what leads up to a stop

@@ -7,11 +7,14 @@ from collections.abc import Callable
 from typing import Any
 
 from panda3d.core import (
+    ButtonHandle,
+    ButtonRegistry,
     CallbackGraphicsWindow,
     Event,
     EventParameter,
     EventQueue,
     GraphicsOutput,
+    GraphicsPipe,
     GraphicsWindow,
     LVecBase2i,
     WindowProperties,
@@ -19,10 +22,38 @@ from panda3d.core import (
 
 from ..extension import give_buttons, take_buttons
 from ..virtual_window import VirtualWindow
-from ._records import Before, Window
+from ._records import After, Before, Window
 from ._session import Method, Session, main_window
 
 _NOBODY_HEARS = "panda_bridge-live-window-event"
+
+
+class _Keyboard:
+    """Stands in for a ButtonMap, which Python cannot fill."""
+
+    def __init__(self, keys: list[tuple[str, str, str]]) -> None:
+        self._keys = keys
+
+    def _find(self, key: object) -> tuple[str, ...]:
+        if isinstance(key, int):
+            return self._keys[key]
+        name = key.name if isinstance(key, ButtonHandle) else key
+        return next((each for each in self._keys if each[0] == name), ("", "", ""))
+
+    def get_num_buttons(self) -> int:
+        return len(self._keys)
+
+    def get_raw_button(self, index: int) -> ButtonHandle:
+        return ButtonRegistry.ptr().find_button(self._keys[index][0])
+
+    def get_mapped_button(self, key: object) -> ButtonHandle:
+        return ButtonRegistry.ptr().find_button(self._find(key)[1])
+
+    def get_mapped_button_label(self, key: object) -> str:
+        return self._find(key)[2]
+
+    getNumButtons, getRawButton = get_num_buttons, get_raw_button
+    getMappedButton, getMappedButtonLabel = get_mapped_button, get_mapped_button_label
 
 
 class ReplayedWindow:
@@ -33,6 +64,7 @@ class ReplayedWindow:
         self._main: GraphicsWindow | None = None
         self.source: Any = None
         self._pointer = False, 0.0, 0.0
+        self._keyboard, self._display = _Keyboard([]), {"width": 0, "height": 0}
         sizes: dict[str, Callable[[Window], object]] = {
             "size": lambda state: LVecBase2i(state.width, state.height),
             "x_size": lambda state: state.width,
@@ -41,12 +73,20 @@ class ReplayedWindow:
         session.patch(
             (GraphicsWindow, "get_properties", self._describing),
             (GraphicsWindow, "move_pointer", self._warping),
+            (GraphicsWindow, "get_keyboard_map", lambda _: lambda window: self._keyboard),
+            (GraphicsPipe, "get_display_width", lambda _: lambda pipe: self._display["width"]),
+            (GraphicsPipe, "get_display_height", lambda _: lambda pipe: self._display["height"]),
             *(
                 (GraphicsOutput, f"get_{side}{name}", self._measuring(measure))
                 for name, measure in sizes.items()
                 for side in ("", "sbs_left_")
             ),
         )
+
+    def learn(self, after: After) -> None:
+        self._display |= after.display
+        if after.keyboard:
+            self._keyboard = _Keyboard(after.keyboard)
 
     def opening(self, original: Method) -> Method:
         def wrapper(base: Any, /, *args: Any, **kwargs: Any) -> object:
@@ -111,7 +151,9 @@ class ReplayedWindow:
             if window == self._main and (state := self._state) is not None:
                 properties.set_size(state.width, state.height)
                 properties.foreground, properties.minimized = state.foreground, state.minimized
-                properties.open = state.open
+                properties.open, properties.fullscreen = state.open, state.fullscreen
+                properties.cursor_hidden = state.cursor_hidden
+                properties.set_mouse_mode(state.mouse_mode)  # type: ignore[arg-type]
             return properties
 
         return wrapper

@@ -248,3 +248,15 @@ def test_it_leaves_most_of_the_window_and_folds(scene, inspector, click, dx_inpu
     assert area() < 0.07
     click("Fold")
     assert area() < 0.02
+
+
+def test_breaking_from_code(scene, worker, step):
+    inspector = Inspector(scene)
+    inspector.break_on("died")
+    worker.call_every(0.1, lambda: worker.broadcast(Died()))
+    step(20)
+    assert inspector.paused and scene.frame == 6
+    inspector.break_on(None)
+    inspector.paused = False
+    step(20)
+    assert scene.frame == 26

@@ -4,13 +4,14 @@ import random
 import socket
 import subprocess
 import sys
+import time
 from dataclasses import make_dataclass
 
 import msgspec
 import pytest
 
 from dxmessaging import ANY, MessageBus, UntargetedMessage
-from dxmessaging.net import GuestLeft, Host, NetworkError, Protocol
+from dxmessaging.net import GuestLeft, Host, NetworkError, Protocol, _host_socket
 from dxmessaging.net import _wire as wire
 from tests.net.conftest import GAME, Said, Say, Steer, Wave
 from tests.processes import running
@@ -216,3 +217,14 @@ def test_a_thousand_joins_leave_nothing(table):
             marks.append(sys.getallocatedblocks())
     host.close()
     assert marks[1] - marks[0] < 400 and files() == at_first
+
+
+def test_orders_that_pile_up_while_the_host_stalls_are_no_flood(table, monkeypatch):
+    host = table.host(max_rate=100)
+    guest = table.guest(host)
+    for _ in range(60 * 20):
+        Say("steady").emit(guest.bus)
+        guest.poll()
+    monkeypatch.setattr(_host_socket, "monotonic", lambda: time.monotonic() + 20)
+    table.settle(host, guest)
+    assert host.heard.count(Say("steady")) == 1200

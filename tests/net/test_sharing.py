@@ -10,7 +10,7 @@ from dxmessaging import ANY, AddressError, BroadcastMessage, MessageBus
 from dxmessaging.codec import CodecError
 from dxmessaging.net import Guest, GuestJoined, Host, NetworkError, Protocol
 from panda_bridge import GameObject, MessageAwareComponent, Scene, share
-from tests.messages import Damage, Health
+from tests.messages import Damage, Health, Score
 from tests.net.conftest import Said, Say, Steer
 
 
@@ -27,7 +27,7 @@ class Hit(BroadcastMessage):
     sizes: tuple[Size, ...]
 
 
-GAME = Protocol(orders=[Steer, Say], news=[Said, Damage, Health, Hit])
+GAME = Protocol(orders=[Steer, Say], news=[Said, Damage, Health, Hit, Score])
 
 
 class Ball(MessageAwareComponent):
@@ -49,7 +49,7 @@ def machine(dx_base, table):
         def __init__(self):
             vars(self).update(vars(dx_base), render=NodePath("render"))
 
-    def machine(host=None):
+    def machine(host=None, prepare=id):
         scene = table.stack.enter_context(Scene(View(), MessageBus()))
         end = table.add(Guest(GAME, host.invitation, scene.bus) if host else Host(GAME, scene.bus))
 
@@ -58,9 +58,21 @@ def machine(dx_base, table):
             node.attach_new_node("nose")
             return scene.attach(node, Ball(host is None, (args, kwargs)))
 
+        def ship():
+            node = scene.base.render.attach_new_node("ship")
+            if host is None:
+                end.shared.spawn("child", node)
+            return node
+
+        kinds = {
+            "ball": ball,
+            "ship": ship,
+            "child": lambda parent: parent.attach_new_node("child"),
+        }
         for name in ("door", "a*/[b;", "twin", "twin"):
             scene.attach(scene.base.render.attach_new_node(name), MessageAwareComponent())
-        end.scene, end.shared, end.at = scene, share(scene, end, {"ball": ball}), []
+        end.scene, end.shared, end.at = scene, share(scene, end, kinds), []
+        prepare(end)
         for cls, keyword in ((Health, "source"), (Damage, "target"), (Steer, "target")):
             end.token.register(
                 cls, lambda m, at: end.at.append((m, getattr(at, "name", at))), **{keyword: ANY}
@@ -154,7 +166,7 @@ def test_what_the_other_end_cannot_know(table, machine, caplog):
     assert "does not have exactly one node 'render/secret'" in caplog.text
     for bad, error, text in (
         (lambda: guest.shared.spawn("ball"), NetworkError, "Only an open host"),
-        (lambda: host.shared.spawn("bal"), NetworkError, r"only \['ball'\]"),
+        (lambda: host.shared.spawn("bal"), NetworkError, r"only \['ball', "),
         (lambda: host.shared.spawn("ball", object()), CodecError, "cannot send"),
         (lambda: share(host.scene, host), NetworkError, "already shared"),
         (lambda: share(host.scene, guest), NetworkError, "another bus"),
@@ -172,3 +184,40 @@ def test_frames_poll_it_while_paused_and_the_scene_closes_it(table, machine, dx_
     table.until(lambda: dx_step() or Say("hello") in host.heard, but=table.ends)
     host.scene.close()
     assert host.closed and table.reason(guest) == "the host closed the game"
+
+
+def test_a_late_guest_builds_in_the_order_in_which_things_came_about(table, machine):
+    def load_level(end):
+        end.token.register(Score, lambda: end.scene.base.render.attach_new_node("level"))
+
+    load_level(host := machine())
+    Score(1).emit(host.bus)
+    host.shared.spawn("child", host.scene.find("level"))
+    late = machine(host, load_level)
+    table.settle(host, late)
+    assert late.scene.find("level/child")
+
+
+def test_a_spawn_inside_a_spawn_and_one_that_outlives_its_parent(table, machine):
+    host = machine()
+    early = machine(host)
+    ship = host.shared.spawn("ship")
+    host.shared.spawn("child", ship).name = "doomed"
+    table.settle(host, early)
+    assert len(early.scene.find_all("ship/child")) == 2
+    host.scene.find("ship/child").reparent_to(host.scene.base.render)
+    ship.remove_node()
+    late = machine(host)
+    table.settle(host, early, late)
+    for guest in (early, late):
+        assert [str(node) for node in guest.scene.find_all("**/child")] == ["render/child"]
+
+
+def test_posted_news_from_a_node_of_the_level_that_then_dies(table, machine):
+    host = machine()
+    guest = machine(host)
+    host.bus.post(Health(5), source="door")
+    host.scene.find("door").remove_node()
+    host.bus.flush()
+    table.settle(host, guest)
+    assert guest.at == [(Health(5), "a removed node")]

@@ -63,7 +63,50 @@ def test_an_unchanged_game_from_a_window_to_none_and_back(start, xdotool, run):
         while not (line := game.stdout.readline()).startswith("30 of "):
             assert line
         xdotool("search --name ^Game$ windowmove 0 0 windowfocus mousemove 300 200 key space F5")
+        while "The game quits here" not in (line := game.stdout.readline()):
+            assert line
+        xdotool("key F5")
         assert ending in game.stdout.read() and game.wait(30) == 0
+
+
+PLAIN = """
+import sys, threading, time
+from dataclasses import dataclass
+from direct.showbase.ShowBase import ShowBase
+from panda3d.core import WindowProperties, load_prc_file_data
+from dxmessaging import UntargetedMessage
+
+@dataclass
+class Seen(UntargetedMessage):
+    what: object
+
+load_prc_file_data("", "audio-library-name null")
+base, done = ShowBase(), threading.Event()
+threading.Thread(target=done.wait, args=[200]).start()
+key = base.win.get_keyboard_map().get_mapped_button("w")
+Seen([key.name, base.pipe.getDisplayWidth()]).emit()
+base.win.requestProperties(WindowProperties(cursor_hidden=True))
+
+def look(task):
+    Seen(base.win.getProperties().getCursorHidden()).emit()
+    if task.frame == 9:
+        done.set()
+        base.destroy()
+        sys.exit()
+    return task.cont
+
+base.taskMgr.add(look)
+base.run()
+"""
+
+
+def test_a_game_that_asks_about_its_window_and_has_a_thread(start, run, tmp_path):
+    (tmp_path / "plain.py").write_text(PLAIN)
+    with start(COMMAND, "record", "a", "plain.py") as game:
+        assert game.wait(60) == 0
+    for options, summary in (([], "10 frames and 11 messages"), (["--until", "3"], "3 of 10")):
+        again = run("replay", "a", "plain.py", *options)
+        assert again.returncode == 0 and summary in again.stdout, again.stderr
 
 
 PLAY = {

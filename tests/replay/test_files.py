@@ -1,4 +1,7 @@
+import gc
+import os
 import struct
+import sys
 import time
 import zlib
 from pathlib import Path
@@ -10,6 +13,7 @@ from hypothesis import strategies as st
 
 from panda_bridge.replay import ReplayDifference, ReplayError, record, replay
 from panda_bridge.replay._file import _MAGIC, Reader
+from pytest_dxmessaging._headless import step
 from tests.replay.test_replaying import replayed
 
 GOOD = (Path(__file__).parent / "version-1.replay").read_bytes()
@@ -78,10 +82,10 @@ values = st.recursive(
 def test_wrong_records_under_right_checks_give_only_our_errors(path, route, value):
     path.write_bytes(GOOD)
     records = holder = msgspec.msgpack.decode(msgspec.msgpack.encode(list(Reader(path))))
-    for step in route:
+    for choice in route:
         parent, key = (
             holder,
-            list(holder if type(holder) is dict else range(len(holder)))[step % len(holder)],
+            list(holder if type(holder) is dict else range(len(holder)))[choice % len(holder)],
         )
         if not isinstance(holder := parent[key], list | dict) or not holder:
             break
@@ -113,3 +117,20 @@ def test_only_a_replay_is_overwritten(tmp_path):
     (old := tmp_path / "old").write_bytes(GOOD)
     record(old).close()
     assert game.read_text() == "precious" and Reader(old).frames == 0
+
+
+def test_memory_stays_flat_while_recording(recorded):
+    """SOAK_FRAMES=216000 is an hour of play."""
+    frames, marks = int(os.environ.get("SOAK_FRAMES", 4000)), []
+
+    def play(scene, hands):
+        hands.press("d")
+        for _ in range(4):
+            step(frames // 4)
+            time.sleep(0.4)  # for the writer
+            gc.collect()
+            marks.append(sys.getallocatedblocks())
+
+    recorded(play)
+    print("blocks:", marks)
+    assert marks[-1] - marks[0] < 500

@@ -1,3 +1,4 @@
+import sys
 import threading
 import time
 from dataclasses import dataclass
@@ -206,3 +207,39 @@ def test_an_actors_joints_move_as_they_would_in_a_window(dx_input, dx_base, dx_s
     foot = panda.exposeJoint(None, "modelRoot", "Bone_lf_foot")
     panda.loop("walk")
     assert len({(dx_step(5), foot.get_y())[1] for _ in range(4)}) == 4
+
+
+def test_a_background_load_ends_in_the_same_frame(recorded):
+    def build(scene):
+        def load():
+            scene.base.loader.load_model("models/panda", callback=lambda model: Note("in").emit())
+
+        game.build(scene).accept("b", load)
+
+    file = recorded(lambda _, hands: [hands.tap(key) for key in "bzzz"], build)
+    assert Note("in") in replayed(file, build)[1].of(Note)
+
+
+@pytest.mark.parametrize("values", [(5_000_000_000, 9_000_000_000), ("0xff0000", "0x00ff00")])
+def test_what_only_looks_like_an_address_counts(recorded, values):
+    old, new = (lambda scene, value=value: Note(value).emit() for value in values)
+    with pytest.raises(ReplayDifference, match="what was"):
+        replayed(recorded(lambda *_: None, old), new)
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_a_fatal_exit_is_no_success(recorded, check):
+    def build(scene):
+        game.build(scene).accept("d", lambda: sys.exit("no level"))
+
+    with pytest.raises(ReplayDifference, match=r"no level|is missing"):
+        replayed(recorded(), build, check=check)
+
+
+def test_a_breakpoint_does_not_hold_a_replay_that_nobody_sees(recorded):
+    def build(scene):
+        game.build(scene)
+        Inspector(scene).break_on("Blow")
+
+    playing, _ = replayed(recorded(), build)
+    assert playing.frames == playing.total_frames
