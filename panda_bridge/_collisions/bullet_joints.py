@@ -39,8 +39,9 @@ class Pointers:
             self._turns.append(thing.this)
         self.holders[thing.this].bodies.update((body.this, body) for body in bodies)
 
-    def sweep(self) -> None:
-        for _ in range(min(len(self._turns), _SWEEP + len(self._turns) // 8)):
+    def sweep(self, whole: bool = False) -> None:
+        count = len(self._turns)
+        for _ in range(count if whole else min(count, _SWEEP + count // 8)):
             address = self._turns.popleft()
             if self.holders[address].thing.get_ref_count() > 1:
                 self._turns.append(address)

@@ -16,7 +16,7 @@ from panda3d.bullet import (
 )
 from panda3d.core import BitMask32, LPoint3f, LVector3f, NodePath, PandaNode, TransformState
 
-from ..extension import Patch
+from ..extension import Extension, Patch
 from .bullet_joints import Joints, attach, pointers, remove
 from .messages import Contact
 from .physics import Member, Method, Physics
@@ -194,6 +194,10 @@ class World(Physics):
         result = self.engine.ray_test_all(start, end, BitMask32.all_on() if mask is None else mask)
         for hit in sorted(result.get_hits(), key=lambda hit: hit.get_hit_fraction()):
             yield NodePath.any_path(hit.get_node()), hit.get_hit_pos(), hit.get_hit_normal()
+
+    def close(self, extension: Extension) -> None:
+        super().close(extension)
+        pointers.sweep(whole=True)  # there may be no later frame to do it in
 
     def before_step(self) -> None:
         if self._is_unread:  # or a short bounce within one frame would be missed

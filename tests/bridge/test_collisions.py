@@ -2,6 +2,7 @@ import gc
 import re
 import subprocess
 import sys
+import weakref
 
 import pytest
 from hypothesis import given
@@ -456,3 +457,22 @@ def test_a_near_miss_is_no_contact(crate, log, step):
     MessageRegistrationToken().register(CollisionEnter, log.append, target=box)
     step(9)
     assert log == []
+
+
+def test_jointed_bodies_are_freed_when_the_watcher_closes(scene, make):
+    class Mark:
+        pass
+
+    world, marks = bullet.BulletWorld(), weakref.WeakSet()
+    with watch_bullet(scene, world):
+        for _ in range(100):
+            body = bullet.BulletRigidBodyNode("body")
+            body.set_python_tag("mark", mark := Mark())
+            marks.add(mark)
+            make("level").attach_new_node(body)
+            world.attach(body)
+            world.attach(bullet.BulletSphericalConstraint(body, (0, 0, 0)))
+        del body, mark
+        make("level").remove_node()
+    gc.collect()
+    assert not marks

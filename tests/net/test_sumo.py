@@ -51,8 +51,9 @@ def test_a_guest_joins_plays_and_leaves_and_both_ends_replay(tmp_path, display):
         with running([*joining, "--record", "guest"], env=display, **options) as guest:
             line_with(guest, "Joined")
             time.sleep(1)
-            keys = "search --name Sumo windowmove 0 0 mousemove 9 9 keydown s sleep 1 key Escape"
-            subprocess.run(["xdotool", *keys.split()], env=display, check=True, timeout=60)
+            keys = "search --name Sumo windowmove 0 0 mousemove 9 9 keydown s sleep 1"
+            for words in (keys, "key Escape"):
+                subprocess.run(["xdotool", *words.split()], env=display, check=True, timeout=60)
             guests_summary = guest.stdout.read().split()
         lines = host.stdout.read().splitlines()
     assert (

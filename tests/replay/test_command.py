@@ -47,8 +47,9 @@ def test_an_unchanged_game_from_a_window_to_none_and_back(start, xdotool, run):
             "search --name ^Game$ windowmove 0 0 windowfocus mousemove 400 300 sleep 0.2 click 1 "
             "key space l keydown d sleep 0.3 keyup d search --name ^Game$ windowsize 900 500 "
             "sleep 0.3 mousemove 50 40 sleep 0.2 click 1 mousemove 500 250 key F1 F5 sleep 0.2 "
-            "click 1 key F6 sleep 0.2 key F1 s space sleep 0.3 key Escape"
+            "click 1 key F6 sleep 0.2 key F1 s space sleep 0.3"
         )
+        xdotool("key Escape")  # apart, or its release would be sent to a window that has gone
         *_, ending, summary = game.stdout.read().splitlines()
         assert game.wait(30) == 0 and "health 100" not in ending
     again = run("replay", "a.replay", GAME)
@@ -132,9 +133,8 @@ def test_each_sample_replays_under_another_hash_seed(start, xdotool, run, displa
     with start(sys.executable, "-c", UNEVEN, *sample.split(), "--record", "a.replay") as game:
         while "ready" not in game.stdout.readline():
             assert game.poll() is None
-        xdotool(
-            f"search --name . windowmove 0 0 mousemove 640 360 sleep 0.3 {PLAY[sample]} key Escape"
-        )
+        xdotool(f"search --name . windowmove 0 0 mousemove 640 360 sleep 0.3 {PLAY[sample]}")
+        xdotool("key Escape")
         summary = game.stdout.read().splitlines()[-1].split()
     again = run(*DEMO, *sample.split(), "--replay", "a.replay", PYTHONHASHSEED="2")
     assert (again.returncode, again.stderr) == (0, "")
