@@ -175,7 +175,7 @@ class MessageBus:
                 check_address(key)
                 raise
         version = route.version
-        if plan.dropped or plan.refused is version or route.tracer is not None:
+        if plan.dropped or plan.refused is version:
             pass
         elif plan.version is version and (
             not plan.addresses or type(address) is str is not type(key)

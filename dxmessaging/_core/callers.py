@@ -46,7 +46,7 @@ Sender = tuple[CodeType, int, type | None]
 
 
 def find_sender() -> Sender:
-    frame = user_frame(sys._getframe(1))
+    frame = user_frame(sys._getframe(2))
     code = frame.f_code
     is_method = code.co_argcount and code.co_varnames[0] == "self"
     return code, frame.f_lasti, type(frame.f_locals.get("self")) if is_method else None

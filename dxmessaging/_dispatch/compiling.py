@@ -32,15 +32,16 @@ def _compile(
     patterns, key = route.patterns, plan.key
     if key is None and patterns:
         return
-    # A call is given only the message, so the plan must know the address if a listener takes that.
+    # A call is given only the message, so the plan must know the address if anything needs that.
     if (
         key is None
         and route.is_addressed
-        and any(e.rule.arity == 2 for e in interceptors + receivers)
+        and (route.tracer or any(e.rule.arity == 2 for e in interceptors + receivers))
     ):
         calls: Calls | None = NO_CALLS
     else:
-        calls = None if interceptors or patterns else bare_calls(receivers, key, registry.resolver)
+        is_bare = not (interceptors or patterns or route.tracer)
+        calls = bare_calls(receivers, key, registry.resolver) if is_bare else None
         if route.kind is Query and not (calls and len(calls) == 1 and receivers[0].rule.answers):
             calls = NO_CALLS  # the answers have to be collected
     if route.retains and calls is not None and calls is not NO_CALLS:
@@ -48,9 +49,9 @@ def _compile(
         calls = [kept.keep, *calls] if kept else None
     if route.retains and calls is None and route.is_addressed and key is None:
         calls = NO_CALLS
-    route.compile(
-        plan, interceptors, receivers, [MethodType(deliver, plan)] if calls is None else calls
-    )
+    if calls is None:
+        calls = [MethodType(route.tracer or deliver, plan)]
+    route.compile(plan, interceptors, receivers, calls)
     if patterns:
         single = len(patterns) == 1
         plan.matcher = (

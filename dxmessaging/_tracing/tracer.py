@@ -84,7 +84,7 @@ class Tracer:
         """What must take each emit, if anything must."""
         return self._tapped if Tap.current else self.deliver if self.watchers else None
 
-    def _tapped(self, plan: Plan, message: Any, key: object, answers: Any) -> object:
+    def _tapped(self, plan: Plan, message: Any, key: object = None, answers: Any = None) -> object:
         tap, resolver, thread = Tap.current, self._registry.resolver, self._thread.progress
         inner: Deliver = self.deliver if self.watchers else deliver
         origin = thread.flushing
@@ -99,7 +99,7 @@ class Tracer:
         if not plan.route.is_optional or _is_wanted(plan, message, key):
             address = "" if key is None else resolver.describe(key)
             if origin is None:
-                frame = user_frame(sys._getframe(2))
+                frame = user_frame(sys._getframe(1))
                 tap.emitting(message, address, frame.f_code, frame.f_lasti)
             else:
                 tap.emitting(message, address, *origin.sender[:2])
@@ -119,7 +119,9 @@ class Tracer:
         if self.watchers or Tap.current:
             self._thread.progress.flushing = origin
 
-    def deliver(self, plan: Plan | None, message: Any, key: object, answers: Any = None) -> object:
+    def deliver(
+        self, plan: Plan | None, message: Any, key: object = None, answers: Any = None
+    ) -> object:
         """Record an emit as it is delivered or, with no plan, dropped."""
         thread = self._thread.progress
         outer, origin = thread.running, thread.flushing
@@ -128,10 +130,11 @@ class Tracer:
         else:
             (sender, parent, cause), thread.flushing = origin, None
         record = TracedEmit(message, sender, origin is not None, outer.depth + 1 if outer else 0)
+        if plan is not None and plan.key is not None:
+            key = plan.key
         if plan is None or key is None:
             record.address, record._note = "" if plan else "a removed node", None
         else:
-            key = key if plan.key is None else plan.key
             record._note = AddressNote(key, self._registry.resolver)
             record.address = record._note.text
         record.retained = plan is not None and not plan.is_new
@@ -166,7 +169,7 @@ class Tracer:
 
     def dropped(self, message: object) -> None:
         if self.watchers:
-            self.deliver(None, message, None)
+            self.deliver(None, message)
         self._thread.progress.flushing = None
         if logger.isEnabledFor(logging.INFO):
             logger.info("%s was sent to a removed node, and dropped", brief(message))
@@ -174,7 +177,7 @@ class Tracer:
 
 def _is_wanted(plan: Plan, message: object, key: object) -> bool:
     """By more than an accept-all listener, which a test may add to a game that had none."""
-    if plan.receivers is None:
+    if plan.receivers is None or plan.version is not None:  # a compiled one's may be out of date
         interceptors, receivers = lineup(plan.route, plan, key, message)
     else:
         interceptors, receivers = plan.interceptors, plan.receivers

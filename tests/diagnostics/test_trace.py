@@ -241,3 +241,22 @@ def test_a_post_with_no_python_caller(dx_bus, dx_messages):
     while not dx_messages.sent and time.monotonic() < deadline:
         dx_bus.flush()
     assert len(dx_messages.of(Paused)) == 1
+
+
+def test_an_emit_that_recurs_is_recorded_as_the_first_was(dx_scene, log):
+    orc, token = dx_scene.base.render.attach_new_node("orc"), dx_scene.attach("render").token
+    game_object = dx_scene.attach(orc)
+    token.register(Damage, log.append, target=ANY)
+    token.register(Died, log.append, source="**/orc")
+    token.register(Paused, log.append)
+    with trace() as recording:
+        for _ in range(5):
+            for address in (orc, game_object, 7, 8):
+                Damage().emit_at(address)
+            Died().emit_from(orc)
+            Paused().emit()
+    assert [(emit.address, emit.outcome) for emit in recording] == 5 * [
+        (address, "delivered")
+        for address in ("render/orc", "render/orc", "7", "8", "render/orc", "")
+    ]
+    assert len(log) == 30
