@@ -152,7 +152,7 @@ class MessageBus:
             if not issubclass(type(message), kind) or isinstance(message, Query) != (kind is Query):
                 reject_message(message)
             route = self._route_of(type(message))
-        registry, key = self._registry, None
+        registry, key, held = self._registry, None, None
         if kind is UntargetedMessage:
             plan = route.shared
         else:
@@ -167,10 +167,11 @@ class MessageBus:
                 self._tracer.dropped(message)
                 return None
             try:
+                held = registry.keyed.get(key)
                 if resolver is not PLAIN_ADDRESSES:
-                    plan = early_plan(registry, route, key) or plan_for(registry, route, key)
+                    plan = early_plan(registry, route, key, held) or plan_for(registry, route, key)
                 else:
-                    plan = plan_for(registry, route, key) if key in registry.keyed else route.shared
+                    plan = route.shared if held is None else plan_for(registry, route, key)
             except TypeError:
                 check_address(key)
                 raise
@@ -185,7 +186,8 @@ class MessageBus:
             plan.seen = version  # compiling pays only if the listeners stay for a second emit
         elif (calls := compiled(registry, route, plan, address)) is not None:
             return calls
-        return None if (route.tracer or deliver)(plan, message, key, answers) else _NOTHING_LEFT
+        is_cancelled = (route.tracer or deliver)(plan, message, key, answers, held)
+        return None if is_cancelled else _NOTHING_LEFT
 
     @begins_an_emit
     def _emit_to(
@@ -194,7 +196,7 @@ class MessageBus:
         route = self._routes.get(type(message)) or self._route_of(type(message))
         plan = fixed_plan(route, entries)
         plan.is_new = is_new
-        return not (route.tracer or deliver)(plan, message, key, None)
+        return not (route.tracer or deliver)(plan, message, key, None, None)
 
     @begins_an_emit
     def _ask(self, message: Query[Any], target: object, default: object) -> Any:

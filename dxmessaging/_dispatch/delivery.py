@@ -12,6 +12,7 @@ from .._registry.entries import Entry, Owner, Show
 from .._registry.plans import ALONE, Entries, Plan, fixed_plan
 from .._registry.registry import Switch
 from .._registry.routes import Route
+from .._registry.shapes import SHARED, own_entry
 from .failures import explain_failure
 from .planning import all_entries, lineup, plan_for, with_patterns
 from .stack import emit_context
@@ -37,9 +38,13 @@ def deliver(
     message: Any,
     key: object = None,
     answers: Answers | None = None,
+    held: Any = None,
     observer: Observer | None = None,
 ) -> object:
-    """Run a plan's listeners. `key` is needed only if the plan has none."""
+    """Run a plan's listeners.
+
+    `key` is needed only if the plan has none, and `held`, the key's items, if it is a shape's.
+    """
     route: Route = plan.route
     if plan.key is not None:
         key = plan.key
@@ -52,6 +57,7 @@ def deliver(
         interceptors, receivers = plan.own.interceptors, plan.own.receivers
     else:
         interceptors, receivers = lineup(route, plan, key, message)
+    entry: Any
     try:
         if interceptors:
             registry = route.registry
@@ -60,9 +66,19 @@ def deliver(
             first_new, switch, passed = registry.next_order, registry.next_switch, _NO_ENTRIES
         while interceptors:
             for entry in interceptors:
-                if not entry.owner._hearing:
+                if (
+                    entry.owner is SHARED
+                    and (bundle := held[entry.place]).made is None
+                    and bundle.owner._hearing
+                    and entry.rule.takes_only_message
+                    and observer is None
+                ):
+                    verdict = entry.listener(bundle.subject, message)
+                elif not (
+                    entry.owner._hearing or (entry := own_entry(entry, held, route)).owner._hearing
+                ):
                     continue
-                if observer is not None:
+                elif observer is not None:
                     verdict = observer.run(entry, message, key, registry.resolver.show)
                 elif entry.rule.takes_only_message:
                     verdict = entry.listener(message)
@@ -75,6 +91,7 @@ def deliver(
                     continue
                 if verdict is False or verdict is SENT_AWAY:
                     return CANCELLED if verdict is False else None
+                entry = own_entry(entry, held, route)
                 key = registry.resolver.resolve(
                     _new_address(verdict, entry, route), kind_of(route.message_type) or Message
                 )
@@ -82,6 +99,7 @@ def deliver(
                     return CANCELLED
                 if observer is not None:
                     observer.redirected(registry.resolver.describe(key))
+                interceptors = _own_entries(interceptors, held, route)
                 passed += interceptors[: interceptors.index(entry) + 1]
                 interceptors, receivers = _as_it_was(route, key, message, first_new, switch)
                 interceptors = _without(interceptors, passed)
@@ -91,10 +109,20 @@ def deliver(
         if route.retains and plan.is_new:
             route.registry.keep(message, key)
         for entry in receivers:
-            if not entry.owner._hearing:
+            if (
+                entry.owner is SHARED
+                and (bundle := held[entry.place]).made is None
+                and bundle.owner._hearing
+                and entry.rule.takes_only_message
+                and observer is None
+            ):
+                answer = entry.listener(bundle.subject, message)
+            elif not (
+                entry.owner._hearing or (entry := own_entry(entry, held, route)).owner._hearing
+            ):
                 entry.owner._skipped(entry, message, key)
                 continue
-            if observer is not None:
+            elif observer is not None:
                 answer = observer.run(entry, message, key, route.registry.resolver.show)
             elif entry.rule.takes_only_message:
                 answer = entry.listener(message)
@@ -103,16 +131,20 @@ def deliver(
             else:
                 answer = entry.run(message, key, route.registry.resolver.show)
             if answers is not None and answer is not None and entry.rule.answers:
-                answers.append((entry, answer))
+                answers.append((own_entry(entry, held, route), answer))
     except BaseException as error:
         switch = None  # or a kept traceback would hold every switch from now on
         if isinstance(error, Exception):
-            explain_failure(error, entry, message)
+            explain_failure(error, own_entry(entry, held, route), message)
         raise
     return None
 
 
 _NO_ENTRIES: Entries = ()
+
+
+def _own_entries(entries: Entries, held: Any, route: Route) -> Entries:
+    return (*(own_entry(entry, held, route) for entry in entries),)
 
 
 def _without(entries: Entries, passed: Entries) -> Entries:

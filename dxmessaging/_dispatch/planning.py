@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from .._core.addresses import AddressPattern
 from .._registry.bundles import Bundle
@@ -16,48 +17,36 @@ _MOST_SETS_OF_MATCHES = 4096
 _FEW = 4
 
 
-def early_plan(registry: Registry, route: Route, key: object) -> Plan | None:
-    """A plan that need not be dropped again, for the first emits at an object's own key.
+def early_plan(registry: Registry, route: Route, key: object, held: Any) -> Plan | None:
+    """The plan of an address's shape, for the first emits at an object's own key.
 
-    Many objects die young, and caching and dropping a plan costs as much as twenty emits without.
-    While none dies, there is nothing to wait for.
+    `held` is what is registered there. While no object dies, there is nothing to wait for.
     """
-    held = registry.keyed.get(key)
     if type(held) is not tuple:
         return None
-    first, found = held[0], route.shared
+    first = held[0]
     if type(first) is not Bundle or first.keys[0] is not key:
         return None
     if first.emits > registry.patience:
         registry.patience -= registry.patience > 0
         return None
+    shape = route.shape
     for item in held:
-        if not route.ancestry.isdisjoint(item.rule.types) and item.owner._hearing:
-            if found is not route.shared or type(item) is not Bundle:
-                return None
-            if item.plans is None or route not in item.plans:
-                found = _plan_of_bundle(route, item, first)
-            else:
-                found = item.plans[route]
+        if not item.owner._hearing:
+            shape = shape[None]
+        elif type(item) is Bundle:
+            shape = shape[item.rule]
+        elif item.rule.message_type in route.ancestry:
+            return None
+        else:
+            shape = shape[None]
     first.emits += EARLY_EMITS // 2 if route.patterns else 1  # a plan saves matching those again
-    return found
-
-
-def _plan_of_bundle(route: Route, bundle: Bundle, first: Bundle) -> Plan:
-    entries, key = [], bundle.keys[0]
-    with route.registry.lock:
-        for entry in bundle.entries():
-            if entry.rule.message_type in route.ancestry and key in entry.keys:
-                entries.append(entry)
-    plan = Plan(route, Listeners(entries), (), None)
-    plan.dropped = True  # which keeps it from being compiled
-    if route.version is ALONE and not plan.own.interceptors:
-        first.emits += EARLY_EMITS + 1  # a bare loop gains the most, and costs the least to make
-    elif bundle.plans is None:
-        bundle.plans = {route: plan}
-    else:
-        bundle.plans[route] = plan
-    return plan
+    plan = shape.plan
+    if route.version is ALONE or not plan.own.interceptors:
+        return plan
+    # Interceptors for ANY or a pattern would mingle with these by age, which a shape lacks.
+    general = route.general or general_of(registry, route)
+    return None if general.interceptors or route.patterns else plan
 
 
 def plan_for(registry: Registry, route: Route, key: object) -> Plan:

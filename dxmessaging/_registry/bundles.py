@@ -9,13 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from enum import Enum
 from types import MethodType
-from typing import Any
 
 from .._core.addresses import ANY
 from .._core.listeners import arity_of
 from .._core.messages import Message
 from .._core.rules import Role, Rule
-from .entries import Entry, Owner
+from .entries import NOBODY, Entry, Owner
 
 
 class Own(Enum):
@@ -83,7 +82,6 @@ class Bundle:
         "made",
         "order",
         "owner",
-        "plans",
         "rule",
         "size",
         "subject",
@@ -106,10 +104,14 @@ class Bundle:
         self.size = len(rule._bundled)  # its entries that have not been removed
         self.made: list[Entry] | None = None
         self.emits = 0  # at its first key, until that has plans of its own
-        self.plans: dict[object, Any] | None = None  # by route, for those emits
 
     def entries(self) -> list[Entry]:
         """Those not removed. The caller holds the registry's lock."""
+        made = self.make()
+        return made if len(made) == self.size else [e for e in made if e.owner is not NOBODY]
+
+    def make(self) -> list[Entry]:
+        """One for each declaration, removed or not. The caller holds the registry's lock."""
         if self.made is None:
             subject, keys, owner, order = self.subject, self.keys, self.owner, self.order
             self.made = [

@@ -204,7 +204,6 @@ class Registry:
                     del singles[entry.identity]
                     self.discard(entry)
             elif (bundle := owner._bundle) is not None:
-                bundle.entries().remove(entry)
                 bundle.size -= 1
                 self.count -= 1
                 self.routes.invalidate(bundle)
@@ -222,6 +221,7 @@ class Registry:
             self.discard(bundle)
             if bundle.emits:
                 self.patience = EARLY_EMITS
+            bundle.owner = NOBODY
             for declared in bundle.made or ():
                 declared.owner = NOBODY
         for entry in singles.values() if singles else ():

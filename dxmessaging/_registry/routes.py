@@ -9,11 +9,12 @@ from .._core.addresses import AddressPattern
 from .._core.messages import KINDS, Message, Query, UntargetedMessage, is_retained, kind_of
 from .index import ByPattern, Item
 from .plans import ALONE, NO_CALLS, NO_LISTENERS, Calls, Entries, Listeners, Plan
+from .shapes import Shape
 
 # A game that makes classes at run time must not have them all kept.
 _MOST_ROUTES = 4096
 
-Deliver = Callable[[Plan, Any, object, Any], object]
+Deliver = Callable[[Plan, Any, object, Any, Any], object]
 Table = dict[type, Any]
 """By class, what an emit tries first: its compiled calls, or those of each address."""
 
@@ -40,6 +41,8 @@ class Route:
         "patterns",
         "registry",
         "retains",
+        "shape",
+        "shapes_made",
         "shared",
         "tracer",
         "version",
@@ -57,6 +60,7 @@ class Route:
         self.registry = registry
         self.tracer = tracer  # while the bus is watched, it takes each emit
         self.shared = Plan(self, NO_LISTENERS, (), None)  # for addresses with no plan of their own
+        self.shape, self.shapes_made = Shape(self, []), 0
         self.patterns: tuple[ByPattern, ...] = ()
         self._table: Table = registry.routes.by_kind[self.kind]
         # Compiled calls by address: without the general listeners, and with the present ones.

@@ -84,7 +84,9 @@ class Tracer:
         """What must take each emit, if anything must."""
         return self._tapped if Tap.current else self.deliver if self.watchers else None
 
-    def _tapped(self, plan: Plan, message: Any, key: object = None, answers: Any = None) -> object:
+    def _tapped(
+        self, plan: Plan, message: Any, key: object = None, answers: Any = None, held: Any = None
+    ) -> object:
         tap, resolver, thread = Tap.current, self._registry.resolver, self._thread.progress
         inner: Deliver = self.deliver if self.watchers else deliver
         origin = thread.flushing
@@ -93,7 +95,7 @@ class Tracer:
         if tap is None or tap.thread != threading.get_ident():
             if tap is not None and resolver is not PLAIN_ADDRESSES:
                 tap.emitting_elsewhere(message)
-            return inner(plan, message, key, answers)
+            return inner(plan, message, key, answers, held)
         if plan.key is not None:
             key = plan.key
         if not plan.route.is_optional or _is_wanted(plan, message, key):
@@ -105,7 +107,7 @@ class Tracer:
                 tap.emitting(message, address, *origin.sender[:2])
         tap.depth += 1
         try:
-            return inner(plan, message, key, answers)
+            return inner(plan, message, key, answers, held)
         finally:
             tap.depth -= 1
 
@@ -120,7 +122,12 @@ class Tracer:
             self._thread.progress.flushing = origin
 
     def deliver(
-        self, plan: Plan | None, message: Any, key: object = None, answers: Any = None
+        self,
+        plan: Plan | None,
+        message: Any,
+        key: object = None,
+        answers: Any = None,
+        held: Any = None,
     ) -> object:
         """Record an emit as it is delivered or, with no plan, dropped."""
         thread = self._thread.progress
@@ -148,7 +155,7 @@ class Tracer:
         try:
             if plan is None:
                 record.outcome = "dropped"
-            elif not deliver(plan, message, key, answers, record):
+            elif not deliver(plan, message, key, answers, held, record):
                 return None
             else:
                 record.outcome = "cancelled"

@@ -20,7 +20,11 @@ def _emits(work, least_at_one, sizes=(1, 7, 10, 100, 1000)):
 # Each is (work, size, which way round, what it is compared with, the limit). A number in place of
 # the sides is our own figure at that size.
 TARGETS = [
-    *(("a frame of the battle", n, SPEED, (PLAIN,), 2.5) for n in (2000, 10_000)),
+    *(
+        (work, n, SPEED, (PLAIN,), 2.5)
+        for work in ("a frame of the battle", "the battle, two components a unit")
+        for n in (2000, 10_000)
+    ),
     *(
         (work, 3000, SPEED, (PLAIN,), least)
         for work, least in {

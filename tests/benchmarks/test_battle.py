@@ -56,10 +56,6 @@ class Unit(MessageAwareComponent):
             self.turn, units = 0, self.field.units
             Damage(BLOW).emit_at(units[int(self.field.dice.random() * len(units))])
 
-    @intercepts(Damage)
-    def armour(self, damage):
-        return Damage(damage.amount - ARMOUR)
-
     @handles(Damage)
     def take(self, damage):
         self.health -= damage.amount
@@ -68,6 +64,16 @@ class Unit(MessageAwareComponent):
             self.field.fallen.append(self.place)
             self.broadcast(Died())
             self.node.remove_node()
+
+
+class Armour(MessageAwareComponent):
+    @intercepts(Damage)
+    def armour(self, damage):
+        return Damage(damage.amount - ARMOUR)
+
+
+class ArmouredUnit(Unit, Armour):
+    pass
 
 
 @dataclass
@@ -135,9 +141,10 @@ class PlainReferee(DirectObject):
         return task.cont
 
 
-def begin_battle(base, scene, size=2000):
+def begin_battle(base, scene, size=2000, apart=False):
     def spawn(field, place):
-        return scene.attach(field.parents[place].attach_new_node("unit"), Unit(field, place))
+        components = (Unit(field, place), Armour()) if apart else (ArmouredUnit(field, place),)
+        return scene.attach(field.parents[place].attach_new_node("unit"), *components)
 
     field = Field(base.render, size, spawn if scene else PlainUnit)
     if scene:
@@ -148,10 +155,11 @@ def begin_battle(base, scene, size=2000):
 
 
 @pytest.mark.parametrize("size", [2000, 10_000])
-def test_battle(measure, dx_base, dx_step, scene, side, size):
-    field = begin_battle(dx_base, scene, size)
+@pytest.mark.parametrize("work", ["a frame of the battle", "the battle, two components a unit"])
+def test_battle(measure, dx_base, dx_step, scene, side, work, size):
+    field = begin_battle(dx_base, scene, size, apart="two" in work)
     dx_step(80)  # until deaths come at a steady rate
     field.hits = field.deaths = 0
-    frames = measure("a frame of the battle", size, side, lambda: dx_step(FRAMES), FRAMES, 10)
+    frames = measure(work, size, side, lambda: dx_step(FRAMES), FRAMES, 10)
     assert field.hits / frames == pytest.approx(size / 8, rel=0.05)
     assert field.deaths / frames == pytest.approx(size / 8 / 7, rel=0.2)
