@@ -57,6 +57,7 @@ def deliver(
         interceptors, receivers = plan.own.interceptors, plan.own.receivers
     else:
         interceptors, receivers = lineup(route, plan, key, message)
+    # In both loops the commonest forms are spelt out, and `Entry.run` does for all the rest.
     entry: Any
     try:
         if interceptors:
@@ -66,7 +67,9 @@ def deliver(
             first_new, switch, passed = registry.next_order, registry.next_switch, _NO_ENTRIES
         while interceptors:
             for entry in interceptors:
-                if (
+                if entry.owner._hearing and entry.rule.takes_only_message and observer is None:
+                    verdict = entry.listener(message)
+                elif (
                     entry.owner is SHARED
                     and (bundle := held[entry.place]).made is None
                     and bundle.owner._hearing
@@ -80,8 +83,6 @@ def deliver(
                     continue
                 elif observer is not None:
                     verdict = observer.run(entry, message, key, registry.resolver.show)
-                elif entry.rule.takes_only_message:
-                    verdict = entry.listener(message)
                 else:
                     verdict = entry.run(message, key, registry.resolver.show)
                 if verdict is None or verdict is True:
@@ -109,7 +110,11 @@ def deliver(
         if route.retains and plan.is_new:
             route.registry.keep(message, key)
         for entry in receivers:
-            if (
+            if entry.owner._hearing and entry.rule.takes_only_message and observer is None:
+                answer = entry.listener(message)
+            elif entry.owner._hearing and entry.rule.takes_address and observer is None:
+                answer = entry.listener(message, route.registry.resolver.show(key))
+            elif (
                 entry.owner is SHARED
                 and (bundle := held[entry.place]).made is None
                 and bundle.owner._hearing
@@ -124,10 +129,6 @@ def deliver(
                 continue
             elif observer is not None:
                 answer = observer.run(entry, message, key, route.registry.resolver.show)
-            elif entry.rule.takes_only_message:
-                answer = entry.listener(message)
-            elif entry.rule.takes_address:
-                answer = entry.listener(message, route.registry.resolver.show(key))
             else:
                 answer = entry.run(message, key, route.registry.resolver.show)
             if answers is not None and answer is not None and entry.rule.answers:
