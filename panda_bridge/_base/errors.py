@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from traceback import format_exception
@@ -10,6 +11,7 @@ from dxmessaging import AddressError
 
 Errors = list[BaseException]
 _MOST_NOTES = 20
+_ROOM = 40  # calls, which is more than the scene's own work nests
 
 
 class PathError(AddressError):
@@ -22,6 +24,20 @@ def attempt(errors: Errors, function: Callable[..., object], *args: object) -> N
         function(*args)
     except BaseException as error:
         errors.append(error)
+
+
+def require_stack_room() -> None:
+    """Make a stack that is about to overflow do so now, and not halfway through a change."""
+    try:
+        sys._getframe(sys.getrecursionlimit() // 4)
+    except ValueError:
+        return  # it is far from that, as it nearly always is
+    _descend(_ROOM)
+
+
+def _descend(depth: int) -> None:
+    if depth:
+        _descend(depth - 1)
 
 
 def has_overflowed(errors: Errors) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .._base.errors import Errors, attempt, raise_first
+from .._base.errors import Errors, attempt, raise_first, require_stack_room
 from .._graph.links import Link
 from .._graph.mirror import Mirror
 from .game_object import GameObject
@@ -12,6 +12,7 @@ from .game_object import GameObject
 
 def call_and_react(links: list[Link], engine_call: Callable[[], object]) -> object:
     """Make an engine call that may move these links, and run the hooks that become due."""
+    require_stack_room()
     errors: Errors = []
     result = None
     try:

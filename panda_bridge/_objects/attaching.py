@@ -10,7 +10,7 @@ from panda3d.core import NodePath
 
 from dxmessaging import AddressError, MessagingError
 
-from .._base.errors import Errors, raise_first
+from .._base.errors import Errors, raise_first, require_stack_room
 from .._base.life import ALIVE
 from .._graph.links import Link
 from .attachment import Attachment
@@ -31,6 +31,7 @@ class Addresses(Protocol):
 def attach_all(store: Store, addresses: Addresses, requests: Sequence[Request]) -> list[GameObject]:
     """Attach each request's components to its node. Bad input changes nothing."""
     store.main_thread.require_open("attach")
+    require_stack_room()
     checked = []
     seen: set[int] = set()
     wakes = False

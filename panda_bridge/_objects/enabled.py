@@ -6,7 +6,7 @@ import inspect
 from types import MemberDescriptorType
 from typing import TYPE_CHECKING, Any
 
-from .._base.errors import Errors, raise_first
+from .._base.errors import Errors, raise_first, require_stack_room
 
 if TYPE_CHECKING:
     from .component import MessageAwareComponent
@@ -26,6 +26,7 @@ class Enabled:
         if attachment is None:
             component._dx_enabled = value
             return
+        require_stack_room()
         attachment.enabled = bool(value)
         main_thread = attachment.store.main_thread
         if main_thread.is_current():

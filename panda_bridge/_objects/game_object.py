@@ -10,7 +10,7 @@ from panda3d.core import NodePath
 from dxmessaging import MessageRegistrationToken, MessagingError
 from dxmessaging.engine import Declarations, brief
 
-from .._base.errors import Errors, attempt, has_overflowed
+from .._base.errors import Errors, attempt, has_overflowed, require_stack_room
 from .._base.life import ALIVE, DEAD, DYING, RELEASED, Life
 from .._base.node_messages import ACTIVATED, DEACTIVATED, REMOVED, NodeRemoved
 from .._graph.links import Link, ancestor_of, is_empty
@@ -104,6 +104,7 @@ class GameObject:
                 "from this GameObject, such as game_object.require_component(Health)."
             )
         self._store.main_thread.require("remove_component")
+        require_stack_room()
         attachment.remove()
 
     @property
@@ -140,6 +141,7 @@ class GameObject:
             ancestor_of(self._link.path, 0).remove_node()
             return
         self._store.main_thread.require("destroy(keep_node=True)")
+        require_stack_room()
         links, path = self._store.mirror.links, self._link.path
 
         def find() -> list[Link]:

@@ -9,7 +9,7 @@ from direct.actor.Actor import Actor
 from direct.gui.DirectGuiBase import DirectGuiWidget
 from panda3d.core import NodePath
 
-from .._base.errors import Errors, attempt
+from .._base.errors import Errors, attempt, require_stack_room
 from .._graph.links import Link, ancestor_of, is_empty, links_cut_with, node_of, watched
 from .._objects.activation import nodes_moved
 from .._objects.destruction import Ended, destructions
@@ -20,6 +20,7 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
     """Destroy the GameObjects that go with a node, and then make the engine's own call."""
     if is_empty(subject):
         return  # removed by something else while it waited
+    require_stack_room()
     node = node_of(subject)
     held = watched.get(node)
     if type(held) is Link and held.path == subject:

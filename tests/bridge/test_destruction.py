@@ -1,6 +1,7 @@
 import gc
 import itertools
 import weakref
+from contextlib import nullcontext
 
 import pytest
 from direct.actor.Actor import Actor
@@ -10,10 +11,12 @@ from panda3d.core import (
 )
 
 from dxmessaging import (
+    MessageBus,
     MessageLoopError,
     MessageRegistrationToken,
     MessagingError,
 )
+from dxmessaging.diagnostics import trace
 from panda_bridge import (
     MessageAwareComponent,
     Scene,
@@ -268,19 +271,48 @@ def test_a_long_chain_of_explosions(scene, add, render, log):
     assert ends(log) == [str(n) for n in range(500)] and not render.find("499")
 
 
-@pytest.mark.parametrize("hook", ["awake", "enable"])
-def test_an_endless_chain_through_hooks_raises_and_the_scene_still_closes(scene, render, spy, hook):
-    def spawn():
-        twins = [spy("x", **{hook: lambda _: Died().emit_from(0)}) for _ in range(2)]
-        scene.attach(render.attach_new_node("x"), *twins)
+CHANGES = {
+    "remove": lambda game_object: game_object.node.remove_node(),
+    "keep_node": lambda game_object: game_object.destroy(keep_node=True),
+    "component": lambda game_object: game_object.remove_component(game_object.components[0]),
+    "stash": lambda game_object: game_object.node.stash(),
+    "switch": lambda game_object: setattr(game_object.components[0], "enabled", False),
+}
 
-    with (
-        MessageRegistrationToken().register(Died, spawn, source=0),
-        pytest.raises(MessageLoopError),
-    ):
-        spawn()
-    scene.close()
-    assert not scene.base.taskMgr.getTasksMatching("panda_bridge*")
+
+def at_depth(depth, function):
+    return at_depth(depth - 1, function) if depth else function()
+
+
+@pytest.mark.parametrize("traced", [False, True])
+@pytest.mark.parametrize("way", ["awake", "enable", "attach", *CHANGES])
+def test_an_endless_chain_raises_and_leaves_the_scene_whole(dx_base, spy, way, traced):
+    """From each depth, so that the stack overflows at each step of the scene's own work."""
+
+    def spawn():
+        if way not in CHANGES:
+            hooks = {way: lambda _: Died().emit_from(0, bus)}
+            scene.attach(dx_base.render.attach_new_node("x"), spy("x", **hooks), spy("x", **hooks))
+        else:
+            CHANGES[way](waiting.pop())
+        Died().emit_from(0, bus)
+
+    for depth in range(20):
+        bus = MessageBus()
+        with Scene(dx_base, bus) as scene, trace(bus) if traced else nullcontext():
+            nodes = [dx_base.render.attach_new_node("x") for _ in range(400 * (way in CHANGES))]
+            waiting = [scene.attach(node, spy("x")) for node in nodes]
+            dx_base.taskMgr.step()
+            with (
+                MessageRegistrationToken(bus).register(Died, spawn, source=0),
+                pytest.raises(MessageLoopError),
+            ):
+                at_depth(depth, spawn)
+            dx_base.taskMgr.step()
+            for node in dx_base.render.find_all_matches("x;+s"):
+                node.remove_node()
+            assert not scene.components(object) and bus.registration_count == 0
+        assert not dx_base.taskMgr.getTasksMatching("panda_bridge*")
 
 
 @pytest.mark.parametrize("way", ["remove_node", "close"])

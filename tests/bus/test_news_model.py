@@ -25,6 +25,7 @@ class Entry:
     address: object
     listener: object
     heard: set = field(default_factory=set)
+    due: set = field(default_factory=set)  # what is on its way, and comes at this entry's turn
 
     def hears(self, message, address):
         return isinstance(message, self.cls) and self.address in (ANY, address)
@@ -38,6 +39,7 @@ class Model:
         return sorted(entries, key=lambda e: (ROLES.index(e.role), e.address is ANY))
 
     def tell(self, entry, message, source):
+        entry.due.discard(message.points)
         if self.enabled[entry.token] and message.points not in entry.heard:
             entry.heard.add(message.points)
             entry.listener(message, source)
@@ -47,8 +49,10 @@ class Model:
             (entry, message, source)
             for (_, source), message in self.kept.items()
             for entry in self.in_order(entries)
-            if entry.hears(message, source) and message.points not in entry.heard
+            if entry.hears(message, source) and message.points not in entry.heard | entry.due
         ]
+        for entry, message, _ in owed:
+            entry.due.add(message.points)
         for entry, message, source in owed:
             if self.kept.get((type(message), source)) is message:
                 self.tell(entry, message, source)
@@ -71,7 +75,10 @@ class Model:
     def emit(self, message, source):
         self.forget(type(message), source)
         self.kept[type(message), source] = message
-        for entry in self.listening(message, source):
+        entries = self.listening(message, source)
+        for entry in entries:
+            entry.due.add(message.points)
+        for entry in entries:
             self.tell(entry, message, source)
 
     def ask(self, target):
