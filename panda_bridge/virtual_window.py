@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from direct.gui.DirectGuiBase import DirectGuiWidget
@@ -23,6 +24,7 @@ from dxmessaging import MessagingError
 from ._watching.leftovers import actors
 
 __all__ = ["VirtualWindow"]
+_TASK = "panda_bridge.virtual_window"
 
 
 class VirtualWindow:
@@ -70,8 +72,9 @@ class VirtualWindow:
         """What is pressed or moved on it reaches the game in the next frame."""
         self._base, self._buffer, self._frames = own, buffer, 0
         self._regions: dict[str, Any] = {}
-        task = taskMgr.add(self._look, "panda_bridge.virtual_window", sort=49)
-        own.finalExitCallbacks.append(task.remove)
+        taskMgr.add(self._look, _TASK, sort=49)
+        # By name: holding the task would make a cycle that the collector cannot see.
+        own.finalExitCallbacks.append(partial(taskMgr.remove, _TASK))
         if is_main:
             own.pipe = own.pipe or pipe
         elif own.mouseWatcherNode is None:

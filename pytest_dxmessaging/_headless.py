@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from math import ceil
 
+from direct.gui.DirectGuiBase import DirectGuiWidget
 from direct.interval.IntervalManager import ivalMgr
 from direct.showbase import ShowBaseGlobal
 from direct.showbase.MessengerGlobal import messenger
@@ -56,6 +57,7 @@ def headless_base() -> Iterator[ShowBase]:
             undo.callback(_clear_tags, root.node())
         base = ShowBase(windowType="none")
         undo.callback(base.destroy)
+        undo.callback(_destroy_widgets, set(DirectGuiWidget.guiDict))
         clock.set_mode(ClockObject.M_non_real_time)
         clock.set_dt(_FRAME)
         clock.frame_time = 0
@@ -85,6 +87,15 @@ def _sweep(old_tasks: set[object], old_events: set[str]) -> None:
         for child in (*root.get_children(), *root.get_stashed_children()):
             if child not in kept:
                 child.detach_node()
+
+
+def _destroy_widgets(older: set[str]) -> None:
+    """DirectGui keeps each until it is destroyed, with the game that its command refers to."""
+    widgets = DirectGuiWidget.guiDict
+    for name in [name for name in widgets if name not in older]:
+        if name in widgets and not widgets[name].is_empty():  # a part goes with its whole
+            widgets[name].destroy()
+        widgets.pop(name, None)
 
 
 def _clear_tags(node: PandaNode) -> None:

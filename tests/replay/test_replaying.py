@@ -1,6 +1,8 @@
+import gc
 import sys
 import threading
 import time
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -243,3 +245,16 @@ def test_a_breakpoint_does_not_hold_a_replay_that_nobody_sees(recorded):
 
     playing, _ = replayed(recorded(), build)
     assert playing.frames == playing.total_frames
+
+
+def test_a_game_that_has_ended_is_freed(recorded):
+    file, bases = recorded(), weakref.WeakSet()
+
+    def build(scene):
+        bases.add(scene.base)
+        game.build(scene)
+
+    for _ in range(5):
+        replayed(file, build)
+    gc.collect()
+    assert len(bases) <= 1
