@@ -17,7 +17,7 @@ from .coroutines import executing
 from .handle import Handle
 from .playhead import Playhead
 from .scope import Scope
-from .timeline import TOLERANCE, Alarm
+from .timeline import AN_INSTANT, TOLERANCE, Alarm
 
 _owned: dict[object, PlayingInterval] = {}  # by what the engine tells intervals apart by
 
@@ -128,7 +128,7 @@ class PlayingInterval(Handle[None]):
             if alarm is not None:
                 owner.timeline.cancel(alarm)
             # One that has just been stopped must not ring again until time has moved.
-            least = TOLERANCE * (0.25 if self._time_moves() or not rang else 2)
+            least = AN_INSTANT if self._time_moves() or not rang else 2 * TOLERANCE
             seconds = max(when - owner.timeline.now, least)
             self._alarm = owner.clock.set_alarm(owner.timeline, seconds, self._age, self._advance)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
 
 TOLERANCE = 1e-9  # sixty sixtieths of a second must add up to one
+AN_INSTANT = 1e-100  # more than no time, which means the next frame, and too little to add up
 _NEVER = 1e200
 
 

@@ -10,7 +10,7 @@ from numbers import Real
 from .coroutines import call_as_owned
 from .handle import Handle, WorkCancelled, require_no_arguments
 from .scope import Scope
-from .timeline import TOLERANCE, Alarm
+from .timeline import AN_INSTANT, Alarm
 
 
 def check_seconds(seconds: float) -> float:
@@ -45,7 +45,7 @@ class Countdown(Handle[None]):
     def _halt(self) -> None:
         if self._alarm is not None:
             # One that was due at this very moment must not slip into the next frame.
-            self._remaining = max(self._time_left(), min(self._remaining, TOLERANCE / 4))
+            self._remaining = max(self._time_left(), min(self._remaining, AN_INSTANT))
             self._timeline.cancel(self._alarm)
             self._alarm = None
 

@@ -6,7 +6,7 @@ from math import floor
 
 import pytest
 from direct.interval.IntervalGlobal import Func, Sequence, Wait
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from dxmessaging import MessageBus
@@ -191,6 +191,17 @@ def test_time_does_what_the_model_does(dx_base, dx_step):
     @given(
         st.lists(scripted, min_size=2, max_size=5),
         st.lists(frames | frames | changes | scripted, min_size=8, max_size=40),
+    )
+    @example(  # a timer that is stashed again and again just as it falls due still wins its ties
+        [
+            ("start", 0, "every", 2, False, [("stash", 0, True)]),
+            ("start", 0, "every", 1, False, []),
+        ],
+        [
+            ("frame", EIGHTH),
+            ("start", 1, "every", 1, False, [("stash", 0, False)]),
+            *[("frame", 6 * EIGHTH)] * 4,
+        ],
     )
     def check(setup, program):
         with Scene(dx_base, MessageBus(), fixed_dt=1 / 64) as scene:
