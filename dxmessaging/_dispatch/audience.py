@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._core.messages import Message
 from .._core.rules import INTERCEPTOR
-from .._registry.entries import Entry
-from .._registry.registry import Registry
+from .._registry.entries import NOBODY, Entry
+from .._registry.registry import Account, Registry
 from .._registry.routes import Route
 from .planning import lineup, matching, plan_for
 
 
 def subject_of(entry: Entry) -> object:
     return getattr(entry.owner, "_subject", None)
+
+
+def _place(entry: Entry) -> tuple[object, ...]:
+    return entry.rule.role, entry.rule.message_type, entry.keys, entry.pattern
 
 
 class Audience:
@@ -25,6 +29,7 @@ class Audience:
         "_entries",
         "_key",
         "_matched",
+        "_owners",
         "_plan",
         "_route",
         "_version",
@@ -43,6 +48,7 @@ class Audience:
             self._version = route.version
         self._matched = matching(route.patterns, key, None)
         self._entries = interceptors + receivers
+        self._owners = [entry.owner for entry in self._entries]
         self.subjects: frozenset[object] = frozenset(map(subject_of, receivers)) - {None}
         """The objects that are in it with their own tokens."""
         self.types: tuple[type[Message], ...] = (*{e.rule.message_type for e in self._entries},)
@@ -66,10 +72,22 @@ class Audience:
         result: bool = self._emit(entries, message, self._key)
         return result
 
+    def _entries_now(self) -> Iterable[Entry]:
+        """A registration that has ended gives way to its token's like ones at the same address."""
+        found: dict[Entry, None] = {}
+        for entry, owner in zip(self._entries, self._owners, strict=True):
+            if entry.owner is not NOBODY:
+                found[entry] = None
+            elif isinstance(owner, Account) and owner._singles:
+                for other in (*owner._singles.values(),):
+                    if _place(other) == _place(entry):
+                        found[other] = None
+        return found
+
     def _admitted(
         self, message: Message, admits: Callable[[object], bool], missed: set[object]
     ) -> Iterator[Entry]:
-        for entry in self._entries:
+        for entry in self._entries_now():
             if isinstance(message, entry.rule.message_type):
                 subject = subject_of(entry)
                 if entry.rule.role is INTERCEPTOR or (subject is None and admits(None)):

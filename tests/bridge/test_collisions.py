@@ -5,7 +5,7 @@ import sys
 import weakref
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from panda3d import bullet
 from panda3d.core import (
@@ -383,6 +383,7 @@ def test_each_component_hears_whole_stories(scene, physics, make, step):
     @given(
         st.lists(st.tuples(st.sampled_from(actions), st.integers(0, 15)), min_size=9, max_size=40)
     )
+    @example([("attach", 6), ("step", 0), ("toggle", 0), ("toggle", 0), ("stash", 0), ("step", 0)])
     def check(program):
         a, b, diaries = make("level/a"), make("level/b"), []
         scene.attach(a, MessageAwareComponent())
@@ -476,3 +477,21 @@ def test_jointed_bodies_are_freed_when_the_watcher_closes(scene, make):
         make("level").remove_node()
     gc.collect()
     assert not marks
+
+
+def test_a_listener_that_has_registered_anew_gets_the_exit(scene, physics, make, step, log):
+    class Watch(MessageAwareComponent):
+        def on_enable(self):
+            for kind in (CollisionEnter, CollisionExit):
+                self.token.register(kind, lambda hit: log.append(type(hit)), target="a")
+
+    scene.attach(a := make("a"), MessageAwareComponent())
+    scene.attach(make("b"), watch := Watch())
+    physics.collider(a, mover=True)
+    physics.collider(make("b"), mover=False)
+    step(2)
+    watch.enabled = False
+    watch.enabled = True
+    a.remove_node()
+    step()
+    assert log == [CollisionEnter, CollisionExit]
