@@ -71,12 +71,10 @@ def deliver(
                     verdict = entry.listener(message)
                 elif (
                     entry.owner is SHARED
-                    and (bundle := held[entry.place]).made is None
-                    and bundle.owner._hearing
-                    and entry.rule.takes_only_message
                     and observer is None
+                    and (subject := entry.plain_subject(held)) is not None
                 ):
-                    verdict = entry.listener(bundle.subject, message)
+                    verdict = entry.listener(subject, message)
                 elif not (
                     entry.owner._hearing or (entry := own_entry(entry, held, route)).owner._hearing
                 ):
@@ -116,12 +114,10 @@ def deliver(
                 answer = entry.listener(message, route.registry.resolver.show(key))
             elif (
                 entry.owner is SHARED
-                and (bundle := held[entry.place]).made is None
-                and bundle.owner._hearing
-                and entry.rule.takes_only_message
                 and observer is None
+                and (subject := entry.plain_subject(held)) is not None
             ):
-                answer = entry.listener(bundle.subject, message)
+                answer = entry.listener(subject, message)
             elif not (
                 entry.owner._hearing or (entry := own_entry(entry, held, route)).owner._hearing
             ):

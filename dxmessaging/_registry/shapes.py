@@ -28,6 +28,13 @@ class SharedEntry(Entry):
         super().__init__(declared._rule, declared._function, (), None, SHARED, order)
         self.place, self.number = place, number
 
+    def plain_subject(self, bundles: tuple[Bundle, ...]) -> object:
+        """The object to call it on with just the message, or None if `own_entry` must decide."""
+        bundle = bundles[self.place]
+        if bundle.made is None and bundle.owner._hearing and self.rule.takes_only_message:
+            return bundle.subject
+        return None
+
 
 def own_entry(entry: Entry, bundles: tuple[Bundle, ...], route: Any) -> Entry:
     """The registration that an entry of a plan stands for, at the address with these items."""

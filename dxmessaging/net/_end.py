@@ -65,7 +65,7 @@ class End:
         self._inbox: deque[Callable[[], object]] = deque()
         self._is_replayed = Tap.current is not None and Tap.current.is_replay
         self._is_receiving = False
-        self._unlisted: set[type] = set()
+        self._known: set[type] = {*protocol.orders, *protocol.news}  # or warned of
 
     def _open(self, role: Role, classes: tuple[type[Message], ...]) -> None:
         for number, cls in enumerate(classes):
@@ -138,12 +138,8 @@ class End:
     def _see(self, cls: type, number: int, message: Message, address: object) -> object:
         if type(message) is cls:
             return self._pass_on(number, message, address)
-        if (other := type(message)) not in (
-            *self._unlisted,
-            *self._protocol.orders,
-            *self._protocol.news,
-        ):
-            self._unlisted.add(other)
+        if (other := type(message)) not in self._known:
+            self._known.add(other)
             text = (
                 f"{other.__name__} stays on this machine: the Protocol lists only {cls.__name__}."
             )

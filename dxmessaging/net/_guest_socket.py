@@ -48,7 +48,7 @@ class GuestSocket:
         arrivals, until = [], self._read + _MOST_BYTES_A_POLL
         while (parts := wire.receive(self._dealer)) is not None:
             data = parts[0]
-            self._read += len(data) + 64
+            self._read += wire.weight(data)
             # Whatever is longer is news, which is decoded only once.
             if len(data) < 16 and type(packet := wire.decode(data)) is Received:
                 self._taken = packet.count
@@ -88,7 +88,7 @@ class GuestSocket:
     def send(self, items: list[Item]) -> None:
         """No more is on its way than the host has room for, however long that takes to poll."""
         self._unsent += items
-        self._backlog += sum(len(place) + len(data) + 64 for _, place, data in items)
+        self._backlog += sum(wire.weight(place, data) for _, place, data in items)
         self._send_up_to(self._taken + wire.WINDOW)
         if self._backlog > 16 * wire.LARGEST_BACKLOG and not self._ending:
             self._ending = "the host is not reading, and the backlog of orders passed the limit"
@@ -102,7 +102,7 @@ class GuestSocket:
                 unsent.extendleft(reversed(batch.items))
                 return
             self._sent += 1
-            self._backlog -= sum(len(place) + len(data) + 64 for _, place, data in batch.items)
+            self._backlog -= sum(wire.weight(place, data) for _, place, data in batch.items)
 
     def _post(self, data: bytes) -> bool:
         try:

@@ -152,7 +152,7 @@ class HostSocket:
             if error == zmq.EAGAIN:
                 self.drop(number, "it stopped reading, and its backlog of news passed the limit")
             peer.is_cut_off = error == zmq.EHOSTUNREACH
-            peer.sent, peer.last_sent = peer.sent + len(data) + 64, now
+            peer.sent, peer.last_sent = peer.sent + wire.weight(data), now
 
     def probe(self) -> None:
         """Only a send shows that a connection has ended."""

@@ -72,6 +72,11 @@ def decode(data: bytes) -> Packet | None:
     return packet
 
 
+def weight(data: bytes, more: bytes = b"") -> int:
+    """What a packet or an item counts for in a backlog. Both ends must count alike."""
+    return len(data) + len(more) + 64
+
+
 def take_batch(items: deque[Item], largest: int, most: float = inf) -> Batch:
     """It is under twice `largest`, since no item is over that."""
     taken: list[Item] = []

@@ -30,6 +30,11 @@ class _Line:
     explained: EmitRecord | None = None  # the latest whose reasons were found
 
 
+def _key_of(record: EmitRecord) -> tuple[type, str, str]:
+    """What the emits of one line have in common."""
+    return record.message_type, record.sender, record.outcome
+
+
 class Feed:
     def __init__(self) -> None:
         self.frozen = self.breaks = False
@@ -55,7 +60,7 @@ class Feed:
         return self.filter.strip().casefold() in f"{record.title} {record.sender}".casefold()
 
     def wants_reasons(self, record: EmitRecord) -> bool:
-        line = self._merging.get((record.message_type, record.sender, record.outcome))
+        line = self._merging.get(_key_of(record))
         known = line and line.explained
         is_due = not known or record.started - known.started > _QUIET_SECONDS
         if (is_due and perf_counter() >= self._next_reasons and not self.frozen) or (
@@ -69,7 +74,7 @@ class Feed:
         breaks = self.breaks and may_break and self._is_match(record)
         if self.frozen and not breaks and self._breaking is None:
             return False
-        key = (record.message_type, record.sender, record.outcome)
+        key = _key_of(record)
         line = self._merging.get(key)
         if line is None or record.started - line.latest.started > _QUIET_SECONDS:
             line = self._merging[key] = _Line(record, record)

@@ -43,7 +43,7 @@ class Inspector:
     def _run_frame(self, step: Callable[[], None]) -> None:
         pace, view = self._pace, self._view
         if (window := self._window()) is not None:
-            keys = {"f5": view.pause, "f6": view.step} if view else {}
+            keys = {"f5": view.pause, "f6": pace.step} if view else {}
             self._hands.read(window, {**keys, self._key: self.toggle}, view, pace.paused)
             if window.is_closed():
                 pace.reset()  # the game must hear of that
@@ -101,8 +101,8 @@ class Inspector:
 
     def step(self) -> None:
         """Pause, and let one more frame run."""
-        self.paused = True
-        self._pace.steps += 1
+        self.visible = True
+        self._pace.step()
 
     @property
     def speed(self) -> float:

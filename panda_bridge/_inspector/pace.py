@@ -20,6 +20,9 @@ class Pace:
         self.paused, self.steps, self.speed = False, 0, 1.0
         self._owed, self._last = 0.0, time.perf_counter()
 
+    def step(self) -> None:
+        self.paused, self.steps = True, self.steps + 1
+
     def frames_due(self) -> int:
         if self.paused:
             due, self.steps = min(self.steps, 1), max(self.steps - 1, 0)

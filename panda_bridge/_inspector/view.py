@@ -70,7 +70,7 @@ class View:
                 lambda: (f"{'Run' if pace.paused else 'Pause'} F5", pace.paused),
                 self.pause,
             ),
-            (tools, 76, 60, lambda: ("Step F6", False), self.step),
+            (tools, 76, 60, lambda: ("Step F6", False), pace.step),
             (tools, 139, 48, lambda: (f"{pace.speed:g}x", pace.speed != 1), self._change_speed),
             (tools, 190, 98, mouse, lambda: flip(self, "_clicks_select")),
             (tools, 291, 46, lambda: ("Open" if self._is_folded else "Fold", False), self._fold),
@@ -84,9 +84,6 @@ class View:
         self._pace.paused = not self._pace.paused
         self._feed.remark = ""
         self.refresh()
-
-    def step(self) -> None:
-        self._pace.paused, self._pace.steps = True, self._pace.steps + 1
 
     def _change_speed(self) -> None:
         now = SPEEDS.index(self._pace.speed) if self._pace.speed in SPEEDS else -1

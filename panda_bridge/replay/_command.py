@@ -53,7 +53,8 @@ def _leave_at_once(code: int) -> None:
 def _record(options: argparse.Namespace) -> int:
     with record(options.file) as recorder:
         try:
-            code = _run(options)
+            _run(options)
+            code = 0
         except SystemExit as ending:
             code = _code_of(ending)
         except KeyboardInterrupt:
@@ -110,7 +111,7 @@ def _code_of(ending: SystemExit) -> int:
     return 1
 
 
-def _run(options: argparse.Namespace) -> int:
+def _run(options: argparse.Namespace) -> None:
     """As `python` would."""
     sys.argv = [options.game, *options.arguments]
     folder = options.path.resolve().parent
@@ -123,7 +124,6 @@ def _run(options: argparse.Namespace) -> int:
     else:
         sys.path[0] = str(folder)
         runpy.run_path(os.path.abspath(options.game), run_name="__main__")
-    return 0
 
 
 def _fix_the_hash_seed(options: argparse.Namespace) -> None:

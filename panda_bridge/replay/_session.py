@@ -31,7 +31,7 @@ from ._snapshots import Snapshots
 
 Method = Callable[..., Any]
 CLOCK = ClockObject.get_global_clock()
-_SET_BY_HAND = (ClockObject.M_non_real_time, ClockObject.M_forced)
+_SET_BY_HAND = (ClockObject.M_non_real_time, ClockObject.M_forced, ClockObject.M_slave)
 
 
 def main_window() -> GraphicsWindow | None:
@@ -86,7 +86,7 @@ class Session(Tap):
 
     def _hold_the_clock(self) -> None:
         """The time that a set-up takes differs from run to run, so it counts as none."""
-        if self.frame == 0 and CLOCK.mode not in (*_SET_BY_HAND, ClockObject.M_slave):
+        if self.frame == 0 and CLOCK.mode not in _SET_BY_HAND:
             set_clock(0, 0)
             CLOCK.set_real_time(0)
 
