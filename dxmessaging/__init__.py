@@ -3,7 +3,6 @@
 from ._bus import MessageBus
 from ._core.addresses import ANY, Redirect
 from ._core.errors import AddressError, AnswerError, MessageLoopError, MessagingError
-from ._core.exports import name_exports as _name_exports
 from ._core.messages import (
     BroadcastMessage,
     Message,
@@ -35,5 +34,3 @@ __all__ = [
     "retained",
     "use_bus",
 ]
-
-_name_exports(globals())

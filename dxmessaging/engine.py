@@ -19,7 +19,6 @@ from ._core.addresses import (
 )
 from ._core.callers import hide_frames, line_at, user_frame
 from ._core.errors import MessagingError
-from ._core.exports import name_exports
 from ._core.listeners import signature_of
 from ._core.messages import OMITTED, Message
 from ._core.rules import Role, choose_address
@@ -55,7 +54,6 @@ __all__ = [
     "hide_frames",
     "in_context",
     "line_at",
-    "name_exports",
     "note_address",
     "printable",
     "sent_only_if_heard",
@@ -216,6 +214,3 @@ def sent_only_if_heard(message_type: type[Message]) -> None:
 def note_address(bus: MessageBus, address: object) -> AddressNote:
     """Remember an address that a listener was given, as a trace would."""
     return AddressNote(address, bus._registry.resolver)
-
-
-name_exports(globals())

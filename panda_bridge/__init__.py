@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from dxmessaging.engine import hide_frames, name_exports
+from dxmessaging.engine import hide_frames
 
 from ._base.declarations import OWN_NODE, SELF, handles, intercepts, post_processes
 from ._base.errors import PathError
@@ -89,7 +89,6 @@ __all__ = [
     "watch_pointer",
 ]
 
-name_exports(globals())
 hide_frames(
     __name__,
     but=(
@@ -113,7 +112,6 @@ if not TYPE_CHECKING:
             if module.startswith(part):
                 loaded = import_module(f".{module}", __name__)
                 globals().update({each: getattr(loaded, each) for each in names.split()})
-        name_exports(globals())
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -13,7 +13,7 @@ from typing import Any, Self
 from panda3d.core import NodePath
 
 from dxmessaging import Message, MessagingError
-from dxmessaging.engine import Audience, name_exports, sent_only_if_heard
+from dxmessaging.engine import Audience, sent_only_if_heard
 
 from ._base.errors import PathError, attempt, raise_first
 from ._base.node_messages import NodeRemoved
@@ -259,6 +259,3 @@ def attach_all(
 ) -> list[GameObject]:
     """As `scene.attach`, for many nodes at once: all components wake before any is enabled."""
     return attaching.attach_all(scene._parts.store, scene._parts.addresses, requests)
-
-
-name_exports(globals())

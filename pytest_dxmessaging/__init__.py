@@ -12,7 +12,6 @@ import pytest
 
 from dxmessaging import MessageBus, use_bus
 from dxmessaging.diagnostics import trace
-from dxmessaging.engine import name_exports
 
 from ._digest import Digest
 from ._input import Input
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from panda_bridge import Scene
 
 __all__ = ["Input", "MessageRecorder", "ReplayFixture", "Sent"]
-name_exports(globals())
 
 _TRACE = pytest.StashKey[Callable[[], str]]()
 

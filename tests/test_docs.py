@@ -62,21 +62,21 @@ def test_examples(page, tmp_path):
         assert expected and steady(expected) in steady(result.stdout)
 
 
-@pytest.mark.parametrize(
-    "module",
-    [
-        "dxmessaging",
-        "dxmessaging.diagnostics",
-        "dxmessaging.codec",
-        "dxmessaging.engine",
-        "dxmessaging.net",
-        "panda_bridge.replay",
-        "panda_bridge",
-        "panda_bridge.extension",
-        "panda_bridge.virtual_window",
-        "pytest_dxmessaging",
-    ],
-)
+PUBLIC_MODULES = [
+    "dxmessaging",
+    "dxmessaging.diagnostics",
+    "dxmessaging.codec",
+    "dxmessaging.engine",
+    "dxmessaging.net",
+    "panda_bridge.replay",
+    "panda_bridge",
+    "panda_bridge.extension",
+    "panda_bridge.virtual_window",
+    "pytest_dxmessaging",
+]
+
+
+@pytest.mark.parametrize("module", PUBLIC_MODULES)
 def test_every_public_name_is_in_the_manual(module):
     words = set(re.findall(r"\w+", " ".join(PAGES.values())))
     package = importlib.import_module(module)

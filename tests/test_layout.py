@@ -1,7 +1,6 @@
 """What import-linter cannot say about the layout."""
 
 import ast
-import importlib
 from pathlib import Path
 
 import pytest
@@ -28,23 +27,3 @@ def test_folders_and_their_cycles_are_small(folder):
         reach = {a: seen.union(*(reach.get(b, ()) for b in seen)) for a, seen in reach.items()}
     assert len(files) <= 13
     assert max(sum(a in reach.get(b, ()) for b in seen) for a, seen in reach.items()) <= 6
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "dxmessaging",
-        "dxmessaging.diagnostics",
-        "dxmessaging.engine",
-        "dxmessaging.net",
-        "panda_bridge.replay",
-        "panda_bridge",
-        "panda_bridge.extension",
-        "pytest_dxmessaging",
-    ],
-)
-def test_exports_show_a_public_module(name):
-    package = importlib.import_module(name)
-    for export in filter(callable, (getattr(package, each) for each in package.__all__)):
-        assert "._" not in export.__module__
-        assert getattr(importlib.import_module(export.__module__), export.__name__) is export

@@ -1,6 +1,5 @@
 """Tools that show what a bus does. All are off until used, and until then cost an emit nothing."""
 
-from .._core.exports import name_exports as _name_exports
 from .._registry.log import RegistrationEvent, RegistrationInfo, RegistrationLog
 from .._tracing.records import CallRecord, EmitRecord
 from ._explain import Explanation, explain
@@ -26,5 +25,3 @@ __all__ = [
     "registrations",
     "trace",
 ]
-
-_name_exports(globals())

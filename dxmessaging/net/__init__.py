@@ -1,7 +1,5 @@
 """The same messages between machines. It needs the extra `net`, and no server."""
 
-from .._core.exports import name_exports
-
 try:
     import zmq as _zmq  # noqa: F401
 except ModuleNotFoundError:
@@ -30,4 +28,3 @@ __all__ = [
     "Protocol",
     "Sharing",
 ]
-name_exports(globals())

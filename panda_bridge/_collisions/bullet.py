@@ -9,6 +9,8 @@ from .watcher import CollisionWatcher
 
 if TYPE_CHECKING:
     from panda3d.bullet import BulletWorld
+else:
+    BulletWorld = Any  # for `get_type_hints`, which must not load Bullet either
 
 
 def watch_bullet(scene: Scene, world: BulletWorld) -> CollisionWatcher:

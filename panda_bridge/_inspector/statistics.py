@@ -11,7 +11,7 @@ from .rows import ACCENT, BAD, DIM, TEXT, WARN, Row
 
 
 def _is_built_in(message_type: type) -> bool:
-    return message_type.__module__.startswith("panda_bridge.")
+    return message_type.__module__.startswith(("panda_bridge.", "dxmessaging."))
 
 
 class Statistics:

@@ -21,7 +21,7 @@ from .parts import Parts
 
 C = TypeVar("C")
 _FASTEST = 10_000
-Node: TypeAlias = "NodePath | GameObject | str"
+Node: TypeAlias = NodePath | GameObject | str
 
 
 class Scene:

@@ -1,10 +1,7 @@
 """Record a game as it is played, and play that again: as a check, as a test, or to look at."""
 
-from dxmessaging.engine import name_exports
-
 from ._errors import ReplayDifference, ReplayError
 from ._player import Replay, replay
 from ._recorder import Recorder, record
 
 __all__ = ["Recorder", "Replay", "ReplayDifference", "ReplayError", "record", "replay"]
-name_exports(globals())
