@@ -7,7 +7,7 @@ import re
 from panda3d.core import GeomNode, LensNode, LightNode, NodePath
 
 from ..extension import PathError, Scene
-from .gltf import is_gltf
+from .gltf import depth_first, is_gltf
 from .values import suggest
 
 _PATTERN_SYNTAX = re.compile(r"[*?\[;]|(?:^|/)[-+=@]")
@@ -38,21 +38,12 @@ class LevelNodes:
     """Lists a level's nodes, and finds the one that a tag means."""
 
     def __init__(self, root: NodePath, scene: Scene) -> None:
-        self.all: list[NodePath] = []
+        self.all = depth_first(root)
         self.tagged = root  # the node whose tags are being read
         self._root = root
         self._scene = scene
         self._by_ending: dict[int, dict[Names, list[NodePath]]] = {}
         self._matches: dict[Names, tuple[_Matches, list[NodePath]]] = {}
-        stack = [root.get_ancestor(0)]
-        while stack:
-            path = stack.pop()
-            self.all.append(path)
-            node = path.node()
-            if node.get_num_stashed():
-                stack += reversed(list(path.get_stashed_children()))
-            if node.get_num_children():
-                stack += reversed(list(path.get_children()))
 
     def find(self, text: str, is_pointer: bool = False) -> NodePath:
         """By name or by the end of its path; by a pattern from the root; or in the wider scene."""

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from functools import lru_cache
 from importlib.util import find_spec
 
-from panda3d.core import ModelRoot, NodePath
+from panda3d.core import NodePath
 
 from ..extension import (
     Extension,
@@ -22,11 +23,12 @@ from ..extension import (
     fields_of,
 )
 from .errors import LevelError
-from .gltf import is_gltf, misplaced_lists
+from .gltf import Tags, data_tags, is_gltf
 from .nodes import LevelNodes
-from .values import LONGEST_VALUE, TagConverter, fold, parse_printed, split_items, suggest
+from .values import LONGEST_VALUE, InGroup, TagConverter, fold, parse_printed, split_items, suggest
 
 ComponentClass = type[MessageAwareComponent]
+Pairs = list[tuple[str, str]]
 _LIST_TAG = "components"
 _CLASS_AND_FIELD = re.compile(r"\s*[A-Z][a-z][A-Za-z0-9]*\s*\.\s*[a-z_][a-z0-9_]*\s*")
 
@@ -41,13 +43,20 @@ def attach_tagged(scene: Scene, root: Node, classes: Iterable[ComponentClass]) -
         top = extension.node_path(root)
     nodes = LevelNodes(top, scene)
     reader = _Reader(scene, classes, TagConverter(nodes.find))
+    on_data: dict[NodePath, Tags] = {}
+    for path in (*list(top.get_ancestors())[1:], *nodes.all):
+        if is_gltf(path):
+            on_data |= data_tags(path)
     requests = []
     for path in nodes.all:
         nodes.tagged = path
-        if made := reader.read(path):
+        if made := reader.read(path, on_data.get(path) if on_data else None):
             requests.append((path, made))
     if reader.faults:
         raise LevelError(reader.faults)
+    if reader.data_faults:
+        heading = "These objects do without the tags on their mesh, light or camera data:"
+        warnings.warn("\n  ".join([heading, *reader.data_faults[:20]]), RuntimeWarning, 2)
     if not requests:
         _explain_emptiness(top)
     return attach_all(scene, requests)
@@ -64,6 +73,7 @@ class _Reader:
         self, scene: Scene, classes: Iterable[ComponentClass], converter: TagConverter
     ) -> None:
         self.faults: list[str] = []
+        self.data_faults: list[str] = []
         self._scene = scene
         self._converter = converter
         self._classes: dict[str, ComponentClass] = {}
@@ -80,35 +90,67 @@ class _Reader:
             fields = self._fields[cls] = {}
             for field in fields_of(cls):
                 fields.setdefault(fold(field.name), []).append(field)
-        self._files: set[str] = set()
         # A level repeats a few tags thousands of times.
         self._fold = lru_cache(maxsize=4096)(fold)
         self._misspelling = lru_cache(maxsize=4096)(self._find_misspelling)
         self._unknown_class = lru_cache(maxsize=4096)(self._describe_unknown_class)
 
-    def read(self, path: NodePath) -> list[MessageAwareComponent]:
+    def read(self, path: NodePath, on_data: Tags | None) -> list[MessageAwareComponent]:
         node = path.node()
-        if type(node) is ModelRoot and is_gltf(path):
-            for problem in self._misplaced(path):
-                self._fault(path, _LIST_TAG, problem)
-        if not node.has_tags():
+        if not (node.has_tags() or on_data):
             return []
         try:
-            tags = {key: node.get_tag(key) for key in node.get_tag_keys()}
+            tags = self._ungrouped({key: node.get_tag(key) for key in node.get_tag_keys()})
         except UnicodeDecodeError:
             self._fault(path, "?", "A tag is not UTF-8 text. Save the file as UTF-8.")
             return []
-        lists = [key for key in tags if self._fold(key) == _LIST_TAG]
-        if len(lists) > 1:
-            self._fault(path, lists[1], f"{lists[0]!r} is the same tag. Keep one of them.")
-        listed = self._listed(path, lists[0], tags[lists[0]]) if lists else {}
+        if on_data:
+            earlier = len(self.faults)
+            made = self._components(path, self._merged(tags, self._ungrouped(on_data)))
+            if len(self.faults) == earlier:
+                return made
+            # Files were saved when nothing read their data's tags, and those must still open.
+            self.data_faults += self.faults[earlier:]
+            del self.faults[earlier:]
+        return self._components(path, tags)
+
+    def _merged(self, own: Pairs, on_data: Pairs) -> Pairs:
+        """An object's tags, and those of its data for each list or field that it does not set."""
+        taken = {self._fold(key) for key, _ in own}
+        unlisted: set[str] = set()
+        for key, text in own:
+            if self._fold(key) == _LIST_TAG:
+                listed = map(self._fold, self._names_in(text[:LONGEST_VALUE]))
+                unlisted = self._classes.keys() - listed
+        return own + [
+            (key, text)
+            for key, text in on_data
+            if self._fold(key) not in taken and self._fold(key.partition(".")[0]) not in unlisted
+        ]
+
+    def _ungrouped(self, tags: Tags) -> Pairs:
+        """A Blender property group, `Door = {"speed": 2.5}`, gives a tag for each field."""
+        pairs: Pairs = []
         for key, text in tags.items():
-            if self._fold(key) in self._classes and text.lstrip().startswith("{"):
-                self._read_group(path, key, text, listed)
-            elif key not in lists:
+            is_group = self._fold(key) in self._classes and len(text) <= LONGEST_VALUE
+            if is_group and isinstance(group := parse_printed(text), dict):
+                pairs += [(f"{key}.{name}", InGroup(value)) for name, value in group.items()]
+            else:
+                pairs.append((key, text))
+        return pairs
+
+    def _components(self, path: NodePath, tags: Pairs) -> list[MessageAwareComponent]:
+        lists = [(key, text) for key, text in tags if self._fold(key) == _LIST_TAG]
+        if len(lists) > 1:
+            self._fault(path, lists[1][0], f"{lists[0][0]!r} is the same tag. Keep one of them.")
+        listed = self._listed(path, *lists[0]) if lists else {}
+        for key, text in tags:
+            if self._classes.get(self._fold(key)) in listed and text.lstrip().startswith("{"):
+                self._fault(path, key, 'It is not a group of fields. Write it like {"speed": 2.5}.')
+            elif self._fold(key) != _LIST_TAG:
                 self._read_setting(path, key, text, listed, strict=bool(lists))
         for cls, values in listed.items():
-            for key in tags:
+            for key, _ in tags:
                 for field in self._fields[cls].get(self._fold(key), ()):
                     if field not in values:
                         self._fault(path, key, f"Did you mean '{cls.__name__}.{field.name}'?")
@@ -117,24 +159,6 @@ class _Reader:
             for cls, values in listed.items()
             if (made := self._make(path, cls, values)) is not None
         ]
-
-    def _misplaced(self, model: NodePath) -> Iterable[str]:
-        file = str(model.node().fullpath)  # type: ignore[attr-defined]
-        if file in self._files:
-            return ()
-        self._files.add(file)
-        return misplaced_lists(model, _LIST_TAG)
-
-    def _read_group(
-        self, path: NodePath, key: str, text: str, listed: dict[ComponentClass, dict[Field, object]]
-    ) -> None:
-        """A Blender property group: `Door = {"speed": 2.5}`."""
-        group = parse_printed(text) if len(text) <= LONGEST_VALUE else None
-        if isinstance(group, dict):
-            for name, value in group.items():
-                self._read_setting(path, f"{key}.{name}", str(value), listed, True, in_group=True)
-        elif self._classes[self._fold(key)] in listed:
-            self._fault(path, key, 'It is not a group of fields. Write it like {"speed": 2.5}.')
 
     def _listed(
         self, path: NodePath, key: str, text: str
@@ -145,23 +169,22 @@ class _Reader:
             return listed
         game_object = self._scene.game_object(path)
         present = {type(component) for component in game_object.components} if game_object else ()
+        for name in self._names_in(text):
+            cls = self._classes.get(self._fold(name))
+            if cls is None:
+                self._fault(path, key, self._unknown_class(name))
+            elif cls in listed:
+                self._fault(path, key, f"{cls.__name__} is listed twice. List it once.")
+            else:
+                listed[cls] = {}
+                if cls in present:
+                    self._fault(path, key, f"It has a {cls.__name__} already. Attach a level once.")
+        return listed
+
+    def _names_in(self, text: str) -> Iterator[str]:
         for item in split_items(text, words=False):
             # "Moving Platform" is one class if there is one, and otherwise two.
-            for name in (
-                [item] if self._fold(item) in self._classes else split_items(item, words=True)
-            ):
-                cls = self._classes.get(self._fold(name))
-                if cls is None:
-                    self._fault(path, key, self._unknown_class(name))
-                elif cls in listed:
-                    self._fault(path, key, f"{cls.__name__} is listed twice. List it once.")
-                else:
-                    listed[cls] = {}
-                    if cls in present:
-                        self._fault(
-                            path, key, f"It has a {cls.__name__} already. Attach a level once."
-                        )
-        return listed
+            yield from [item] if self._fold(item) in self._classes else split_items(item, True)
 
     def _read_setting(
         self,
@@ -170,7 +193,6 @@ class _Reader:
         text: str,
         listed: dict[ComponentClass, dict[Field, object]],
         strict: bool,
-        in_group: bool = False,
     ) -> None:
         class_name, dot, field_name = key.partition(".")
         cls = self._classes.get(self._fold(class_name)) if dot else None
@@ -195,9 +217,7 @@ class _Reader:
         else:
             listed[cls][fields[0]] = _FAULTY
             try:
-                listed[cls][fields[0]] = self._converter.convert(
-                    text, fields[0].annotation, in_group
-                )
+                listed[cls][fields[0]] = self._converter.convert(text, fields[0].annotation)
             except (ValueError, TypeError) as error:
                 self._fault(path, key, str(error))
 

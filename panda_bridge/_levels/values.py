@@ -118,21 +118,21 @@ def _decimal(text: str) -> Decimal:
     return Decimal(word)
 
 
-def _to_int(text: str, _: object = None) -> int:
+def _to_int(text: str) -> int:
     number = _decimal(text)
     if number != number.to_integral_value():
         raise ValueError(f"{text!r} is not a whole number. Round it, or make the field a float.")
     return int(number)
 
 
-def _to_float(text: str, _: object = None) -> float:
+def _to_float(text: str) -> float:
     number = float(_decimal(text))
     if isinf(number):
         raise ValueError(f"{text!r} is too large. Write a smaller number.")
     return number
 
 
-def _to_bool(text: str, _: object) -> bool:
+def _to_bool(text: str) -> bool:
     word = _word(text).casefold()
     if word in _BOOLEANS:
         return _BOOLEANS[word]
@@ -194,67 +194,66 @@ def _is_vector(annotation: Any) -> bool:
     return isinstance(annotation, type) and issubclass(annotation, _VECTORS)
 
 
+_PLAIN: dict[object, Callable[[str], object]] = {
+    int: _to_int,
+    float: _to_float,
+    bool: _to_bool,
+    str: str.strip,
+    Any: str,
+}
+
+
+class InGroup(str):
+    """The text of a value in a property group, where Blender writes a choice as a number."""
+
+
 class TagConverter:
-    """This module reads single values and splits lists; cattrs builds the rest of the type."""
+    """Reads text as an annotation calls for."""
 
     def __init__(self, find_node: Callable[[str, bool], NodePath]) -> None:
-        from cattrs import Converter  # here, because importing it takes as long as the bridge
+        self._find_node = find_node
 
-        def to_node(text: str, _: object) -> NodePath:
-            name = _pointer(text)
-            return find_node(_word(text) if name is None else name, name is not None)
-
-        self._in_group = False
-        self._plain: dict[type, Callable[[Any, Any], object]] = {
-            int: _to_int,
-            float: _to_float,
-            bool: _to_bool,
-            str: lambda text, _: text.strip(),
-            NodePath: to_node,
-            **dict.fromkeys(_VECTORS, _to_vector),
-        }
-        self._converter = Converter(detailed_validation=False)
-        for cls, hook in self._plain.items():
-            self._converter.register_structure_hook(cls, hook)
-        self._converter.register_structure_hook_func(_is_choice, _to_choice)
-
-    def convert(self, text: str, annotation: Any, in_group: bool) -> object:
-        self._in_group = in_group
+    def convert(self, text: str, annotation: Any) -> object:
         if len(text) > LONGEST_VALUE:
             raise ValueError(f"A value may have {LONGEST_VALUE:,} characters, not {len(text):,}.")
-        return self._converter.structure(self._shape(text, annotation), annotation)
+        return self._read(text, annotation, type(text) is InGroup)
 
-    def _shape(self, text: str, annotation: Any) -> object:
-        """Text, None, or nested lists of them, as the annotation calls for."""
+    def _read(self, text: str, annotation: Any, in_group: bool) -> object:
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
         if hasattr(annotation, "__supertype__"):
-            return self._shape(text, annotation.__supertype__)
+            return self._read(text, annotation.__supertype__, in_group)
         if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
             if _word(text).casefold() in ("", "none", "null") or (
                 text == "{}" and NodePath in arguments
             ):
                 return None
-            return self._shape(text, next(a for a in arguments if a is not NoneType))
+            return self._read(text, next(a for a in arguments if a is not NoneType), in_group)
         if origin in _COLLECTIONS:
             first = arguments[0] if arguments else str
             items = _split_for(text, first)
             if origin is not tuple or not arguments or arguments[-1] is ...:
-                return [self._shape(item, first) for item in items]
+                arguments = (first,) * len(items)
             if len(items) != len(arguments):
                 raise ValueError(
                     f"{text[:80]!r} is not {len(arguments)} values with commas between."
                 )
-            return [self._shape(item, kind) for item, kind in zip(items, arguments, strict=True)]
+            collect = tuple if origin is abc.Sequence else origin
+            return collect(
+                self._read(*each, in_group) for each in zip(items, arguments, strict=True)
+            )
         if _is_choice(annotation):
-            if isinstance(annotation, type) and annotation not in self._plain:
-                # By class, or an IntEnum would be read with the hook for int.
-                self._plain[annotation] = _to_choice
-                self._converter.register_structure_hook(annotation, _to_choice)
-            return _by_value_or_position(text, annotation) if self._in_group else text
-        if annotation is not NodePath and _pointer(text) is not None:
+            return _to_choice(
+                _by_value_or_position(text, annotation) if in_group else text, annotation
+            )
+        name = _pointer(text)
+        if annotation is NodePath:
+            return self._find_node(_word(text) if name is None else name, name is not None)
+        if name is not None:
             raise ValueError("It points at an object. Annotate the field as a NodePath.")
-        if annotation is Any or annotation in self._plain or _is_vector(annotation):
-            return text
+        if annotation in _PLAIN:
+            return _PLAIN[annotation](text)
+        if _is_vector(annotation):
+            return _to_vector(text, annotation)
         raise ValueError(
             f"A tag cannot give a {getattr(annotation, '__name__', annotation)}. Annotate the "
             "field as a number, bool, str, Enum, vector, LColor, NodePath, or a list of one."

@@ -431,7 +431,29 @@ def test_other_tools_tags_are_left_alone(export):
 
 
 @pytest.mark.parametrize("binary", [False, True])
-def test_components_on_mesh_data(export, binary):
-    mesh = {**MESH, "extras": {"components": "Lever"}}
-    with pytest.raises(LevelError, match=r"mesh data 'gate'.*Move it to the object 'door'"):
-        export({"name": "door", "mesh": 0}, meshes=[mesh], binary=binary)
+def test_tags_on_data_apply_to_each_object_that_uses_it(export, binary):
+    extras = {"components": "Lever", "Lever": {"label": "mesh", "mood": 1}}
+    plain, own = {"name": "door", "mesh": 0}, {"Lever.label": "own"}
+    made = export(
+        plain,
+        {"name": "door", "mesh": 1},
+        {**plain, "extras": own},
+        {"mesh": 0, "extras": {"components": ""}},
+        {"camera": 0},
+        meshes=[{**MESH, "extras": extras}, MESH],
+        cameras=[{**CAMERA, "extras": {"Components": "lever"}}],
+        binary=binary,
+    )
+    assert [(each.node.name, each.label, each.mood) for each in made] == [
+        ("door", "mesh", Mood.ANGRY),
+        ("door", "own", Mood.ANGRY),
+        ("node4", "", Mood.CALM),
+    ]
+
+
+@pytest.mark.parametrize("extras", [{"components": "Unheard"}, {"Lever.mood": "sleepy"}])
+def test_a_fault_on_data_does_not_keep_a_stored_level_shut(export, extras):
+    nodes = {"name": "rock", "mesh": 0}, {**lever(label="own"), "mesh": 0}
+    with pytest.warns(RuntimeWarning, match="(?s)do without the tags.*rock"):
+        [made] = export(*nodes, meshes=[{**MESH, "extras": extras}])
+    assert made.label == "own"
