@@ -24,6 +24,14 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """No workers for a run that times or prints."""
+    return (
+        0 if config.getoption("benchmark_enable") or config.getoption("capture") == "no" else None
+    )
+
+
 @pytest.fixture(params=["plain", "traced"])
 def bus(request):
     """Every rule must hold with and without a tracer, which takes emits down another path."""

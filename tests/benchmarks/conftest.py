@@ -1,6 +1,7 @@
 """Times each side of a comparison with pytest-benchmark, and prints the ratios."""
 
 import gc
+from math import inf
 
 import pytest
 
@@ -9,10 +10,23 @@ from tests.benchmarks.report import OURS, PLAIN, report
 RESULTS = pytest.StashKey[dict]()
 
 
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "record" in item.fixturenames:
-            item.add_marker("dx_no_trace")
+def pytest_collection_modifyitems(config, items):
+    benchmarks = [item for item in items if "record" in item.fixturenames]
+    for item in benchmarks:
+        item.add_marker("dx_no_trace")
+    if not config.getoption("benchmark_enable"):
+        smallest = {}
+        for kind, size in map(kind_and_size, benchmarks):
+            smallest[kind] = min(smallest.get(kind, inf), size)
+        larger = {item for item in benchmarks if kind_and_size(item) not in smallest.items()}
+        config.hook.pytest_deselected(items=list(larger))
+        items[:] = [item for item in items if item not in larger]
+
+
+def kind_and_size(item):
+    parameters = dict(item.callspec.params) if hasattr(item, "callspec") else {}
+    size = parameters.pop("size", 0)
+    return (item.function, *parameters.values()), size
 
 
 @pytest.fixture(autouse=True)

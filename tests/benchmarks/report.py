@@ -84,7 +84,7 @@ TARGETS = [
     ("register and remove, many addresses", 100_000, TIME, 1000, 2),
     ("heap bytes per object", 10_000, "× the size of", (PLAIN,), 1),
     ("idle frame", 100_000, TIME, 256, 2),
-    ("idle frame with sleeping timers", 50_000, TIME, 0, 2),
+    ("idle frame with sleeping timers", 50_000, TIME, 1, 2),
     ("reparent_to, no GameObject", 1, TIME, (PLAIN,), 1.5),
     ("detach_node, no GameObject", 1, TIME, (PLAIN,), 1.5),
     *(("traced emit", n, TIME, (PLAIN,), 4.5) for n in (1, 10, 100)),

@@ -1,4 +1,4 @@
-"""Each public operation among 1,000 and 10,000 things. Its time for each should not grow.
+"""Each public operation among few things and many. What it does for each must not grow.
 
 A job is given that many nodes. It sets up, yields what to time, and then checks the outcome.
 """
@@ -9,12 +9,13 @@ import pytest
 from panda3d import bullet
 from panda3d.core import CollisionHandlerQueue, CollisionNode, CollisionTraverser, Point3
 
-from dxmessaging import ANY, MessageRegistrationToken
+from dxmessaging import ANY, MessageBus, MessageRegistrationToken, use_bus
 from dxmessaging.diagnostics import FlowGraph, explain, registrations, trace
-from panda_bridge import MessageAwareComponent, handles, watch_bullet, watch_collisions
+from panda_bridge import MessageAwareComponent, Scene, handles, watch_bullet, watch_collisions
 from tests.benchmarks.entities import Component, nodes_under, populate
 from tests.benchmarks.listeners import Listener
 from tests.benchmarks.report import GROWTH, OURS
+from tests.counting import count_steps
 from tests.messages import Damage, Died, Paused
 
 JOBS = {}
@@ -236,3 +237,17 @@ def test_growth(benchmark, record, dx_scene, work, size):
     assert next(steps, "checked") == "checked"
     if benchmark.enabled:
         record(GROWTH + work, size, OURS, benchmark.stats["min"] / size * 1e9)
+
+
+@pytest.mark.parametrize("work", JOBS)
+def test_no_step_is_quadratic(dx_base, work):
+    def lines_for_each(size):
+        with use_bus(MessageBus()), Scene(dx_base) as scene:
+            level = dx_base.render.attach_new_node("level")
+            steps = JOBS[work](scene, nodes_under(level, size))
+            lines = count_steps(next(steps))["line"]
+            assert next(steps, "checked") == "checked"
+        dx_base.render.node().remove_all_children()
+        return lines / size
+
+    assert 0 < lines_for_each(800) < lines_for_each(200) * 1.2

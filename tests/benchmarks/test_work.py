@@ -59,7 +59,7 @@ def test_waiting(measure, dx_base, dx_step, owner, side, work, size):
 
 
 @pytest.mark.parametrize("side", [OURS])
-@pytest.mark.parametrize("size", [0, 50_000])
+@pytest.mark.parametrize("size", [1, 50_000])
 def test_sleeping_timers(measure, dx_step, owner, side, size):
     handles = [owner.call_later(1e6 + n, print) for n in range(size)]
     measure("idle frame with sleeping timers", size, side, lambda: dx_step(50), 50, 20)

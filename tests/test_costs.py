@@ -1,0 +1,90 @@
+"""The everyday operations stay on their short paths, measured in calls inside the library."""
+
+import pytest
+
+from dxmessaging import ANY, MessageRegistrationToken
+from panda_bridge import MessageAwareComponent, handles, intercepts
+from tests.counting import count_steps
+from tests.messages import Damage, Died, Paused, Price, Score
+
+pytestmark = pytest.mark.dx_no_trace
+
+
+class Unit(MessageAwareComponent):
+    calls = 0
+
+    @handles(Damage)
+    @handles(Price)
+    def take(self, message):
+        self.calls += 1
+        return self.calls
+
+    def update(self, dt): ...
+
+
+class Armour(MessageAwareComponent):
+    @intercepts(Damage)
+    def soften(self, damage):
+        return Damage(0)
+
+
+def calls_once_warm(run):
+    for _ in range(3):
+        run()
+    return count_steps(run)["call"]
+
+
+@pytest.mark.parametrize("listeners", [1, 50])
+@pytest.mark.parametrize(
+    ("message", "address", "emit", "most"),
+    [
+        (Paused(), {}, "emit", 1),
+        (Damage(), {"target": 7}, "emit_at", 1),
+        (Died(), {"source": 7}, "emit_from", 1),
+        (Score(1), {}, "emit", 2),
+    ],
+)
+def test_the_bare_bus(dx_bus, listeners, message, address, emit, most):
+    heard = []
+    for _ in range(listeners):
+        MessageRegistrationToken().register(type(message), heard.append, **address)
+    assert calls_once_warm(lambda: getattr(dx_bus, emit)(message, *address.values())) <= most
+    assert len(heard) == 4 * listeners
+
+
+@pytest.mark.parametrize(
+    ("statement", "most"),
+    [
+        ("Damage().emit_at(game_object)", 2),
+        ("Damage().emit_at(node)", 2),
+        ("Damage().emit_at(unit)", 2),
+        ("Price().ask(node)", 2),
+        ("unit.broadcast(Died())", 2),
+    ],
+)
+def test_in_a_scene(dx_scene, statement, most):
+    node, unit = dx_scene.base.render.attach_new_node("orc"), Unit()
+    names = {**globals(), "game_object": dx_scene.attach(node, unit), "node": node, "unit": unit}
+    MessageRegistrationToken().register(Died, unit.take, source=ANY)
+    assert calls_once_warm(lambda: exec(statement, names)) <= most
+    assert unit.calls == 4
+
+
+def test_the_first_emit_at_a_new_object_makes_no_plan(dx_scene):
+    def life():
+        game_object = dx_scene.attach(dx_scene.base.render.attach_new_node("orc"), Unit(), Armour())
+        calls = count_steps(lambda: Damage().emit_at(game_object))["call"]
+        assert game_object.components[0].calls == 1
+        game_object.destroy()
+        return calls
+
+    assert [life() for _ in range(3)][-1] <= 9
+
+
+def test_a_frame_does_not_grow_with_its_updates(dx_scene, dx_step):
+    def calls_with(more):
+        for _ in range(more):
+            dx_scene.attach(dx_scene.base.render.attach_new_node("orc"), Unit())
+        return calls_once_warm(dx_step)
+
+    assert calls_with(64) >= calls_with(640) - 1
