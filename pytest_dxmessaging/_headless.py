@@ -45,8 +45,11 @@ def headless_base() -> Iterator[ShowBase]:
     with ExitStack() as undo:
         undo.callback(unload_prc_file, load_prc_file_data("", _SETTINGS))
         # The engine looks for models beside the main script, which here is pytest's own.
-        folder = Filename.from_os_specific(os.getcwd()).get_fullpath()
-        undo.callback(unload_prc_file, load_prc_file_data("", f"model-path {folder}"))
+        folder = Filename.from_os_specific(os.getcwd())
+        folder.make_true_case()  # on Windows it refuses a path in another letter case
+        undo.callback(
+            unload_prc_file, load_prc_file_data("", f"model-path {folder.get_fullpath()}")
+        )
         clock = ClockObject.get_global_clock()
         undo.callback(clock.set_mode, clock.mode)
         undo.callback(_sweep, set(taskMgr.getAllTasks()), set(messenger.getEvents()))

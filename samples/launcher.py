@@ -75,7 +75,9 @@ class Director(MessageAwareComponent):
         engine.render_frame()
         engine.render_frame()  # a window shows the frame before the one just drawn
         window.active = was_active
-        if not window.save_screenshot(Filename.from_os_specific(str(file))):
+        folder = Filename.from_os_specific(str(file.absolute().parent))
+        folder.make_true_case()
+        if not window.save_screenshot(Filename(folder, file.name)):
             sys.exit(f"Could not write {file}. Choose a folder that you may write to.")
         print(f"Saved a screenshot to {file}")
 

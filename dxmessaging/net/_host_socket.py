@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from zmq.utils import z85
 
 from . import _wire as wire
 from ._errors import NetworkError
-from ._invitation import Invitation
+from ._invitation import Invitation, this_machine
 from ._wire import Arrival, Batch, Bye, Hello, Received
 
 _MOST_PACKETS_A_POLL, _MOST_ORDERS_A_POLL = 1024, 2000  # in all; for each guest
@@ -57,7 +56,7 @@ class HostSocket:
                 "port, or 0 for any free one, and an IP address that this machine has."
             ) from None
         if interface in ("0.0.0.0", "::"):
-            address = socket.gethostname()
+            address = this_machine()
         port = int(router.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
         self.invitation = Invitation(address, port, z85.decode(public))
         self._router, self._rate = router, max_rate

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+import socket
 from typing import NamedTuple
 
-from ._errors import NetworkError
+from ._errors import NetworkError, logger
 
+_NAME = r"[\w.-]{1,253}"
+_ELSEWHERE = ("192.0.2.1", 9)  # reserved for examples
 # A key's last bit is never set.
-_FORM = re.compile(r"([\w.-]{1,253}|\[[\w:.%]{2,60}\]):(\d{1,5})/([0-9a-f]{62}[0-7][0-9a-f])", re.A)
+_FORM = re.compile(f"({_NAME}" r"|\[[\w:.%]{2,60}\]):(\d{1,5})/([0-9a-f]{62}[0-7][0-9a-f])", re.A)
 _AROUND = " \t\r\n\"'`<>.\u200b\ufeff\u2018\u2019\u201c\u201d"  # what a chat or a shell adds
 
 
@@ -31,3 +34,16 @@ def read_invitation(text: str) -> Invitation:
             "and letters. Copy all of the line that the host shows."
         )
     return Invitation(found[1], int(found[2]), bytes.fromhex(found[3]))
+
+
+def this_machine() -> str:
+    """Its name or, since ZeroMQ looks up only ASCII ones, its address on the network."""
+    if re.fullmatch(_NAME, name := socket.gethostname(), re.A):
+        return name
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as route:
+        try:
+            route.connect(_ELSEWHERE)  # which only picks an interface, and sends nothing
+        except OSError:
+            logger.warning("The invitation is for this machine alone. Pass its IP as interface=.")
+            return "127.0.0.1"
+        return str(route.getsockname()[0])

@@ -10,6 +10,7 @@ from panda3d.core import GraphicsWindow, LPoint2f
 from ..extension import ButtonChange, give_buttons, take_buttons
 
 Pointer = tuple[bool, float, float]
+_TEXT = ("type", "type-half", "compose")
 
 
 class Panel(Protocol):
@@ -65,7 +66,7 @@ class Hands:
             return (
                 change.action == "down" and place is not None and panel.press(change.button, place)
             )
-        if panel.is_typing and change.action in ("down", "raw-down", "type"):
+        if panel.is_typing and change.action in ("down", "raw-down", *_TEXT):
             panel.type(change)
             return True
         return False
@@ -79,7 +80,7 @@ class Hands:
             if was_pending and action != press[0]:
                 self._pending = [each for each in self._pending if each[:2] != press]
             is_repeat = press in self._down and action == press[0]
-            if action == "type" or was_pending or is_repeat:
+            if action in _TEXT or was_pending or is_repeat:
                 return
         if action.endswith("up"):
             self._down.discard((action.replace("up", "down"), button))

@@ -26,6 +26,7 @@ class View:
         self._scene, self._tree, self._feed, self._pace = scene, tree, feed, pace
         self._clock = ClockObject.get_global_clock()
         self.is_typing = self._is_folded = False
+        self._halves = b""  # of a character that Windows or macOS sends as two
         self._clicks_select = True
         self._root = scene.base.aspect2d.attach_new_node(ModelNode("inspector"))
         self._root.node().set_preserve_transform(ModelNode.PT_no_touch)
@@ -156,6 +157,11 @@ class View:
         action, button, _ = change
         if action == "type" and button.isprintable():
             self._feed.filter += button
+        elif action == "type-half":
+            self._halves += int(button).to_bytes(2)
+            if int(button) >= 0xDC00:  # the second of a pair
+                self._feed.filter += self._halves.decode("utf-16-be", "ignore")
+                self._halves = b""
         elif action == "down" and button == "backspace":
             self._feed.filter = self._feed.filter[:-1]
         elif action == "down" and button in ("escape", "enter"):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
+import struct
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
 from direct.task.Task import TaskManager
-from panda3d.core import ButtonEvent, ButtonRegistry, GraphicsWindow
+from panda3d.core import ButtonEvent, ButtonEventList, ButtonRegistry, GraphicsWindow, TextEncoder
 
 from .._base.patching import Method, Patch
 
@@ -53,12 +55,13 @@ class FrameWrapper:
 
 
 class ButtonChange(NamedTuple):
-    """A press, a release or a typed character, as a window has reported it."""
+    """A press, a release or typed text, as a window has reported it."""
 
     action: str
-    """One of down, up, resume, raw-down, raw-up and type."""
+    """One of down, up, resume, raw-down, raw-up, type, type-half and compose."""
     button: str
-    """The button's name, or the character."""
+    """The button's name, or the character. For type-half, a UTF-16 surrogate in decimal. For an
+    input method's compose, the highlight's start and end, the cursor and the text, with spaces."""
     time: float
 
 
@@ -70,6 +73,8 @@ _ACTIONS = {
     "raw-up": (ButtonEvent.T_raw_up, "raw_button_up"),
 }
 _NAMES = {kind: action for action, (kind, _) in _ACTIONS.items()}
+_COMPOSITION = re.compile(r"(\d{1,5}) (\d{1,5}) (\d{1,5}) (.*)", re.DOTALL)
+_END_OF_STREAM = 5  # bytes
 
 
 def take_buttons(window: GraphicsWindow) -> list[ButtonChange]:
@@ -78,9 +83,23 @@ def take_buttons(window: GraphicsWindow) -> list[ButtonChange]:
     for event in device.get_button_events().events if device.has_button_event() else ():
         if event.type in _NAMES:
             changes.append(ButtonChange(_NAMES[event.type], event.button.name, event.time))
-        elif event.type == ButtonEvent.T_keystroke and not 0xD800 <= event.keycode < 0xE000:
+        elif event.type == ButtonEvent.T_candidate:
+            changes.append(ButtonChange("compose", _composition_in(event), 0.0))
+        elif event.type == ButtonEvent.T_keystroke and 0xD800 <= event.keycode < 0xE000:
+            changes.append(ButtonChange("type-half", str(event.keycode), event.time))
+        elif event.type == ButtonEvent.T_keystroke:
             changes.append(ButtonChange("type", chr(event.keycode), event.time))
     return changes
+
+
+def _composition_in(event: ButtonEvent) -> str:
+    """The engine gives Python an input method's text only in the event's serialised form."""
+    events = ButtonEventList()
+    start = len(events.encode_to_bam_stream()) - _END_OF_STREAM
+    events.add_event(event)
+    data = events.encode_to_bam_stream()[start:-_END_OF_STREAM]
+    _, _, text, *places = struct.unpack(f"<BH{len(data) - 9}s3H", data)
+    return " ".join([*map(str, places), TextEncoder().decode_text(text)])
 
 
 def give_buttons(window: GraphicsWindow, changes: Iterable[ButtonChange]) -> None:
@@ -89,5 +108,9 @@ def give_buttons(window: GraphicsWindow, changes: Iterable[ButtonChange]) -> Non
     for action, button, time in changes:
         if action == "type" and len(button) == 1:
             device.keystroke(ord(button), time)
+        elif action == "type-half" and len(button) == 5 and button.isdecimal():
+            device.keystroke(int(button), time)
+        elif action == "compose" and (parts := _COMPOSITION.fullmatch(button)):
+            device.candidate(parts[4], *map(int, parts.groups()[:3]))
         elif action in _ACTIONS and (handle := ButtonRegistry.ptr().find_button(button)):
             getattr(device, _ACTIONS[action][1])(handle, time)

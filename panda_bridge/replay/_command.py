@@ -8,6 +8,7 @@ import importlib.util
 import os
 import runpy
 import secrets
+import signal
 import subprocess
 import sys
 import threading
@@ -19,6 +20,7 @@ from panda3d.core import ExecutionEnvironment, Filename, load_prc_file_data
 from tqdm import tqdm
 
 from ..extension import FrameWrapper
+from ._differences import say
 from ._errors import ReplayDifference, ReplayError
 from ._player import replay
 from ._recorder import hash_seed, record
@@ -46,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _leave_at_once(code: int) -> None:
     """A game that is stopped in mid-play has not told its threads to end."""
     atexit._run_exitfuncs()
-    sys.stdout.flush()
+    print(end="", flush=True)  # pythonw has no sys.stdout
     os._exit(code)
 
 
@@ -62,7 +64,7 @@ def _record(options: argparse.Namespace) -> int:
         except Exception:
             traceback.print_exc()
             code = 1
-    print(recorder)
+    say(recorder)
     return code or int(bool(recorder.refusal))
 
 
@@ -87,8 +89,8 @@ def _replay(options: argparse.Namespace) -> int:
         if difference.__cause__ and not isinstance(difference.__cause__, SystemExit):
             traceback.print_exception(difference.__cause__)
         if not options.watch:
-            print(difference)
-        print(f"Before that, {playing.messages:,} messages matched.")
+            say(difference)
+        say(f"Before that, {playing.messages:,} messages matched.")
         return 1
     except ReplayError:
         raise
@@ -96,11 +98,11 @@ def _replay(options: argparse.Namespace) -> int:
         return 130
     except Exception:
         traceback.print_exc()
-        print(f"The game raised that in frame {playing.frames:,}. {playing}")
+        say(f"The game raised that in frame {playing.frames:,}. {playing}")
         return 1
     finally:
         counting.close()
-    print(playing)
+    say(playing)
     return 0
 
 
@@ -136,6 +138,8 @@ def _fix_the_hash_seed(options: argparse.Namespace) -> None:
         os.environ["PYTHONHASHSEED"] = str(wanted)
         command = [sys.executable, *sys.orig_argv[1:]]
         if os.name != "posix":
+            # Ctrl-C reaches both. The child has a file to finish, and this one would kill it.
+            signal.signal(signal.SIGINT, lambda *_: None)
             sys.exit(subprocess.call(command))
         os.execv(sys.executable, command)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from array import array
 from collections.abc import Mapping
 from math import isclose, isnan
@@ -152,3 +153,9 @@ def _report(then: Side, now: Side, index: int) -> str:
     if len(causes) > 1:
         lines += [f"Its causes{', as recorded' * is_missing}:", *causes]
     return "\n".join(lines)
+
+
+def say(report: object) -> None:
+    """Print to a stream of any encoding. It is the game's too, so its settings stay as they are."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(str(report).encode(encoding, "backslashreplace").decode(encoding), flush=True)

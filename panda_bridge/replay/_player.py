@@ -17,12 +17,12 @@ from panda3d.core import ClockObject, GraphicsWindow
 from dxmessaging import MessageBus
 from dxmessaging.engine import brief, printable
 
-from ._differences import Side, first_difference
+from ._differences import Side, first_difference, say
 from ._errors import ReplayDifference
 from ._outside import OutsidePosts
 from ._records import Before
 from ._script import Script
-from ._session import CLOCK, Method, Session, main_window, set_clock
+from ._session import CLOCK, BorrowedClock, Method, Session, main_window, set_clock
 from ._viewing import Viewing
 from ._window import ReplayedWindow
 
@@ -110,7 +110,8 @@ class _Playing(Session):
         self._window = ReplayedWindow(self, script.after.opened if script.after else None, watch)
         self._load()
         self.open(script.start.seed)
-        self.undo.callback(CLOCK.set_mode, CLOCK.mode)
+        self._clock = BorrowedClock()
+        self.undo.callback(self._clock.give_back)
         atexit.register(self.undo.close)
         self.undo.callback(atexit.unregister, self.undo.close)
 
@@ -155,7 +156,7 @@ class _Playing(Session):
             if not (self._viewing and self._viewing.stop(why := self._last_words(error))):
                 raise
             self._held_error = error
-            print(why, flush=True)
+            say(why)
             return None
         finally:
             self._inside = len(self.snapshots.emits)
@@ -189,8 +190,7 @@ class _Playing(Session):
                 random.setstate((3, tuple(before.random_state), None))
             except (ValueError, OverflowError) as error:
                 raise self.script.damaged(error) from None
-        CLOCK.set_mode(before.clock_mode)  # type: ignore[arg-type]
-        set_clock(before.dt, before.time)
+        self._clock.set(before.dt, before.time, before.clock_mode)
         self._window.feed(before, self.script.after.window_events if self.script.after else 0)
 
     def _compare(self, only_inside: bool = False, may_be_short: bool = False) -> bool:
@@ -214,7 +214,7 @@ class _Playing(Session):
         if self._viewing is None or not self._viewing.stop(why):
             self._end()
         if not again:
-            print(why, flush=True)
+            say(why)
 
     def _end(self) -> None:
         self.is_over, self.is_noting = True, False
@@ -226,9 +226,9 @@ class _Playing(Session):
             engine_call()
         finally:
             CLOCK.frame_count += 1
-            if self._ticks:
-                CLOCK.dt, CLOCK.frame_time = self._ticks.popleft()
             CLOCK.mode = mode
+            if self._ticks:
+                self._clock.set(*self._ticks.popleft())
 
     def opening(self, original: Method) -> Method:
         return self._window.opening(original)

@@ -45,6 +45,40 @@ def set_clock(dt: float, time: float) -> None:
     CLOCK.mode = mode
 
 
+def frame_rate() -> float:
+    """The clock's cap, or its fixed rate. Only the tick of a copy reveals it."""
+    copy = ClockObject(CLOCK)
+    copy.mode, copy.max_dt = ClockObject.M_non_real_time, -1
+    copy.tick()
+    return 1 / copy.dt
+
+
+class BorrowedClock:
+    """Sets the clock, and gives it back with the mode and the cap that the game last chose."""
+
+    def __init__(self) -> None:
+        self._chosen = self._left = CLOCK.mode, frame_rate()
+
+    def set(self, dt: float, time: float, mode: Any = None) -> None:
+        self._note_choices()
+        if mode is not None:
+            CLOCK.mode = mode
+        set_clock(dt, time)  # which also sets the frame rate
+        self._left = CLOCK.mode, frame_rate()
+
+    def _note_choices(self) -> None:
+        mode, rate = CLOCK.mode, frame_rate()
+        self._chosen = (
+            self._chosen[0] if mode == self._left[0] else mode,
+            self._chosen[1] if rate == self._left[1] else rate,
+        )
+
+    def give_back(self) -> None:
+        self._note_choices()
+        CLOCK.set_mode(self._chosen[0])
+        CLOCK.set_frame_rate(self._chosen[1])
+
+
 def _load_in_a_frame(loader: Loader, request: AsyncTask, /) -> None:
     """On the loader's own thread it would end in another frame each time."""
     request.set_task_chain("default")

@@ -15,6 +15,7 @@ from .props import Door, Floor, Hazard, Pickup, Switch, Wall
 from .rules import Score
 
 ARENA = Filename.from_os_specific(str(Path(__file__).with_name("arena.egg")))
+ARENA.make_true_case()  # on Windows the engine refuses a path in another letter case
 IN_THE_FILE = [Armour, Ball, Door, Floor, Hazard, Health, Mana, Pickup, Score, Sparks, Switch, Wall]
 
 

@@ -4,6 +4,7 @@ import pytest
 from panda3d.core import Camera, CardMaker, ClockObject, WindowProperties
 
 from panda_bridge import Click, Inspector, watch_pointer
+from panda_bridge.extension import give_buttons, take_buttons
 from tests.messages import Damage, Died
 
 
@@ -260,3 +261,18 @@ def test_breaking_from_code(scene, worker, step):
     inspector.paused = False
     step(20)
     assert scene.frame == 26
+
+
+def test_buttons_that_are_taken_and_given_back_are_as_they_were(scene, dx_input):
+    window = scene.base.win
+    device = window.get_input_device(0)
+
+    def type_something():
+        device.candidate("か 1", 1, 2, 3)
+        device.keystroke(0xD83D)
+
+    type_something()
+    untouched = device.get_button_events().encode_to_bam_stream()
+    type_something()
+    give_buttons(window, take_buttons(window))
+    assert device.get_button_events().encode_to_bam_stream() == untouched

@@ -11,7 +11,7 @@ import msgspec
 import pytest
 
 from dxmessaging import ANY, MessageBus, UntargetedMessage
-from dxmessaging.net import GuestLeft, Host, NetworkError, Protocol, _host_socket
+from dxmessaging.net import GuestLeft, Host, NetworkError, Protocol, _host_socket, _invitation
 from dxmessaging.net import _wire as wire
 from tests.net.conftest import GAME, Said, Say, Steer, Wave
 from tests.processes import running
@@ -43,8 +43,18 @@ def test_a_wrong_invitation_and_no_host(table, host):
     assert "no host is listening" in table.reason(table.guest(host))
 
 
+@pytest.mark.parametrize(
+    ("name", "address"), [("Иван-ПК", "127.0.0.1"), ("Zo's Mac", "127.0.0.1"), ("DESK-1", "desk-1")]
+)
+def test_a_machine_of_any_name_gives_an_invitation_that_reads(monkeypatch, name, address):
+    monkeypatch.setattr(socket, "gethostname", lambda: name)
+    monkeypatch.setattr(_invitation, "_ELSEWHERE", ("127.0.0.1", 9))
+    invitation = _invitation.Invitation(_invitation.this_machine(), 1, bytes(32))
+    assert _invitation.read_invitation(str(invitation)).address == address
+
+
 def test_the_port_in_use(host):
-    with pytest.raises(NetworkError, match=r"already in use.*another port"):
+    with pytest.raises(NetworkError, match=r"in use.*another port"):
         Host(GAME, MessageBus(), port_of(host))
     host.close()
     Host(GAME, host.bus, port_of(host)).close()

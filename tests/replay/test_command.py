@@ -1,6 +1,7 @@
 """`dxmessaging record` and `replay`, with real windows, keys and processes."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -195,6 +196,34 @@ def test_a_killed_game(run, script, tmp_path):
         again.returncode == 0
         and "5 frames and 40 messages matched. The file is cut" in again.stdout
     )
+
+
+def test_a_report_in_another_script_reaches_redirected_output(run, tmp_path):
+    game = WITHOUT_A_WINDOW.split("base = ")[0].replace("from helper import NAMES", "")
+    (tmp_path / "x.py").write_text(game + "Said('Привет ' + sys.argv[1]).emit()", encoding="utf-8")
+    first = run("record", "баг", "x.py", "1", PYTHONIOENCODING="cp1252")
+    second = run("replay", "баг", "x.py", "2", PYTHONIOENCODING="cp1252")
+    assert (first.returncode, second.returncode, first.stderr + second.stderr) == (0, 1, "")
+    assert "Привет 2" in second.stdout.encode().decode("unicode_escape")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it signals a group of processes")
+def test_ctrl_c_where_the_command_has_a_child_process(run, script, tmp_path):
+    as_on_windows = (
+        "import os, signal, sys, types; from panda_bridge.replay import _command;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "_command.os = types.SimpleNamespace(**{**vars(os), 'name': 'nt'});"
+        "sys.exit(_command.main())"
+    )
+    command = [sys.executable, "-c", as_on_windows, "record", "a", script, "hang"]
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONHASHSEED"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with running(command, cwd=tmp_path, env=env, start_new_session=True, **pipes) as game:
+        while "hanging" not in game.stdout.readline():
+            assert game.poll() is None
+        os.killpg(game.pid, signal.SIGINT)
+        output, errors = game.communicate(timeout=60)
+    assert game.returncode == 130 and "Recorded 5 frames" in output and "Traceback" not in errors
 
 
 def test_a_module(run):

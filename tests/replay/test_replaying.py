@@ -3,6 +3,7 @@ import sys
 import threading
 import time
 import weakref
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -258,3 +259,35 @@ def test_a_game_that_has_ended_is_freed(recorded):
         replayed(file, build)
     gc.collect()
     assert len(bases) <= 1
+
+
+def test_a_replay_leaves_the_frame_cap_as_it_was(recorded):
+    file = recorded(lambda scene, hands: hands.tap("space"))
+    with new_game() as (scene, _):
+        clock = ClockObject.get_global_clock()
+        clock.set_frame_rate(50)
+        ReplayFixture(HERE)(file, build=lambda: game.build(scene))
+        clock.tick()
+        assert clock.dt == pytest.approx(1 / 50)
+
+
+def test_emoji_and_an_input_method_reach_the_game_whoever_looks_on(tmp_path):
+    def play(look_on, is_live=True):
+        heard = []
+        with new_game() as (scene, _), suppress(SystemExit), look_on(scene):
+            base, device = scene.base, scene.base.win.get_input_device(0)
+            base.buttonThrowers[0].node().set_candidate_event("text")
+            base.buttonThrowers[0].node().set_keystroke_event("text")
+            base.accept("text", lambda *values: heard.append(values))
+            if is_live:
+                for unit in (ord("a"), 0xD83D, 0xDE00):
+                    device.keystroke(unit)
+                device.candidate("か 1\nな", 1, 2, 3)
+            base.taskMgr.step()
+        return heard
+
+    plain, file = play(nullcontext), tmp_path / "a.replay"
+    assert len(plain) == 4 and plain[-1] == ("か 1\nな",)
+    assert play(lambda scene: closing(Inspector(scene))) == plain
+    assert play(lambda scene: record(file)) == plain
+    assert play(lambda scene: replay(file), is_live=False) == plain

@@ -126,8 +126,7 @@ def test_a_frozen_game(wheel, tmp_path):
     (tmp_path / "requirements.txt").write_text("dxmessaging[net]\n")
     shutil.copytree(os.environ["FREEZE_WHEELS"], tmp_path / "wheels")
     shutil.copy(wheel, tmp_path / "wheels")
-    environment = {**os.environ, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "wheels")}
-    python("setup.py", "build_apps", cwd=tmp_path, env=environment)
+    python("setup.py", "build_apps", cwd=tmp_path)
     [program] = [path for path in tmp_path.glob("build/*/game*") if path.stem == "game"]
     result = subprocess.run(
         [program], capture_output=True, text=True, timeout=60, cwd=program.parent
