@@ -56,6 +56,16 @@ class _Keyboard:
     getMappedButton, getMappedButtonLabel = get_mapped_button, get_mapped_button_label
 
 
+def _drop_live_window_events() -> None:
+    """The system may have reported on the window while it opened, or may do so only later."""
+    queue, others = EventQueue.get_global_event_queue(), []
+    while not queue.is_queue_empty():
+        if (event := queue.dequeue_event()).name != "window-event":
+            others.append(event)
+    for event in others:
+        queue.queue_event(event)
+
+
 class ReplayedWindow:
     """The main window answers as the recorded one did. All input comes from a virtual one."""
 
@@ -112,6 +122,7 @@ class ReplayedWindow:
         self._session.undo.callback(window.set_window_event, window.get_window_event())
         for each in (window, self.source):
             each.set_window_event(_NOBODY_HEARS)
+        _drop_live_window_events()
         if self._state is not None:
             self._resize(self._state)
 

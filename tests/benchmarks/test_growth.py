@@ -97,6 +97,18 @@ def look_up_owners(scene, nodes):
 
 
 @job
+def attach_and_remove_each(scene, nodes):
+    def run():
+        populate(scene, nodes)
+        scene.base.taskMgr.step()
+        for node in nodes:
+            node.remove_node()
+
+    yield run
+    assert scene.components(Component) == []
+
+
+@job
 def components_of_one_node(scene, nodes):
     def run():
         game_object = scene.attach(nodes[0])

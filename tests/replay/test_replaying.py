@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from direct.actor.Actor import Actor
-from panda3d.core import ClockObject
+from panda3d.core import ClockObject, Event, EventParameter, EventQueue
 
 from dxmessaging import ANY, MessageRegistrationToken, MessagingError, UntargetedMessage
 from dxmessaging.diagnostics import trace
@@ -291,3 +291,19 @@ def test_emoji_and_an_input_method_reach_the_game_whoever_looks_on(tmp_path):
     assert play(lambda scene: closing(Inspector(scene))) == plain
     assert play(lambda scene: record(file)) == plain
     assert play(lambda scene: replay(file), is_live=False) == plain
+
+
+def test_a_live_window_event_from_before_the_first_frame_is_not_heard(recorded):
+    def build(scene):
+        game.build(scene)
+        scene.attach(scene.base.render, listener := MessageAwareComponent())
+        listener.accept("window-event", lambda window: Note("window").emit())
+
+    def build_as_the_system_reports(scene):
+        build(scene)
+        event = Event("window-event")
+        event.add_parameter(EventParameter(scene.base.win))
+        EventQueue.get_global_event_queue().queue_event(event)
+
+    file = recorded(lambda scene, hands: hands.tap("space"), build)
+    assert replayed(file, build_as_the_system_reports)[0].frames == 2
