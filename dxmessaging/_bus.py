@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from threading import get_ident
-from typing import Any, TypeVar, overload
+from typing import TypeVar, overload
 from weakref import WeakSet
 
-from ._core.addresses import ANY, NOT_ADDRESSES, check_address
+from ._core.addresses import ANY, check_address
 from ._core.errors import AddressError, AnswerError, MessagingError
 from ._core.messages import (
     OMITTED,
@@ -22,18 +22,15 @@ from ._core.messages import (
     reject_message,
 )
 from ._core.rules import choose_address
-from ._dispatch.compiling import compiled
-from ._dispatch.delivery import CANCELLED, Answers, deliver
+from ._dispatch import news
+from ._dispatch.delivery import NOWHERE, Answers, Channel
 from ._dispatch.failures import explain_failure
-from ._dispatch.news import kept_from
-from ._dispatch.planning import early_plan, plan_for
 from ._dispatch.posts import Post, PostQueue
 from ._dispatch.stack import begins_an_emit
-from ._registry.entries import Entry
+from ._registry.entries import Account, Entry
 from ._registry.log import RegistrationLog
-from ._registry.plans import Calls, fixed_plan
-from ._registry.registry import PLAIN_ADDRESSES, Registry
-from ._registry.routes import Route
+from ._registry.registry import Registry
+from ._registry.tables import PLAIN_ADDRESSES
 from ._tracing.reasons import why_not_one_answer
 from ._tracing.tap import Tap
 from ._tracing.tracer import Tracer
@@ -42,7 +39,6 @@ from ._tracing.traffic_log import follow_logger
 U = TypeVar("U", bound=UntargetedMessage)
 B = TypeVar("B", bound=BroadcastMessage)
 
-_NOTHING_LEFT: Calls = []
 all_buses: WeakSet[MessageBus] = WeakSet()
 
 
@@ -65,13 +61,13 @@ class MessageBus:
             raise ValueError(f"max_pending must be a whole number above 0, not {max_pending!r}.")
         self.max_pending = max_pending
         registry = self._registry = Registry()
-        self._untargeted = registry.routes.by_kind[UntargetedMessage]
-        self._targeted = registry.routes.by_kind[TargetedMessage]
-        self._broadcast = registry.routes.by_kind[BroadcastMessage]
-        self._questions = registry.routes.by_kind[Query]
-        self._routes = registry.routes.by_type
         self._posts = PostQueue(registry)
-        self._tracer = Tracer(registry, partial(other_buses, registry))
+        tracer = self._tracer = Tracer(registry, partial(other_buses, registry), follow_logger)
+        self._untargeted = Channel(UntargetedMessage, registry, tracer)
+        self._targeted = Channel(TargetedMessage, registry, tracer)
+        self._broadcast = Channel(BroadcastMessage, registry, tracer)
+        self._questions = Channel(Query, registry, tracer)
+        self._places, self._plans_for_everyone = registry.places, registry.everyone._plans
         all_buses.add(self)
 
     @property
@@ -84,8 +80,8 @@ class MessageBus:
         """The history of this bus's registrations. Set its `enabled` to start it."""
         return self._registry.log
 
-    # The three emits repeat one short loop, because a shared call would add a sixth to the time
-    # of an emit. Every decision is in `_dispatch`.
+    # The three emits repeat a channel's bare loop, because calling that would add a third to the
+    # time of an emit. Every decision is in `_dispatch`.
 
     @begins_an_emit
     def emit(self, message: UntargetedMessage) -> bool:
@@ -95,149 +91,82 @@ class MessageBus:
         Within each, lower priority runs first, then the older registration. A listener's
         exception skips the later ones and reaches the caller.
         """
-        calls = self._untargeted.get(type(message))
-        if calls is None and (calls := self._dispatch(UntargetedMessage, message, None)) is None:
-            return False
-        result = None
+        plan = self._plans_for_everyone.get(type(message))
+        if plan is None or plan.bare is None:
+            return self._untargeted.deliver(message, None)
         try:
-            for call in calls:
-                result = call(message)
+            for call in plan.calls:
+                call(message)
         except Exception as error:
             explain_failure(error, call, message)
             raise
-        return result is not CANCELLED
+        return True
 
     @begins_an_emit
     def emit_at(self, message: TargetedMessage, target: object) -> bool:
         """Like `emit`, for the listeners of `target` and then those of `ANY`."""
         try:
-            calls = self._targeted[type(message)].get(target)
-        except (KeyError, TypeError):
-            calls = None
-        if calls is None and (calls := self._dispatch(TargetedMessage, message, target)) is None:
-            return False
-        result = None
+            plan = self._places.get(target, NOWHERE)._plans.get(type(message))
+        except TypeError:
+            plan = None
+        if plan is None or plan.bare is not self._targeted:
+            return self._targeted.deliver(message, target)
         try:
-            for call in calls:
-                result = call(message)
+            for call in plan.calls:
+                call(message)
         except Exception as error:
             explain_failure(error, call, message)
             raise
-        return result is not CANCELLED
+        return True
 
     @begins_an_emit
     def emit_from(self, message: BroadcastMessage, source: object) -> bool:
         """Like `emit`, for the listeners of `source` and then those of `ANY`."""
         try:
-            calls = self._broadcast[type(message)].get(source)
-        except (KeyError, TypeError):
-            calls = None
-        if calls is None and (calls := self._dispatch(BroadcastMessage, message, source)) is None:
-            return False
-        result = None
+            plan = self._places.get(source, NOWHERE)._plans.get(type(message))
+        except TypeError:
+            plan = None
+        if plan is None or plan.bare is not self._broadcast:
+            return self._broadcast.deliver(message, source)
         try:
-            for call in calls:
-                result = call(message)
+            for call in plan.calls:
+                call(message)
         except Exception as error:
             explain_failure(error, call, message)
             raise
-        return result is not CANCELLED
+        return True
 
-    def _dispatch(
-        self, kind: type[Message], message: Message, address: object, answers: Answers | None = None
-    ) -> Calls | None:
-        """Do what a bare loop cannot. Returns the calls left to make, or None if cancelled."""
-        route = self._routes.get(type(message))
-        if route is None or route.kind is not kind:
-            if not issubclass(type(message), kind) or isinstance(message, Query) != (kind is Query):
-                reject_message(message)
-            route = self._route_of(type(message))
-        registry, key, held = self._registry, None, None
-        if kind is UntargetedMessage:
-            plan = route.shared
-        else:
-            if type(address) in NOT_ADDRESSES:
-                check_address(address)
-            resolver = registry.resolver
-            if answers is None:
-                key = address if resolver is PLAIN_ADDRESSES else resolver.resolve(address, kind)
-            elif resolver.is_dead(key := resolver.resolve(address, TargetedMessage)):
-                key = None
-            if key is None:
-                self._tracer.dropped(message)
-                return None
-            try:
-                held = registry.keyed.get(key)
-                if resolver is not PLAIN_ADDRESSES:
-                    plan = early_plan(registry, route, key, held) or plan_for(registry, route, key)
-                else:
-                    plan = route.shared if held is None else plan_for(registry, route, key)
-            except TypeError:
-                check_address(key)
-                raise
-        version = route.version
-        if plan.dropped or plan.refused is version:
-            pass
-        elif plan.version is version and (
-            not plan.addresses or type(address) is str is not type(key)
-        ):
-            return plan.calls  # no look-up by this address could find them
-        elif plan.seen is not version:
-            plan.seen = version  # compiling pays only if the listeners stay for a second emit
-        elif (calls := compiled(registry, route, plan, address)) is not None:
-            return calls
-        is_cancelled = (route.tracer or deliver)(plan, message, key, answers, held)
-        return None if is_cancelled else _NOTHING_LEFT
+    def _channel_for(self, message_type: type) -> Channel:
+        if issubclass(message_type, TargetedMessage):
+            return self._questions if issubclass(message_type, Query) else self._targeted
+        return self._broadcast if issubclass(message_type, BroadcastMessage) else self._untargeted
 
-    @begins_an_emit
-    def _emit_to(
-        self, entries: Iterable[Entry], message: Message, key: object, is_new: bool = True
-    ) -> bool:
-        route = self._routes.get(type(message)) or self._route_of(type(message))
-        plan = fixed_plan(route, entries)
-        plan.is_new = is_new
-        return not (route.tracer or deliver)(plan, message, key, None, None)
+    def _deliver(self, message: Message, address: object, context: object = None) -> bool:
+        """Emit a message of any kind. An untargeted one's address is ignored."""
+        channel = self._channel_for(type(message))
+        address = None if channel is self._untargeted else address
+        return channel.deliver(message, address, None, context)
 
-    @begins_an_emit
-    def _ask(self, message: Query[Any], target: object, default: object) -> Any:
-        try:
-            calls = self._questions[type(message)].get(target)
-        except (KeyError, TypeError):
-            calls = None
-        if calls is None:
-            answers: Answers = []
-            if not (calls := self._dispatch(Query, message, target, answers)):
-                return self._only(answers, calls is None, message, target, default)
-        try:
-            answer = calls[0](message)
-        except Exception as error:
-            explain_failure(error, calls[0], message)
-            raise
-        return self._only([], False, message, target, default) if answer is None else answer
-
-    @begins_an_emit
-    def _ask_all(self, message: Query[Any], target: object) -> list[Any]:
-        answers: Answers = []
-        for call in self._dispatch(Query, message, target, answers) or ():
-            try:
-                return [] if (answer := call(message)) is None else [answer]
-            except Exception as error:
-                explain_failure(error, call, message)
-                raise
-        return [answer for _, answer in answers]
-
-    def _only(
-        self, answers: Answers, stopped: bool, query: Message, target: object, default: object
+    def _without_one_answer(
+        self, answers: Answers, passed: bool, query: Message, target: object, default: object
     ) -> object:
-        if len(answers) == 1:
-            return answers[0][1]
         if not answers and default is not OMITTED:
             return default
+        named = [(who._entry_for(rule), answer) for who, rule, answer in answers]
+        others = other_buses(self._registry)
         raise AnswerError(
-            why_not_one_answer(
-                self._registry, other_buses(self._registry), answers, stopped, query, target
-            )
+            why_not_one_answer(self._registry, others, named, not passed, query, target)
         )
+
+    def _catch_up(self, account: Account, entries: list[Entry] | None = None) -> None:
+        """Give retained news to these of an account's listeners, or to all."""
+        heard_as = self._registry.news.heard_as
+        entries = account._all_entries() if entries is None else entries
+        if entries := [entry for entry in entries if entry.rule.message_type in heard_as]:
+            news.catch_up(self._registry, entries, self._give_again)
+
+    def _give_again(self, entry: Entry, message: Message, key: object) -> None:
+        self._channel_for(type(message)).give_again(entry, message, key)
 
     @overload
     def latest(self, message_type: type[U]) -> U | None: ...
@@ -247,8 +176,8 @@ class MessageBus:
         """The retained message of exactly this class from this source, or None."""
         if source is ANY:
             raise AddressError("latest gives one source's news. For all, register with source=ANY.")
-        found = kept_from(self._registry, message_type, source)
-        return found[0].message if found else None
+        found = news.kept_from(self._registry, message_type, source)
+        return found[0].edition[0] if found else None
 
     @overload
     def forget(self, message_type: type[UntargetedMessage]) -> None: ...
@@ -257,16 +186,8 @@ class MessageBus:
     def forget(self, message_type: type[Message], *, source: object = OMITTED) -> None:
         """Drop the retained message of exactly this class from this source, or from ANY."""
         with self._registry.lock:
-            for kept in kept_from(self._registry, message_type, source):
-                self._registry.discard(kept)
-
-    def _route_of(self, message_type: type) -> Route:
-        tracer = self._tracer
-        with self._registry.lock:
-            follow_logger(tracer)
-            return self._routes.get(message_type) or self._registry.routes.add(
-                message_type, self._registry, tracer.stand_in()
-            )
+            for kept in news.kept_from(self._registry, message_type, source):
+                self._registry.discard_news(kept)
 
     @overload
     def post(self, message: UntargetedMessage) -> None: ...
@@ -290,7 +211,7 @@ class MessageBus:
         is_outside = tap is not None and tap.thread != get_ident()
         if not (tap and is_outside and tap.is_replay):
             origin = self._tracer.origin() if self._tracer.watchers or tap else None
-            self._posts.put(Post(kind, message, address, origin, is_outside), self.max_pending)
+            self._posts.put(Post(message, address, origin, is_outside), self.max_pending)
 
     def flush(self) -> None:
         """Emit, in order, what was posted before this call. After an error the rest stay queued."""
@@ -301,15 +222,11 @@ class MessageBus:
         for post in posts:
             if post.origin is not None:
                 self._tracer.resume(post.origin)
-            if post.kind is UntargetedMessage:
-                self.emit(post.message)
-            elif post.kind is TargetedMessage:
-                self.emit_at(post.message, post.address)
-            elif post.patterns or post.last_listeners:
+            if post.patterns or post.last_listeners:
                 key = self._registry.resolver.resolve(post.address, BroadcastMessage)
-                self._emit_to(self._posts.listeners_of(post, key), post.message, key)
+                self._broadcast.deliver_to(self._posts.listeners_of(post, key), post.message, key)
             else:
-                self.emit_from(post.message, post.address)
+                self._deliver(post.message, post.address)
 
     def _told_to(self, tap: Tap, posts: Iterator[Post]) -> Iterator[Post]:
         tap.flushing(self, done := 0)
@@ -335,8 +252,7 @@ class MessageBus:
                 )
             self._posts.clear()
             for entry in registry.entries():
-                entry.remove()
-            for same in list(registry.news.by_type.values()):
-                for kept in list(same.values()):
-                    registry.discard(kept)
-            registry.routes.reset()
+                registry.remove(entry)
+            for kept in [kept for same in registry.news.by_type.values() for kept in same]:
+                registry.discard_news(kept)
+            registry.reset_routes()

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 
 from ._bus import MessageBus
 from ._core.errors import AddressError
-from ._core.messages import BroadcastMessage, Message, Query, TargetedMessage, current, kind_of
+from ._core.messages import Message, current, kind_of
 from ._core.text import brief
-from ._dispatch.planning import would_hear
+from ._dispatch.planning import all_entries
 
 connected: list[MessageBus] = []
 """The buses that have an engine's connection."""
@@ -19,17 +20,12 @@ connected: list[MessageBus] = []
 class _ByAddress:
     """Stands in for the global bus while an address may belong to a scene on another."""
 
-    def _ask(self, message: Query[Any], target: object, default: object) -> Any:
-        return bus_for(message, target)._ask(message, target, default)
+    def __init__(self, channel: str) -> None:
+        self._channel = attrgetter(channel)
 
-    def _ask_all(self, message: Query[Any], target: object) -> list[Any]:
-        return bus_for(message, target)._ask_all(message, target)
-
-    def emit_at(self, message: TargetedMessage, target: object) -> bool:
-        return bus_for(message, target).emit_at(message, target)
-
-    def emit_from(self, message: BroadcastMessage, source: object) -> bool:
-        return bus_for(message, source).emit_from(message, source)
+    def deliver(self, message: Any, address: Any, answers: Any = None) -> bool:
+        passed: bool = self._channel(bus_for(message, address)).deliver(message, address, answers)
+        return passed
 
 
 def bus_for(message: Message, address: object) -> MessageBus:
@@ -53,12 +49,15 @@ def bus_for(message: Message, address: object) -> MessageBus:
 
 def _is_heard(bus: MessageBus, message_type: type[Message], address: object) -> bool:
     key = bus._registry.resolver.resolve(address, Message)
-    return would_hear(bus._registry, bus._route_of(message_type), key)
+    return bool(all_entries(bus._registry, message_type, key, None))
 
 
 def set_global_bus(bus: MessageBus) -> None:
-    current.bus = bus
-    current.addressed = _ByAddress() if any(other is not bus for other in connected) else bus
+    current.bus, current.choose = bus, bus_for
+    is_alone = all(other is bus for other in connected)
+    current.targeted = bus._targeted if is_alone else _ByAddress("_targeted")
+    current.broadcast = bus._broadcast if is_alone else _ByAddress("_broadcast")
+    current.questions = bus._questions if is_alone else _ByAddress("_questions")
 
 
 set_global_bus(MessageBus())

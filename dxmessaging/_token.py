@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any, Self, TypeAlias, TypeVar, overload
 
 from ._bus import MessageBus
-from ._core.addresses import ANY, AddressPattern, Redirect, check_address
+from ._core.addresses import Redirect
 from ._core.errors import MessagingError
-from ._core.listeners import arity_of, name_of
+from ._core.listeners import arity_of
 from ._core.messages import OMITTED, BroadcastMessage, Message, TargetedMessage, UntargetedMessage
 from ._core.rules import (
     ACCEPT_ALL,
@@ -21,10 +21,7 @@ from ._core.rules import (
     shared_rule,
 )
 from ._default_bus import chosen_bus
-from ._dispatch.news import catch_up
-from ._registry.entries import Registration, SingleEntry
-from ._registry.registry import Account
-from ._tracing.traffic_log import logger
+from ._registry.entries import Account, Registration
 
 M = TypeVar("M", bound=Message)
 U = TypeVar("U", bound=UntargetedMessage)
@@ -38,7 +35,7 @@ Interceptor: TypeAlias = (
 )
 
 
-class MessageRegistrationToken(Account):
+class MessageRegistrationToken:
     """Owns registrations on one bus, by default the global one. Leaving a `with` block closes it.
 
     A listener is called as `f()`, `f(message)` or `f(message, address)`, by how many arguments
@@ -46,15 +43,11 @@ class MessageRegistrationToken(Account):
     in the same way again returns the first registration.
     """
 
-    __slots__ = ("_bus", "_closed", "_subject")
+    __slots__ = ("__weakref__", "_account", "_bus")
 
     def __init__(self, bus: MessageBus | None = None) -> None:
         self._bus = bus if type(bus) is MessageBus else chosen_bus(bus)
-        self._registry = self._bus._registry
-        self._hearing = True
-        self._closed = False
-        self._subject: object = None  # the engine's object whose own token this is
-        self._bundle = self._singles = None
+        self._account = Account()
 
     @overload
     def register(
@@ -190,7 +183,7 @@ class MessageRegistrationToken(Account):
         return self._register(ACCEPT_ALL, Message, listener, OMITTED, priority, once)
 
     def _choose(self, message_type: type[Message], target: object, source: object) -> object:
-        advice = "" if self._subject is None else self._registry.resolver.advice
+        advice = "" if self._account._subject is None else self._bus._registry.resolver.advice
         return choose_address(message_type, target, source, advice)
 
     def _register(
@@ -204,134 +197,40 @@ class MessageRegistrationToken(Account):
     ) -> Registration:
         make_rule = shared_rule if type(priority) is int else Rule
         rule = make_rule(role, message_type, priority, bool(once), arity_of(listener))
-        registration = self._add(rule, listener, address, None)
-        if self._registry.owing:
-            self._catch_up()
-        return registration
-
-    def _catch_up(self) -> None:
-        registry = self._registry
-        if self in registry.owing and (
-            self._subject is None or registry.resolver.is_ready(self._subject)
-        ):
-            catch_up(registry, self, self._bus._emit_to)
-
-    def _add(
-        self, rule: Rule, listener: Callable[..., object], address: object, order: int | None
-    ) -> Registration:
-        registry = self._registry
+        account, registry = self._account, self._bus._registry
         with registry.lock:
-            if self._closed:
+            if account._closed:
                 raise MessagingError(
                     "This token is closed, or its owner is destroyed. Register on a new token; "
                     "to stop listening for a while, use disable() and not close()."
                 )
-            called = listener
-            if self._subject is not None and order is None:
-                called, address = registry.resolver.adapt(self._subject, listener, address)
-            place: object = None
-            keys: tuple[object, ...] = ()
-            pattern = None
-            if address is not OMITTED and address is not ANY:
-                check_address(address)
-                place = registry.resolver.keep(address)
-                if isinstance(place, AddressPattern):
-                    pattern = place
-                else:
-                    keys = (place,)
-            if order is None:
-                order = registry.next_order
-                registry.next_order += 1
-            entry = SingleEntry(rule, called, keys, pattern, self, order)
-            entry.identity = (
-                rule.role,
-                rule.message_type,
-                rule.priority,
-                _hashable(listener),
-                place,
-            )
-            if first := self._duplicate_of(entry):
-                logger.info(
-                    "%s is already registered for %s", name_of(listener), rule.message_type.__name__
-                )
-                return first
-            if self._singles is None:
-                self._singles = {}
-            self._singles[entry.identity] = entry
-            entry.registration = Registration(entry)
-            entry.is_adapted = called is not listener
-            registry.add(entry)
-            return entry.registration
-
-    def _duplicate_of(self, entry: SingleEntry) -> Registration | None:
-        if self._singles and (first := self._singles.get(entry.identity)):
-            return first.registration
-        for declared in self._bundle.entries() if self._bundle else ():
-            rule = declared.rule
-            for place in declared.keys or (None,):
-                if entry.identity == (
-                    rule.role,
-                    rule.message_type,
-                    rule.priority,
-                    declared.listener,
-                    place,
-                ):
-                    return Registration(declared)
-        return None
+            registration = registry.register(account, rule, listener, address)
+        if message_type in registry.news.heard_as and (entry := registration._entry()):
+            self._bus._catch_up(account, [entry])
+        return registration
 
     @property
     def enabled(self) -> bool:
         """Whether its listeners hear: False while disabled, and once closed."""
-        return self._hearing
+        return self._account._hearing
 
     def enable(self) -> None:
         """Let its listeners hear again, each in its old place in the order."""
-        with self._registry.lock:
-            if not self._hearing and not self._closed:
-                self._registry.set_hearing(self, True)
-        if self._registry.owing:
-            self._catch_up()
+        if not self._account._hearing:
+            self._bus._registry.set_hearing(self._account, True)
+            if self._bus._registry.news.by_type:
+                self._bus._catch_up(self._account)
 
     def disable(self) -> None:
         """Keep the registrations, and hear nothing until `enable()`."""
-        with self._registry.lock:
-            if self._hearing:
-                self._registry.set_hearing(self, False)
+        self._bus._registry.set_hearing(self._account, False)
 
     def close(self) -> None:
         """End all of its registrations for good. May be repeated."""
-        if not self._closed:
-            with self._registry.lock:
-                self._closed = True
-                self._hearing = False
-                self._subject = None
-                self._registry.remove_all(self)
+        self._bus._registry.close(self._account)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
         self.close()
-
-
-class _ByEquality:
-    """Lets a listener that defines == and no hash be part of a dictionary key."""
-
-    __slots__ = ("listener",)
-
-    def __init__(self, listener: object) -> None:
-        self.listener = listener
-
-    def __hash__(self) -> int:
-        return hash(type(self.listener))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByEquality) and self.listener == other.listener
-
-
-def _hashable(listener: object) -> object:
-    try:
-        hash(listener)
-    except TypeError:
-        return _ByEquality(listener)
-    return listener

@@ -7,8 +7,8 @@ from typing import Any
 from panda3d.core import NodePath
 
 from dxmessaging import AddressError
+from dxmessaging._for_bridge import brief
 from dxmessaging.codec import Nodes
-from dxmessaging.engine import brief
 
 from .extension import GameObject, MessageAwareComponent, Scene
 

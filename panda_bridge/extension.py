@@ -13,9 +13,10 @@ from typing import Any, Self
 from panda3d.core import NodePath
 
 from dxmessaging import Message, MessagingError
-from dxmessaging.engine import Audience, sent_only_if_heard
+from dxmessaging._for_bridge import Audience, sent_only_if_heard
 
 from ._base.errors import PathError, attempt, raise_first
+from ._base.life import BARE, RELEASED
 from ._base.node_messages import NodeRemoved
 from ._base.patching import Patch
 from ._graph.links import Follower, Link, ancestor_of
@@ -74,7 +75,7 @@ class Extension:
         self.closed: bool = False
         self._parts = scene._parts
         self._parts.main_thread.require_open("An optional part")
-        self._following: dict[Following, None] = {}
+        self._following: dict[_Tie, None] = {}
         self._narrator = Narrator(self)
         self._undo = ExitStack()
         self._undo.callback(self._narrator.clear)
@@ -114,9 +115,9 @@ class Extension:
         """The roots, and the heads of the detached branches that the scene knows."""
         return [Branch(link) for link in self._parts.mirror.tops()]
 
-    def audience(self, message_type: type[Message], game_object: GameObject) -> Audience:
+    def _audience(self, message_type: type[Message], game_object: GameObject) -> Audience:
         """Who hears a class and its bases at a live GameObject."""
-        return self._parts.connection.audience(message_type, game_object._link.path)
+        return self._parts.connection.audience(message_type, game_object)
 
     def send_owed_ends(self, errors: list[BaseException]) -> None:
         """Once a frame, before any `Story` goes on: tell those who were away as one ended."""
@@ -164,59 +165,60 @@ class Extension:
 class Following:
     """A node that an extension follows."""
 
-    __slots__ = ("_all", "_follower", "_link", "_relay")
-    _relay: Follower
+    __slots__ = ("_tie",)
 
     def __init__(self, extension: Extension, path: NodePath, follower: Follower) -> None:
         """Only `Extension.follow` makes one."""
-        self._follower: Follower | None = follower
-        self._all = extension._following
-        self._all[self] = None
-        self._link: Link[GameObject] = extension._parts.mirror.follow(path, _Relay(self))
+        self._tie = _Tie(follower, extension._following)
+        extension._parts.mirror.follow(path, self._tie)
 
     @property
     def active(self) -> bool:
         """Whether the node is in the scene."""
-        return self._link.active
+        return self._tie.link._in_scene
 
     @property
     def owner(self) -> GameObject | None:
         """As `scene.owner_of` gives it."""
-        return owner_at(self._link)
+        return owner_at(self._tie.link)
 
     @property
     def is_under_game_object(self) -> bool:
         """Whether there is a GameObject at or above the node, or was until it was destroyed."""
-        link: Link | None = self._link
-        while link is not None and not (link.game_object or link.had_game_object):
-            link = link.parent
+        link: Link | None = self._tie.link
+        while link is not None and (link._life is BARE or link._life is RELEASED):
+            link = link._parent
         return link is not None
 
     def stop(self) -> None:
         """Tell the follower no more, and let go of the node. May be repeated."""
+        self._tie.stop()
+
+
+class _Tie:
+    __slots__ = ("_all", "_follower", "link")
+    link: Link
+
+    def __init__(self, follower: Follower, ties: dict[_Tie, None]) -> None:
+        self._follower: Follower | None = follower
+        self._all, ties[self] = ties, None
+
+    def node_moved(self, active: bool) -> None:
+        if self._follower is not None:
+            self._follower.node_moved(active)
+
+    def node_removed(self) -> None:
+        if self._follower is not None:
+            try:
+                self._follower.node_removed()
+            finally:
+                self.stop()
+
+    def stop(self) -> None:
         if self._follower is not None:
             self._follower = None
             self._all.pop(self, None)
-            self._link.mirror.unfollow(self._link, self._relay)
-            del self._relay
-
-
-class _Relay:
-    __slots__ = ("following",)
-
-    def __init__(self, following: Following) -> None:
-        self.following, following._relay = following, self
-
-    def node_moved(self, active: bool) -> None:
-        if (follower := self.following._follower) is not None:
-            follower.node_moved(active)
-
-    def node_removed(self) -> None:
-        if (follower := self.following._follower) is not None:
-            try:
-                follower.node_removed()
-            finally:
-                self.following.stop()
+            self.link._mirror.unfollow(self)
 
 
 class Branch:
@@ -227,20 +229,20 @@ class Branch:
     def __init__(self, link: Any) -> None:
         """Only an Extension makes one."""
         self._link: Link = link
-        self.game_object: GameObject | None = link.game_object
-        self.active: bool = link.active
-        self.is_root: bool = link in link.mirror.roots
+        self.game_object: GameObject | None = link._game_object
+        self.active: bool = link._in_scene
+        self.is_root: bool = link._id in link._mirror.roots
 
     @property
     def node(self) -> NodePath:
         """Its NodePath."""
-        return ancestor_of(self._link.path, 0)
+        return ancestor_of(self._link._key, 0)
 
     def __len__(self) -> int:
-        return len(self._link.children or ())
+        return len(self._link._children or ())
 
     def __iter__(self) -> Iterator[Branch]:
-        return map(Branch, (*(self._link.children or ()),))
+        return map(Branch, (*(self._link._children or {}).values(),))
 
 
 def sent_by_a_part(message_type: type[Message], fix: str) -> None:

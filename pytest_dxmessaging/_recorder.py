@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple, TypeVar
 
 from dxmessaging import Message, MessageBus, MessageRegistrationToken
-from dxmessaging.engine import AddressNote, note_address
+from dxmessaging._for_bridge import AddressNote, note_address
 
 M = TypeVar("M", bound=Message)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import ClockObject, Filename, GraphicsPipeSelection, load_prc_file_data
 
-from dxmessaging.engine import Tap
+from dxmessaging._for_bridge import Tap
 from panda_bridge import Inspector, MessageAwareComponent, Scene
 
 from .outcome import RoundEnded

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from functools import partial
 from types import NoneType
 from typing import Any, Final
 
@@ -56,43 +55,28 @@ class AddressPattern:
     Equal patterns are tested once per emit.
     """
 
-    hint: object = None
-    """If not None, it is tested only on keys for which the resolver's `hint_for` gives this."""
-
     def matches(self, key: object, message: Message | None) -> bool:
         """Whether the address that resolved to `key` is one of those meant."""
         raise NotImplementedError
 
 
 class PatternIndex:
-    """Finds which of one message class's patterns match a key. This one goes by their `hint`."""
+    """Finds which of one message class's patterns match a key. This one asks each in turn."""
 
-    def __init__(self, resolver: AddressResolver) -> None:
-        self._resolver = resolver
-        self._by_hint: dict[object, dict[AddressPattern, None]] = {}
+    def __init__(self) -> None:
+        self._patterns: dict[AddressPattern, None] = {}
 
     def add(self, pattern: AddressPattern) -> None:
         """Called as a pattern gets its first listener."""
-        self._by_hint.setdefault(pattern.hint, {})[pattern] = None
+        self._patterns[pattern] = None
 
     def remove(self, pattern: AddressPattern) -> None:
         """Called as a pattern loses its last listener."""
-        del self._by_hint[pattern.hint][pattern]
-        if not self._by_hint[pattern.hint]:
-            del self._by_hint[pattern.hint]
+        del self._patterns[pattern]
 
     def matching(self, key: object, message: Any) -> tuple[AddressPattern, ...]:
-        """Called at each emit, on any thread and with no lock held."""
-        matched = []
-        for hint in {None: None, self._resolver.hint_for(key): None}:
-            for pattern in (*self._by_hint.get(hint, ()),):
-                if pattern.matches(key, message):
-                    matched.append(pattern)
-        return (*matched,)
-
-    def matcher(self, key: object) -> Callable[[Any], tuple[AddressPattern, ...]]:
-        """`matching` for one key, which the bus keeps until a pattern is added or removed."""
-        return partial(self.matching, key)
+        """Called at each emit, on any thread."""
+        return (*(each for each in (*self._patterns,) if each.matches(key, message)),)
 
 
 class AddressResolver:
@@ -143,25 +127,13 @@ class AddressResolver:
         """What a listener that asks for the address is given."""
         return key
 
-    def show_later(self, key: object) -> Callable[[], object]:
-        """`show` for one key, which the bus keeps for a listener that asks at every emit."""
-        return partial(self.show, key)
-
-    def is_literal(self, key: object) -> bool:
-        """Whether every address equal to `key` resolves to it, so an emit may skip `resolve`."""
-        return True
-
-    def addresses_of(self, key: object) -> tuple[object, ...]:
-        """If the engine will `forget` this key: it, and other addresses that resolve to it."""
-        return ()
+    def member_of(self, key: object) -> Any:
+        """The live `Member` whose subject this key is, or None."""
+        return None
 
     def index_patterns(self) -> PatternIndex:
         """A new, empty index for the patterns of one message class."""
-        return PatternIndex(self)
-
-    def hint_for(self, key: object) -> object:
-        """A hashable summary of a key, which spares an emit the patterns that cannot match."""
-        return None
+        return PatternIndex()
 
     def released(self, key: object) -> None:
         """Called when the last registration for `key` has been removed."""
@@ -184,8 +156,8 @@ class AddressResolver:
         """How `listened`, a key or pattern that does not match `key`, comes close to it."""
         return None
 
-    def why_disabled(self, token: object) -> str | None:
-        """Why the engine has disabled a token, if it is one of the engine's."""
+    def why_disabled(self, subject: object) -> str | None:
+        """Why the engine has disabled an object's own token."""
         return None
 
 

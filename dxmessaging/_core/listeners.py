@@ -101,3 +101,26 @@ def name_of(listener: Any) -> str:
         return f"{owner_class.__name__}.{getattr(listener, '__name__', '__call__')}"
     name: str = getattr(listener, "__qualname__", type(listener).__qualname__)
     return name.rpartition("<locals>.")[2]
+
+
+class _ByEquality:
+    """Lets a listener that defines == and no hash be part of a dictionary key."""
+
+    __slots__ = ("listener",)
+
+    def __init__(self, listener: object) -> None:
+        self.listener = listener
+
+    def __hash__(self) -> int:
+        return hash(type(self.listener))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByEquality) and self.listener == other.listener
+
+
+def hashable(listener: object) -> object:
+    try:
+        hash(listener)
+    except TypeError:
+        return _ByEquality(listener)
+    return listener

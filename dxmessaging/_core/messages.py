@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Protocol, TypeVar, overload
 
 from .text import brief
@@ -15,19 +16,20 @@ D = TypeVar("D")
 M = TypeVar("M", bound="type[UntargetedMessage] | type[BroadcastMessage]")
 
 
-class Addressed(Protocol):
-    def _ask(self, message: Query[Any], target: object, default: object, /) -> Any: ...
-    def _ask_all(self, message: Query[Any], target: object, /) -> list[Any]: ...
-    def emit_at(self, message: TargetedMessage, target: object, /) -> bool: ...
-    def emit_from(self, message: BroadcastMessage, source: object, /) -> bool: ...
+class Delivers(Protocol):
+    def deliver(self, message: Any, address: Any, answers: Any = None, /) -> bool: ...
 
 
 class _Current:
     """Holds the global bus where the messages' own methods reach it without a call."""
 
-    __slots__ = ("addressed", "bus")
+    __slots__ = ("broadcast", "bus", "choose", "questions", "targeted")
     bus: MessageBus
-    addressed: Addressed  # that bus or, while an engine is connected to another, what chooses
+    choose: Callable[[Message, object], MessageBus]  # for an emit that names none
+    # That bus's channels or, while an engine is connected to another, what chooses.
+    targeted: Delivers
+    broadcast: Delivers
+    questions: Delivers
 
 
 current = _Current()
@@ -84,7 +86,7 @@ class TargetedMessage(Message):
     def emit_at(self, target: object, bus: MessageBus | None = None) -> bool:
         """Deliver this to `target` on `bus`, or on the global bus. See `MessageBus.emit`."""
         try:
-            return (current.addressed if bus is None else bus).emit_at(self, target)
+            return (current.targeted if bus is None else bus._targeted).deliver(self, target)
         except AttributeError:
             _check_bus(bus, "emit_at")
             raise
@@ -98,7 +100,7 @@ class BroadcastMessage(Message):
     def emit_from(self, source: object, bus: MessageBus | None = None) -> bool:
         """Deliver this from `source` on `bus`, or on the global bus. See `MessageBus.emit`."""
         try:
-            return (current.addressed if bus is None else bus).emit_from(self, source)
+            return (current.broadcast if bus is None else bus._broadcast).deliver(self, source)
         except AttributeError:
             _check_bus(bus, "emit_from")
             raise
@@ -118,16 +120,24 @@ class Query(TargetedMessage, Generic[A_co]):
     def ask(self, target: object, *, default: D, bus: MessageBus | None = None) -> A_co | D: ...
     def ask(self, target: object, *, default: Any = OMITTED, bus: MessageBus | None = None) -> Any:
         """The one answer. Several raise AnswerError, and so does none unless there is a default."""
+        answers: list[Any] = []
         try:
-            return (current.addressed if bus is None else bus)._ask(self, target, default)
+            channel = current.questions if bus is None else bus._questions
         except AttributeError:
-            _check_bus(bus, "_ask")
+            _check_bus(bus, "ask")
             raise
+        passed = channel.deliver(self, target, answers)
+        if len(answers) == 1:
+            return answers[0][2]
+        bus = bus or current.choose(self, target)
+        return bus._without_one_answer(answers, passed, self, target, default)
 
     def ask_all(self, target: object, *, bus: MessageBus | None = None) -> list[A_co]:
         """Every answer, in calling order."""
-        _check_bus(bus, "_ask")
-        return (current.addressed if bus is None else bus)._ask_all(self, target)
+        _check_bus(bus, "ask_all")
+        answers: list[Any] = []
+        (current.questions if bus is None else bus._questions).deliver(self, target, answers)
+        return [answer for _, _, answer in answers]
 
 
 def retained(cls: M) -> M:
@@ -199,8 +209,8 @@ def reject_message(message: object) -> NoReturn:
 
 
 def _check_bus(bus: object, method: str) -> None:
-    if bus is not None and not hasattr(bus, method):
+    if bus is not None and not hasattr(bus, "_targeted"):
         raise TypeError(
-            f"The last argument of {method.lstrip('_')}() is a MessageBus, not {brief(bus)}. "
+            f"The last argument of {method}() is a MessageBus, not {brief(bus)}. "
             "Put data in the message's fields, and use a TargetedMessage to send to something."
         ) from None

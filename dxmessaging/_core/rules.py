@@ -36,24 +36,15 @@ class Role(Enum):
 # Reading an Enum's member is slow on Python 3.11.
 INTERCEPTOR, ACCEPT_ALL, HANDLER, POST_PROCESSOR = Role
 
+CHECKED = -1
+"""In place of an arity, for a listener that needs more than a call: it runs once, or is traced."""
 _STEPS = {role: step for step, role in enumerate(Role)}
 
 
 class Rule:
     """How a listener listens. All instances of a class share the rules that it declares."""
 
-    __slots__ = (
-        "answers",
-        "arity",
-        "message_type",
-        "once",
-        "priority",
-        "role",
-        "step",
-        "takes_address",
-        "takes_only_message",
-        "types",
-    )
+    __slots__ = ("answers", "arity", "form", "message_type", "once", "priority", "role", "step")
 
     def __init__(
         self, role: Role, message_type: type[Message], priority: int, once: bool, arity: int
@@ -64,12 +55,10 @@ class Rule:
         self.step = _STEPS[role]
         self.message_type = message_type
         self.answers = role is HANDLER and issubclass(message_type, Query)
-        self.types = (message_type,)
         self.priority = priority
         self.once = once
         self.arity = arity
-        self.takes_only_message = arity == 1 and not once  # so it can be called as it is
-        self.takes_address = arity == 2 and not once
+        self.form = CHECKED if once else arity
 
 
 shared_rule: Callable[[Role, type, int, bool, int], Rule] = lru_cache(maxsize=1024)(Rule)

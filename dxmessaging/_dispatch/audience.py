@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from functools import partial
 
 from .._core.messages import Message
-from .._core.rules import INTERCEPTOR
+from .._core.rules import INTERCEPTOR, Rule
 from .._registry.entries import NOBODY, Entry
-from .._registry.registry import Account, Registry
-from .._registry.routes import Route
-from .planning import lineup, matching, plan_for
-
-
-def subject_of(entry: Entry) -> object:
-    return getattr(entry.owner, "_subject", None)
+from .._registry.places import Place
+from .delivery import Channel
+from .planning import plan_for, variant_for
 
 
 def _place(entry: Entry) -> tuple[object, ...]:
@@ -22,45 +18,51 @@ def _place(entry: Entry) -> tuple[object, ...]:
 
 
 class Audience:
-    """The listeners for a class and its bases at one key, as they were when it was made."""
+    """The listeners for a class and its bases at one place, as they were when it was made."""
 
     __slots__ = (
-        "_emit",
+        "_channel",
         "_entries",
-        "_key",
         "_matched",
-        "_owners",
+        "_members",
+        "_place",
         "_plan",
-        "_route",
-        "_version",
+        "_plans",
+        "_variant",
         "subjects",
         "types",
     )
 
-    def __init__(self, registry: Any, route: Any, key: object, emit: Any) -> None:
-        """Only a Connection makes one."""
-        held: Registry = registry
-        self._route: Route = route
-        self._key, self._emit = key, emit
-        with held.lock:
-            self._plan = plan_for(held, route, key)
-            interceptors, receivers = lineup(route, self._plan, key, None)
-            self._version = route.version
-        self._matched = matching(route.patterns, key, None)
-        self._entries = interceptors + receivers
-        self._owners = [entry.owner for entry in self._entries]
-        self.subjects: frozenset[object] = frozenset(map(subject_of, receivers)) - {None}
+    def __init__(self, channel: Channel, message_type: type, place: Place) -> None:
+        self._channel, self._place = channel, place
+        registry, route = channel.registry, channel.route_of(message_type)
+        with registry.lock:
+            plan = self._plan = self._variant = plan_for(registry, route, place)
+            self._plans, self._members = place._plans, place._members
+            self._matched = plan.matcher(place._key, None) if plan.matcher else ()
+            if self._matched:
+                self._variant = variant_for(registry, route, place, self._matched)
+            steps = self._variant.interceptors + self._variant.receivers
+            entries = [
+                (place._members[who] if type(who) is int else who)._entry_for(rule)
+                for who, _, _, rule in steps
+            ]
+        self._entries = [(entry, entry.owner) for entry in entries]
+        self.subjects: frozenset[object] = frozenset(
+            entry.owner._subject for entry in entries if entry.rule.role is not INTERCEPTOR
+        ) - {None}
         """The objects that are in it with their own tokens."""
-        self.types: tuple[type[Message], ...] = (*{e.rule.message_type for e in self._entries},)
+        self.types: tuple[type[Message], ...] = (*{entry.rule.message_type for entry in entries},)
         """The classes that are listened for."""
 
     def is_current(self) -> bool:
         """Whether an emit now would reach the same listeners."""
-        route = self._route
+        place, matcher = self._place, self._plan.matcher
         return (
-            route.version is self._version
-            and not self._plan.dropped
-            and (not route.patterns or matching(route.patterns, self._key, None) == self._matched)
+            self._variant.is_current
+            and place._plans is self._plans
+            and place._members is self._members
+            and (matcher is None or matcher(place._key, None) == self._matched)
         )
 
     def emit(self, message: Message, admits: Callable[[object], bool], missed: set[object]) -> bool:
@@ -69,19 +71,16 @@ class Audience:
         `missed` gains each admitted subject that listens for the message and did not get it.
         """
         entries = [*self._admitted(message, admits, missed)]
-        result: bool = self._emit(entries, message, self._key)
-        return result
+        return self._channel.deliver_to(entries, message, self._place._key)
 
     def _entries_now(self) -> Iterable[Entry]:
         """A registration that has ended gives way to its token's like ones at the same address."""
         found: dict[Entry, None] = {}
-        for entry, owner in zip(self._entries, self._owners, strict=True):
+        for entry, owner in self._entries:
             if entry.owner is not NOBODY:
                 found[entry] = None
-            elif isinstance(owner, Account) and owner._singles:
-                for other in (*owner._singles.values(),):
-                    if _place(other) == _place(entry):
-                        found[other] = None
+            else:
+                found.update((e, None) for e in owner._all_entries() if _place(e) == _place(entry))
         return found
 
     def _admitted(
@@ -89,29 +88,24 @@ class Audience:
     ) -> Iterator[Entry]:
         for entry in self._entries_now():
             if isinstance(message, entry.rule.message_type):
-                subject = subject_of(entry)
+                subject = entry.owner._subject
                 if entry.rule.role is INTERCEPTOR or (subject is None and admits(None)):
                     yield entry
                 elif subject is not None and admits(subject):
                     missed.add(subject)
-                    yield _Witnessed(entry, lambda subject=subject: missed.discard(subject))
+                    yield _Witnessed(entry, partial(missed.discard, subject))
 
 
 class _Witnessed(Entry):
     """Stands in for an entry in one emit, and says when that is called."""
 
-    __slots__ = ("_entry",)
+    __slots__ = ("_called", "_entry")
 
-    def __init__(self, entry: Entry, called: Callable[..., None]) -> None:
-        def listener(*arguments: object) -> None:
-            if entry.rule.once or entry.owner._hearing:
-                called()
-                entry.listener(*arguments)
+    def __init__(self, entry: Entry, called: Callable[[], None]) -> None:
+        super().__init__(entry.rule, entry.listener, entry.keys, None, entry.owner, entry.order)
+        self._entry, self._called = entry, called
 
-        wrapper: Any = listener
-        wrapper.__wrapped__ = getattr(entry.listener, "__wrapped__", entry.listener)
-        super().__init__(entry.rule, listener, entry.keys, entry.pattern, entry.owner, entry.order)
-        self._entry = entry
-
-    def remove(self) -> bool:
-        return self._entry.remove()
+    def _entry_for(self, rule: Rule) -> Entry:
+        if self._entry.is_live():
+            self._called()
+        return self._entry

@@ -1,190 +1,339 @@
-"""An emit in full: interceptors, redirects, and each listener checked at its turn."""
+"""An emit: finding its plan, and running the interceptors and then each listener at its turn."""
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Iterable, Mapping
+from threading import get_ident
+from types import MethodType
 from typing import Any, Protocol
 
-from .._core.addresses import Redirect, check_address
+from .._core.addresses import NOT_ADDRESSES, Redirect, check_address
 from .._core.listeners import name_of
-from .._core.messages import Message, kind_of
+from .._core.messages import Message, Query, TargetedMessage, UntargetedMessage, reject_message
+from .._core.rules import Rule
 from .._core.text import brief
-from .._registry.entries import Entry, Owner, Show
-from .._registry.plans import ALONE, Entries, Plan, fixed_plan
-from .._registry.registry import Switch
-from .._registry.routes import Route
-from .._registry.shapes import SHARED, own_entry
+from .._registry.entries import Account, Entry
+from .._registry.members import Member
+from .._registry.news import Edition, Kept, next_serial
+from .._registry.places import Place
+from .._registry.plans import Plan, Route, Step, Steps
+from .._registry.registry import Registry, Switch
+from .._registry.tables import PLAIN_ADDRESSES
+from . import news
 from .failures import explain_failure
-from .planning import all_entries, lineup, plan_for, with_patterns
-from .stack import emit_context
+from .planning import age_of, all_entries, fixed_plan, plan_for, variant_for
+from .stack import begins_an_emit
 
-Answers = list[tuple[Entry, object]]
-CANCELLED = object()
-"""What `deliver` returns for a cancelled message. No listener can."""
+Answers = list[tuple[Any, Rule, object]]
+"""Who answered (an entry or a member), by which rule, and what."""
 SENT_AWAY = object()
 """The verdict of a guest's own interceptor for an order, which is delivered on the host."""
 VETTED = object()
 """The context of news that has passed the host's interceptors."""
+NOWHERE = Place(None)
+"""Stands for an address that has to be resolved. It has no plans."""
+_MOST_ROUTES = 4096  # a game that makes classes at run time must not have them all kept
 
 
 class Observer(Protocol):
     """Makes the calls of one emit on its behalf, in order to record them."""
 
-    def run(self, entry: Entry, message: object, key: object, show: Show) -> object: ...
+    def run(self, entry: Entry, arguments: tuple[object, ...]) -> object: ...
     def redirected(self, address: str) -> None: ...
 
 
-def deliver(
-    plan: Plan,
-    message: Any,
-    key: object = None,
-    answers: Answers | None = None,
-    held: Any = None,
-    observer: Observer | None = None,
-) -> object:
-    """Run a plan's listeners.
+class Watchers(Protocol):
+    def stand_in(self) -> object: ...
+    def dropped(self, message: object) -> None: ...
 
-    `key` is needed only if the plan has none, and `held`, the key's items, if it is a shape's.
-    """
-    route: Route = plan.route
-    if plan.key is not None:
-        key = plan.key
-    if plan.matcher is not None and (matched := plan.matcher(message)) is not plan.matched:
-        _rematch(route, plan, matched)
-    receivers = plan.receivers
-    if receivers is not None and (plan.version is route.version or plan.version is None):
-        interceptors = plan.interceptors
-    elif route.version is ALONE:
-        interceptors, receivers = plan.own.interceptors, plan.own.receivers
-    else:
-        interceptors, receivers = lineup(route, plan, key, message)
-    # In both loops the commonest forms are spelt out, and `Entry.run` does for all the rest.
-    entry: Any
-    try:
-        if interceptors:
-            registry = route.registry
-            if registry.network is not None and emit_context() is VETTED:
-                interceptors = ()
-            first_new, switch, passed = registry.next_order, registry.next_switch, _NO_ENTRIES
-        while interceptors:
-            for entry in interceptors:
-                if entry.owner._hearing and entry.rule.takes_only_message and observer is None:
-                    verdict = entry.listener(message)
-                elif (
-                    entry.owner is SHARED
-                    and observer is None
-                    and (subject := entry.plain_subject(held)) is not None
-                ):
-                    verdict = entry.listener(subject, message)
-                elif not (
-                    entry.owner._hearing or (entry := own_entry(entry, held, route)).owner._hearing
-                ):
-                    continue
-                elif observer is not None:
-                    verdict = observer.run(entry, message, key, registry.resolver.show)
-                else:
-                    verdict = entry.run(message, key, registry.resolver.show)
-                if verdict is None or verdict is True:
-                    continue
-                if type(verdict) is route.message_type:
-                    message = verdict
-                    continue
-                if verdict is False or verdict is SENT_AWAY:
-                    return CANCELLED if verdict is False else None
-                entry = own_entry(entry, held, route)
-                key = registry.resolver.resolve(
-                    _new_address(verdict, entry, route), kind_of(route.message_type) or Message
+
+Underway = tuple[Place, Plan, list[Member], Observer | None]
+"""An emit whose plan has been found: the members are those that the plan's indices mean."""
+
+
+class Channel:
+    """Delivers one kind of message on one bus. A plan names its channel, which proves both."""
+
+    __slots__ = ("carrier", "collects_answers", "kind", "objects", "places", "registry", "watchers")
+
+    def __init__(self, kind: type[Message], registry: Registry, watchers: Watchers) -> None:
+        self.kind, self.registry, self.watchers = kind, registry, watchers
+        self.collects_answers = kind is Query
+        self.carrier: type | None = None  # the engine's subclass of Place
+        self.places = {None: registry.everyone} if kind is UntargetedMessage else registry.places
+        self.objects: Mapping[Any, Place] = self.places
+
+    @begins_an_emit
+    def deliver(
+        self,
+        message: Any,
+        address: Any,
+        answers: Answers | None = None,
+        context: object = None,
+        underway: Underway | None = None,
+    ) -> bool:
+        """Returns False if it was cancelled. Its own listeners can ask for the `context`."""
+        place: Any
+        if underway is None:
+            try:
+                place = (
+                    address
+                    if type(address) is self.carrier
+                    else self.objects.get(address) or self.places.get(address, NOWHERE)
                 )
-                if key is None:
-                    return CANCELLED
-                if observer is not None:
-                    observer.redirected(registry.resolver.describe(key))
-                interceptors = _own_entries(interceptors, held, route)
-                passed += interceptors[: interceptors.index(entry) + 1]
-                interceptors, receivers = _as_it_was(route, key, message, first_new, switch)
-                interceptors = _without(interceptors, passed)
-                break
-            else:
-                break
-        if route.retains and plan.is_new:
-            route.registry.keep(message, key)
-        for entry in receivers:
-            if entry.owner._hearing and entry.rule.takes_only_message and observer is None:
-                answer = entry.listener(message)
-            elif entry.owner._hearing and entry.rule.takes_address and observer is None:
-                answer = entry.listener(message, route.registry.resolver.show(key))
-            elif (
-                entry.owner is SHARED
-                and observer is None
-                and (subject := entry.plain_subject(held)) is not None
+            except TypeError:
+                place = NOWHERE
+            # Read together, with no call between, so that no other thread changes one of them.
+            plans, members, observer = place._plans, place._members, None
+            plan = plans.get(type(message))
+            if plan is None or plan.channel is not self:
+                if (found := self._look_up(message, address)) is None:
+                    return False
+                place, plan, members = found
+                plans = place._plans
+        else:
+            place, plan, members, observer = underway
+            plans = place._plans
+        subject: Any = None
+        pending: Any = answers  # what has to be seen to after each listener
+        try:
+            if not plan.is_plain:
+                if plan.matcher and not underway and (matched := plan.matcher(place._key, message)):
+                    variant = plan.variants.get(matched)
+                    if variant is None:
+                        with self.registry.lock:
+                            variant = variant_for(self.registry, plan.route, place, matched)
+                            members = place._members
+                    plan = variant
+                if plan.bare:
+                    for subject in plan.calls:
+                        subject(message)
+                    return True
+                if plan.route.watcher is not None and underway is None:
+                    passed_on: bool = plan.route.watcher.take(
+                        self, message, answers, context, (place, plan, members, None)
+                    )
+                    return passed_on
+            # In both loops the commonest forms are spelt out, and `_run` does for all the rest.
+            if plan.interceptors and context is not VETTED:
+                first_new, switch = self.registry.next_order, self.registry.next_switch
+                passed: tuple[int, ...] = ()
+                steps = plan.interceptors
+                while steps:
+                    for who, call, form, rule in steps:
+                        if type(who) is int:
+                            who = members[who]
+                        if form == 1 and (subject := who._hearer) is not None:
+                            verdict = call(subject, message)
+                        else:
+                            subject = None
+                            verdict = self._run(who, rule, message, place, observer)
+                        if verdict is None or verdict is True:
+                            continue
+                        if type(verdict) is type(message):
+                            message = verdict
+                            continue
+                        if verdict is False or verdict is SENT_AWAY:
+                            return verdict is SENT_AWAY
+                        key = self._new_key(verdict, who, rule, message, observer)
+                        if key is None:
+                            return False
+                        subject, passed = None, passed + _ages_up_to(who, rule, steps, members)
+                        place = self.registry.place_at(key, make=False) or Place(key)
+                        plan = self._as_it_was(plan.route, key, message, first_new, switch, passed)
+                        steps = plan.interceptors
+                        break
+                    else:
+                        break
+            if plan.keeps:
+                edition = (message, next_serial(), get_ident(), plan.ages, members)
+                pending = place._news and place._news.get(type(message))
+                if pending and pending.patterns is plan.matched:
+                    pending.edition = edition
+                else:
+                    subject = None
+                    pending = news.keep(self.registry, place, edition, plan.matched)
+                    place = pending.place if pending else place
+            for who, call, form, rule in plan.receivers:
+                if type(who) is int:
+                    who = members[who]
+                if form < 0 or (subject := who._hearer) is None:
+                    subject = None
+                    answer = self._run(who, rule, message, place, observer)
+                elif form == 1:
+                    answer = call(subject, message)
+                elif form:
+                    answer = call(subject, message, self.registry.resolver.show(place._key))
+                else:
+                    answer = call(subject)
+                if pending is None:
+                    continue
+                if answers is not None:
+                    if answer is not None and rule.answers:
+                        answers.append((who, rule, answer))
+                elif pending.edition is not edition and self._is_overtaken(
+                    pending, edition, who, rule
+                ):
+                    break
+            if pending is not answers and not (
+                plan.is_current and place._plans is plans and place._members is members
             ):
-                answer = entry.listener(subject, message)
-            elif not (
-                entry.owner._hearing or (entry := own_entry(entry, held, route)).owner._hearing
+                subject = None
+                news.offer(
+                    self.registry, pending, self.give_again
+                )  # one may have come too late for the plan
+        except BaseException as error:
+            switch = None  # or a kept traceback would hold every later one
+            if isinstance(error, Exception):
+                listener = subject if plan.bare or subject is None else _bound(call, subject)
+                explain_failure(error, listener, message)
+            raise
+        return True
+
+    def _look_up(self, message: Any, address: Any) -> tuple[Place, Plan, list[Member]] | None:
+        """For an emit that finds no plan at once. None if its address has been removed."""
+        registry, resolver = self.registry, self.registry.resolver
+        route = registry.routes.get(type(message))
+        if route is None or route.channel is not self:
+            if not isinstance(message, self.kind) or isinstance(message, Query) != (
+                self.kind is Query
             ):
-                entry.owner._skipped(entry, message, key)
-                continue
-            elif observer is not None:
-                answer = observer.run(entry, message, key, route.registry.resolver.show)
-            else:
-                answer = entry.run(message, key, route.registry.resolver.show)
-            if answers is not None and answer is not None and entry.rule.answers:
-                answers.append((own_entry(entry, held, route), answer))
-    except BaseException as error:
-        switch = None  # or a kept traceback would hold every switch from now on
-        if isinstance(error, Exception):
-            explain_failure(error, own_entry(entry, held, route), message)
-        raise
-    return None
+                reject_message(message)
+            route = self.route_of(type(message))
+        key = address
+        if self.kind is not UntargetedMessage and type(address) in NOT_ADDRESSES:
+            check_address(address)
+        if self.kind is not UntargetedMessage and resolver is not PLAIN_ADDRESSES:
+            key = resolver.resolve(address, TargetedMessage if self.kind is Query else self.kind)
+            if key is None or (self.kind is Query and resolver.is_dead(key)):
+                self.watchers.dropped(message)
+                return None
+        try:
+            place = registry.find(key)
+        except TypeError:
+            check_address(key)
+            raise
+        if place is None and resolver.member_of(key) is None:
+            plan = registry.kinds.roots[0].plans.get(route.message_type)
+            if plan is not None:
+                return NOWHERE if plan.bare else Place(key), plan, []
+        with registry.lock:
+            # An emit stores no address, so one that nothing listens to gets a passing place.
+            place = place or registry.place_at(key, make=False) or Place(key)
+            return place, plan_for(registry, self.route_of(type(message)), place), place._members
 
+    def route_of(self, message_type: type) -> Route:
+        registry = self.registry
+        if (route := registry.routes.get(message_type)) is not None:
+            return route
+        with registry.lock:
+            watcher = self.watchers.stand_in()
+            if len(registry.routes) >= _MOST_ROUTES:
+                registry.reset_routes()
+            new = Route(message_type, self, watcher)
+            if (route := registry.routes.setdefault(message_type, new)) is new:
+                for ancestor in route.ancestry:
+                    registry.routes_below.setdefault(ancestor, []).append(route)
+            return route
 
-_NO_ENTRIES: Entries = ()
+    def deliver_to(
+        self, entries: Iterable[Entry], message: Message, key: object, is_again: bool = False
+    ) -> bool:
+        """To exactly these listeners. `is_again` is for retained news that a late one is given."""
+        route = self.route_of(type(message))
+        plan, place = fixed_plan(route, entries), self.registry.find(key) or Place(key)
+        plan.is_again, plan.keeps = is_again, plan.keeps and not is_again
+        if route.watcher is None:
+            return self.deliver(message, key, None, None, (place, plan, [], None))
+        passed_on: bool = route.watcher.take(self, message, None, None, (place, plan, [], None))
+        return passed_on
 
+    def give_again(self, entry: Entry, message: Message, key: object) -> None:
+        self.deliver_to((entry,), message, key, is_again=True)
 
-def _own_entries(entries: Entries, held: Any, route: Route) -> Entries:
-    return (*(own_entry(entry, held, route) for entry in entries),)
+    def guard(self, key: object, step: Step, message: object) -> None:
+        """Stands in for a listener in a bare loop that a change has overtaken."""
+        self._run(step[0], step[3], message, Place(key), None)
 
+    def _run(
+        self, who: Any, rule: Rule, message: object, place: Place, observer: Observer | None
+    ) -> object:
+        """Call a listener in any form, if it is still live."""
+        entry, registry = who._entry_for(rule), self.registry
+        if not news.may_hear_now(registry, entry, place, message):
+            return None
+        if rule.once and not registry.remove(entry):
+            return None  # another thread was first
+        arguments = (message, registry.resolver.show(place._key) if rule.arity == 2 else None)
+        try:
+            if observer is not None:
+                return observer.run(entry, arguments[: rule.arity])
+            return entry.listener(*arguments[: rule.arity])
+        except Exception as error:
+            explain_failure(error, entry.listener, message)
+            raise
 
-def _without(entries: Entries, passed: Entries) -> Entries:
-    return (*(entry for entry in entries if entry not in passed),)
+    def _is_overtaken(self, kept: Kept, edition: Edition, who: Any, rule: Rule) -> bool:
+        """Whether newer news has been kept while a listener ran. The rest have heard that."""
+        latest = news.kept_at(self.registry, type(edition[0]), kept.place._key)
+        if latest is None or latest.edition[1] == edition[1]:
+            return False
+        if latest.edition[2] != get_ident():
+            news.repeat(self.registry, latest, who._entry_for(rule), self.give_again)
+        return True
 
-
-def _rematch(route: Route, plan: Plan, matched: Any) -> None:
-    with route.registry.lock:
-        if plan.version is route.version:
-            plan.interceptors, plan.receivers = plan.own.joined(with_patterns(route, matched))
-            plan.matched = matched
-
-
-def _as_it_was(
-    route: Route, key: object, message: object, first_new: int, switch: Switch
-) -> tuple[Entries, Entries]:
-    """The lineup after a redirect: of the listeners that were live when the emit began."""
-    registry = route.registry
-    if first_new == registry.next_order and switch is registry.next_switch:
-        return lineup(route, plan_for(registry, route, key), key, message)
-    was_hearing: dict[Owner, bool] = {}
-    with registry.lock:
-        while switch is not registry.next_switch:
-            was_hearing.setdefault(switch.owner, switch.was_hearing)
-            switch = switch.following
-        live = [
-            entry
-            for entry in all_entries(registry, route.ancestry, key, message)
-            if entry.order < first_new and was_hearing.get(entry.owner, entry.owner._hearing)
-        ]
-    plan = fixed_plan(route, live)
-    return plan.interceptors, plan.receivers or ()
-
-
-def _new_address(verdict: object, entry: Entry, route: Route) -> object:
-    name = route.message_type.__name__
-    addressed = route.is_addressed
-    if type(verdict) is Redirect and addressed:
+    def _new_key(
+        self, verdict: object, who: Any, rule: Rule, message: object, observer: Observer | None
+    ) -> object:
+        is_addressed, resolver = self.kind is not UntargetedMessage, self.registry.resolver
+        if type(verdict) is not Redirect or not is_addressed:
+            name = type(message).__name__
+            other = (
+                ", or Redirect(address)" if is_addressed else f". {name} has no address to redirect"
+            )
+            raise TypeError(
+                f"The interceptor {name_of(who._entry_for(rule).listener)} returned "
+                f"{brief(verdict)}. Return None or True to pass the message on, False to cancel "
+                f"it, a {name} to replace it{other}."
+            )
         check_address(verdict.address)
-        return verdict.address
-    redirect = ", or Redirect(address)" if addressed else f". {name} has no address to redirect"
-    raise TypeError(
-        f"The interceptor {name_of(entry.listener)} returned {brief(verdict)}. Return None or "
-        f"True to pass the message on, False to cancel it, a {name} to "
-        f"replace it{redirect}."
-    )
+        key = resolver.resolve(
+            verdict.address, TargetedMessage if self.kind is Query else self.kind
+        )
+        if key is not None and observer is not None:
+            observer.redirected(resolver.describe(key))
+        return key
+
+    def _as_it_was(
+        self,
+        route: Route,
+        key: object,
+        message: object,
+        first_new: int,
+        switch: Switch,
+        passed: tuple[int, ...],
+    ) -> Plan:
+        """The plan after a redirect: of the listeners that were live when the emit began."""
+        was_hearing: dict[Account, bool] = {}
+        with self.registry.lock:
+            while switch is not self.registry.next_switch:
+                was_hearing.setdefault(switch.owner, switch.was_hearing)
+                switch = switch.following
+            live = [
+                entry
+                for entry in all_entries(self.registry, route.message_type, key, message)
+                if entry.order < first_new
+                and entry.order not in passed
+                and was_hearing.get(entry.owner, entry.owner._hearing)
+            ]
+        return fixed_plan(route, live)
+
+
+def _ages_up_to(who: Any, rule: Rule, steps: Steps, members: list[Member]) -> tuple[int, ...]:
+    ages = [age_of((members[s[0]], *s[1:]) if type(s[0]) is int else s) for s in steps]
+    return (*ages[: ages.index(age_of((who, None, 0, rule))) + 1],)
+
+
+def _bound(function: Any, subject: object) -> object:
+    return subject if function is operator.call else MethodType(function, subject)

@@ -6,12 +6,14 @@ import sys
 from contextlib import suppress
 from traceback import walk_stack, walk_tb
 from types import FrameType
+from typing import Any
 
 from .._core.callers import user_frame
 from .._core.errors import MessageLoopError
 from .._core.listeners import name_of
 from .._core.text import brief
-from .._registry.plans import listener_behind
+from .._registry.plans import Guard
+from .planning import with_address, without_message
 from .stack import is_emit
 
 _FEWEST_LAPS = 3
@@ -29,18 +31,27 @@ def explain_failure(error: Exception, call: object, message: object) -> None:
             f"These emits trigger each other without end, or too deeply for the stack:{steps}\n"
             "Give the cycle a condition that ends it, or post() one of its messages."
         ) from None
-    if (listener := listener_behind(call)) is None:
-        return  # `deliver` has named the one
+    if (listener := _listener_behind(call)) is None:
+        return
     note = f"Raised by the listener {name_of(listener)} while it handled {brief(message)}"
     if note not in getattr(error, "__notes__", ()):
         with suppress(AttributeError):  # a frozen dataclass takes no notes
             error.add_note(note)
 
 
+def _listener_behind(call: Any) -> object:
+    """The user's listener for one of a bare loop's calls, or None if its guard has named that."""
+    function = getattr(call, "__func__", None)
+    if function is with_address or function is without_message:
+        return call.__self__[0] if function is with_address else call.__self__
+    return None if type(call) is Guard else call
+
+
 def _find_cycle(error: RecursionError) -> list[str]:
     frames = [frame for frame, _ in walk_stack(sys._getframe(2).f_back)][::-1]
     frames += [frame for frame, _ in walk_tb(error.__traceback__)]
-    emits = [index for index, frame in enumerate(frames) if is_emit(frame)]
+    # An emit may pass through two such frames, with no line of the user's between them.
+    emits = [*{user_frame(f): n for n, f in enumerate(frames) if is_emit(f)}.values()]
     if not emits or len(frames) - emits[-1] > emits[-1] - emits[0]:
         return []  # the stack went to one listener's own recursion
     steps = [_describe_emit(frames[index]) for index in emits]

@@ -1,8 +1,10 @@
-"""Looks up retained news, and gives it to those who have begun to hear."""
+"""Keeps retained news, and gives it to each listener that would hear it and has not."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from threading import get_ident
+from typing import Any
 
 from .._core.addresses import ANY, check_address
 from .._core.messages import (
@@ -13,40 +15,186 @@ from .._core.messages import (
     is_retained,
     kind_of,
 )
-from .._core.rules import choose_address
-from .._registry.kept import Kept
-from .._registry.plans import in_calling_order
-from .._registry.registry import Account, Registry
+from .._core.rules import HANDLER, POST_PROCESSOR, choose_address
+from .._registry.entries import Entry
+from .._registry.members import DeclaredEntry
+from .._registry.news import Edition, Kept
+from .._registry.places import Place
+from .._registry.plans import Matched, in_calling_order
+from .._registry.registry import Registry
+from .planning import all_entries, own_entries, patterns_matching
+
+Give = Callable[[Entry, Any, object], None]
+Debt = tuple[Edition, Kept, Entry]
+_MOST_LAPS = 4  # of catching up with another thread. One that is still emitting will do the rest
+
+
+def kept_at(registry: Registry, message_type: type, key: object) -> Kept | None:
+    place = registry.find(key)
+    return place._news.get(message_type) if place and place._news else None
 
 
 def kept_from(registry: Registry, message_type: type[Message], source: object) -> list[Kept]:
+    """For a source as a user gives it."""
     if source is OMITTED and kind_of(message_type) is BroadcastMessage:
         raise TypeError(f"{message_type.__name__} is kept for each source: say which with source=.")
     address = choose_address(message_type, OMITTED, source)
     if not is_retained(message_type):
         raise TypeError(f"{message_type.__name__} is never kept. Put @retained on its class.")
     if address is ANY:
-        return list(registry.news.by_type.get(message_type, {}).values())
+        return [*registry.news.by_type.get(message_type, ())]
     key = None
     if address is not OMITTED:
         check_address(address)
         if (key := registry.resolver.resolve(address, TargetedMessage)) is None:
             return []
-    return [kept] if (kept := registry.news.get(message_type, key)) else []
+    return [kept] if (kept := kept_at(registry, message_type, key)) else []
 
 
-def catch_up(registry: Registry, token: Account, emit_to: Callable[..., object]) -> None:
-    """Give a token's listeners what they are owed, oldest first."""
+def keep(registry: Registry, place: Place, edition: Edition, matched: Matched) -> Kept | None:
+    """Retain a message that has passed the interceptors, unless its source is dead."""
     with registry.lock:
-        debts = registry.owing.pop(token, [])
-    places = {entry: n for n, entry in enumerate(in_calling_order({d.entry for d in debts}))}
-    debts.sort(key=lambda debt: (debt.serial, places[debt.entry]), reverse=True)
+        if place._key is not None:
+            if registry.resolver.is_dead(place._key):
+                return None
+            place = registry.place_at(registry.resolver.keep(place._key)) or place
+        kept = registry.news.keep(place, edition)
+        registry.news.file(kept, matched)
+        return kept
+
+
+def may_hear_now(registry: Registry, entry: Entry, place: Place, message: object) -> bool:
+    """If not, and the message is retained, the listener is owed it."""
+    news = registry.news
+    if entry.is_live() and not (news.giving and is_retained(type(message))):
+        return True
+    with registry.lock:
+        if entry.is_live():
+            if news.giving.get(entry.order) in (None, get_ident()):
+                return True
+            news.passed_over.add(entry.order)  # that thread may be about to give it older news
+        kept = place._news and place._news.get(type(message))
+        if kept and (edition := kept.edition)[0] is message:
+            kept.told(edition).discard(entry.order)
+    return False
+
+
+def catch_up(registry: Registry, entries: list[Entry], give: Give) -> None:
+    """Give some listeners all that they are owed."""
+    _pay(registry, lambda: [(k, e) for e in entries for k in _heard_by(registry, e)], give)
+
+
+def offer(registry: Registry, kept: Kept, give: Give) -> None:
+    """Give one source's news to all who are owed it."""
+
+    def candidates() -> list[tuple[Kept, Entry]]:
+        message, key = kept.edition[0], kept.place._key
+        if kept_at(registry, type(message), key) is not kept:
+            return []
+        matched = patterns_matching(registry, type(message).__mro__, key, message)
+        if matched != kept.patterns:
+            registry.news.file(kept, matched)
+        return [(kept, entry) for entry in all_entries(registry, type(message), key, message)]
+
+    _pay(registry, candidates, give)
+
+
+def rematch(registry: Registry, kept: Kept, give: Give) -> None:
+    message = kept.edition[0]
+    with registry.lock:
+        matched = patterns_matching(registry, type(message).__mro__, kept.place._key, message)
+    if set(matched) != set(kept.patterns):
+        offer(registry, kept, give)
+
+
+def repeat(registry: Registry, kept: Kept, entry: Entry, give: Give) -> None:
+    """For a listener that may have heard another thread's newer news before the older."""
+    with registry.lock:
+        kept.told(kept.edition).discard(entry.order)
+    _pay(registry, lambda: [(kept, entry)], give)
+
+
+def _heard_by(registry: Registry, entry: Entry) -> Iterable[Kept]:
+    news = registry.news
+    for cls in news.by_type:
+        if not issubclass(cls, entry.rule.message_type):
+            continue
+        if entry.keys:
+            yield from filter(None, [kept_at(registry, cls, key) for key in entry.keys])
+        else:
+            yield from news.matching(entry.pattern, cls) if entry.pattern else news.by_type[cls]
+
+
+def _is_ready(registry: Registry, entry: Entry) -> bool:
+    owner = entry.owner
+    return (
+        entry.is_live()
+        and owner._takes_news
+        and entry.rule.role in (HANDLER, POST_PROCESSOR)
+        and (owner._subject is None or registry.resolver.is_ready(owner._subject))
+    )
+
+
+def _pay(registry: Registry, find: Callable[[], list[tuple[Kept, Entry]]], give: Give) -> None:
+    """Oldest first. Meanwhile other threads leave these listeners' news to this one."""
+    news, held = registry.news, dict[int, Entry]()
+    debts: list[Debt] = []
     try:
-        while debts:
-            serial, kept, entry = debts.pop()
-            if kept.serial == serial:  # or it has been replaced, and heard as that happened
-                emit_to((entry,), kept.message, kept.key, is_new=False)
+        for lap in range(_MOST_LAPS):
+            with registry.lock:
+                owed = [(kept, entry) for kept, entry in find() if _is_ready(registry, entry)]
+                if lap == _MOST_LAPS - 1:
+                    _let_go(registry, held)
+                for _, entry in owed if lap == 0 else ():
+                    if entry.order not in news.giving:
+                        news.giving[entry.order], held[entry.order] = get_ident(), entry
+                        (entry.owner if type(entry) is DeclaredEntry else entry)._hearer = None
+                debts = _debts_among(registry, owed)
+            while debts:
+                edition, kept, entry = debts.pop()
+                if kept.edition is edition:  # or it has been replaced, and heard as that happened
+                    give(entry, edition[0], kept.place._key)
+            with registry.lock:
+                if news.passed_over.isdisjoint(held):
+                    return _let_go(registry, held)
+                news.passed_over.difference_update(held)
     finally:
-        for serial, kept, entry in debts:
-            if kept.serial == serial:
-                kept.note_missed(entry)
+        if held or debts:
+            with registry.lock:
+                for edition, kept, entry in debts:
+                    kept.told(edition).discard(entry.order)
+                _let_go(registry, held)
+
+
+def _debts_among(registry: Registry, pairs: list[tuple[Kept, Entry]]) -> list[Debt]:
+    """Last first. Each counts as told from now on."""
+    debts = []
+    for kept, entry in pairs:
+        if entry.order not in (told := kept.told(edition := kept.edition)):
+            if len(told) > kept.room:
+                _forget_the_ended(registry, kept, told)
+            told.add(entry.order)
+            debts.append((edition, kept, entry))
+    if len(debts) > 1:
+        turns = {e.order: n for n, e in enumerate(in_calling_order(d[2] for d in debts))}
+        debts.sort(key=lambda debt: (debt[0][1], turns[debt[2].order]), reverse=True)
+    return debts
+
+
+def _forget_the_ended(registry: Registry, kept: Kept, told: set[int]) -> None:
+    """A million enemies may come and go while one piece of news stays."""
+    ancestry = frozenset(type(kept.edition[0]).__mro__)
+    groups = [registry.general[cls] for cls in ancestry if cls in registry.general]
+    general = [
+        e for group in groups for pattern in group.by_pattern for e in group.entries(pattern)
+    ]
+    told &= {entry.order for entry in (*general, *own_entries(kept.place, ancestry))}
+    kept.room = len(told) + len(general) + 64
+
+
+def _let_go(registry: Registry, held: dict[int, Entry]) -> None:
+    while held:
+        order, entry = held.popitem()
+        del registry.news.giving[order]
+        registry.news.passed_over.discard(order)
+        (entry.owner if type(entry) is DeclaredEntry else entry)._rehint()

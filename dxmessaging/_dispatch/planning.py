@@ -1,149 +1,211 @@
-"""Answers an emit's question of the registry, and caches the answer: who is to run?"""
+"""Answers an emit's question of the registry, and caches the answer: who is to run?
+
+The caller of each function holds the registry's lock.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from types import MethodType
 from typing import Any
 
-from .._core.addresses import AddressPattern
-from .._registry.bundles import Bundle
+from .._core.rules import CHECKED, INTERCEPTOR, Role
 from .._registry.entries import Entry
-from .._registry.index import ByPattern
-from .._registry.plans import ALONE, NO_LISTENERS, Entries, Listeners, Plan
-from .._registry.registry import EARLY_EMITS, Registry
-from .._registry.routes import Route
+from .._registry.index import General
+from .._registry.members import Member, Roster
+from .._registry.places import UNSETTLED, Place
+from .._registry.plans import Matched, Plan, Route, Step, Steps, in_calling_order
+from .._registry.registry import Registry
 
 _MOST_SETS_OF_MATCHES = 4096
-_FEW = 4
 
 
-def early_plan(registry: Registry, route: Route, key: object, held: Any) -> Plan | None:
-    """The plan of an address's shape, for the first emits at an object's own key.
-
-    `held` is what is registered there. While no object dies, there is nothing to wait for.
-    """
-    if type(held) is not tuple:
-        return None
-    first = held[0]
-    if type(first) is not Bundle or first.keys[0] is not key:
-        return None
-    if first.emits > registry.patience:
-        registry.patience -= registry.patience > 0
-        return None
-    shape = route.shape
-    for item in held:
-        if not item.owner._hearing:
-            shape = shape[None]
-        elif type(item) is Bundle:
-            shape = shape[item.rule]
-        elif item.rule.message_type in route.ancestry:
-            return None
-        else:
-            shape = shape[None]
-    first.emits += EARLY_EMITS // 2 if route.patterns else 1  # a plan saves matching those again
-    plan = shape.plan
-    if route.version is ALONE or not plan.own.interceptors:
+def plan_for(registry: Registry, route: Route, place: Place) -> Plan:
+    """Made from this place, and kept for all of its kind."""
+    if place._plans is UNSETTLED:
+        registry.kinds.settle(place)
+    if (plan := place._plans.get(route.message_type)) is not None:
         return plan
-    # Interceptors for ANY or a pattern would mingle with these by age, which a shape lacks.
-    general = route.general or general_of(registry, route)
-    return None if general.interceptors or route.patterns else plan
+    groups, own = _groups(registry, route.ancestry), _own_steps(route, place)
+    if any(rule.priority in group.intercepting for *_, rule in own[0] for group in groups):
+        # These mingle by age with interceptors for all addresses, and each place has its own ages.
+        place._kind, place._plans = None, {} if place._kind else place._plans
+    route.general = route.general or _general_steps(route, groups, (None,))
+    plan = _joined(registry, route, place, own, route.general)
+    if indices := [group.index for group in groups if group.index is not None]:
+        plan.matcher = indices[0].matching if len(indices) == 1 else partial(_matching, indices)
+        plan.variants, plan.is_plain, plan.bare = {}, False, None
+    return plan.keep_in(place._plans, route.message_type, route.plans)
 
 
-def plan_for(registry: Registry, route: Route, key: object) -> Plan:
-    """A plan is kept only for a key whose end the bus is told of, so emitting stores no address."""
-    by_key = registry.routes.by_key
-    plans = by_key.get(key)
-    if plans is not None and (plan := plans.get(route)) is not None:
-        return plan
-    with registry.lock:
-        addresses = registry.resolver.addresses_of(key)
-        own_key = None
-        if addresses:
-            key = own_key = addresses[0]
-        elif item := next(iter(registry.items_at(key)), None):
-            key = item.keys[item.keys.index(key)]  # the registration's own, and not the emit's
-            addresses = (key,) if registry.resolver.is_literal(key) else ()
+def variant_for(registry: Registry, route: Route, place: Place, matched: Matched) -> Plan:
+    """The plan for a place that these patterns match."""
+    if len(route.variants) > _MOST_SETS_OF_MATCHES:
+        route.drop(only_matched=True)
+    plan = plan_for(registry, route, place)
+    if plan.matcher is None:
+        return plan  # another thread has ended the last pattern
+    if matched not in route.matched:
+        groups = _groups(registry, route.ancestry)
+        route.matched[matched] = _general_steps(route, groups, {None, *matched})
+    if matched not in plan.variants:
+        variant = _joined(registry, route, place, _own_steps(route, place), route.matched[matched])
+        variant.keep_in(plan.variants, matched, route.variants).matched = matched
+    return plan.variants[matched]
+
+
+def fixed_plan(route: Route, entries: Iterable[Entry]) -> Plan:
+    """For one emit that goes to exactly these listeners. It needs no lock."""
+    steps = [(entry, entry.function, CHECKED, entry.rule) for entry in in_calling_order(entries)]
+    count = sum(rule.role is INTERCEPTOR for *_, rule in steps)
+    plan = Plan(route, (*steps[:count],), (*steps[count:],))
+    plan.ages = (*(entry.order for entry, *_ in steps[count:]),)
+    return plan
+
+
+def _groups(registry: Registry, ancestry: Iterable[type]) -> list[General]:
+    return [registry.general[cls] for cls in ancestry if cls in registry.general]
+
+
+def _matching(indices: list[Any], key: object, message: object) -> Matched:
+    return (*(pattern for index in indices for pattern in index.matching(key, message)),)
+
+
+def _own_steps(route: Route, place: Place) -> list[Steps]:
+    side = bool(place._members) and place._members[0]._alone is place
+    steps: list[Step] = [
+        (member, rule._function, rule.form, rule)
+        for member in place._members
+        if member._hearing and not route.ancestry.isdisjoint(member._roster.declarations._types)
+        for rule in member._roster.declarations._all
+        if side in rule._sides and rule.message_type in route.ancestry and rule not in member._spent
+    ]
+    for cls in route.ancestry.intersection(place._entries or ()):
+        steps += _steps_of((place._entries or {})[cls])
+    return _by_role(steps)
+
+
+def _general_steps(route: Route, groups: list[General], patterns: Iterable[Any]) -> list[Steps]:
+    steps: list[Step] = []
+    for holder, rule in [f for g in groups for p in patterns for f in g.by_pattern.get(p, ())]:
+        if isinstance(holder, Roster):
+            function, form = rule._function, rule.form  # type: ignore[attr-defined]
+            steps += [
+                (member, function, form, rule)
+                for member in holder.members
+                if member._hearing and rule not in member._spent
+            ]
         else:
-            return route.shared
-        entries = registry.entries_at(key, route.ancestry)
-        plan = Plan(route, _hearing(entries) if entries else NO_LISTENERS, addresses, own_key)
-        if len(entries) <= _FEW:
-            plan.seen = route.version  # so few that compiling pays at once
-        return by_key.setdefault(key, {}).setdefault(route, plan)
+            steps += _steps_of((holder,))
+    return _by_role(steps)
 
 
-def _hearing(entries: list[Entry]) -> Listeners:
-    hearing = [entry for entry in entries if entry.owner._hearing]
-    return Listeners(hearing) if hearing else NO_LISTENERS
+def _steps_of(entries: Iterable[Entry]) -> list[Step]:
+    return [(e, e.function, e.rule.form, e.rule) for e in entries if e.owner._hearing]
 
 
-def general_of(registry: Registry, route: Route) -> Listeners:
-    """The listeners of a class that are for ANY."""
-    with registry.lock:
-        general = route.general
-        if general is None:
-            general = _hearing(registry.entries_at(None, route.ancestry))
-            route.set_general(general, registry.patterns_for(route.ancestry))
-        return general
+def age_of(step: Any) -> int:
+    age: int = step[0].order if isinstance(step[0], Entry) else step[0]._order + step[3]._number
+    return age
 
 
-def lineup(route: Route, plan: Plan, key: object, message: object) -> tuple[Entries, Entries]:
-    """The interceptors and the receivers of an emit."""
-    general = route.general or general_of(route.registry, route)
-    if route.patterns and (matched := matching(route.patterns, key, message)):
-        general = with_patterns(route, matched)
-    return plan.own.joined(general)
+def _rank(step: Step) -> tuple[float, int]:
+    return step[3].priority, age_of(step)
 
 
-def would_hear(registry: Registry, route: Route, key: object) -> bool:
-    """False only if an emit could reach nobody."""
-    if (route.general or general_of(registry, route)) is not NO_LISTENERS or route.patterns:
-        return True
-    held = registry.keyed.get(key, ())
-    if isinstance(held, dict):
-        return not route.ancestry.isdisjoint(held)
-    for item in held:
-        if not route.ancestry.isdisjoint(item.rule.types):
-            return True
-    return False
+def _by_role(steps: list[Step]) -> list[Steps]:
+    roles: list[list[Step]] = [[] for _ in Role]
+    for step in sorted(steps, key=_rank) if len(steps) > 1 else steps:
+        roles[step[3].step].append(step)
+    return [*map(tuple, roles)]
 
 
-def matching(
-    groups: tuple[ByPattern, ...], key: object, message: object
-) -> tuple[AddressPattern, ...]:
-    matched: tuple[AddressPattern, ...] = ()
-    for group in groups:
-        matched += group.index.matching(key, message)
-    return matched
-
-
-def entries_of(groups: tuple[ByPattern, ...], patterns: Iterable[AddressPattern]) -> list[Entry]:
-    return [e for pattern in set(patterns) for group in groups for e in group.get(pattern, ())]
-
-
-def with_patterns(route: Route, matched: tuple[AddressPattern, ...]) -> Listeners:
-    """The general listeners, with those of some patterns."""
-    if (known := route.matched.get(matched)) is not None:
-        return known
-    registry = route.registry
-    with registry.lock:
-        general = general_of(registry, route)
-        if len(route.matched) > _MOST_SETS_OF_MATCHES:
-            route.matched.clear()
-        fuller = route.matched[matched] = _hearing(
-            [*general.interceptors, *general.receivers, *entries_of(route.patterns, matched)]
+def _joined(
+    registry: Registry, route: Route, place: Place, own: list[Steps], general: list[Steps]
+) -> Plan:
+    interceptors = own[0] + general[0]
+    if own[0] and general[0]:
+        interceptors = (*sorted(interceptors, key=_rank),)
+    is_shared = place._kind is not None
+    if is_shared and any(own):
+        # Named by their index, so that the plan serves every place of this kind.
+        index = {member: number for number, member in enumerate(place._members)}
+        carried = {id(step): (index[step[0]], *step[1:]) for steps in own for step in steps}
+        interceptors = (*(carried.get(id(step), step) for step in interceptors),)
+        own = [(*(carried[id(step)] for step in steps),) for steps in own]
+    receivers = general[1] + own[2] + general[2] + own[3] + general[3]
+    if route.watcher is not None and route.watcher.is_tracing:
+        interceptors, receivers = (
+            (*((who, function, CHECKED, rule) for who, function, _, rule in steps),)
+            for steps in (interceptors, receivers)
         )
-        return fuller
+    plan = Plan(route, interceptors, receivers)
+    if plan.keeps:
+        plan.ages = (
+            *((s[0], s[3]._number) if type(s[0]) is int else age_of(s) for s in receivers),
+        )
+    elif plan.is_plain and not (interceptors or route.channel.collects_answers):
+        _make_bare(registry, plan, None if is_shared else place)
+    return plan
 
 
-def all_entries(
-    registry: Registry, ancestry: frozenset[type], key: object, message: object
+def _make_bare(registry: Registry, plan: Plan, place: Place | None) -> None:
+    """Only the plan of one place knows the address, which a listener may take."""
+    calls: list[Callable[[Any], object]] = []
+    for who, function, form, _ in plan.receivers:
+        if type(who) is int or form == CHECKED or (form == 2 and not place):
+            return
+        call = MethodType(function, who._subject) if isinstance(who, Member) else who.listener
+        if form == 0:
+            call = MethodType(without_message, call)
+        elif form == 2 and place:
+            call = MethodType(with_address, (call, registry.resolver.show, place._key))
+        calls.append(call)
+    plan.calls, plan.bare, plan.is_plain = calls, plan.channel, False
+    plan.guard = partial(plan.channel.guard, place and place._key)
+
+
+def without_message(listener: Callable[[], object], message: object) -> object:
+    return listener()
+
+
+def with_address(parts: tuple[Any, Any, object], message: object) -> object:
+    listener, show, key = parts
+    return listener(message, show(key))
+
+
+def patterns_matching(
+    registry: Registry, ancestry: Iterable[type], key: object, message: object
+) -> Matched:
+    return _matching([g.index for g in _groups(registry, ancestry) if g.index], key, message)
+
+
+def general_entries(
+    registry: Registry, ancestry: Iterable[type], patterns: Iterable[Any]
 ) -> list[Entry]:
-    """Every entry that an emit concerns, disabled ones too, with nothing cached."""
+    """Those of some patterns, where None is ANY. Disabled ones too."""
+    return [
+        e for group in _groups(registry, ancestry) for p in set(patterns) for e in group.entries(p)
+    ]
+
+
+def own_entries(place: Place | None, ancestry: frozenset[type] | None) -> list[Entry]:
+    """Those of some classes, or of all. Disabled ones too."""
+    if place is None:
+        return []
+    found = [e for m in place._members for e in m._declared_entries() if place._key in e.keys]
+    for cls, entries in (place._entries or {}).items():
+        found += entries if ancestry is None or cls in ancestry else ()
+    return [entry for entry in found if ancestry is None or entry.rule.message_type in ancestry]
+
+
+def all_entries(registry: Registry, cls: type, key: object, message: object) -> list[Entry]:
+    """Every entry that an emit concerns, disabled ones too. It takes the lock."""
+    ancestry = frozenset(cls.__mro__)
     with registry.lock:
-        entries = registry.entries_at(None, ancestry)
         if key is None:
-            return entries
-        groups = registry.patterns_for(ancestry)
-        entries += entries_of(groups, matching(groups, key, message))
-        return entries + registry.entries_at(key, ancestry)
+            return general_entries(registry, ancestry, (None,))
+        patterns = (None, *patterns_matching(registry, ancestry, key, message))
+        own = own_entries(registry.place_at(key, make=False), ancestry)
+        return general_entries(registry, ancestry, patterns) + own

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from .._core.addresses import AddressPattern
 from .._core.errors import MessagingError
-from .._core.messages import BroadcastMessage, Message
+from .._core.messages import BroadcastMessage
 from .._registry.entries import Entry
-from .._registry.registry import PLAIN_ADDRESSES, Registry
-from .planning import all_entries, entries_of, matching
+from .._registry.registry import Registry
+from .._registry.tables import PLAIN_ADDRESSES
+from .planning import all_entries, general_entries, own_entries, patterns_matching
 
 
 @dataclass(slots=True, eq=False)
 class Post:
-    kind: type[Message]
     message: Any
     address: object
     origin: Any  # for a tracer: where it was posted
@@ -46,36 +46,38 @@ class PostQueue:
                     f"{len(self.waiting):,} posted messages are waiting. Call bus.flush() every "
                     "frame, or raise the limit with MessageBus(max_pending=...)."
                 )
-            if post.kind is BroadcastMessage and registry.resolver is not PLAIN_ADDRESSES:
-                post.source = registry.resolver.resolve(post.address, post.kind)
+            if (
+                isinstance(post.message, BroadcastMessage)
+                and registry.resolver is not PLAIN_ADDRESSES
+            ):
+                post.source = registry.resolver.resolve(post.address, BroadcastMessage)
                 self._match(post)
                 self.by_source.setdefault(post.source, deque()).append(post)
             post.number = self._posted = self._posted + 1
             self.waiting.append(post)
 
     def _match(self, post: Post) -> None:
-        if self._registry.patterns:
-            groups = self._registry.patterns_for(frozenset(type(post.message).__mro__))
-            post.patterns += matching(groups, post.source, post.message)
+        ancestry = type(post.message).__mro__
+        post.patterns += patterns_matching(self._registry, ancestry, post.source, post.message)
 
     def source_dies(self, key: object) -> None:
         with self._registry.lock:
             for post in self.by_source.pop(key, ()):
                 self._match(post)
                 ancestry = frozenset(type(post.message).__mro__)
-                post.last_listeners = (*self._registry.entries_at(key, ancestry),)
+                post.last_listeners = (*own_entries(self._registry.find(key), ancestry),)
                 post.source = None
 
-    def listeners_of(self, post: Post, key: object) -> list[Entry]:
+    def listeners_of(self, post: Post, key: object) -> Iterable[Entry]:
         """Those that hear its source now, and those that did while it waited."""
-        registry, ancestry = self._registry, frozenset(type(post.message).__mro__)
+        registry, cls = self._registry, type(post.message)
         with registry.lock:
-            entries = {
-                *all_entries(registry, ancestry, key, post.message),
-                *entries_of(registry.patterns_for(ancestry), post.patterns),
+            entries = (
+                *all_entries(registry, cls, key, post.message),
+                *general_entries(registry, cls.__mro__, post.patterns),
                 *post.last_listeners,
-            }
-        return [entry for entry in entries if entry.owner._hearing]
+            )
+        return {entry.order: entry for entry in entries if entry.is_live()}.values()
 
     def take_those_so_far(self) -> Iterator[Post]:
         """One at a time, so that after an error the rest stay queued."""

@@ -1,49 +1,65 @@
-"""A registration, as the bus keeps it and as its maker holds it."""
+"""A registration, as the bus keeps it and as its maker holds it, and the account that owns it."""
 
 from __future__ import annotations
 
-import weakref
+import operator
 from collections.abc import Callable
-from typing import Any, Self
+from types import MethodType
+from typing import Any, ClassVar, Protocol, Self
 
 from .._core.addresses import AddressPattern
 from .._core.rules import Rule
 
-Show = Callable[[object], object]
+
+class Registrar(Protocol):
+    def remove(self, entry: Entry) -> bool: ...
 
 
-class Owner:
-    """A token, as far as an entry needs to know it."""
+class Account:
+    """The registrations behind one token. `_subject` is the engine's object whose own they are."""
 
-    __slots__ = ("_hearing",)
-    _hearing: bool
+    __slots__ = ("_closed", "_entries", "_hearing", "_subject")
+    _takes_news: ClassVar[bool] = True
 
-    def _remove(self, entry: Entry) -> bool:
-        return False
+    def __init__(self, subject: object = None) -> None:
+        self._subject: Any = subject
+        self._hearing, self._closed = True, False
+        self._entries: dict[object, Entry] | None = None  # by identity, which finds duplicates
 
-    def _skipped(self, entry: Entry, message: object, key: object) -> None:
-        """An emit has passed over one of its entries, because it stopped hearing meanwhile."""
+    def _all_entries(self) -> list[Entry]:
+        return [*self._entries.values()] if self._entries else []
 
 
-NOBODY = Owner()
+NOBODY = Account()
 """The owner of every removed entry, so that one test covers both removed and disabled."""
 NOBODY._hearing = False
 
 
 class Entry:
-    """One listener in one role. With no `keys`, it hears every address that `pattern` allows."""
+    """One listener in one role. With no `keys`, it hears every address that `pattern` allows.
+
+    `_hearer` lets a delivery loop skip all tests: while it is not None, the listener is live, and
+    calling it is `function(_hearer, message)`. None only says that `is_live` must be asked.
+    """
 
     __slots__ = (
         "__weakref__",
-        "heard_up_to",
+        "_hearer",
+        "identity",
+        "is_adapted",
         "keys",
-        "label",
         "listener",
         "order",
         "owner",
         "pattern",
+        "place",
+        "registration",
         "rule",
     )
+    identity: tuple[object, ...]  # equal for a duplicate
+    is_adapted: bool  # whether an engine replaced its listener
+    place: Any  # where it is filed, if it has a key. That is above this module
+    registration: Registration
 
     def __init__(
         self,
@@ -51,64 +67,47 @@ class Entry:
         listener: Callable[..., Any],
         keys: tuple[object, ...],
         pattern: AddressPattern | None,
-        owner: Owner,
+        owner: Account,
         order: int,
     ) -> None:
-        self.rule = rule
-        self.listener = listener
-        self.keys = keys
-        self.pattern = pattern
+        self.rule, self.listener, self.keys, self.pattern = rule, listener, keys, pattern
         self.owner = owner
-        self.order = order  # its age
-        self.heard_up_to = 0  # the retained news, when it last stopped hearing
-        self.label = ""  # the listener's name, once a tracer has asked for it
+        self.order = order  # its age, which no other registration on its bus has
+        self._hearer: object = None
 
-    def run(self, message: object, key: object, show: Show) -> object:
-        """Call the listener with as many arguments as it takes."""
-        rule = self.rule
-        if rule.once and not self.remove():
-            return None  # another thread was first
-        if rule.arity == 1:
-            return self.listener(message)
-        return self.listener(message, show(key)) if rule.arity else self.listener()
-
-    def remove(self) -> bool:
-        """Returns False if it had been removed before."""
-        return self.owner._remove(self)
-
-
-class SingleEntry(Entry):
-    """An entry that was registered by itself, and not in a bundle."""
-
-    __slots__ = ("identity", "is_adapted", "registration")
-    identity: tuple[object, ...]  # equal for a duplicate
-    is_adapted: bool  # whether an engine replaced its listener
-    registration: Registration
-    size = 1  # in registrations, of which a bundle has several
+    def is_live(self) -> bool:
+        return self.owner._hearing
 
     @property
-    def general_types(self) -> tuple[type, ...]:
-        """The classes that it hears at more than one address."""
-        return () if self.keys else self.rule.types
+    def function(self) -> Callable[..., Any]:
+        return self.listener.__func__ if type(self.listener) is MethodType else operator.call
 
-    def entries(self) -> list[Entry]:
-        return [self]
+    def _rehint(self) -> None:
+        hearer = self.listener.__self__ if type(self.listener) is MethodType else self.listener
+        self._hearer = hearer if self.owner._hearing else None
+
+    def _entry_for(self, rule: Rule) -> Entry:
+        return self
 
 
 class Registration:
     """One listener's place on a bus. Leaving a `with` block removes it."""
 
-    __slots__ = ("_entry",)
+    __slots__ = ("_find", "_registry")
 
-    def __init__(self, entry: Any) -> None:
+    def __init__(self, find: Any, registry: Any = None) -> None:
         """Only a token makes one."""
-        # Weak, so that keeping this does not keep a listener whose registration has ended.
-        self._entry: weakref.ref[Entry] | None = entry and weakref.ref(entry)
+        # Not the entry itself, so that this does not keep a listener whose registration has ended.
+        self._find: Callable[[], Entry | None] | None = find
+        self._registry: Registrar = registry
 
     def remove(self) -> None:
         """End the registration, even for an emit under way. May be repeated."""
-        if entry := self._entry and self._entry():
-            entry.remove()
+        if entry := self._entry():
+            self._registry.remove(entry)
+
+    def _entry(self) -> Entry | None:
+        return self._find() if self._find else None
 
     def __reduce__(self) -> tuple[type[Self], tuple[None]]:
         return type(self), (None,)  # a copy of its holder gets one that has ended

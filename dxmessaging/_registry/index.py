@@ -1,57 +1,52 @@
-"""Many registered items, kept so that adding, removing and selecting cost the same however many."""
+"""The listeners of one message class that are for more than one address."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Iterator
 
-from .._core.addresses import AddressPattern, PatternIndex
-from .bundles import Bundle
-from .entries import Entry, SingleEntry
-from .kept import Kept
+from .._core.addresses import AddressPattern, AddressResolver, PatternIndex
+from .._core.rules import INTERCEPTOR, Rule
+from .entries import Entry
+from .members import Roster
 
-Item = SingleEntry | Bundle | Kept
-
-
-class ByClass(dict[type, dict[Item, None]]):
-    """Items by message class. It stands in for the short tuple that most addresses have."""
-
-    __slots__ = ()
-
-    def put(self, item: Item, types: Iterable[type]) -> None:
-        for cls in types:
-            same_type = self.get(cls)
-            if same_type is None:
-                self[cls] = {item: None}
-            else:
-                same_type[item] = None
-
-    def take(self, item: Item, types: Iterable[type]) -> None:
-        for cls in types:
-            same_type = self[cls]
-            del same_type[item]
-            if not same_type:
-                del self[cls]
-
-    def of_types(self, types: Collection[type]) -> Collection[Item]:
-        return {item: None for cls in types for item in self.get(cls, ())}
+Filed = tuple[Entry | Roster, Rule]
+"""A registration, or a declaration for all the members of its roster."""
 
 
-class ByPattern(dict[AddressPattern, dict[Entry, None]]):
-    """The entries of one message class that have a pattern, and the index that matches those."""
+class General:
+    """By pattern, where None is ANY."""
 
-    __slots__ = ("index",)
+    __slots__ = ("by_pattern", "index", "intercepting")
 
-    def __init__(self, index: PatternIndex) -> None:
-        self.index = index
+    def __init__(self) -> None:
+        self.by_pattern: dict[AddressPattern | None, dict[Filed, None]] = {}
+        self.index: PatternIndex | None = None  # while there are patterns
+        self.intercepting: Counter[float] = Counter()  # by priority
 
-    def put(self, entry: Entry, pattern: AddressPattern) -> None:
-        if pattern not in self:
-            self[pattern] = {}
+    def put(self, filed: Filed, pattern: AddressPattern | None, resolver: AddressResolver) -> None:
+        if pattern is not None and pattern not in self.by_pattern:
+            self.index = self.index or resolver.index_patterns()
             self.index.add(pattern)
-        self[pattern][entry] = None
+        self.by_pattern.setdefault(pattern, {})[filed] = None
+        if filed[1].role is INTERCEPTOR:
+            self.intercepting[filed[1].priority] += 1
 
-    def take(self, entry: Entry, pattern: AddressPattern) -> None:
-        del self[pattern][entry]
-        if not self[pattern]:
-            del self[pattern]
-            self.index.remove(pattern)
+    def take(self, filed: Filed, pattern: AddressPattern | None) -> None:
+        del self.by_pattern[pattern][filed]
+        if filed[1].role is INTERCEPTOR:
+            self.intercepting -= Counter([filed[1].priority])
+        if not self.by_pattern[pattern]:
+            del self.by_pattern[pattern]
+            if pattern is not None and self.index is not None:
+                self.index.remove(pattern)
+                if len(self.by_pattern) == (None in self.by_pattern):
+                    self.index = None
+
+    def entries(self, pattern: AddressPattern | None) -> Iterator[Entry]:
+        """Disabled ones too."""
+        for holder, rule in self.by_pattern.get(pattern, ()):
+            if isinstance(holder, Roster):
+                yield from (m._entry_for(rule) for m in holder.members if rule not in m._spent)
+            else:
+                yield holder

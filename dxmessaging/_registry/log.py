@@ -54,7 +54,7 @@ def describe_entry(
         name_of(entry.listener),
         rule.priority,
         bool(rule.once),
-        entry.owner._hearing if enabled is None else enabled,
+        entry.is_live() if enabled is None else enabled,
     )
 
 

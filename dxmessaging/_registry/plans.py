@@ -1,182 +1,128 @@
-"""Who runs, and in what order, for one class of message at one address."""
+"""Who runs, and in what order, for one class of message at one kind of address."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from operator import attrgetter
-from types import MethodType
+from functools import partial
+from itertools import repeat
 from typing import Any
 
-from .._core.addresses import AddressResolver
+from .._core.addresses import AddressPattern
+from .._core.messages import Message, is_retained
 from .._core.rules import INTERCEPTOR
-from .entries import Entry, Show
+from .entries import Entry
 
-Entries = tuple[Entry, ...]
-Calls = list[Callable[[Any], object]]
-
-_rank = attrgetter("rule.priority", "order")
+Step = tuple[Any, Callable[..., Any], int, Any]
+"""Who listens (an entry, a member, or a member's index at its place), the function, how many of
+(message, address) that takes or else `CHECKED`, and the rule."""
+Steps = tuple[Step, ...]
+Matched = tuple[AddressPattern, ...]
 
 
 def in_calling_order(entries: Iterable[Entry]) -> list[Entry]:
     """By role, then an address's own before those for ANY, then by priority, then by age."""
     return sorted(
         entries,
-        key=lambda e: (e.rule.step, e.rule.role is not INTERCEPTOR and not e.keys, _rank(e)),
+        key=lambda e: (
+            e.rule.step,
+            e.rule.role is not INTERCEPTOR and not e.keys,
+            e.rule.priority,
+            e.order,
+        ),
     )
 
 
-class Listeners:
-    """The listeners of one address, or those for all addresses, by role and in order."""
+class Route:
+    """What is cached for one class of message. A change to its general listeners drops it all."""
 
-    __slots__ = ("accepting", "handlers", "interceptors", "post_processors", "receivers")
+    __slots__ = (
+        "ancestry",
+        "channel",
+        "general",
+        "matched",
+        "message_type",
+        "plans",
+        "retains",
+        "variants",
+        "watcher",
+    )
 
-    def __init__(self, entries: list[Entry]) -> None:
-        steps: tuple[list[Entry], ...] = [], [], [], []
-        if len(entries) > 1:
-            entries.sort(key=_rank)
-        for entry in entries:
-            steps[entry.rule.step].append(entry)
-        self.interceptors: Entries = (*steps[0],)
-        self.accepting: Entries = (*steps[1],)
-        self.handlers: Entries = (*steps[2],)
-        self.post_processors: Entries = (*steps[3],)
-        self.receivers: Entries = self.accepting + self.handlers + self.post_processors
+    def __init__(self, message_type: type, channel: Any, watcher: Any) -> None:
+        self.message_type, self.channel = message_type, channel
+        self.ancestry = frozenset(c for c in message_type.__mro__ if issubclass(c, Message))
+        self.retains = is_retained(message_type)
+        self.watcher = watcher  # while the bus is traced or recorded, it takes each emit
+        self.general: list[Steps] = []  # those for ANY, by role
+        self.matched: dict[Matched, list[Steps]] = {}  # the same, with those of some patterns
+        self.plans: dict[Plan, None] = {}
+        self.variants: dict[Plan, None] = {}
 
-    def joined(self, general: Listeners) -> tuple[Entries, Entries]:
-        """The interceptors and the receivers, when the listeners for all addresses run too."""
-        if general is NO_LISTENERS:
-            return self.interceptors, self.receivers
-        if self is NO_LISTENERS:
-            return general.interceptors, general.receivers
-        interceptors = self.interceptors + general.interceptors
-        if self.interceptors and general.interceptors:
-            interceptors = (*sorted(interceptors, key=_rank),)
-        handlers = general.accepting + self.handlers + general.handlers
-        return interceptors, handlers + self.post_processors + general.post_processors
+    def drop(self, only_matched: bool = False) -> None:
+        self.matched.clear()
+        self.general = self.general if only_matched else []
+        for plan in [*self.variants, *(() if only_matched else self.plans)]:
+            plan.retire()
 
 
-NO_LISTENERS = Listeners([])
-NO_CALLS: Calls = []
-"""The calls of a plan whose listeners are worked out, but need each emit's own address."""
-ALONE = object()
-"""The version of a class's general listeners while it has none."""
+class Guard(partial[object]):
+    """Takes a listener's place in a bare loop, and checks that it is still live."""
 
 
 class Plan:
-    """An address's own listeners for one class. `key` is None if the address is its own key.
+    """The listeners that were live when it was made. It is retired when that changes.
 
-    Once it is compiled, an emit is a bare loop over `calls`, for as long as the class's general
-    listeners stay at `version`. Those are the listeners themselves or, where that is not enough,
-    one call that runs `interceptors` and `receivers`.
+    Where no listener needs more than the message, `calls` has them for a bare loop, and `bare` is
+    the channel. Where patterns listen, `variants` has a plan for each set of those that match.
     """
 
     __slots__ = (
-        "addresses",
+        "_home",
+        "ages",
+        "bare",
         "calls",
-        "dropped",
+        "channel",
+        "guard",
         "interceptors",
-        "is_new",
-        "key",
+        "is_again",
+        "is_current",
+        "is_plain",
+        "keeps",
         "matched",
         "matcher",
-        "own",
-        "published",
         "receivers",
-        "refused",
         "route",
-        "seen",
-        "version",
+        "variants",
     )
-    calls: Calls
-    interceptors: Entries
-    matched: object  # the patterns whose listeners are among those
+    _home: tuple[dict[Any, Plan], object, dict[Plan, None]]
+    calls: list[Callable[[Any], object]]
+    guard: Callable[[Step, Any], object]
+    variants: dict[Matched, Plan]
+    ages: tuple[Any, ...]  # of a retained class's receivers; for a member, (its index, the number)
 
-    def __init__(
-        self, route: Any, own: Listeners, addresses: tuple[object, ...], key: object
-    ) -> None:
-        self.route = route
-        self.own = own
-        self.addresses = addresses  # those that emits may find its calls by
-        self.published: tuple[object, ...] = ()
-        self.key = key
-        self.receivers: Entries | None = None  # with the general ones, once they are worked out
-        self.matcher: Callable[[Any], object] | None = None
-        self.version: object = None
-        self.seen: object = None  # the version at its last emit
-        self.refused: object = None  # the version at which it could not be compiled
-        self.dropped = False
-        self.is_new = True  # False if its message is retained news, given again
+    def __init__(self, route: Route, interceptors: Steps, receivers: Steps) -> None:
+        self.route, self.channel = route, route.channel
+        self.interceptors, self.receivers = interceptors, receivers
+        self.matcher: Callable[[Any, Any], Matched] | None = None
+        self.matched: Matched = ()  # of a variant
+        self.keeps = route.retains
+        self.is_plain = route.watcher is None  # and it has no matcher, nor calls
+        self.is_current = False  # whether emits can find it
+        self.is_again = False  # whether it gives retained news to a late listener
+        self.bare = None
 
-    def retire(self, show: Show) -> None:
-        """Make the emits still looping over `calls` check each listener before they call it."""
-        if len(self.calls) > 1 and self.receivers:
-            key = self.addresses[0] if self.addresses else None
-            self.calls[-len(self.receivers) :] = [Guard(each, key, show) for each in self.receivers]
-        self.version = self.refused = self.receivers = self.matcher = None
-        self.published = ()
-        del self.calls, self.interceptors
+    def keep_in(self, home: dict[Any, Plan], key: object, listed: dict[Plan, None]) -> Plan:
+        self._home, home[key], listed[self] = (home, key, listed), self, None
+        self.is_current = True
+        return self
 
-
-def fixed_plan(route: object, entries: Iterable[Entry]) -> Plan:
-    """For one emit that goes to exactly these listeners."""
-    plan, ordered = Plan(route, NO_LISTENERS, (), None), in_calling_order(entries)
-    count = sum(entry.rule.role is INTERCEPTOR for entry in ordered)
-    plan.interceptors, plan.receivers = (*ordered[:count],), (*ordered[count:],)
-    return plan
-
-
-def bare_calls(receivers: Entries, key: object, resolver: AddressResolver) -> Calls | None:
-    """None if a listener needs more than a bare loop can give it."""
-    calls = []
-    for entry in receivers:
-        rule = entry.rule
-        if rule.takes_only_message:
-            calls.append(entry.listener)
-        elif rule.once:
-            return None
-        elif rule.arity:
-            calls.append(MethodType(with_address, (entry.listener, resolver.show_later(key))))
-        else:
-            calls.append(MethodType(without_message, entry.listener))
-    return calls
-
-
-def without_message(listener: Callable[[], object], message: object) -> object:
-    return listener()
-
-
-def with_address(
-    parts: tuple[Callable[..., object], Callable[[], object]], message: object
-) -> object:
-    listener, show = parts
-    return listener(message, show())
-
-
-@dataclass(slots=True)
-class Guard:
-    """Stands in for a listener in a bare loop that a change has overtaken."""
-
-    entry: Entry
-    key: object
-    show: Show
-
-    def __call__(self, message: object) -> object:
-        entry = self.entry
-        if entry.owner._hearing:
-            return entry.run(message, self.key, self.show)
-        entry.owner._skipped(entry, message, self.key)
-        return None
-
-
-def listener_behind(call: Any) -> object:
-    """The user's listener for one of a plan's calls, or None if that stands for several."""
-    if isinstance(call, Guard | Entry):
-        return (call.entry if isinstance(call, Guard) else call).listener
-    if type(call) is MethodType:
-        bound: Any = call.__self__
-        if call.__func__ in (with_address, without_message):
-            return bound[0] if call.__func__ is with_address else bound
-        if type(bound) is Plan:
-            return None
-    return call
+    def retire(self) -> None:
+        if not self.is_current:
+            return
+        home, key, listed = self._home
+        del home[key], listed[self], self._home
+        self.is_current = False
+        for variant in [*self.variants.values()] if self.matcher else ():
+            variant.retire()
+        if self.bare and len(self.calls) > 1:
+            # An emit may be looping over these, and must now check each listener at its turn.
+            self.calls[:] = map(Guard, repeat(self.guard), self.receivers)

@@ -23,17 +23,16 @@ def reasons(
     registry: Registry, cls: type, key: object, others: Iterable[tuple[str, Registry]]
 ) -> tuple[list[Entry], list[str]]:
     """The entries that would run, and the near misses. `others` are other buses, with names."""
-    ancestry = frozenset(cls.__mro__)
-    reached = all_entries(registry, ancestry, key, None)
+    reached = all_entries(registry, cls, key, None)
     misses = Counter(_near_misses(registry, cls, key, reached))
     for where, other in others:
-        for entry in all_entries(other, ancestry, key, None):
+        for entry in all_entries(other, cls, key, None):
             if entry.rule.role is not Role.ACCEPT_ALL:
                 misses[_miss(entry, other, f"it is on {where}")] += 1
     lines = [miss if count == 1 else f"{miss} ({count} times)" for miss, count in misses.items()]
     if len(lines) > _MOST_SHOWN:
         lines[_MOST_SHOWN:] = [f"and {len(lines) - _MOST_SHOWN:,} more"]
-    return [entry for entry in reached if entry.owner._hearing], lines
+    return [entry for entry in reached if entry.is_live()], lines
 
 
 def why_not_one_answer(
@@ -74,17 +73,17 @@ def _near_misses(registry: Registry, cls: type, key: object, reached: list[Entry
     for entry in reached:
         if not entry.owner._hearing:
             yield _miss(
-                entry, registry, resolver.why_disabled(entry.owner) or "its token is disabled"
+                entry,
+                registry,
+                resolver.why_disabled(entry.owner._subject) or "its token is disabled",
             )
         elif entry.rule.role is Role.INTERCEPTOR:
             yield _miss(
                 entry, registry, "it stands in the way, and may cancel, replace or redirect"
             )
-    skip, near_miss = set(reached), cache(partial(resolver.near_misses, key))
-    with registry.lock:
-        entries = registry.entries()
-    for entry in entries:
-        if entry in skip:
+    skip, near_miss = {entry.order for entry in reached}, cache(partial(resolver.near_misses, key))
+    for entry in registry.entries():
+        if entry.order in skip:
             continue
         heard = entry.rule.message_type
         if issubclass(cls, heard):

@@ -12,7 +12,7 @@ from .._core.messages import Message
 from .._core.rules import ACCEPT_ALL, INTERCEPTOR
 from .._core.text import brief
 from .._dispatch.delivery import SENT_AWAY
-from .._registry.entries import Entry, Show
+from .._registry.entries import Entry
 from .records import CallRecord, EmitRecord
 
 LARGEST_TREE = 20_000
@@ -42,11 +42,10 @@ class TracedEmit(EmitRecord):
         self.size = 1
         self.call = self.root = None
 
-    def run(self, entry: Entry, message: object, key: object, show: Show) -> object:
+    def run(self, entry: Entry, arguments: tuple[object, ...]) -> object:
         call = self.call = CallRecord()
         role = entry.rule.role
-        entry.label = entry.label or name_of(entry.listener)
-        call.listener, call.role = entry.label, role._value_
+        call.listener, call.role = name_of(entry.listener), role._value_
         call.verdict = ""
         call.emits = ()
         call.duration = 0.0
@@ -58,7 +57,7 @@ class TracedEmit(EmitRecord):
             self.omitted += 1
         started = call.started = perf_counter()
         try:
-            verdict = entry.run(message, key, show)
+            verdict = entry.listener(*arguments)
         except BaseException as error:
             call.verdict = f"raised {brief(error)}"
             raise
@@ -75,7 +74,7 @@ class TracedEmit(EmitRecord):
             call.verdict, self.outcome = "sent it to the host", "delivered"
         elif type(verdict) is Redirect:
             call.verdict = "redirected to a removed node"
-        elif type(verdict) is type(message) and verdict is not message:
+        elif type(verdict) is self.message_type and not (arguments and verdict is arguments[0]):
             call.verdict = f"replaced it with {brief(verdict)}"
         return verdict
 

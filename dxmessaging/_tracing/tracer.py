@@ -12,11 +12,10 @@ from typing import Any, NamedTuple
 from .._core.callers import Sender, find_sender, user_frame
 from .._core.rules import ACCEPT_ALL
 from .._core.text import brief
-from .._dispatch.delivery import CANCELLED, deliver
-from .._dispatch.planning import lineup
+from .._dispatch.delivery import Answers, Channel, Underway
 from .._registry.plans import Plan
-from .._registry.registry import PLAIN_ADDRESSES, Registry
-from .._registry.routes import Deliver
+from .._registry.registry import Registry
+from .._registry.tables import PLAIN_ADDRESSES
 from .notes import AddressNote
 from .reasons import reasons
 from .records import CallRecord
@@ -63,14 +62,17 @@ class _Thread(threading.local):
 
 
 class Tracer:
-    """Stands in front of `deliver` while a bus has watchers, and tells them of each emit."""
+    """Stands in front of its channels while a bus has watchers, and tells them of each emit."""
 
     def __init__(
-        self, registry: Registry, others: Callable[[], list[tuple[str, Registry]]]
+        self,
+        registry: Registry,
+        others: Callable[[], list[tuple[str, Registry]]],
+        follow_logs: Callable[[Tracer], None],
     ) -> None:
         self.watchers: tuple[Watcher, ...] = ()
         self._registry, self._others = registry, others
-        self._thread = _Thread()
+        self._follow_logs, self._thread = follow_logs, _Thread()
 
     def watch(self, watcher: Watcher, watching: bool) -> None:
         with self._registry.lock:
@@ -78,38 +80,50 @@ class Tracer:
             others = tuple(other for other in before if other is not watcher)
             self.watchers = (*others, watcher) if watching else others
             if bool(before) != bool(self.watchers):
-                self._registry.routes.reset()
+                self._registry.reset_routes()
 
-    def stand_in(self) -> Deliver | None:
+    @property
+    def is_tracing(self) -> bool:
+        return bool(self.watchers)
+
+    def stand_in(self) -> Tracer | None:
         """What must take each emit, if anything must."""
-        return self._tapped if Tap.current else self.deliver if self.watchers else None
+        self._follow_logs(self)
+        return self if Tap.current or self.watchers else None
 
-    def _tapped(
-        self, plan: Plan, message: Any, key: object = None, answers: Any = None, held: Any = None
-    ) -> object:
-        tap, resolver, thread = Tap.current, self._registry.resolver, self._thread.progress
-        inner: Deliver = self.deliver if self.watchers else deliver
+    def take(
+        self,
+        channel: Channel,
+        message: Any,
+        answers: Answers | None,
+        context: object,
+        underway: Underway,
+    ) -> bool:
+        """Show an emit to the tap and the watchers, as it is delivered."""
+        tap, thread = Tap.current, self._thread.progress
         origin = thread.flushing
-        if not self.watchers:
-            thread.flushing = None
-        if tap is None or tap.thread != threading.get_ident():
-            if tap is not None and resolver is not PLAIN_ADDRESSES:
+        if tap is not None and tap.thread != threading.get_ident():
+            if self._registry.resolver is not PLAIN_ADDRESSES:
                 tap.emitting_elsewhere(message)
-            return inner(plan, message, key, answers, held)
-        if plan.key is not None:
-            key = plan.key
-        if not plan.route.is_optional or _is_wanted(plan, message, key):
-            address = "" if key is None else resolver.describe(key)
-            if origin is None:
-                frame = user_frame(sys._getframe(1))
-                tap.emitting(message, address, frame.f_code, frame.f_lasti)
-            else:
-                tap.emitting(message, address, *origin.sender[:2])
-        tap.depth += 1
+            tap = None
+        if tap is not None:
+            if not hasattr(message, "__dx_optional__") or _is_wanted(underway[1]):
+                key = underway[0]._key
+                address = "" if key is None else self._registry.resolver.describe(key)
+                if origin is None:
+                    frame = user_frame(sys._getframe(1))
+                    tap.emitting(message, address, frame.f_code, frame.f_lasti)
+                else:
+                    tap.emitting(message, address, *origin.sender[:2])
+            tap.depth += 1
         try:
-            return inner(plan, message, key, answers, held)
+            if self.watchers:
+                return self._trace(channel, message, answers, context, underway)
+            thread.flushing = None
+            return channel.deliver(message, None, answers, context, underway)
         finally:
-            tap.depth -= 1
+            if tap is not None:
+                tap.depth -= 1
 
     def origin(self) -> Origin:
         """Where the post that is being made comes from."""
@@ -121,15 +135,15 @@ class Tracer:
         if self.watchers or Tap.current:
             self._thread.progress.flushing = origin
 
-    def deliver(
+    def _trace(
         self,
-        plan: Plan | None,
+        channel: Channel | None,
         message: Any,
-        key: object = None,
-        answers: Any = None,
-        held: Any = None,
-    ) -> object:
-        """Record an emit as it is delivered or, with no plan, dropped."""
+        answers: Answers | None,
+        context: object,
+        underway: Any,
+    ) -> bool:
+        """Record an emit as it is delivered or, with no channel, dropped."""
         thread = self._thread.progress
         outer, origin = thread.running, thread.flushing
         if origin is None:
@@ -137,14 +151,13 @@ class Tracer:
         else:
             (sender, parent, cause), thread.flushing = origin, None
         record = TracedEmit(message, sender, origin is not None, outer.depth + 1 if outer else 0)
-        if plan is not None and plan.key is not None:
-            key = plan.key
-        if plan is None or key is None:
-            record.address, record._note = "" if plan else "a removed node", None
+        key = underway[0]._key if channel else None
+        if key is None:
+            record.address, record._note = "" if channel else "a removed node", None
         else:
             record._note = AddressNote(key, self._registry.resolver)
             record.address = record._note.text
-        record.retained = plan is not None and not plan.is_new
+        record.retained = channel is not None and underway[1].is_again
         if parent is not None and cause is not None:
             record.hang_under(parent, cause)
         for watcher in self.watchers:
@@ -153,13 +166,15 @@ class Tracer:
         thread.running = record
         started = record.started = perf_counter()
         try:
-            if plan is None:
+            if channel is None:
                 record.outcome = "dropped"
-            elif not deliver(plan, message, key, answers, held, record):
-                return None
+            elif channel.deliver(
+                message, None, answers, context, (underway[0], underway[1], underway[2], record)
+            ):
+                return True
             else:
                 record.outcome = "cancelled"
-            return CANCELLED
+            return False
         except BaseException:
             record.outcome = "failed"
             raise
@@ -176,16 +191,12 @@ class Tracer:
 
     def dropped(self, message: object) -> None:
         if self.watchers:
-            self.deliver(None, message)
+            self._trace(None, message, None, None, None)
         self._thread.progress.flushing = None
         if logger.isEnabledFor(logging.INFO):
             logger.info("%s was sent to a removed node, and dropped", brief(message))
 
 
-def _is_wanted(plan: Plan, message: object, key: object) -> bool:
+def _is_wanted(plan: Plan) -> bool:
     """By more than an accept-all listener, which a test may add to a game that had none."""
-    if plan.receivers is None or plan.version is not None:  # a compiled one's may be out of date
-        interceptors, receivers = lineup(plan.route, plan, key, message)
-    else:
-        interceptors, receivers = plan.interceptors, plan.receivers
-    return any(entry.rule.role is not ACCEPT_ALL for entry in interceptors + receivers)
+    return any(rule.role is not ACCEPT_ALL for *_, rule in plan.interceptors + plan.receivers)

@@ -10,6 +10,7 @@ from .._core.messages import OMITTED, Message, TargetedMessage, kind_of
 from .._core.rules import choose_address
 from .._core.text import brief
 from .._default_bus import chosen_bus
+from .._dispatch.news import kept_at
 from .._tracing.reasons import reasons
 from ._listing import Listing, listing_of
 
@@ -57,7 +58,7 @@ def explain(
         word = "at" if kind is TargetedMessage else "from"
         title = f"{title} {word} {registry.resolver.describe(key)}"
     running, misses = reasons(registry, cls, key, other_buses(registry))
-    kept = registry.news.get(cls, key)
+    kept = kept_at(registry, cls, key)
     return Explanation(
-        title, listing_of(running, registry), (*misses,), brief(kept.message) if kept else None
+        title, listing_of(running, registry), (*misses,), brief(kept.edition[0]) if kept else None
     )

@@ -8,6 +8,7 @@ from .._bus import MessageBus
 from .._core.addresses import ANY, check_address
 from .._core.messages import KINDS, OMITTED, Message, Query
 from .._default_bus import chosen_bus
+from .._dispatch.planning import general_entries, own_entries
 from .._registry.entries import Entry
 from .._registry.log import RegistrationInfo, describe_entry
 from .._registry.plans import in_calling_order
@@ -34,23 +35,23 @@ def registrations(
     `message_type` keeps the listeners for that class, its bases and its subclasses. `address`
     keeps those for exactly that target or source, and `token` those of one token.
     """
-    registry = chosen_bus(bus)._registry if token is None else token._registry
+    registry = (chosen_bus(bus) if token is None else token._bus)._registry
     with registry.lock:
         entries: Iterable[Entry]
         if address is ANY:
-            entries = [e for item in registry.items_at(None) for e in item.entries() if not e.keys]
+            entries = general_entries(registry, registry.general, (None,))
         elif address is not OMITTED:
             check_address(address)
             key = registry.resolver.resolve(address, Message)
-            entries = [
-                e for item in registry.items_at(key) for e in item.entries() if key in e.keys
-            ]
+            entries = (
+                own_entries(registry.place_at(key, make=False), None) if key is not None else ()
+            )
         else:
-            entries = registry.entries() if token is None else token._entries()
+            entries = registry.entries() if token is None else token._account._all_entries()
         kept = [
             entry
             for entry in entries
-            if token in (None, entry.owner)
+            if (token is None or token._account is entry.owner)
             and (
                 issubclass(entry.rule.message_type, message_type)
                 or issubclass(message_type, entry.rule.message_type)

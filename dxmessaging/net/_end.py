@@ -9,18 +9,17 @@ from collections.abc import Callable
 from functools import partial
 from math import inf
 from threading import get_ident
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 
 from .._bus import MessageBus
 from .._core.errors import AddressError
-from .._core.messages import OMITTED, Message, TargetedMessage, UntargetedMessage
+from .._core.messages import OMITTED, Message
 from .._core.rules import Role
 from .._core.text import brief
 from .._default_bus import chosen_bus
-from .._dispatch.stack import in_context
-from .._registry.registry import PLAIN_ADDRESSES
+from .._registry.tables import PLAIN_ADDRESSES
 from .._token import MessageRegistrationToken
 from .._tracing.tap import Tap
 from ..codec import Codec, CodecError, Nodes
@@ -171,13 +170,6 @@ class End:
         if type(address) is str and self.bus._registry.resolver is not PLAIN_ADDRESSES:
             raise AddressError("Its address is text, which is a path here. Call share(scene, end).")
         return address
-
-    def _emit(self, context: object, message: Any, address: object) -> None:
-        if isinstance(message, UntargetedMessage):
-            in_context(context, self.bus.emit, message)
-        else:
-            emit = self.bus.emit_at if isinstance(message, TargetedMessage) else self.bus.emit_from
-            in_context(context, emit, message, address)
 
     def _first(self, jobs: list[Callable[[], object]]) -> None:
         self._inbox.extendleft(reversed(jobs))

@@ -85,7 +85,7 @@ class Guest(End):
         except MessagingError as error:
             logger.warning("The host's %s was dropped. %s", name, printable(str(error)))
             return
-        self._emit(VETTED, message, address)
+        self.bus._deliver(message, address, VETTED)
         if self.sharing and self.sharing.is_gone(address) and is_retained(cls):
             self.bus.forget(cls, source=address)  # type: ignore[arg-type]
 

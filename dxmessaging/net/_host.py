@@ -17,7 +17,7 @@ from .._core.messages import Message, UntargetedMessage
 from .._core.rules import ACCEPT_ALL
 from .._core.text import brief, printable
 from .._dispatch.stack import emit_context
-from .._registry.kept import next_serial
+from .._registry.news import next_serial
 from . import _wire as wire
 from ._end import End
 from ._errors import logger
@@ -187,14 +187,13 @@ class Host(End):
         state = [(moment, (wire.SHARING, b"", data)) for moment, data in made]
         registry = self.bus._registry
         for number, cls in enumerate(self._protocol.news):
-            for kept in [*registry.news.by_type.get(cls, {}).values()]:
+            for kept in [*registry.news.by_type.get(cls, ())]:
+                message, serial, *_ = kept.edition
                 try:
-                    source = registry.resolver.show(kept.key)
-                    state.append(
-                        (kept.serial, self._item(number, kept.message, source, wire.LARGEST_NEWS))
-                    )
+                    source = registry.resolver.show(kept.place._key)
+                    state.append((serial, self._item(number, message, source, wire.LARGEST_NEWS)))
                 except MessagingError as error:
-                    logger.warning("A new guest did not get %s. %s", brief(kept.message), error)
+                    logger.warning("A new guest did not get %s. %s", brief(message), error)
         return (item for _, item in sorted(state, key=itemgetter(0)))
 
     def _refuse(self, guest: int, reason: str) -> None:
@@ -219,7 +218,7 @@ class Host(End):
             self._note_fault(visitor, f"{name} was dropped. {error}", None)
             return
         try:
-            self._emit(visitor, message, address)
+            self.bus._deliver(message, address, visitor)
         except Exception as error:  # no guest's order may end the game for all
             self._note_fault(visitor, f"{name} made a listener on the host raise.", error)
 

@@ -15,7 +15,8 @@ from dxmessaging import (
     TargetedMessage,
     UntargetedMessage,
 )
-from dxmessaging.engine import OMITTED, RelativeAddress, Role, brief, check_address, choose_address
+from dxmessaging._for_bridge import OMITTED, brief, check_address, choose_address
+from dxmessaging.engine import RelativeAddress, Role
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -1,4 +1,4 @@
-"""The stages in the life of a GameObject or a component."""
+"""The stages in the life of a node's record, or of a component."""
 
 from enum import Enum
 
@@ -6,6 +6,8 @@ from enum import Enum
 class Life(Enum):
     PLACED = "a component in `attach`, before its `awake`"
     WOKEN = "a component in `attach`, waiting for the others to wake"
+    BARE = "a node that the scene knows, and that is no GameObject"
+    VACATED = "a bare node whose GameObject has been destroyed"
     ALIVE = "alive"
     DYING = "being destroyed"
     DEAD = "destroyed"
@@ -13,4 +15,4 @@ class Life(Enum):
 
 
 # Reading an Enum's member is slow on Python 3.11.
-PLACED, WOKEN, ALIVE, DYING, DEAD, RELEASED = Life
+PLACED, WOKEN, BARE, VACATED, ALIVE, DYING, DEAD, RELEASED = Life

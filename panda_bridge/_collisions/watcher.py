@@ -9,7 +9,7 @@ from typing import Any, Self
 from panda3d.core import BitMask32, LPoint3f, LVecBase3f
 
 from dxmessaging import MessagingError, Query, TargetedMessage
-from dxmessaging.engine import brief
+from dxmessaging._for_bridge import brief
 
 from ..extension import Extension, GameObject, Scene, Stage
 from .messages import COLLISION, RayHit

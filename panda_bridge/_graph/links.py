@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Generic, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from panda3d.core import NodePath, PandaNode
 
+from dxmessaging._for_bridge import UNSETTLED
+from dxmessaging.engine import Place
+
+from .._base.life import ALIVE, BARE, DYING, Life
+
 if TYPE_CHECKING:
-    from typing_extensions import TypeVar
-
     from .mirror import Mirror
-
-    G = TypeVar("G", default=Any)
-else:
-    from typing import TypeVar
-
-    G = TypeVar("G")  # the GameObject, of which the graph knows nothing
 
 # Called unbound, because a NodePath subclass may have attributes with these names.
 node_of = NodePath.node
@@ -42,60 +39,81 @@ class Follower(Protocol):
         """The node is being removed, and is followed no longer."""
 
 
-class Link(Generic[G]):
-    """One path in one scene's mirror of the graph. `path` is private: users only get copies."""
+class Tie(Follower, Protocol):
+    """A follower as a link holds it. `link` is kept up to date."""
+
+    link: Any
+
+
+class Link(Place):
+    """The one record of a path in one scene: its place in the graph, and its address on the bus.
+
+    GameObject is its subclass, so all names are private. So is `_key`, the NodePath, of which users
+    only get copies.
+    """
 
     __slots__ = (
-        "active",
-        "children",
-        "followers",
-        "game_object",
-        "had_game_object",
-        "mirror",
-        "node",
-        "parent",
-        "path",
-        "stashed",
+        "_children",
+        "_engine_node",
+        "_followers",
+        "_id",
+        "_in_scene",
+        "_life",
+        "_matches",
+        "_mirror",
+        "_parent",
+        "_stashed",
     )
+    _key: NodePath
 
-    def __init__(self, mirror: Mirror[G], path: NodePath, parent: Link[G] | None) -> None:
-        self.mirror = mirror
-        self.path = path
-        self.node: PandaNode = path.node()
-        self.parent = parent
-        self.stashed: bool = parent is not None and parent.node.find_stashed(self.node) >= 0
-        self.active: bool = parent is not None and parent.active and not self.stashed
-        self.children: dict[Link[G], None] | None = None
-        self.game_object: G | None = None
-        self.had_game_object = False
-        self.followers: dict[Follower, None] | None = None
+    def __init__(self, mirror: Any, path: NodePath, parent: Any) -> None:
+        """Only the scene makes one."""
+        self._key, self._members, self._plans = path, [], UNSETTLED  # as Place does, less a call
+        self._entries = self._news = self._kind = None
+        self._mirror: Mirror = mirror
+        self._id: int = path.get_key()
+        self._engine_node: PandaNode = path.node()
+        self._parent: Link | None = parent
+        self._stashed: bool = (
+            parent is not None and parent._engine_node.find_stashed(self._engine_node) >= 0
+        )
+        self._in_scene: bool = parent is not None and parent._in_scene and not self._stashed
+        self._life: Life = BARE
+        self._children: dict[int, Link] | None = None
+        self._followers: dict[Tie, None] | None = None
+        self._matches: dict[object, Any] | None = None  # what patterns make of its children
 
-    def is_stale(self) -> bool:
+    @property
+    def _game_object(self) -> Any:
+        """Itself, while it is one."""
+        return self if self._life is ALIVE or self._life is DYING else None
+
+    def _is_stale(self) -> bool:
         """Whether the engine's graph has changed here since the mirror last looked."""
-        path, parent, node = self.path, self.parent, self.node
+        path, parent, node = self._key, self._parent, self._engine_node
         if parent is None:
             return path.has_parent() or path.node() != node
         return (
-            path.get_parent() != parent.path
+            path.get_parent() != parent._key
             or path.node() != node
-            or (parent.node.find_stashed(node) >= 0) is not self.stashed
+            or (parent._engine_node.find_stashed(node) >= 0) is not self._stashed
         )
 
-    def descend(self) -> list[Link[G]]:
+    def _descend(self) -> list[Link]:
         """This link and all below it, parents first and siblings in order of arrival."""
         return self._walk(reversed)
 
-    def ascend(self) -> list[Link[G]]:
+    def _ascend(self) -> list[Link]:
         """This link and all below it, children first and siblings in order of arrival."""
         return self._walk(iter)[::-1]
 
-    def _walk(self, push_order: Callable[[dict[Link, None]], Iterable[Link]]) -> list[Link]:
+    def _walk(self, push_order: Callable[[Any], Iterable[Link]]) -> list[Link]:
         found, stack = [], [self]
         while stack:
             link = stack.pop()
             found.append(link)
-            if link.children:
-                stack += push_order(link.children)
+            if link._children:
+                stack += push_order(link._children.values())
         return found
 
 
@@ -107,31 +125,31 @@ _filed_under: dict[Link, PandaNode | None] = {}
 
 
 def watch(link: Link) -> None:
-    held = watched.setdefault(link.node, link)
+    held = watched.setdefault(link._engine_node, link)
     if held is link:
         return
-    if isinstance(held, Link):
+    if not isinstance(held, dict):
         first, held = held, {}
         _file(held, first)
-        watched[link.node] = held
+        watched[link._engine_node] = held
     _file(held, link)
 
 
 def _file(groups: _ByParent, link: Link) -> None:
-    parent = _filed_under[link] = link.parent.path.node() if link.parent else None
+    parent = _filed_under[link] = link._parent._key.node() if link._parent else None
     groups.setdefault(parent, {})[link] = None
 
 
 def unwatch(link: Link) -> None:
-    held = watched[link.node]
-    if not isinstance(held, Link):
+    held = watched[link._engine_node]
+    if isinstance(held, dict):
         parent = _filed_under.pop(link)
         del held[parent][link]
         if not held[parent]:
             del held[parent]
         if held:
             return
-    del watched[link.node]
+    del watched[link._engine_node]
 
 
 def links_of(node: PandaNode, parents: Iterable[PandaNode | None] | None = None) -> list[Link]:
@@ -152,7 +170,7 @@ def links_cut_with(path: NodePath) -> list[Link]:
     return [
         link
         for link in links_of(node, (parent,))
-        if link.path == path or (parent is not None and parent_node(link.path) == parent)
+        if link._key == path or (parent is not None and parent_node(link._key) == parent)
     ]
 
 

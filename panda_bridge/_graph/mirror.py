@@ -3,56 +3,71 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Generic
 
 from panda3d.core import NodePath
 
+from .._base.life import ALIVE, BARE, DEAD, DYING, VACATED
 from .._base.main_thread import MainThread
-from .links import Follower, G, Link, ancestor_of, unwatch, watch
+from .links import Link, Tie, ancestor_of, unwatch, watch, watched
 
 
-class Mirror(Generic[G]):
-    """The links of one scene, each with whether it is in the scene now."""
+class Mirror:
+    """The links of one scene, each with whether it is in the scene now. Most tables go by `_id`."""
 
-    def __init__(self, main_thread: MainThread) -> None:
+    def __init__(self, main_thread: MainThread, link_type: type[Link]) -> None:
         self.main_thread = main_thread
-        self.links: dict[NodePath, Link[G]] = {}
-        self.roots: dict[Link, None] = {}
-        self.departed: dict[Link, Link] = {}  # the parent that each leaving link has just left
+        self.links: dict[NodePath, Link] = {}
+        self.roots: dict[int, Link] = {}
+        self.departed: dict[int, Link] = {}  # the parent that each leaving link has just left
         self.moves = 0  # goes up whenever a link may have moved
-        self._tops: dict[Link[G], None] = {}
-        self.on_detach: Callable[[Link[G]], object] = id  # given the top of the branch
+        self.strays: set[NodePath] = set()  # paths with no link, at which another thread listens
+        self._link_type = link_type
+        self._tops: dict[int, Link] = {}
+        self.on_detach: Callable[[Link], object] = id  # given the top of the branch
+        self.on_moved: Callable[[list[Link]], object] = id  # likewise, once the hooks have run
+        self.on_stray: Callable[[Link], object] = id  # given its new link
 
-    def link(self, path: NodePath) -> Link[G]:
+    def link(self, path: NodePath) -> Link:
         """The link for a plain NodePath, made along with its ancestors' if need be."""
-        found = self.links.get(path)
-        if found is not None:
-            return found
-        parent = self.links.get(path.get_parent())
-        if parent is None:
-            parent, missing = self._nearest(path)
-            for step in missing[:0:-1]:
-                parent = self._add(step, parent)
-        return self._add(ancestor_of(path, 0), parent)
+        links = self.links
+        if (link := links.get(path)) is not None:
+            return link
+        if (parent := links.get(path.get_parent())) is None:
+            for step in self._nearest(path)[1][:0:-1]:
+                parent = self.link(step) if step.has_parent() else self._add(step, None)
+        return self._add(path.get_ancestor(0), parent)
 
-    def _add(self, path: NodePath, parent: Link | None) -> Link[G]:
-        link = self.links[path] = Link(self, path, parent)
-        watch(link)
-        self._adopt(parent, link)
+    def _add(self, path: NodePath, parent: Link | None) -> Link:
+        link = self.links[path] = self._link_type(self, path, parent)
+        if watched.setdefault(link._engine_node, link) is not link:
+            watch(link)
+        if parent is None or parent._children is None:
+            self._siblings_under(parent)[link._id] = link
+        else:
+            parent._children[link._id] = link
+        if self.strays and path in self.strays:
+            self.on_stray(link)
         return link
 
-    def tops(self) -> list[Link[G]]:
-        """The links with no parent: roots, and the heads of detached branches."""
-        return list(self._tops)
+    def _siblings_under(self, parent: Link | None) -> dict[int, Link]:
+        if parent is None:
+            return self._tops
+        if parent._children is None:
+            parent._children = {}
+        return parent._children
 
-    def at_or_above(self, path: NodePath) -> Link[G] | None:
+    def tops(self) -> list[Link]:
+        """The links with no parent: roots, and the heads of detached branches."""
+        return list(self._tops.values())
+
+    def at_or_above(self, path: NodePath) -> Link | None:
         """The nearest link that the mirror has."""
         link = self.links.get(path)
         while link is None and (path := path.get_parent()):
             link = self.links.get(path)
         return link
 
-    def peek(self, path: NodePath) -> Link[G]:
+    def peek(self, path: NodePath) -> Link:
         """A link for looking upwards from any path. The mirror does not keep it."""
         found = self.links.get(path)
         if found is not None:
@@ -72,105 +87,127 @@ class Mirror(Generic[G]):
             missing.append(parent)
         return None, missing
 
+    def retire(self, link: Link) -> None:
+        """Its GameObject has ended for good, so a path that is still needed gets a new record."""
+        if not (link._children or link._followers or link._id in self.roots):
+            return self._drop(link)
+        heir = self.links[link._key] = self._link_type(self, link._key, None)
+        heir._life = VACATED if link._life is DEAD else BARE
+        heir._engine_node, heir._parent = link._engine_node, link._parent
+        heir._stashed, heir._in_scene = link._stashed, link._in_scene
+        heir._children, heir._followers = link._children, link._followers
+        link._children = link._followers = None
+        unwatch(link)
+        watch(heir)
+        self._siblings_under(heir._parent)[heir._id] = heir
+        if heir._id in self.roots:
+            self.roots[heir._id] = heir
+        for child in heir._children.values() if heir._children else ():
+            child._parent = heir
+        for tie in heir._followers or ():
+            tie.link = heir
+
     def prune(self, link: Link | None) -> None:
         """Drop a link, and then its ancestors, if nothing needs them."""
-        while (
-            link is not None
-            and not (link.children or link.game_object or link.followers or link in self.roots)
-            and self.links.get(link.path) is link
-        ):
-            del self.links[link.path]
+        if link is not None and self._is_idle(link) and self.links.get(link._key) is link:
+            self._drop(link)
+
+    def _is_idle(self, link: Link) -> bool:
+        return not (
+            link._children
+            or link._life is ALIVE
+            or link._life is DYING
+            or link._followers
+            or link._id in self.roots
+            or link._entries
+            or link._news
+        )
+
+    def _drop(self, link: Link) -> None:
+        while True:
+            del self.links[link._key]
             unwatch(link)
-            parent = link.parent
-            del (parent.children if parent and parent.children else self._tops)[link]
+            parent = link._parent
+            del (parent._children if parent and parent._children else self._tops)[link._id]
+            if parent is None or parent._children or not self._is_idle(parent):
+                return
             link = parent
 
-    def follow(self, path: NodePath, follower: Follower) -> Link[G]:
-        link = self.link(path)
-        if link.followers is None:
-            link.followers = {}
-        link.followers[follower] = None
-        return link
+    def follow(self, path: NodePath, tie: Tie) -> None:
+        link = tie.link = self.link(path)
+        if link._followers is None:
+            link._followers = {}
+        link._followers[tie] = None
 
-    def unfollow(self, link: Link, follower: Follower) -> None:
-        if link.followers:
-            link.followers.pop(follower, None)
-        self.prune(link)
+    def unfollow(self, tie: Tie) -> None:
+        if tie.link._followers:
+            tie.link._followers.pop(tie, None)
+        self.prune(self.links.get(tie.link._key))
 
-    def refresh(self, links: Iterable[Link]) -> list[Link[G]]:
-        """Read these links from the engine again. Returns those whose `active` has changed."""
+    def refresh(self, links: Iterable[Link]) -> list[Link]:
+        """Read these paths from the engine again. Returns the links that have entered or left."""
         self.moves += 1
         pending = list(links)
         moved = []
         left: list[Link | None] = []
         while pending:
-            link = pending.pop()
-            if self.links.get(link.path) is link:
+            if (link := self.links.get(pending.pop()._key)) is not None:
                 moved.append(link)
-                left.append(link.parent)
+                left.append(link._parent)
                 pending += self._relink(link)
         changed = []
         for link in reversed(moved):
             stack = [link]
             while stack:
                 step = stack.pop()
-                parent = step.parent
-                active = step in self.roots or (
-                    parent is not None and parent.active and not step.stashed
+                parent = step._parent
+                active = step._id in self.roots or (
+                    parent is not None and parent._in_scene and not step._stashed
                 )
-                if active is not step.active:
-                    step.active = active
+                if active is not step._in_scene:
+                    step._in_scene = active
                     changed.append(step)
-                    if step.children:
-                        stack += reversed(step.children)
+                    if step._children:
+                        stack += reversed(step._children.values())
         for parent in left:
             self.prune(parent)
         return changed
 
-    def _relink(self, link: Link) -> list[Link[G]]:
+    def _relink(self, link: Link) -> list[Link]:
         """Move a link to where its path now is. Returns links to do first if it has to wait."""
-        old, above = link.parent, link.path.get_parent()
-        node = link.path.node()
+        old, above = link._parent, link._key.get_parent()
+        node = link._key.node()
         parent = self.link(above) if above else None
         waits: list[Link] = []
-        if parent is not old and link.children:
+        if parent is not old and link._children:
             # After a change that was not seen, the new parent may still be mirrored below it.
             chain, step = [], parent
             while step is not None and step is not link:
                 chain.append(step)
-                step = step.parent
+                step = step._parent
             if step is link:
                 waits, parent = [link, *chain], None
-        if parent is not old or node != link.node:
+        if parent is not old or node != link._engine_node:
             unwatch(link)
             if parent is not old:
-                del (old.children if old and old.children else self._tops)[link]
-                if old is not None and link.active:
-                    self.departed[link] = old
-                self._adopt(parent, link)
-            replaced = node != link.node
-            link.node, link.parent = node, parent
+                del self._siblings_under(old)[link._id]
+                if old is not None and link._in_scene:
+                    self.departed[link._id] = old
+                self._siblings_under(parent)[link._id] = link
+            replaced = node != link._engine_node
+            link._engine_node, link._parent = node, parent
             watch(link)
-            if replaced:
-                for child in link.children or ():
-                    unwatch(child)  # it is filed by its parent's node
-                    watch(child)
-        link.stashed = parent is not None and above.node().find_stashed(node) >= 0
+            for child in link._children.values() if replaced and link._children else ():
+                unwatch(child)  # it is filed by its parent's node
+                watch(child)
+        link._stashed = parent is not None and above.node().find_stashed(node) >= 0
         return waits
 
     def clear(self) -> None:
         for link in self.links.values():
             unwatch(link)
-            link.children = None
+            link._children = None
         self.links.clear()
         self.roots.clear()
         self.departed.clear()
         self._tops.clear()
-
-    def _adopt(self, parent: Link | None, link: Link) -> None:
-        if parent is None:
-            self._tops[link] = None
-        elif parent.children is None:
-            parent.children = {link: None}
-        else:
-            parent.children[link] = None

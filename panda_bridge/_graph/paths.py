@@ -24,7 +24,8 @@ class PathFinder:
         self._mirror = mirror
         self.render = ancestor_of(render, 0)
         self._render = [self.render]
-        self.aspect2d, self.aspect2d_node = ancestor_of(aspect2d, 0), aspect2d.node()
+        self.aspect2d = ancestor_of(aspect2d, 0)
+        self.aspect2d_id = self.aspect2d.get_key()
 
     def starts(self, pattern: Pattern, under: NodePath | None = None) -> tuple[list[NodePath], int]:
         """Where the search starts, and how many of the pattern's steps that uses up."""
@@ -35,7 +36,9 @@ class PathFinder:
             return self._render, 0
         if first == "aspect2d":
             return [self.aspect2d], 1
-        named = [root.path for root in self._mirror.roots if root.node.name == first]
+        named = [
+            root._key for root in self._mirror.roots.values() if root._engine_node.name == first
+        ]
         return (named, 1) if named else (self._render, 0)
 
     def find_all(self, text: str, under: NodePath | None = None) -> list[NodePath]:
@@ -80,10 +83,10 @@ class PathFinder:
         if close and reached < len(steps) - 1:
             return typo
         last = (*_ANY_DEPTH, steps[-1])
-        roots = [root.path for root in self._mirror.roots]
+        roots = [root._key for root in self._mirror.roots.values()]
         if found := _search([*starts, *roots], last, "+s"):
             return f"Elsewhere: {_listing(found)}. Give the whole path, or start it with '**/'."
-        tops = [top.path for top in self._mirror.tops() if top.path not in roots][:_MOST_COMPARED]
+        tops = [top._key for top in self._mirror.tops() if top._key not in roots][:_MOST_COMPARED]
         test = steps[-1].test
         if found := _search(tops, last, "+s") + [top for top in tops if test and test(top.node())]:
             return f"Detached from the scene: {_listing(found)}."

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
-from panda3d.core import NodePath
+from panda3d.core import NodePath, PandaNode
 
 from dxmessaging import Message
 from dxmessaging.engine import AddressPattern, PatternIndex
@@ -18,6 +19,7 @@ from .patterns import parse
 from .trie import Reading, Trie
 
 Matched = tuple[AddressPattern, ...]
+_versions = count()
 
 
 class StandingPattern(AddressPattern):
@@ -34,7 +36,7 @@ class StandingPattern(AddressPattern):
     def matches(self, key: object, message: Message | None) -> bool:
         index = StandingIndex(self._mirror, self._paths)
         index.add(self)
-        return bool(index.matching(key, message))
+        return bool(index.read(key, type(message) is NodeDeactivated, []))
 
 
 class StandingIndex(PatternIndex):
@@ -42,13 +44,15 @@ class StandingIndex(PatternIndex):
 
     def __init__(self, mirror: Mirror, paths: PathFinder) -> None:
         self.mirror, self._paths = mirror, paths
-        self._patterns: dict[StandingPattern, None] = {}
+        self._patterns: dict[Any, None] = {}
         self._removed = 0
         self._tries: dict[tuple[bool, bool], Trie] = {}  # by finding stashed, and hidden, nodes
+        self._look: tuple[Callable[[PandaNode], object], int] | None = None  # and its version
 
     def add(self, pattern: Any) -> None:
         self._patterns[pattern] = None
         self._enter(self._tries, pattern)
+        self._look = None
 
     def _enter(self, tries: dict[tuple[bool, bool], Trie], standing: StandingPattern) -> None:
         pattern = standing.pattern
@@ -62,18 +66,60 @@ class StandingIndex(PatternIndex):
     def remove(self, pattern: Any) -> None:
         """It stays in the tries, unheeded, until those are mostly such."""
         del self._patterns[pattern]
-        self._removed += 1
+        self._removed, self._look = self._removed + 1, None
         if self._removed > len(self._patterns):
             tries: dict[tuple[bool, bool], Trie] = {}
             for each in self._patterns:
                 self._enter(tries, each)
             self._tries, self._removed = tries, 0
 
-    def matching(self, key: object, message: Any) -> Matched:
-        return self.read(key, type(message) is NodeDeactivated, [])
+    def matching(self, key: Any, message: Any) -> Matched:
+        """Siblings that look alike match alike, so their parent remembers the answer.
 
-    def matcher(self, key: object) -> Callable[[Any], Matched]:
-        return _Memo(self, key).matching
+        That holds until a node moves, or something that was read of an ancestor changes.
+        """
+        mirror = self.mirror
+        link = mirror.links.get(key)
+        parent = link and link._parent
+        if (
+            link is None
+            or parent is None
+            or link._stashed
+            or link._id in mirror.roots
+            or link._id == self._paths.aspect2d_id
+            or type(message) is NodeDeactivated
+        ):
+            return self.read(key, type(message) is NodeDeactivated, [])
+        try:
+            look, version = self._look or self._new_look()
+            seen = version, look(link._engine_node)
+            known = parent._matches and parent._matches.get(seen)
+            if known and known[0] == mirror.moves:
+                for read, value in known[1]:
+                    if read() != value:
+                        break
+                else:
+                    return known[2]  # type: ignore[no-any-return]
+        except UnicodeDecodeError:
+            return self.read(key, False, [])
+        if parent._matches is None or len(parent._matches) > 2 * len(parent._children or ()) + 16:
+            parent._matches = {}
+        readings: list[Reading] = []
+        known = parent._matches[seen] = mirror.moves, readings, self.read(key, False, readings)
+        return known[2]
+
+    def _new_look(self) -> tuple[Callable[[PandaNode], object], int]:
+        """A function that gives all that the patterns' last steps read of a node."""
+        readers: dict[object, Callable[[PandaNode], object]] = {}
+        for (_, finds_hidden), trie in (*self._tries.items(),):
+            for each in filter(None, (trie, trie.deep)):
+                readers |= each.readers()
+            if not finds_hidden:
+                readers[PandaNode.is_overall_hidden] = PandaNode.is_overall_hidden
+        every = [*readers.values()]
+        look = every[0] if len(every) == 1 else lambda node: (*[read(node) for read in every],)
+        made = self._look = look, next(_versions)
+        return made
 
     def read(self, key: object, just_left: bool, readings: list[Reading]) -> Matched:
         if not isinstance(key, NodePath):
@@ -96,11 +142,12 @@ class StandingIndex(PatternIndex):
         finds_stashed: bool,
         finds_hidden: bool,
         just_left: bool,
-        readings: list[Reading],
+        of_ancestors: list[Reading],
     ) -> list[StandingPattern]:
         mirror, paths = self.mirror, self._paths
         found: list[StandingPattern] = []
-        render = mirror.links.get(paths.render)
+        render = paths.render.get_key()
+        readings: list[Reading] = []  # those of the node itself are not kept
         tries = [first]  # each is one way to read a pattern so far
         while link is not None and tries:
             if (
@@ -111,14 +158,14 @@ class StandingIndex(PatternIndex):
             ):
                 # Only `**` is left, as in most patterns, so what lies between does not matter.
                 while (
-                    link.parent is not None
-                    and link is not render
-                    and (finds_stashed or not link.stashed)
+                    link._parent is not None
+                    and link._id != render
+                    and (finds_stashed or not link._stashed)
                 ):
-                    link = link.parent
-                return found + deep.ends if link is render else found
-            node, stashed = link.node, link.stashed and not just_left
-            is_start, onward = link in mirror.roots or node == paths.aspect2d_node, []
+                    link = link._parent
+                return found + deep.ends if link._id == render else found
+            node, stashed = link._engine_node, link._stashed and not just_left
+            is_start, onward = link._id in mirror.roots or link._id == paths.aspect2d_id, []
             may_pass = finds_stashed or not stashed
             if not finds_hidden:
                 readings.append((node.is_overall_hidden, hidden := node.is_overall_hidden()))
@@ -134,50 +181,19 @@ class StandingIndex(PatternIndex):
                         for passed in trie.passed_by(node, readings):
                             if stashed if passed.only_stashed else may_pass:
                                 onward.append(passed)
-            tries = onward
-            link = mirror.departed.get(link, link.parent) if just_left else link.parent
+            tries, readings = onward, of_ancestors
+            link = mirror.departed.get(link._id, link._parent) if just_left else link._parent
         return found
 
     def _starting_at(self, link: Link, trie: Trie) -> list[StandingPattern]:
         paths = self._paths
         found: list[StandingPattern] = []
         if trie.named:
-            name = "aspect2d" if link.path == paths.aspect2d else link.node.name
-            if name != "aspect2d" or link.path == paths.aspect2d:
+            name = "aspect2d" if link._key == paths.aspect2d else link._engine_node.name
+            if name != "aspect2d" or link._key == paths.aspect2d:
                 found += trie.named.get(name, ())
-        if trie.ends and link.path == paths.render:
+        if trie.ends and link._key == paths.render:
             found += [
                 each for each in trie.ends if trie.repeats or not paths.starts(each.pattern)[1]
             ]
         return found
-
-
-class _Memo:
-    """What one node matched. That holds until a node moves, or one of its readings changes."""
-
-    __slots__ = ("_index", "_key", "_matched", "_mirror", "_moves", "_readings")
-
-    def __init__(self, index: StandingIndex, key: object) -> None:
-        self._index, self._mirror, self._key = index, index.mirror, key
-        self._moves = -1
-        self._readings: list[Reading] = []
-        self._matched: Matched = ()
-
-    def matching(self, message: Any) -> Matched:
-        if type(message) is NodeDeactivated:
-            return self._index.matching(self._key, message)
-        try:
-            if self._moves == self._mirror.moves:
-                for read, value in self._readings:
-                    if read() != value:
-                        break
-                else:
-                    return self._matched
-        except UnicodeDecodeError:
-            pass
-        readings: list[Reading] = []
-        moves, matched = self._mirror.moves, self._index.read(self._key, False, readings)
-        if matched != self._matched:
-            self._matched = matched
-        self._moves, self._readings = moves, readings
-        return self._matched

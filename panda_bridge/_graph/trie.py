@@ -15,6 +15,14 @@ Reading = tuple[Callable[[], object], object]
 _FEW = 4
 
 
+def _type_of(node: PandaNode) -> int:
+    return node.get_type().index
+
+
+def _tag_reader(key: str) -> Callable[[PandaNode], object]:
+    return lambda node: node.get_tag(key) or node.has_tag(key)
+
+
 class _Steps:
     """The next steps that read one thing: the name, or one tag."""
 
@@ -100,6 +108,13 @@ class Trie:
                     trie._steps.setdefault(step.reads, _Steps()).add(onward, step)
             trie = onward
         return trie
+
+    def readers(self) -> dict[object, Callable[[PandaNode], object]]:
+        """Together they give all that `passed_by` depends on."""
+        found: dict[object, Callable[[PandaNode], object]] = {type: _type_of} if self._types else {}
+        if len(self._steps) > _FEW:
+            return found | {None: lambda node: (node.name, *node.tags.items())}
+        return found | {key: _tag_reader(key) if key else PandaNode.get_name for key in self._steps}
 
     def passed_by(self, node: PandaNode, readings: list[Reading]) -> list[Trie]:
         found = [trie for trie in self._types if trie.test(node)] if self._types else []

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from direct.showbase.DirectObject import DirectObject
 from panda3d.core import CallbackGraphicsWindow, GraphicsWindow
 
-from dxmessaging.engine import Tap
+from dxmessaging._for_bridge import Tap
 
 from ..extension import Extension, FrameWrapper, GameObject, Scene
 from .feed import Feed

@@ -8,8 +8,8 @@ from functools import partial
 
 from panda3d.core import NodePath
 
+from dxmessaging._for_bridge import brief
 from dxmessaging.diagnostics import RegistrationInfo, registrations
-from dxmessaging.engine import brief
 
 from ..extension import Branch, Extension, GameObject, MessageAwareComponent, Scene, fields_of
 from .rows import ACCENT, BAD, DIM, GOOD, TEXT, WARN, Row

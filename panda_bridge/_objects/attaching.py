@@ -11,16 +11,17 @@ from panda3d.core import NodePath
 from dxmessaging import AddressError, MessagingError
 
 from .._base.errors import Errors, raise_first, require_stack_room
-from .._base.life import ALIVE
+from .._base.life import ALIVE, DYING
 from .._graph.links import Link
 from .attachment import Attachment
-from .blueprint import Blueprint, blueprint_of
+from .blueprint import blueprint_of
 from .component import MessageAwareComponent
 from .destruction import destructions
 from .game_object import GameObject
 from .store import Store
 
-Request = tuple[object, Sequence[MessageAwareComponent]]
+Components = Sequence[MessageAwareComponent]
+Request = tuple[object, Components]
 
 
 class Addresses(Protocol):
@@ -28,35 +29,56 @@ class Addresses(Protocol):
     def check_alive(self, address: object) -> object: ...
 
 
+def attach(store: Store, addresses: Addresses, node: Any, components: Components) -> GameObject:
+    """`attach_all` for one node."""
+    store.main_thread.require_open("attach")
+    require_stack_room()
+    path = node if type(node) is NodePath and node else addresses.live_path(node)
+    wakes = _check(store, addresses, path, components, set())
+    attachments: list[Attachment] = []
+    game_object = _put(store, node, path, components, wakes, attachments)
+    _bring_to_life(attachments, wakes)
+    return game_object
+
+
 def attach_all(store: Store, addresses: Addresses, requests: Sequence[Request]) -> list[GameObject]:
     """Attach each request's components to its node. Bad input changes nothing."""
     store.main_thread.require_open("attach")
     require_stack_room()
-    checked = []
     seen: set[int] = set()
-    wakes = False
+    checked, wakes = [], False
     for node, components in requests:
-        path = node if type(node) is NodePath and node else addresses.live_path(node)
-        if destructions.under_way:
-            _check_during_destruction(store.mirror.links.get(path))
-        blueprints = []
-        for component in components:
-            blueprint = _check(addresses, component, seen)
-            wakes = wakes or blueprint.awake
-            blueprints.append(blueprint)
-        checked.append((node if isinstance(node, NodePath) else path, path, components, blueprints))
+        checked.append((node, path := addresses.live_path(node), components))
+        wakes |= _check(store, addresses, path, components, seen)
+    attachments: list[Attachment] = []
+    game_objects = [_put(store, *request, wakes, attachments) for request in checked]
+    _bring_to_life(attachments, wakes)
+    return game_objects
 
-    game_objects, attachments = [], []
-    for given, path, components, blueprints in checked:
-        link = store.mirror.link(path)
-        game_object = link.game_object or GameObject(store, link)
-        if not link.active and hash(link.path) in store.last_destroyed:
-            store.revived.append(game_object)
-        game_object._remember(given)
-        game_objects.append(game_object)
-        for index, component in enumerate(components):
-            attachments.append(Attachment(component, blueprints[index], game_object, wakes))
 
+def _put(
+    store: Store,
+    given: Any,
+    path: NodePath,
+    components: Components,
+    wakes: bool,
+    attachments: list[Attachment],
+) -> GameObject:
+    game_object: GameObject = store.mirror.link(path)  # type: ignore[assignment]
+    if game_object._life is not ALIVE:
+        game_object._begin(store)
+    if not game_object._in_scene and game_object._id in store.last_destroyed:
+        store.revived.append(game_object)
+    if game_object._given or given is not path:
+        game_object._remember(given if isinstance(given, NodePath) else path)
+    else:
+        game_object._given = (given,)
+    for component in components:
+        attachments.append(Attachment(component, game_object, wakes))
+    return game_object
+
+
+def _bring_to_life(attachments: list[Attachment], wakes: bool) -> None:
     errors: Errors = []
     if wakes:
         for attachment in attachments:
@@ -67,12 +89,11 @@ def attach_all(store: Store, addresses: Addresses, requests: Sequence[Request]) 
         attachment.update_activity(errors)
     if errors:
         raise_first(errors)
-    return game_objects
 
 
-def _check_during_destruction(link: Link[GameObject] | None) -> None:
-    if link and link.game_object and link.game_object._life is not ALIVE:
-        raise AddressError(f"{link.path} is being destroyed. Attach to another node.")
+def _check_during_destruction(link: Link | None) -> None:
+    if link and link._life is DYING:
+        raise AddressError(f"{link._key} is being destroyed. Attach to another node.")
     if destructions.exhausted:
         raise MessagingError(
             "Hooks keep attaching components under a node that is being destroyed. Respawn from "
@@ -80,27 +101,38 @@ def _check_during_destruction(link: Link[GameObject] | None) -> None:
         )
 
 
-def _check(addresses: Addresses, component: Any, seen: set[int]) -> Blueprint:
-    blueprint = blueprint_of(component)
-    if component._dx_attachment is not None or id(component) in seen:
-        name = type(component).__name__
-        raise MessagingError(
-            f"This {name} has been attached before. A component has one node and one life: "
-            f"make a new {name}(...) for each."
-        )
-    seen.add(id(component))
-    cls = blueprint.cls
-    if (
-        component.runs_while_paused is not cls.runs_while_paused
-        or component.listens_while_inactive is not cls.listens_while_inactive
-    ):
-        raise TypeError(
-            "runs_while_paused and listens_while_inactive belong to a class. Set them in the body "
-            f"of {cls.__name__}, not on an instance."
-        )
-    priority = component.update_priority
-    if type(priority) is not int and not (isinstance(priority, Real) and priority == priority):
-        raise TypeError(f"update_priority must be a number, not {priority!r}. Lower runs first.")
-    for address in blueprint.fixed_addresses:
-        addresses.check_alive(address)
-    return blueprint
+def _check(
+    store: Store, addresses: Addresses, path: NodePath, components: Components, seen: set[int]
+) -> bool:
+    """Returns whether any of them has an `awake`."""
+    if destructions.keeping_nodes:
+        destructions.make_way_at(store.mirror.at_or_above(path))
+    if destructions.under_way:
+        _check_during_destruction(store.mirror.links.get(path))
+    wakes = False
+    for component in components:
+        blueprint = blueprint_of(component)
+        cls = blueprint.cls
+        if component._dx_attachment is not None or id(component) in seen:
+            raise MessagingError(
+                f"This {cls.__name__} has been attached before. A component has one node and one "
+                f"life: make a new {cls.__name__}(...) for each."
+            )
+        seen.add(id(component))
+        if (
+            component.runs_while_paused is not cls.runs_while_paused
+            or component.listens_while_inactive is not cls.listens_while_inactive
+        ):
+            raise TypeError(
+                "runs_while_paused and listens_while_inactive belong to a class. Set them in the "
+                f"body of {cls.__name__}, not on an instance."
+            )
+        priority = component.update_priority
+        if type(priority) is not int and not (isinstance(priority, Real) and priority == priority):
+            raise TypeError(
+                f"update_priority must be a number, not {priority!r}. Lower runs first."
+            )
+        for address in blueprint.fixed_addresses:
+            addresses.check_alive(address)
+        wakes = wakes or blueprint.awake
+    return wakes

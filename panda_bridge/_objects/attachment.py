@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import partial
 from inspect import getattr_static
+from types import MethodType
 from typing import TYPE_CHECKING, Any
+
+from dxmessaging import MessageRegistrationToken
+from dxmessaging.engine import Member
 
 from .._base.errors import Errors, attempt, has_overflowed
 from .._base.life import ALIVE, DEAD, DYING, PLACED, WOKEN, Life
@@ -31,50 +35,42 @@ def _call_by_name(component: object, name: str, dt: float) -> None:
     method_of(component, name)(dt)
 
 
-class Attachment:
-    """All that the bridge knows of one component, kept off the user's object."""
+class Attachment(Member):
+    """All that the bridge knows of one component, kept off the user's object.
+
+    To the bus it is a member: `_subject` is the component, and `_place` its GameObject.
+    """
 
     __slots__ = (
         "active",
         "blueprint",
-        "component",
         "enabled",
-        "game_object",
         "is_enabling",
-        "is_remembered",
         "life",
-        "rank",
+        "priority",
         "scope",
         "started",
         "store",
         "token",
     )
+    _place: GameObject
 
     def __init__(
-        self,
-        component: MessageAwareComponent,
-        blueprint: Blueprint,
-        game_object: GameObject,
-        waits_to_wake: bool,
+        self, component: MessageAwareComponent, game_object: GameObject, waits_to_wake: bool
     ) -> None:
         store = self.store = game_object._store
-        store.attached += 1
-        self.component = component
-        self.blueprint = blueprint
-        self.game_object = game_object
-        self.rank = (component.update_priority, store.attached)
+        blueprint: Blueprint = type(component)._dx_blueprint
+        self.blueprint, self.priority = blueprint, component.update_priority
         self.life = PLACED if waits_to_wake else ALIVE
-        self.enabled = bool(blueprint.starts_enabled(component))
-        self.active = self.started = self.is_remembered = self.is_enabling = False
+        enabled = self.enabled = bool(blueprint.starts_enabled(component))
+        self.active = self.started = self.is_enabling = False
         self.scope: Scope | None = None  # until it has work
+        self.token: MessageRegistrationToken | None = None  # until it is asked for
         component._dx_attachment = self
-        game_object._attachments.append(self)
-        try:
-            store.attachments[blueprint.cls][self] = None
-        except KeyError:
-            store.attachments[blueprint.cls] = {self: None}
-        keys, hears = (game_object._link.path, component), not waits_to_wake and self.should_hear()
-        self.token = store.connection.declare(component, blueprint.declarations, keys, hears)
+        hears = not waits_to_wake and (
+            blueprint.listens_while_inactive or (enabled and game_object._active)
+        )
+        store.connection.join(self, game_object, component, blueprint.declarations, hears)
 
     def open_scope(self) -> Scope:
         if self.scope is None:
@@ -96,7 +92,7 @@ class Attachment:
             self.life = WOKEN
             if self.blueprint.awake:
                 failures = len(errors)
-                attempt(errors, method_of(self.component, "awake"))
+                attempt(errors, method_of(self._subject, "awake"))
                 if len(errors) > failures:
                     attempt(errors, self.remove)  # half set up, it would fail in every frame
 
@@ -105,34 +101,30 @@ class Attachment:
             self.listen(WOKEN)
             self.life = ALIVE
 
-    def should_hear(self) -> bool:
-        return self.blueprint.listens_while_inactive or (self.enabled and self.game_object._active)
-
     def listen(self, life: Life = ALIVE) -> None:
         """Make it hear or not hear, ahead of its hooks."""
         if self.life is life:
-            if self.should_hear():
-                self.token.enable()
-            else:
-                self.token.disable()
+            hears = self.blueprint.listens_while_inactive or (self.enabled and self._place._active)
+            if hears is not self._hearing:
+                self.store.connection.set_hearing(self, hears)
 
     def update_activity(self, errors: Errors) -> None:
         """Become active or inactive if that is due. Its own hooks may call this again."""
         if errors and has_overflowed(errors):
             self.store.main_thread.later(Attachment.catch_up, self)
-        elif self.life is ALIVE and self.enabled and self.game_object._active:
+        elif self.life is ALIVE and self.enabled and self._place._active:
             if not self.active:
                 self._activate(errors)
         elif self.active:
             self.deactivate(errors)
         else:
             self.listen()
-        if self.store.connection.owing:
-            attempt(errors, self.store.connection.catch_up, self.token)
+        if self.store.news and self.life is ALIVE:
+            attempt(errors, self.store.connection.catch_up, self)
 
     def is_ready(self) -> bool:
         """Whether it is past `awake`, and past `on_enable` unless it stays inactive."""
-        is_due = self.enabled and self.game_object._active and not self.active
+        is_due = self.enabled and self._place._active and not self.active
         return self.life is ALIVE and not is_due and not self.is_enabling
 
     def catch_up(self, errors: Errors) -> None:
@@ -151,34 +143,47 @@ class Attachment:
         if self.started:
             self._join_updates()
         elif blueprint.needs_frames:
-            self.store.updates.unstarted[self.rank] = self._start
+            self.store.updates.unstarted[self] = None
         if blueprint.on_enable:
             self._run_on_enable(self.open_scope(), errors)
         if self.scope is not None:
             self.scope.resume(errors)
 
-    def _start(self) -> None:
+    def start(self) -> None:
         self.started = True
         self._join_updates()
         if self.blueprint.start:
-            call_as_owned(self.open_scope(), False, method_of(self.component, "start"))
+            call_as_owned(self.open_scope(), False, method_of(self._subject, "start"))
 
     def _join_updates(self) -> None:
-        component, blueprint = self.component, self.blueprint
+        component, blueprint, updates = self._subject, self.blueprint, self.store.updates
         for name in blueprint.update_hooks:
             hook = getattr(component, name)
-            if getattr(hook, "__func__", None) is not blueprint.originals[name]:
+            if type(hook) is not MethodType or hook.__func__ is not blueprint.originals[name]:
                 hook = partial(_call_by_name, component, name)  # a patch may be undone
-            self.store.updates.add(name, self.rank, hook, blueprint.runs_while_paused)
+            if blueprint.runs_while_paused:
+                hook = updates.add_for_pauses(name, self.priority, self._order, hook)
+            updates.phases[name].add(self.priority, self._order, hook)
+
+    def leave_updates(self) -> None:
+        self.active = False
+        blueprint, updates = self.blueprint, self.store.updates
+        if self.started:
+            for name in blueprint.update_hooks:
+                updates.phases[name].remove(self.priority, self._order)
+                if blueprint.runs_while_paused:
+                    updates.phases_in_pause[name].remove(self.priority, self._order)
+        elif blueprint.needs_frames:
+            updates.unstarted.pop(self, None)
 
     def _run_on_enable(self, scope: Scope, errors: Errors) -> None:
         outer = scope.in_on_enable, self.is_enabling
         scope.in_on_enable = self.is_enabling = True
-        attempt(errors, scope.run, True, method_of(self.component, "on_enable"))
+        attempt(errors, scope.run, True, method_of(self._subject, "on_enable"))
         scope.in_on_enable, self.is_enabling = outer
 
     def _end_enabling_work(self, scope: Scope, errors: Errors) -> None:
-        self.store.connection.remove_adapted(self.token)
+        self.store.connection.remove_adapted(self)
         scope.end(errors, only_enabling_work=True)
 
     def adapt(self, listener: Callable[..., object]) -> Callable[..., object]:
@@ -189,23 +194,16 @@ class Attachment:
         return listener
 
     def deactivate(self, errors: Errors) -> None:
-        self.active = False
+        self.leave_updates()
         blueprint, scope = self.blueprint, self.scope
-        if self.life is DYING and blueprint.ends_silently and not (scope and scope.work):
-            self.token.close()  # none of its code will run again, so this saves a step
-        elif not blueprint.listens_while_inactive:
-            self.token.disable()
-        if self.started:
-            for name in blueprint.update_hooks:
-                self.store.updates.remove(name, self.rank, blueprint.runs_while_paused)
-        elif blueprint.needs_frames:
-            del self.store.updates.unstarted[self.rank]
+        if not blueprint.listens_while_inactive:
+            self.store.connection.set_hearing(self, False)
         if scope is not None:
             scope.active = False
             scope.pause(errors)
         if blueprint.on_disable:
             scope = self.open_scope()
-            attempt(errors, scope.run, False, method_of(self.component, "on_disable"))
+            attempt(errors, scope.run, False, method_of(self._subject, "on_disable"))
         # What on_enable began outlasts that hook, which may still want to read or cancel it.
         if scope is not None and scope.has_enabling_work and not self.active:
             self._end_enabling_work(scope, errors)
@@ -213,7 +211,7 @@ class Attachment:
     def remove(self) -> None:
         """End this component alone."""
         errors: Errors = []
-        destructions.under_way.append(self.game_object._link.path)
+        destructions.under_way.append(self._place._key)
         try:
             end_all((self,), errors)
         finally:
@@ -222,22 +220,14 @@ class Attachment:
 
     def end(self, woke: bool, errors: Errors) -> None:
         """End its work, say goodbye, and let go of everything. It is already inactive."""
-        component, game_object, store = self.component, self.game_object, self.store
+        component = self._subject
         if self.scope is not None:
             self.scope.end(errors)
         if woke and self.blueprint.on_destroy:
             attempt(errors, method_of(component, "on_destroy"))
+        self.store.deaths.tell(component)
         self.life = DEAD
-        self.token.close()
-        if self.is_remembered or component in store.connection.heard:
-            store.deaths.forget_address(component)
-        same_class = store.attachments[self.blueprint.cls]
-        del same_class[self]
-        if not same_class:
-            del store.attachments[self.blueprint.cls]
-        if self in game_object._attachments:
-            game_object._attachments.remove(self)
-        del self.component  # no cycle is left for the collector to find
+        self.store.connection.leave(self)
 
 
 def end_all(attachments: Iterable[Attachment], errors: Errors) -> None:

@@ -12,7 +12,8 @@ from types import CoroutineType
 from typing import Any
 
 from dxmessaging import ANY, Query
-from dxmessaging.engine import Declaration, Declarations, Own, Role, brief, signature_of
+from dxmessaging._for_bridge import brief, signature_of
+from dxmessaging.engine import Declaration, Declarations, Own, Role
 
 from .._base.declarations import (
     OWN_NODE,
@@ -37,11 +38,10 @@ _HOOKS = (
 )
 _FLAGS = ("listens_while_inactive", "runs_while_paused")
 _MISSPELT = {hook.replace("_", ""): hook for hook in _HOOKS}
-# A component's own keys are its node and then itself.
 _OWN: dict[tuple[object, ...], Own] = {
     (OWN_NODE, SELF): Own.BOTH,
-    (OWN_NODE,): Own.FIRST,
-    (SELF,): Own.SECOND,
+    (OWN_NODE,): Own.PLACE,
+    (SELF,): Own.SUBJECT,
 }
 
 
@@ -60,7 +60,7 @@ class Blueprint:
         self.start = "start" in overridden
         self.needs_frames = bool(self.update_hooks) or self.start
         self.listens_while_inactive = bool(cls.listens_while_inactive)
-        self.ends_silently = not (self.on_disable or self.on_destroy or self.listens_while_inactive)
+        self.ends_silently = not (self.on_disable or self.on_destroy)
         self.runs_while_paused = bool(cls.runs_while_paused)
         self.fixed_addresses: list[object] = []
         defined = vars(cls).get("_dx_methods") or {b: original_methods(b) for b in cls.__mro__}

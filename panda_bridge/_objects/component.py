@@ -17,7 +17,7 @@ from dxmessaging import (
     TargetedMessage,
     UntargetedMessage,
 )
-from dxmessaging.engine import OMITTED
+from dxmessaging._for_bridge import OMITTED
 
 from .._base.declarations import OWN_NODE, SELF
 from .._work.coroutines import Routine
@@ -130,13 +130,13 @@ class MessageAwareComponent:
     @property
     def node(self) -> NodePath:
         """Its node. Never empty: after destruction it is a plain NodePath to the removed node."""
-        game_object = (self._dx_attachment or _attachment_of(self)).game_object
+        game_object = (self._dx_attachment or _attachment_of(self))._place
         return game_object._node or game_object.node
 
     @property
     def game_object(self) -> GameObject:
         """The GameObject that it is attached to."""
-        return _attachment_of(self).game_object
+        return _attachment_of(self)._place
 
     @property
     def scene(self) -> Scene:
@@ -147,7 +147,10 @@ class MessageAwareComponent:
     @property
     def token(self) -> MessageRegistrationToken:
         """For registrations made at run time. It sleeps and dies with the component."""
-        return _attachment_of(self).token
+        attachment = _attachment_of(self)
+        if attachment.token is None:
+            attachment.token = attachment.store.connection.token_of(attachment)
+        return attachment.token
 
     @property
     def active(self) -> bool:
@@ -156,8 +159,8 @@ class MessageAwareComponent:
 
     def broadcast(self, message: BroadcastMessage) -> bool:
         """Emit news from its node, on its scene's bus. Returns False if it was cancelled."""
-        game_object = (self._dx_attachment or _attachment_of(self)).game_object
-        return game_object._store.bus.emit_from(message, game_object)
+        attachment = self._dx_attachment or _attachment_of(self)
+        return attachment.store.emit_from(message, attachment._place)
 
     def emit(self, message: UntargetedMessage) -> bool:
         """Emit a message for everyone, on its scene's bus. Returns False if it was cancelled."""
@@ -167,16 +170,16 @@ class MessageAwareComponent:
         """Emit at a target, on its scene's bus. Returns False if it was cancelled."""
         attachment = self._dx_attachment or _attachment_of(self)
         if target is OWN_NODE or target is SELF:
-            target = self if target is SELF else attachment.game_object
-        return attachment.store.bus.emit_at(message, target)
+            target = self if target is SELF else attachment._place
+        return attachment.store.emit_at(message, target)
 
     def get_component(self, cls: type[R]) -> R | None:
         """The first component of this class or a subclass on its GameObject, or None."""
-        return _attachment_of(self).game_object.get_component(cls)
+        return _attachment_of(self)._place.get_component(cls)
 
     def require_component(self, cls: type[R]) -> R:
         """Like `get_component`, but a miss raises MessagingError."""
-        return _attachment_of(self).game_object.require_component(cls)
+        return _attachment_of(self)._place.require_component(cls)
 
     def awake(self) -> None:
         """Once, inside `attach`, when all components of that call are in place. Register here."""
@@ -293,7 +296,7 @@ class MessageAwareComponent:
         the address dies first.
         """
         attachment = _attachment_of(self)
-        own: dict[object, object] = {OWN_NODE: attachment.game_object, SELF: self}
+        own: dict[object, object] = {OWN_NODE: attachment._place, SELF: self}
         return MessageWait(
             _scope_of(self),
             attachment.store.deaths,

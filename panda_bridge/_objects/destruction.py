@@ -12,6 +12,7 @@ from panda3d.core import NodePath
 from dxmessaging import MessagingError
 
 from .._base.errors import Errors, attempt, raise_first
+from .._base.life import ALIVE, DEAD
 from .._graph.links import Link, watched
 
 # Hooks may attach to what is being destroyed, and what they attach may do so again.
@@ -37,13 +38,29 @@ class Destructions:
         self.waiting: deque[Callable[[], object]] = deque()
         self.clean_ups: dict[int, Callable[[], object]] = {}  # of Actors and widgets, held up
         self.exhausted = 0  # how many have had their last generation of new components
+        self.keeping_nodes: dict[Link, Callable[[], None]] = {}  # the ends that wait, of that kind
         self._retrying = False
+
+    def put_off(self, top: Link, end_branch: Callable[[], None]) -> None:
+        """For a branch whose nodes stay."""
+        self.keeping_nodes[top] = end_branch
+        self.waiting.append(partial(self._end_put_off, top))
+
+    def make_way_at(self, link: Link | None) -> None:
+        """A node is to get its next life, so the end of its last one can wait no longer."""
+        while link is not None:
+            self._end_put_off(link)
+            link = link._parent
+
+    def _end_put_off(self, top: Link) -> None:
+        if (end_branch := self.keeping_nodes.pop(top, None)) and top._life is not DEAD:
+            end_branch()
 
     def is_too_deep(self) -> bool:
         return len(self.under_way) >= _DEEPEST
 
     def holds_up(self, links: Iterable[Link]) -> bool:
-        return any(link.path.is_ancestor_of(path) for link in links for path in self.under_way)
+        return any(link._key.is_ancestor_of(path) for link in links for path in self.under_way)
 
     def destroy_below(
         self, find_tops: Callable[[], list[Link]], tops: list[Link], errors: Errors
@@ -59,16 +76,17 @@ class Destructions:
                     self.exhausted += 1
                 before = len(ended)
                 for top in tops:
-                    if top.children:
-                        under_way.append(top.path)
-                        for link in top.ascend():
+                    top = top._mirror.links.get(top._key, top)  # a hook may have ended that one
+                    if top._children:
+                        under_way.append(top._key)
+                        for link in top._ascend():
                             # A hook may have moved it to safety.
-                            if link.game_object is not None and top.path.is_ancestor_of(link.path):
-                                link.game_object._end(ended, errors)
+                            if link._life is ALIVE and top._key.is_ancestor_of(link._key):
+                                link._game_object._end(ended, errors)
                         under_way.pop()
-                    elif top.game_object is not None:
-                        top.game_object._end(ended, errors)
-                if len(ended) == before or (len(tops) == 1 and top.node not in watched):
+                    elif top._life is ALIVE:
+                        top._game_object._end(ended, errors)
+                if len(ended) == before or (len(tops) == 1 and top._engine_node not in watched):
                     break
                 tops = find_tops()
         finally:
@@ -90,6 +108,7 @@ class Destructions:
                     attempt(errors, waiting.popleft())
                 else:
                     waiting.clear()
+                    self.keeping_nodes.clear()
                     raise MessagingError(
                         "Hooks create and remove nodes without end. Post a message."
                     )

@@ -12,7 +12,7 @@ from operator import or_
 from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, ClassVar, Union, get_args, get_origin, get_type_hints
 
-from dxmessaging.engine import signature_of
+from dxmessaging._for_bridge import signature_of
 
 from .component import MessageAwareComponent
 

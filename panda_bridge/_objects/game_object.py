@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+from typing import TYPE_CHECKING, NoReturn, Self, TypeVar
 
 from panda3d.core import NodePath
 
 from dxmessaging import MessageRegistrationToken, MessagingError
-from dxmessaging.engine import Declarations, brief
+from dxmessaging._for_bridge import brief
 
 from .._base.errors import Errors, attempt, has_overflowed, require_stack_room
 from .._base.life import ALIVE, DEAD, DYING, RELEASED, Life
@@ -23,65 +22,54 @@ if TYPE_CHECKING:
 
 C = TypeVar("C")
 _MOST_GIVEN = 4
-_NO_DECLARATIONS = Declarations(())
 
 
-class GameObject:
+class GameObject(Link):
     """A node that the scene knows. `Scene.attach` makes one; as an address it is its node."""
 
     __slots__ = (
         "__weakref__",
         "_active",
         "_announced",
-        "_attachments",
         "_departures",
         "_given",
-        "_index",
-        "_is_remembered",
-        "_life",
-        "_link",
         "_node",
         "_store",
         "_token",
     )
+    _members: list[Attachment]  # type: ignore[assignment]
 
-    def __init__(self, store: Any, link: Any) -> None:
-        """Only the scene makes one."""
-        self._store: Store = store
-        self._link: Link[GameObject] = link
-        self._life: Life = ALIVE
-        self._active: bool = link.active
-        self._announced = self._active
-        self._is_remembered = False  # by the bus, apart from its registrations
+    def _begin(self, store: Store) -> None:
+        """Until now it was only a link."""
+        self._store = store
+        self._life = ALIVE
+        self._active = self._announced = self._in_scene
         self._departures = 0  # how often it has left the scene
-        self._attachments: list[Attachment] = []
         self._token: MessageRegistrationToken | None = None
         self._node: NodePath | None = None
         self._given: tuple[NodePath, ...] = ()  # checked for a `remove_node` that was not seen
-        self._index = len(store.game_objects)
-        store.game_objects.append(self)
-        link.game_object = self
+        store.game_objects[self._id] = self
 
     @property
     def node(self) -> NodePath:
         """Its node, never empty: the Actor or widget given to `attach`, or a plain NodePath."""
         node = self._node
         if node is None or is_empty(node):
-            node = ancestor_of(self._link.path, 0)
-            if self._node is None and not self.destroyed:
+            node = self._key.get_ancestor(0)
+            if self._node is None and self._life is not DEAD and self._life is not RELEASED:
                 self._node = node
         return node
 
     @property
     def components(self) -> tuple[MessageAwareComponent, ...]:
         """Its components, in order of attachment."""
-        return tuple(attachment.component for attachment in self._attachments)
+        return tuple(attachment._subject for attachment in self._members)
 
     def get_component(self, cls: type[C]) -> C | None:
         """Its first component of this class or a subclass, or None."""
-        for attachment in self._attachments:
-            if isinstance(attachment.component, cls):
-                return attachment.component
+        for attachment in self._members:
+            if isinstance(attachment._subject, cls):
+                return attachment._subject
         return None
 
     def require_component(self, cls: type[C]) -> C:
@@ -90,7 +78,7 @@ class GameObject:
         if component is None:
             present = ", ".join(type(c).__name__ for c in self.components) or "no components"
             raise MessagingError(
-                f"{self._link.path} has no {cls.__name__}; it has {present}. Attach one before, "
+                f"{self._key} has no {cls.__name__}; it has {present}. Attach one before, "
                 "or in the same attach call as, the component that needs it."
             )
         return component
@@ -98,9 +86,9 @@ class GameObject:
     def remove_component(self, component: MessageAwareComponent) -> None:
         """End one component as destruction would. The GameObject stays. May be repeated."""
         attachment = getattr(component, "_dx_attachment", None)
-        if attachment is None or attachment.game_object is not self:
+        if attachment is None or attachment._place is not self:
             raise MessagingError(
-                f"{brief(component)} is not a component of {self._link.path}. Pass an instance "
+                f"{brief(component)} is not a component of {self._key}. Pass an instance "
                 "from this GameObject, such as game_object.require_component(Health)."
             )
         self._store.main_thread.require("remove_component")
@@ -111,8 +99,7 @@ class GameObject:
     def token(self) -> MessageRegistrationToken:
         """A token that sleeps and dies with the node, for code that cannot be a component."""
         if self._token is None:
-            keys = (self._link.path, self)
-            self._token = self._store.connection.declare(self, _NO_DECLARATIONS, keys, True)
+            self._token = self._store.connection.token_of(self)
             if self.destroyed:
                 self._token.close()
             elif not self._active:
@@ -138,20 +125,23 @@ class GameObject:
         if self._life is not ALIVE and self._life is not RELEASED:
             return
         if not keep_node:
-            ancestor_of(self._link.path, 0).remove_node()
+            ancestor_of(self._key, 0).remove_node()
             return
         self._store.main_thread.require("destroy(keep_node=True)")
         require_stack_room()
-        links, path = self._store.mirror.links, self._link.path
+        links = self._links_here()
+        if destructions.holds_up(links) or destructions.is_too_deep():
+            destructions.put_off(self, self._end_branch)
+        else:
+            self._end_branch()
 
-        def find() -> list[Link]:
-            return [links[path]] if path in links else []
+    def _links_here(self) -> list[Link]:
+        link = self._mirror.links.get(self._key)
+        return [] if link is None else [link]
 
-        if destructions.holds_up(find()) or destructions.is_too_deep():
-            destructions.waiting.append(partial(self.destroy, keep_node=True))
-            return
+    def _end_branch(self) -> None:
         errors: Errors = []
-        destructions.destroy_below(find, find(), errors)
+        destructions.destroy_below(self._links_here, self._links_here(), errors)
         destructions.finish(errors)
 
     def destroy_later(self) -> None:
@@ -169,7 +159,7 @@ class GameObject:
         raise TypeError(f"{self!r} cannot be pickled. Save its path, and find it again on loading.")
 
     def __repr__(self) -> str:
-        return f"<GameObject {self._link.path}{' (destroyed)' if self.destroyed else ''}>"
+        return f"<GameObject {self._key}{' (destroyed)' if self.destroyed else ''}>"
 
     def _remember(self, given: NodePath) -> None:
         if type(given) is not NodePath and (self._node is None or type(self._node) is NodePath):
@@ -183,7 +173,7 @@ class GameObject:
         if self._token is not None:
             (self._token.enable if self._active else self._token.disable)()
         if self._active:
-            for attachment in (*self._attachments,):
+            for attachment in (*self._members,):
                 attachment.listen()
 
     def _begin_to_enter(self) -> None:
@@ -193,14 +183,14 @@ class GameObject:
             self._listen()
 
     def _enter(self, errors: Errors) -> None:
-        for attachment in (*self._attachments,):
+        for attachment in (*self._members,):
             attachment.update_activity(errors)
         due = self._life is ALIVE and self._active and not self._announced
         if due and not has_overflowed(errors):
             self._announced = True
             if self._token is not None:
                 attempt(errors, self._store.connection.catch_up, self._token)
-            attempt(errors, self._store.bus.emit_from, ACTIVATED, self)
+            attempt(errors, self._store.emit_from, ACTIVATED, self)
 
     def _leave(self, errors: Errors) -> None:
         if self._life is not ALIVE or not self._active:
@@ -209,53 +199,62 @@ class GameObject:
         self._departures += 1
         if self._announced:
             self._announced = False
-            attempt(errors, self._store.bus.emit_from, DEACTIVATED, self)
+            attempt(errors, self._store.emit_from, DEACTIVATED, self)
         self._listen()
-        for attachment in (*self._attachments,):
+        for attachment in (*self._members,):
             attachment.update_activity(errors)
-
-    def _tokens(self) -> list[MessageRegistrationToken]:
-        tokens = [attachment.token for attachment in self._attachments]
-        return tokens if self._token is None else [*tokens, self._token]
 
     def _end(self, ended: list[Ended], errors: Errors) -> None:
         """Destroy it and its components, and leave its node."""
-        if self._life is not ALIVE:
-            return
-        self._life = DYING
-        store, path = self._store, self._link.path
-        destructions.under_way.append(path)
-        if store.connection.would_hear(NodeRemoved, path, True):
-            attempt(errors, store.bus.emit_from, REMOVED, path)
-        self._active = False
-        if self._token is not None:
-            self._token.disable()
-        end_all(self._attachments, errors)
-        if self._token is not None:
-            self._token.close()
-        ended.append(Ended(path, None if type(self._node) is NodePath else self._node))
-        if store.pending_destroy:
-            store.pending_destroy.pop(self, None)
-        store.last_destroyed.append(hash(path))
+        store, path, given = self._store, self._key, self._node
+        if self._is_quiet():
+            self._end_quietly()
+        else:
+            self._life = DYING
+            destructions.under_way.append(path)
+            if store.connection.would_hear(NodeRemoved, self):
+                attempt(errors, store.emit_from, REMOVED, self)
+            self._active = False
+            if self._token is not None:
+                self._token.disable()
+            end_all(self._members, errors)
+            if self._token is not None:
+                self._token.close()
+            self._unlist(DEAD)
+            destructions.under_way.pop()
+        ended.append(Ended(path, None if type(given) is NodePath else given))
+
+    def _is_quiet(self) -> bool:
+        """Whether its end runs no code of the game's, so that no step needs to be kept in order."""
+        for attachment in self._members:
+            if attachment.scope is not None or not attachment.blueprint.ends_silently:
+                return False
+        return self._token is None and not self._store.connection.would_hear(NodeRemoved, self)
+
+    def _end_quietly(self) -> None:
+        deaths = self._store.deaths
+        for attachment in self._members:
+            attachment.life = DEAD
+            if attachment.active:
+                attachment.leave_updates()
+            if deaths.callbacks:
+                deaths.tell(attachment._subject)
         self._unlist(DEAD)
-        destructions.under_way.pop()
 
     def _release_if_unused(self) -> None:
         """A bare node's GameObject goes quietly, once nothing listens to it."""
-        if self._life is ALIVE and not (self._given or self._token):
+        if self._life is ALIVE and not (self._given or self._token or self._entries or self._news):
             self._unlist(RELEASED)
 
     def _unlist(self, life: Life) -> None:
-        self._life = life
-        self._active = False
-        self._attachments, self._given = [], ()
-        self._node = None
-        store, link = self._store, self._link
-        last = store.game_objects.pop()
-        if last is not self:
-            store.game_objects[self._index] = last
-            last._index = self._index
-        link.game_object, link.had_game_object = None, life is DEAD
-        if self._is_remembered or link.path in store.connection.heard:
-            store.deaths.forget_address(link.path)
-        store.mirror.prune(link)
+        store = self._store
+        store.connection.end(self)
+        if store.deaths.callbacks:
+            store.deaths.tell(self._key)
+        self._life, self._active, self._given, self._node = life, False, (), None
+        del store.game_objects[self._id]
+        if life is DEAD:
+            store.last_destroyed.append(self._id)
+            if store.pending_destroy:
+                store.pending_destroy.pop(self, None)
+        store.mirror.retire(self)

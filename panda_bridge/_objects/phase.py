@@ -4,74 +4,99 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable
+from itertools import compress
 
-Rank = tuple[float, int]
 Hook = Callable[[float], None]
+_MOST_INSERTED = 64  # in one frame. Each moves all that follow it, so more are merged in at once
 
 
 def _vacant(dt: float) -> None:
     """Holds the place of a hook that has left, so that the loop tests nothing."""
 
 
-class Phase:
+class _Lane:
+    """The hooks of one priority. New components are the youngest, so they only append."""
+
+    __slots__ = ("ages", "hooks", "returning", "vacancies")
+
     def __init__(self) -> None:
-        self._ranks: list[Rank] = []
-        self._hooks: list[Hook] = []
-        self._joining: dict[Rank, Hook] = {}
-        self._just_left: set[Rank] = set()
-        self._vacancies = 0
-
-    def add(self, rank: Rank, hook: Hook) -> None:
-        if rank in self._just_left:  # switched off and on since this run began: it keeps its turn
-            self._hooks[bisect_left(self._ranks, rank)] = hook
-            self._vacancies -= 1
-        else:
-            self._joining[rank] = hook
-
-    def remove(self, rank: Rank) -> None:
-        if self._joining.pop(rank, None) is None:
-            self._hooks[bisect_left(self._ranks, rank)] = _vacant
-            self._just_left.add(rank)
-            self._vacancies += 1
-
-    def run(self, dt: float) -> None:
-        self.tidy()
-        for hook in self._hooks:
-            hook(dt)
+        self.ages: list[int] = []
+        self.hooks: list[Hook] = []
+        self.returning: dict[int, Hook] = {}  # which get their places before the next run
+        self.vacancies = 0
 
     def tidy(self) -> None:
-        """Let in those that have joined, and close up the vacancies once they are many."""
-        if not self._joining and not self._just_left:
-            return
-        self._just_left.clear()
-        joining, self._joining = self._joining, {}
-        if (len(joining) + self._vacancies) * 4 > len(self._ranks):
-            hooks = {
-                r: h for r, h in zip(self._ranks, self._hooks, strict=True) if h is not _vacant
-            }
-            hooks.update(joining)
-            self._ranks = sorted(hooks)
-            self._hooks = [hooks[rank] for rank in self._ranks]
-            self._vacancies = 0
-            return
-        ranks, calls = self._ranks, self._hooks
-        newcomers = []
-        for rank in sorted(joining):
-            index = bisect_left(ranks, rank) if ranks[-1] >= rank else len(ranks)
-            if index < len(ranks) and ranks[index] == rank:
-                calls[index] = joining[rank]
-                self._vacancies -= 1
-            else:
-                newcomers.append((index, rank))
-        if newcomers:  # one pass over what comes after the first of them, however many they are
-            start = last = newcomers[0][0]
-            new_ranks: list[Rank] = []
-            new_calls: list[Hook] = []
-            for index, rank in newcomers:
-                if index > last:
-                    new_ranks += ranks[last:index]
-                    new_calls += calls[last:index]
-                new_ranks.append(rank)
-                new_calls.append(joining[rank])
-                last = index
-            ranks[start:last], calls[start:last] = new_ranks, new_calls
+        returning, self.returning = self.returning, {}
+        if len(returning) > _MOST_INSERTED:
+            merged = dict(zip(self.ages, self.hooks, strict=True)) | returning
+            self.vacancies -= len(self.ages) + len(returning) - len(merged)
+            self.ages = sorted(merged)
+            self.hooks = [*map(merged.__getitem__, self.ages)]
+        else:
+            for age, hook in returning.items():
+                index = bisect_left(self.ages, age)
+                has_place = self.ages[index : index + 1] == [age]
+                self.ages[index : index + has_place], self.hooks[index : index + has_place] = (
+                    [age],
+                    [hook],
+                )
+                self.vacancies -= has_place
+        if self.vacancies * 8 > len(self.ages):
+            taken = [hook is not _vacant for hook in self.hooks]
+            self.ages, self.hooks = [*compress(self.ages, taken)], [*compress(self.hooks, taken)]
+            self.vacancies = 0
+
+
+class Phase:
+    def __init__(self) -> None:
+        self._lanes: dict[float, _Lane] = {}
+        self._in_order: list[_Lane] = []
+        self._changed: dict[float, _Lane] = {}
+        self._just_left: set[int] | None = None  # None except during a run
+
+    def add(self, priority: float, age: int, hook: Hook) -> None:
+        lane = self._lanes.get(priority)
+        if lane is None:
+            lane = self._lanes[priority] = self._changed[priority] = _Lane()
+        if self._just_left is None and (not lane.ages or age > lane.ages[-1]):
+            lane.ages.append(age)
+            lane.hooks.append(hook)
+        elif (
+            self._just_left and age in self._just_left
+        ):  # off and on in this run: it keeps its turn
+            lane.hooks[bisect_left(lane.ages, age)] = hook
+            lane.vacancies -= 1
+        else:
+            lane.returning[age], self._changed[priority] = hook, lane
+
+    def remove(self, priority: float, age: int) -> None:
+        lane = self._changed[priority] = self._lanes[priority]
+        if not lane.returning or lane.returning.pop(age, None) is None:
+            lane.hooks[bisect_left(lane.ages, age)] = _vacant
+            lane.vacancies += 1
+            if self._just_left is not None:
+                self._just_left.add(age)
+
+    def run(self, dt: float) -> None:
+        if self._changed:
+            self.tidy()
+        if self._in_order:
+            self._just_left = set()
+            try:
+                for lane in self._in_order:
+                    for hook in lane.hooks:
+                        hook(dt)
+            finally:
+                self._just_left = None
+
+    def tidy(self) -> None:
+        """Let in those that have returned, and close up the vacancies once they are many."""
+        is_in_order = len(self._in_order) == len(self._lanes)
+        while self._changed:
+            priority, lane = self._changed.popitem()
+            lane.tidy()
+            if not lane.ages:
+                del self._lanes[priority]
+                is_in_order = False
+        if not is_in_order:
+            self._in_order = [self._lanes[priority] for priority in sorted(self._lanes)]

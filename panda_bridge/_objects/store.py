@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from panda3d.core import NodePath
@@ -26,7 +27,7 @@ class Store:
     def __init__(
         self,
         scene: Any,
-        mirror: Mirror[GameObject],
+        mirror: Mirror,
         deaths: AddressDeaths,
         clock: Clock,
         updates: Updates,
@@ -34,24 +35,35 @@ class Store:
         self.scene = scene  # only for `component.scene`
         self.mirror, self.main_thread = mirror, mirror.main_thread
         self.deaths, self.connection, self.bus = deaths, deaths.connection, deaths.connection.bus
+        self.emit_at, self.emit_from = self.connection.emit_at, self.connection.emit_from
+        self.news = self.connection.news
         self.clock, self.intervals, self.updates = clock, Intervals(), updates
-        self.game_objects: list[GameObject] = []
-        self.attachments: dict[type, dict[Attachment, None]] = {}
-        self.attached = 0  # so far
+        self.game_objects: dict[int, GameObject] = {}
         self.pending_destroy: dict[GameObject, None] = {}
-        self.last_destroyed: deque[int] = deque(maxlen=64)  # the keys of their paths
+        self.last_destroyed: deque[int] = deque(maxlen=64)  # the ids of their links
         self.revived: list[GameObject] = []  # made in this frame, on one of those paths
 
     def attachments_of(self, cls: type) -> list[Attachment]:
-        groups = [group for own, group in self.attachments.items() if issubclass(own, cls)]
+        """In order of attachment."""
+        rosters: list[Any] = self.connection.rosters()
+        groups = [group for group in rosters if issubclass(next(iter(group)).blueprint.cls, cls)]
         found = [attachment for group in groups for attachment in group]
         if len(groups) > 1:
-            found.sort(key=lambda attachment: attachment.rank[1])
+            found.sort(key=attrgetter("_order"))
         return found
 
     def owner_of(self, path: NodePath) -> GameObject | None:
         """The nearest GameObject with components, at or above a path."""
         return owner_at(self.mirror.at_or_above(path))
+
+    def rematch_below(self, tops: list[Link]) -> None:
+        """Give retained news to the standing patterns that a move has made its source match."""
+        if self.news and self.connection.patterns_hear_news():
+            errors: Errors = []
+            present = [link for top in tops if (link := self.mirror.links.get(top._key))]
+            for link in [link for top in present for link in top._descend() if link._news]:
+                attempt(errors, self.connection.rematch, link)
+            raise_first(errors)
 
     def destroy_pending(self) -> None:
         errors: Errors = []
@@ -62,9 +74,9 @@ class Store:
         raise_first(errors)
 
 
-def owner_at(link: Link[GameObject] | None) -> GameObject | None:
+def owner_at(link: Link | None) -> GameObject | None:
     while link is not None:
-        if link.game_object is not None and link.game_object._attachments:
-            return link.game_object
-        link = link.parent
+        if link._members:
+            return link  # type: ignore[return-value]
+        link = link._parent
     return None

@@ -2,47 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
+from typing import Protocol
 
 from .._work.clock import Clock
 from .._work.timeline import TOLERANCE
-from .phase import Hook, Phase, Rank
+from .phase import Hook, Phase
 
 UPDATE_HOOKS = ("fixed_update", "update", "late_update")
 MOST_FIXED_STEPS = 1000
+RANK = attrgetter("priority", "_order")
+
+
+class Starter(Protocol):
+    def start(self) -> None: ...
 
 
 class Updates:
     """The hooks that each frame calls, by rank, and the time that it hands them."""
 
     def __init__(self, clock: Clock, fixed_dt: float) -> None:
-        self.unstarted: dict[Rank, Callable[[], None]] = {}
+        self.unstarted: dict[Starter, None] = {}
         self._clock = clock
         self._fixed_dt = fixed_dt
         self._fixed_debts = {True: 0.0, False: 0.0}  # of the game's frames, and of paused ones
-        self._phases = {hook: Phase() for hook in UPDATE_HOOKS}
-        self._phases_in_pause = {hook: Phase() for hook in UPDATE_HOOKS}
+        self.phases = {hook: Phase() for hook in UPDATE_HOOKS}
+        self.phases_in_pause = {hook: Phase() for hook in UPDATE_HOOKS}
 
-    def add(self, name: str, rank: Rank, hook: Hook, runs_while_paused: bool) -> None:
-        if runs_while_paused:
-            if name != "fixed_update":
-                hook = partial(self._in_real_time, hook)
-            self._phases_in_pause[name].add(rank, hook)
-        self._phases[name].add(rank, hook)
-
-    def remove(self, name: str, rank: Rank, runs_while_paused: bool) -> None:
-        self._phases[name].remove(rank)
-        if runs_while_paused:
-            self._phases_in_pause[name].remove(rank)
+    def add_for_pauses(self, name: str, priority: float, age: int, hook: Hook) -> Hook:
+        """For a component that ignores the pause and the scale. Gives its hook for other frames."""
+        if name != "fixed_update":
+            hook = partial(self._in_real_time, hook)
+        self.phases_in_pause[name].add(priority, age, hook)
+        return hook
 
     def _in_real_time(self, hook: Hook, dt: float) -> None:
         hook(self._clock.real_dt)
 
     def start(self) -> None:
-        for rank in sorted(self.unstarted):
-            if start := self.unstarted.pop(rank, None):
-                start()
+        unstarted = self.unstarted
+        for each in sorted(unstarted, key=RANK) if unstarted else ():
+            if each in unstarted:
+                del unstarted[each]
+                each.start()
 
     def fixed_update(self) -> None:
         clock, debts = self._clock, self._fixed_debts
@@ -60,7 +63,7 @@ class Updates:
         self._run("late_update", self._clock.dt)
 
     def _run(self, name: str, dt: float) -> None:
-        running, idle = self._phases[name], self._phases_in_pause[name]
+        running, idle = self.phases[name], self.phases_in_pause[name]
         if not self._clock.game_runs:
             running, idle = idle, running
         idle.tidy()

@@ -11,7 +11,7 @@ from direct.showbase.DirectObject import DirectObject
 from panda3d.core import BitMask32, Camera, LPoint2f, LPoint3f, LVector3f, NodePath
 
 from dxmessaging import MessagingError
-from dxmessaging.engine import brief
+from dxmessaging._for_bridge import brief
 
 from ..extension import (
     Extension,

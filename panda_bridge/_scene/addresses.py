@@ -7,13 +7,14 @@ destroyed GameObject, which no listener can be filed under.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from panda3d.core import NodePath, PandaNode
 
 from dxmessaging import AddressError, Message, MessagingError, TargetedMessage
-from dxmessaging.engine import AddressResolver, brief
+from dxmessaging._for_bridge import brief
+from dxmessaging.engine import AddressResolver
 
 from .._base.declarations import OWN_NODE, OWN_NODE_ADVICE, SELF
 from .._base.errors import Errors
@@ -32,13 +33,20 @@ from .near_misses import near_miss, why_disabled
 _OTHER_ENGINE_TYPES = (GameObject, MessageAwareComponent, PandaNode)
 
 
+@dataclass(frozen=True, slots=True)
+class _NotAPath:
+    """The key of a string Enum, which would otherwise be found by the text that equals it."""
+
+    value: str
+
+
 class SceneAddresses(AddressResolver):
     """Resolves the addresses of one scene."""
 
     advice = OWN_NODE_ADVICE
     _store: Store
 
-    def __init__(self, mirror: Mirror[GameObject], paths: PathFinder) -> None:
+    def __init__(self, mirror: Mirror, paths: PathFinder) -> None:
         self._mirror, self._links, self._paths = mirror, mirror.links, paths
         self._main_thread = mirror.main_thread
         self._patterns: WeakValueDictionary[str, StandingPattern] = WeakValueDictionary()
@@ -46,16 +54,17 @@ class SceneAddresses(AddressResolver):
     def open(self, store: Store) -> None:
         """Take over the nodes that the bus had listeners for."""
         self._store = store
-        for key in list(store.connection.heard):
+        self._mirror.on_stray = store.connection.adopt
+        for key in list(store.connection.own_places):
             if isinstance(key, NodePath):
                 self.reconcile(key, [])
 
     def resolve(self, address: object, kind: type[Message]) -> object:
         if type(address) is GameObject and address._store is self._store:
-            return address if address._life is DEAD else address._link.path
+            return address if address._life is DEAD else address._key
         if isinstance(address, NodePath):
             if type(address) is NodePath and (link := self._links.get(address)):
-                return link.path
+                return link._key
             if not is_empty(address):
                 return ancestor_of(address, 0)  # a listener may empty the sender's own
             if kind is TargetedMessage and was_removed(address):
@@ -64,12 +73,12 @@ class SceneAddresses(AddressResolver):
         if type(address) is str:
             return self._paths.find(address)
         if not isinstance(address, _OTHER_ENGINE_TYPES):
-            return address
+            return _NotAPath(address) if isinstance(address, str) else address
         if isinstance(address, GameObject):
             if address._life is DEAD:
                 return address
             self._check_scene(address)
-            return address._link.path
+            return address._key
         if isinstance(address, MessageAwareComponent):
             self._attachment_of(address)
             return address
@@ -80,9 +89,8 @@ class SceneAddresses(AddressResolver):
 
     def hold(self, address: object, kind: type[Message]) -> object:
         key = self.resolve(address, kind)
-        self.addresses_of(key)  # the queue must be told if it dies
         if type(key) is NodePath and (link := self._links.get(key)):
-            game_object = link.game_object
+            game_object = link._game_object
             if game_object is not None and game_object._given:
                 return game_object  # if it dies, the message must not reach its node's next life
         return key
@@ -99,12 +107,16 @@ class SceneAddresses(AddressResolver):
         if type(key) is not NodePath:
             return key
         if not self._main_thread.is_current():
+            self._mirror.strays.add(key)
             self._main_thread.later(self.reconcile, key)
             return key
-        link = self._mirror.link(key)
-        if link.game_object is None:
-            GameObject(self._store, link)
-        return link.path
+        return self._game_object_at(key)._key
+
+    def _game_object_at(self, path: NodePath) -> GameObject:
+        game_object: GameObject = self._mirror.link(path)  # type: ignore[assignment]
+        if game_object._game_object is None:
+            game_object._begin(self._store)
+        return game_object
 
     def adapt(
         self, subject: object, listener: Callable[..., object], address: object
@@ -113,7 +125,7 @@ class SceneAddresses(AddressResolver):
             return listener, subject if address is OWN_NODE else address
         attachment = self._attachment_of(subject)
         if address is OWN_NODE or address is SELF:
-            address = subject if address is SELF else attachment.game_object
+            address = subject if address is SELF else attachment._place
         return attachment.adapt(listener), address
 
     def is_dead(self, key: object) -> bool:
@@ -128,7 +140,7 @@ class SceneAddresses(AddressResolver):
 
     def owns(self, address: object) -> bool:
         if isinstance(address, MessageAwareComponent) and address._dx_attachment is not None:
-            address = address._dx_attachment.game_object
+            address = address._dx_attachment._place
         if isinstance(address, GameObject):
             return address._store is self._store
         return (
@@ -150,30 +162,19 @@ class SceneAddresses(AddressResolver):
                     "scene opened. Open the scene first, so that it can see removals."
                 )
             return ancestor_of(address, 0)
-        return address
+        return _NotAPath(address) if isinstance(address, str) else address
 
     def show(self, key: object) -> object:
         if type(key) is NodePath:
             return key.get_ancestor(0)
-        return ancestor_of(key._link.path, 0) if isinstance(key, GameObject) else key
+        if type(key) is _NotAPath:
+            return key.value
+        return ancestor_of(key._key, 0) if isinstance(key, GameObject) else key
 
-    def show_later(self, key: object) -> Callable[[], object]:
-        return partial(key.get_ancestor, 0) if type(key) is NodePath else super().show_later(key)
-
-    def is_literal(self, key: object) -> bool:
-        return not isinstance(key, str | NodePath)  # a string Enum equals a text, which is a path
-
-    def addresses_of(self, key: object) -> tuple[object, ...]:
-        if type(key) is NodePath:
-            link = self._links.get(key)
-            if link is not None and (game_object := link.game_object) is not None:
-                game_object._is_remembered = True
-                return link.path, game_object
-        elif isinstance(key, MessageAwareComponent):
-            attachment = self._attachment_of(key)
-            attachment.is_remembered = True
-            return () if attachment.life is DEAD else (key,)
-        return ()
+    def member_of(self, key: object) -> Attachment | None:
+        attachment = key._dx_attachment if isinstance(key, MessageAwareComponent) else None
+        is_ours = attachment is not None and attachment.store is self._store
+        return attachment if is_ours and attachment and attachment.life is not DEAD else None
 
     @staticmethod
     def without_marks(description: str) -> str:
@@ -181,7 +182,7 @@ class SceneAddresses(AddressResolver):
 
     @staticmethod
     def stands_for(address: object) -> object:
-        return address._link.path if isinstance(address, GameObject) else address
+        return address._key if isinstance(address, GameObject) else address
 
     def index_patterns(self) -> StandingIndex:
         return StandingIndex(self._mirror, self._paths)
@@ -189,7 +190,7 @@ class SceneAddresses(AddressResolver):
     def released(self, key: object) -> None:
         if type(key) is NodePath:
             link = self._links.get(key)
-            if link is None or link.game_object is None or not link.game_object._given:
+            if link is None or link._game_object is None or not link._game_object._given:
                 if self._main_thread.is_current():
                     self.reconcile(key, [])
                 else:
@@ -197,16 +198,14 @@ class SceneAddresses(AddressResolver):
 
     def reconcile(self, key: NodePath, errors: Errors) -> None:
         """Give a bare node a GameObject while it has listeners, and take it away after."""
-        heard = key in self._store.connection.heard
-        link = self._mirror.link(key) if heard else self._links.get(key)
-        if link is None:
-            return
-        game_object = link.game_object
-        if game_object is None:
-            if heard:
-                GameObject(self._store, link)
-        elif not heard:
-            game_object._release_if_unused()
+        self._mirror.strays.discard(key)
+        connection, link = self._store.connection, self._links.get(key)
+        if key in connection.own_places or (link is not None and (link._entries or link._news)):
+            connection.adopt(self._game_object_at(key))
+        elif link is not None and link._game_object is not None:
+            link._game_object._release_if_unused()
+        else:
+            self._mirror.prune(link)
 
     def check_alive(self, address: object) -> object:
         """The key for an address that can be listened to. Text is only checked for its syntax."""
@@ -224,7 +223,7 @@ class SceneAddresses(AddressResolver):
         if type(node) is NodePath and node:
             return node
         if isinstance(node, MessageAwareComponent):
-            node = self._attachment_of(node).game_object
+            node = self._attachment_of(node)._place
         key = self._paths.find(node) if type(node) is str else self.check_alive(node)
         if not isinstance(key, NodePath):
             raise TypeError(f"Expected a NodePath, a path or a GameObject, not {brief(node)}.")
@@ -232,7 +231,7 @@ class SceneAddresses(AddressResolver):
 
     def path_unless_dead(self, node: object) -> NodePath | None:
         if isinstance(node, MessageAwareComponent):
-            node = self._attachment_of(node).game_object
+            node = self._attachment_of(node)._place
         if isinstance(node, NodePath) and is_empty(node) and was_removed(node):
             return None
         if isinstance(node, GameObject) and node._life is DEAD:
@@ -247,16 +246,16 @@ class SceneAddresses(AddressResolver):
 
     def _describe(self, key: object) -> str:
         if isinstance(key, GameObject):
-            return str(key._link.path)
+            return str(key._key)
         if isinstance(key, MessageAwareComponent) and key._dx_attachment is not None:
-            return f"{type(key).__name__} of {key._dx_attachment.game_object._link.path}"
-        return super().describe(key)
+            return f"{type(key).__name__} of {key._dx_attachment._place._key}"
+        return super().describe(self.show(key))
 
     def near_misses(self, key: object, listened: object) -> str | None:
         return near_miss(self._paths, key, listened)
 
-    def why_disabled(self, token: object) -> str | None:
-        return why_disabled(self._store.connection.subject_of(token))
+    def why_disabled(self, subject: object) -> str | None:
+        return why_disabled(subject)
 
     def _attachment_of(self, component: MessageAwareComponent) -> Attachment:
         attachment = component._dx_attachment
@@ -266,7 +265,7 @@ class SceneAddresses(AddressResolver):
                 "Call scene.attach(node, component) first."
             )
         if attachment.life is not DEAD:
-            self._check_scene(attachment.game_object)
+            self._check_scene(attachment._place)
         return attachment
 
     def _check_scene(self, game_object: GameObject) -> None:

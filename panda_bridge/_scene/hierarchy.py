@@ -5,9 +5,9 @@ from __future__ import annotations
 from panda3d.core import NodePath
 
 from dxmessaging import Query, TargetedMessage
-from dxmessaging.engine import brief, in_context
+from dxmessaging._for_bridge import brief, emit_in_context
 
-from .._base.life import DEAD
+from .._base.life import ALIVE, DEAD, DYING
 from .._graph.links import ancestor_of
 from .._objects.store import Store
 
@@ -45,9 +45,11 @@ def emit_down(store: Store, message: TargetedMessage, path: NodePath) -> int:
     if top is None:
         return 0
     sent = 0
-    for game_object in [link.game_object for link in top.descend() if link.game_object]:
+    for game_object in [
+        link for link in top._descend() if link._life is ALIVE or link._life is DYING
+    ]:
         if game_object._life is not DEAD:
-            store.bus.emit_at(message, game_object)
+            store.emit_at(message, game_object)
             sent += 1
     return sent
 
@@ -57,12 +59,12 @@ def emit_up(store: Store, message: TargetedMessage, bubble: Bubble) -> bool:
     line = []
     link = store.mirror.at_or_above(bubble._origin)
     while link is not None:
-        if link.game_object is not None:
-            line.append(link.game_object)
-        link = link.parent
+        if link._game_object is not None:
+            line.append(link._game_object)
+        link = link._parent
     for game_object in line:
         if game_object._life is not DEAD and (
-            not in_context(bubble, store.bus.emit_at, message, game_object) or bubble._stopped
+            not emit_in_context(store.bus, message, game_object, bubble) or bubble._stopped
         ):
             return False
     return True
@@ -72,7 +74,7 @@ def emit_at_each(store: Store, message: TargetedMessage, matches: list[NodePath]
     links = store.mirror.links
     # A bare node leaves no trace of its removal, except that it has another top.
     witnesses = [
-        (link.game_object if (link := links.get(match)) else None) or match.get_top()
+        (link._game_object if (link := links.get(match)) else None) or match.get_top()
         for match in matches
     ]
     sent = 0
@@ -82,6 +84,6 @@ def emit_at_each(store: Store, message: TargetedMessage, matches: list[NodePath]
             if isinstance(witness, NodePath)
             else witness._life is not DEAD
         ):
-            store.bus.emit_at(message, match)
+            store.emit_at(message, match)
             sent += 1
     return sent

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from panda3d.core import NodePath
 
-from dxmessaging.engine import Connection, user_frame
+from dxmessaging._for_bridge import BridgeConnection, user_frame
 
 from .._graph.links import Link
 from .._objects.game_object import GameObject
@@ -25,7 +25,7 @@ needs_a_sender: dict[type, str] = {}
 class MissingSenders:
     """Warns once of a listener for what no part of this scene sends."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: BridgeConnection) -> None:
         self.senders: Counter[type] = Counter()
         self._new_types = connection.new_types
         self._warned: set[type] = set()
@@ -43,7 +43,7 @@ def warn_of_the_revived(store: Store) -> None:
     """A blow that kills, and then an effect for its victim. A model that is reused has a parent."""
     while store.revived:
         game_object = store.revived.pop()
-        roots = [link.path for link in store.mirror.roots]
+        roots = [link._key for link in store.mirror.roots.values()]
         if game_object.components and NodePath.get_top(game_object.node) not in roots:
             warnings.warn(
                 f"{type(game_object.components[-1]).__name__} was attached to {game_object.node}, "
@@ -71,7 +71,7 @@ class DetachedPiles:
         self._clock = clock
         self._piles: dict[tuple[str, int], _Pile] = {}
 
-    def add(self, top: Link[GameObject]) -> None:
+    def add(self, top: Link) -> None:
         frame = user_frame()
         if frame.f_globals["__name__"].startswith("panda_bridge."):
             return  # the audit has found it, so the line is not known
@@ -81,7 +81,7 @@ class DetachedPiles:
             return
         if pile.last_frame != self._clock.frame:
             pile.frames, pile.last_frame = pile.frames + 1, self._clock.frame
-        if first := next((link.game_object for link in top.descend() if link.game_object), None):
+        if first := next((link._game_object for link in top._descend() if link._game_object), None):
             pile.is_judged = first in pile.detached
             pile.detached[first] = first._departures
         if len(pile.detached) >= _LARGEST_PILE and pile.frames >= _FEWEST_FRAMES:

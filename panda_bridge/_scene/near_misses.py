@@ -50,22 +50,22 @@ def why_disabled(subject: object) -> str | None:
         if subject.game_object.active and not subject.active:
             return "its component is still waking, and hears from on_enable on"
         subject = subject.game_object
-    return _why_inactive(subject._link) if isinstance(subject, GameObject) else None
+    return _why_inactive(subject) if isinstance(subject, GameObject) else None
 
 
 def _why_inactive(own: Link) -> str | None:
-    if own.active:
+    if own._in_scene:
         return None
     link = own
-    while link.parent is not None and not link.stashed:
-        link = link.parent
-    who = "its node" if link is own else f"its ancestor {link.path}"
-    return f"{who} is {'stashed' if link.stashed else 'detached'}"
+    while link._parent is not None and not link._stashed:
+        link = link._parent
+    who = "its node" if link is own else f"its ancestor {link._key}"
+    return f"{who} is {'stashed' if link._stashed else 'detached'}"
 
 
 def _path_of(key: object) -> NodePath | None:
     if isinstance(key, MessageAwareComponent) and key._dx_attachment is not None:
-        key = key._dx_attachment.game_object
+        key = key._dx_attachment._place
     if isinstance(key, GameObject):
-        return key._link.path
+        return key._key
     return key if isinstance(key, NodePath) and key else None

@@ -5,14 +5,13 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import NodePath
 
 from dxmessaging import MessageBus
-from dxmessaging.engine import Connection
+from dxmessaging._for_bridge import BridgeConnection
 
 from .._base.errors import Errors, attempt, raise_first
 from .._base.life import ALIVE
@@ -26,7 +25,7 @@ from .._objects.attachment import method_of
 from .._objects.destruction import destructions
 from .._objects.game_object import GameObject
 from .._objects.store import Store
-from .._objects.updates import Updates
+from .._objects.updates import RANK, Updates
 from .._watching.audit import Audit
 from .._watching.wrappers import ENGINE_PATCH
 from .._work.clock import Clock
@@ -47,25 +46,26 @@ class Parts:
         self.base = base
         self.closers: list[Callable[[], None]] = []  # of the extensions
         self.main_thread, self.clock, self.frame = MainThread(), Clock(max_dt), Frame()
-        self.mirror: Mirror[GameObject] = Mirror(self.main_thread)
+        self.mirror = Mirror(self.main_thread, GameObject)
         self.paths = PathFinder(self.mirror, base.render, base.aspect2d)
         self.addresses = SceneAddresses(self.mirror, self.paths)
         self._closing = self._quitting = False
         ENGINE_PATCH.acquire()
         try:
-            self.connection = Connection(bus, self.addresses)
+            self.connection = BridgeConnection(bus, self.addresses, GameObject, self.mirror.links)
         except BaseException:
             ENGINE_PATCH.release()
             raise
         updates = Updates(self.clock, fixed_dt)
         self.store = Store(scene, self.mirror, AddressDeaths(self.connection), self.clock, updates)
-        self._audit = Audit(self.store.game_objects)
+        self._audit = Audit(self.store)
         for root in (base.render, base.render2d, getattr(base, "render2dp", None)):
             if root:
                 self.add_root(root)
         self.addresses.open(self.store)
         self.missing_senders = MissingSenders(self.connection)
         self.mirror.on_detach = DetachedPiles(self.clock).add
+        self.mirror.on_moved = self.store.rematch_below
         stages = self.frame.stages
         for stage, job in (
             (Stage.BEGIN, self.clock.begin_frame),
@@ -96,7 +96,7 @@ class Parts:
 
     def add_root(self, path: NodePath) -> None:
         link = self.mirror.link(path)
-        self.mirror.roots[link] = None
+        self.mirror.roots[link._id] = link
         errors: Errors = []
         nodes_moved([link], errors)
         raise_first(errors)
@@ -126,7 +126,7 @@ class Parts:
 
     def _tops(self) -> list[Link]:
         # Catch up first with moves that were not seen, or a GameObject would be passed over.
-        self.mirror.refresh([link for link in self.mirror.links.values() if link.is_stale()])
+        self.mirror.refresh([link for link in self.mirror.links.values() if link._is_stale()])
         return self.mirror.tops()
 
     def _quit(self) -> None:
@@ -135,9 +135,9 @@ class Parts:
             return
         self._quitting = True
         errors: Errors = []
-        for attachment in sorted(self.store.attachments_of(object), key=attrgetter("rank")):
+        for attachment in sorted(self.store.attachments_of(object), key=RANK):
             if attachment.life is ALIVE:
-                attempt(errors, method_of(attachment.component, "on_application_quit"))
+                attempt(errors, method_of(attachment._subject, "on_application_quit"))
         attempt(errors, self.close)
         for error in errors:
             if not isinstance(error, SystemExit):

@@ -9,10 +9,10 @@ from direct.showbase.ShowBase import ShowBase
 from panda3d.core import NodePath
 
 from dxmessaging import MessageBus, MessagingError, TargetedMessage
-from dxmessaging.engine import emit_context
+from dxmessaging._for_bridge import emit_context
 
 from .._base.node_messages import PauseChanged
-from .._objects.attaching import attach_all
+from .._objects.attaching import attach
 from .._objects.component import MessageAwareComponent
 from .._objects.game_object import GameObject
 from . import hierarchy
@@ -64,13 +64,13 @@ class Scene:
 
     def attach(self, node: Node, *components: MessageAwareComponent) -> GameObject:
         """Add components to a node, wake them, and enable them if the node is in the scene."""
-        return attach_all(self._parts.store, self._parts.addresses, ((node, components),))[0]
+        return attach(self._parts.store, self._parts.addresses, node, components)
 
     def game_object(self, node: Node) -> GameObject | None:
         """The GameObject of exactly this node, or None."""
         path = self._parts.addresses.path_unless_dead(node)
         link = None if path is None else self._parts.mirror.links.get(path)
-        return None if link is None else link.game_object
+        return None if link is None else link._game_object
 
     def owner_of(self, node: Node) -> GameObject | None:
         """The nearest GameObject with components at or above a node, or None."""
@@ -81,7 +81,7 @@ class Scene:
         """Its components of this class or a subclass, inactive ones too, in order of attachment."""
         if not isinstance(cls, type):
             raise TypeError(f"Expected a class, as in scene.components(Health), not {cls!r}.")
-        return cast(list[C], [found.component for found in self._parts.store.attachments_of(cls)])
+        return cast(list[C], [found._subject for found in self._parts.store.attachments_of(cls)])
 
     def component(self, cls: type[C]) -> C:
         """Its only component of this class or a subclass. None or several raise MessagingError."""
@@ -151,10 +151,10 @@ class Scene:
         stack = mirror.tops()[::-1]
         while stack:
             link = stack.pop()
-            if link not in mirror.roots:
-                if link.game_object is not None:
-                    found.append(link.game_object)
-                stack += reversed(link.children or ())
+            if link._id not in mirror.roots:
+                if link._game_object is not None:
+                    found.append(link._game_object)
+                stack += reversed((link._children or {}).values())
         return found
 
     @property

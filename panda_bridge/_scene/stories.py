@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any, ClassVar
 
 from dxmessaging import Message, TargetedMessage
-from dxmessaging.engine import Audience
+from dxmessaging._for_bridge import Audience
 
 from .._base.errors import Errors, attempt
 from .._objects.component import MessageAwareComponent
@@ -67,7 +67,7 @@ class Story:
         self._narrator: Narrator = extension._narrator
         self.owner: GameObject = owner
         self.hears_middle: bool = False
-        self._audience: Audience = extension.audience(self.kinds, owner)
+        self._audience: Audience = extension._audience(self.kinds, owner)
         self._told: dict[object, Audience] = {}  # who has had the beginning, and where it listens
         self._refused: set[object] = set()  # whose beginning an interceptor cancelled
         self._is_simple = False  # whether all of the audience have been told
@@ -94,7 +94,7 @@ class Story:
         if self._is_simple and self._audience.is_current():
             if self.hears_middle and (message := self.middle()) is not None:
                 try:
-                    self.owner._store.bus.emit_at(message, self.owner)
+                    self.owner._store.emit_at(message, self.owner)
                 except BaseException as error:
                     errors.append(error)
             return
@@ -116,7 +116,7 @@ class Story:
 
     def _refresh(self) -> Audience:
         if not self._audience.is_current():
-            audience = self._audience = self._narrator.extension.audience(self.kinds, self.owner)
+            audience = self._audience = self._narrator.extension._audience(self.kinds, self.owner)
             self._told = {
                 each: audience if each is None or each in audience.subjects else last
                 for each, last in self._told.items()
@@ -140,7 +140,7 @@ class Story:
         ready = {each for each in told if each not in paid and self._can_hear(each)}
         now = None
         if ready and not owner.destroyed:
-            now = narrator.extension.audience(self.kinds, owner)
+            now = narrator.extension._audience(self.kinds, owner)
         # One that no longer listens at that node, which may be dead, hears it where it used to.
         groups: dict[Audience, set[object]] = {}
         for each in told:
@@ -163,7 +163,9 @@ class Story:
             narrator.due.append(self)
 
     def _can_hear(self, listener: object) -> bool:
-        if isinstance(listener, MessageAwareComponent | GameObject):
+        if isinstance(listener, MessageAwareComponent):
+            return listener._dx_attachment is not None and listener._dx_attachment._hearing
+        if isinstance(listener, GameObject):
             return listener.token.enabled
         return self.owner.active or self.owner.destroyed
 

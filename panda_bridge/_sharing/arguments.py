@@ -7,8 +7,8 @@ from typing import Any
 
 from panda3d import core
 
+from dxmessaging._for_bridge import brief
 from dxmessaging.codec import Codec, CodecError
-from dxmessaging.engine import brief
 
 from ..extension import GameObject
 

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 from panda3d.core import NodePath
 
 from dxmessaging import AddressError
-from dxmessaging.engine import brief
+from dxmessaging._for_bridge import brief
 
 from .._naming import SceneNodes
 from ..extension import GameObject, Scene

@@ -10,8 +10,8 @@ import msgspec
 from panda3d.core import NodePath
 
 from dxmessaging import ANY, MessageRegistrationToken, MessagingError
+from dxmessaging._for_bridge import brief
 from dxmessaging.codec import Codec
-from dxmessaging.engine import brief
 from dxmessaging.net import End, Host, NetworkError, Sharing
 
 from ..extension import Extension, GameObject, NodeRemoved, Scene, Stage

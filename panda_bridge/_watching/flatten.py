@@ -69,7 +69,7 @@ class _Survey:
             if node in watched:
                 self.links += (links := links_of(node))
                 if any(
-                    link.game_object or link.followers or link in link.mirror.roots
+                    link._game_object or link._followers or link._id in link._mirror.roots
                     for link in links
                 ):
                     self.kept.add(node)
@@ -231,7 +231,7 @@ class _Ancestry:
 
 def _has_twin(path: NodePath) -> bool:
     """Whether lifting it would cut another instance's path, which nothing can join up again."""
-    return any(link.path != path for link in links_cut_with(path))
+    return any(link._key != path for link in links_cut_with(path))
 
 
 def _is_plain(item: _Lifted) -> bool:

@@ -7,13 +7,38 @@ from functools import partial
 
 from direct.actor.Actor import Actor
 from direct.gui.DirectGuiBase import DirectGuiWidget
-from panda3d.core import NodePath
+from panda3d.core import NodePath, PGItem
 
 from .._base.errors import Errors, attempt, require_stack_room
+from .._base.life import ALIVE
 from .._graph.links import Link, ancestor_of, is_empty, links_cut_with, node_of, watched
 from .._objects.activation import nodes_moved
 from .._objects.destruction import Ended, destructions
+from .._objects.game_object import GameObject
 from .leftovers import leftovers
+
+
+def end_alone(held: GameObject, subject: NodePath) -> bool:
+    """End a node's GameObject at once, if that involves nothing else. Most that die are so."""
+    node = held._engine_node
+    if (
+        held._life is not ALIVE
+        or held._children
+        or held._followers
+        or held._id in held._mirror.roots
+        or destructions.under_way
+        or held._key != subject
+        or not (held._node is None or type(held._node) is NodePath)
+        or node.get_num_children()
+        or node.get_num_stashed()
+        or isinstance(node, PGItem)
+        or not held._mirror.main_thread.is_current()
+    ):
+        return False
+    require_stack_room()
+    if is_quiet := held._is_quiet():
+        held._end_quietly()
+    return is_quiet
 
 
 def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool) -> None:
@@ -23,16 +48,17 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
     require_stack_room()
     node = node_of(subject)
     held = watched.get(node)
-    if type(held) is Link and held.path == subject:
-        path, everywhere = held.path, [held]
+    everywhere: list[Link]
+    if type(held) is GameObject and held._key == subject:
+        path, everywhere = held._key, [held]
     else:
         path = ancestor_of(subject, 0)
         everywhere = links_cut_with(path)
     links = everywhere
     for link in everywhere:
-        if not link.mirror.main_thread.is_current():
+        if not link._mirror.main_thread.is_current():
             links = [other for other in links if other is not link]
-            link.mirror.main_thread.later(remove_unseen, link)
+            link._mirror.main_thread.later(remove_unseen, link)
     if not links:
         engine_call()
         return
@@ -67,16 +93,23 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
 
 def _deafened_until(retry: Callable[[], None], tops: list[Link]) -> Callable[[], None]:
     """Its caller takes it for dead, so it must not be hit, and die, a second time meanwhile."""
-    game_objects = [link.game_object for top in tops for link in top.descend() if link.game_object]
-    hearing = [token for each in game_objects for token in each._tokens() if token.enabled]
-    for token in hearing:
-        token.disable()
+    game_objects = [
+        link._game_object for top in tops for link in top._descend() if link._game_object
+    ]
+    members = [(each._store, m) for each in game_objects for m in each._members if m._hearing]
+    tokens = [each._token for each in game_objects if each._token and each._token.enabled]
+
+    def switch(hears: bool) -> None:
+        for store, member in members:
+            store.connection.set_hearing(member, hears)
+        for token in tokens:
+            (token.enable if hears else token.disable)()
 
     def hear_again_and_retry() -> None:
-        for token in hearing:
-            token.enable()  # for its own NodeRemoved
+        switch(True)  # for its own NodeRemoved
         retry()
 
+    switch(False)
     return hear_again_and_retry
 
 
@@ -89,13 +122,13 @@ def _retry_clean_up(subject: NodePath, path: NodePath) -> None:
 
 def remove_unseen(link: Link, errors: Errors) -> None:
     """Catch up with a node that was removed on another thread, or behind the wrappers' back."""
-    links = link.mirror.links
+    links = link._mirror.links
 
     def find() -> list[Link]:
-        return [links[link.path]] if link.path in links else []
+        return [links[link._key]] if link._key in links else []
 
     ended = destructions.destroy_below(find, find(), errors)
-    left = leftovers(link.path, link.node, ended)
+    left = leftovers(link._key, link._engine_node, ended)
     _clean_up_given(ended, errors)
     for node in left:
         _clean_up(node, errors)
@@ -105,18 +138,19 @@ def remove_unseen(link: Link, errors: Errors) -> None:
 
 
 def _own_links_cut_with(path: NodePath) -> list[Link]:
-    return [link for link in links_cut_with(path) if link.mirror.main_thread.is_current()]
+    return [link for link in links_cut_with(path) if link._mirror.main_thread.is_current()]
 
 
 def _drop_followers(tops: list[Link], errors: Errors) -> None:
     for top in tops:
-        mirror = top.mirror
-        for link in top.ascend():
-            if top.path.is_ancestor_of(link.path):
-                followers, link.followers = link.followers or (), None
+        mirror = top._mirror
+        for link in mirror.links.get(top._key, top)._ascend():
+            if top._key.is_ancestor_of(link._key):
+                link = mirror.links.get(link._key, link)
+                followers, link._followers = link._followers or (), None
                 for follower in followers:
                     attempt(errors, follower.node_removed)
-                mirror.roots.pop(link, None)
+                mirror.roots.pop(link._id, None)
                 mirror.prune(link)
 
 

@@ -18,11 +18,12 @@ from panda3d.core import NodePath, NodePathCollection, PandaNode, SceneGraphRedu
 from .._base.patching import Method, Patch, Wrap
 from .._graph.links import Link, is_empty, links_of, node_of, parent_node, watched
 from .._objects.activation import call_and_react
+from .._objects.game_object import GameObject
 from .._work.intervals import own_when_awaited
 from .flatten import reducing_around_game_objects, sparing_game_objects
 from .leftovers import actors
 from .pictures import keeping_the_path
-from .removal import remove
+from .removal import end_alone, remove
 
 Arguments = tuple[Any, ...]
 FindLinks = Callable[[Any, Arguments], list[Link]]
@@ -71,6 +72,20 @@ def _attaches_node(original: Method) -> Method:
     return wrapper
 
 
+def _removes_node(original: Method) -> Method:
+    general = _acts_on_own_node(_remove)(original)
+
+    def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+        if args or kwargs or not (self or not is_empty(self)):
+            return general(self, *args, **kwargs)
+        held = watched.get(node_of(self))
+        if held is None or (type(held) is GameObject and end_alone(held, self)):
+            return original(self)
+        return general(self)
+
+    return wrapper
+
+
 def _move(path: NodePath, engine_call: partial[Any]) -> object:
     return call_and_react(_same_edge(path), engine_call)
 
@@ -100,7 +115,7 @@ def _clean_up(path: NodePath, engine_call: partial[Any]) -> object:
 def _same_edge(path: NodePath) -> list[Link]:
     node = node_of(path)
     held = watched.get(node)
-    return [held] if type(held) is Link else links_of(node, (parent_node(path),))
+    return [held] if isinstance(held, Link) else links_of(node, (parent_node(path),))
 
 
 def _each_path(paths: Iterable[NodePath], values: Arguments) -> list[Link]:
@@ -161,7 +176,7 @@ WRAPS = [
         sparing_game_objects,
     ),
     *_each(SceneGraphReducer, ("apply_attribs", "flatten"), reducing_around_game_objects),
-    (NodePath, "remove_node", _acts_on_own_node(_remove)),
+    (NodePath, "remove_node", _removes_node),
     (NodePath, "attach_new_node", _attaches_node),
     (NodePath, "unstash_all", _acts_on(_stashed_below)),
     *_each(

@@ -10,7 +10,7 @@ from weakref import WeakMethod
 
 from panda3d.core import AsyncFuture, AsyncTask, AsyncTaskManager
 
-from dxmessaging.engine import brief
+from dxmessaging._for_bridge import brief
 
 from .._base.errors import Errors
 from .handle import Awaiting, Handle, Waiter, WorkCancelled, wake_all

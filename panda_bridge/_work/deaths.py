@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from dxmessaging.engine import Connection
+from dxmessaging._for_bridge import BridgeConnection
 
 
 class AddressDeaths:
-    """Ends what listens to, or waits for, a node or a component that has died."""
+    """Ends what waits for a node or a component that has died."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: BridgeConnection) -> None:
         self.connection = connection
         self.callbacks: dict[object, dict[Callable[[], None], None]] = {}
 
@@ -23,8 +23,6 @@ class AddressDeaths:
             if not callbacks:
                 del self.callbacks[key]
 
-    def forget_address(self, key: object) -> None:
-        self.connection.forget(key)
-        if self.callbacks:
-            for callback in self.callbacks.pop(key, ()):
-                callback()
+    def tell(self, key: object) -> None:
+        for callback in self.callbacks.pop(key, ()):
+            callback()

@@ -11,7 +11,7 @@ from math import inf
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
 
-from dxmessaging.engine import brief
+from dxmessaging._for_bridge import brief
 
 from .._base.errors import Errors, attempt, raise_first
 

@@ -9,7 +9,7 @@ from direct.interval.Interval import Interval
 from direct.interval.IntervalManager import IntervalManager, ivalMgr
 from panda3d.direct import CInterval
 
-from dxmessaging.engine import brief
+from dxmessaging._for_bridge import brief
 
 from .._base.errors import Errors, attempt, raise_first
 from .._base.patching import Method

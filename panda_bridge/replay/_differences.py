@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from math import isclose, isnan
 from typing import Any, NamedTuple
 
-from dxmessaging.engine import brief, printable
+from dxmessaging._for_bridge import brief, printable
 
 from ._records import Emit, Site
 

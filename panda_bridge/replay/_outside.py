@@ -10,8 +10,8 @@ from typing import Any
 from panda3d.core import NodePath
 
 from dxmessaging import AddressError, BroadcastMessage, Message, MessageBus, TargetedMessage
+from dxmessaging._for_bridge import printable
 from dxmessaging.codec import Codec
-from dxmessaging.engine import printable
 
 from .._naming import SceneNodes
 from ..extension import Extension, open_scenes

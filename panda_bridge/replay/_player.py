@@ -15,7 +15,7 @@ from direct.task.TaskManagerGlobal import taskMgr
 from panda3d.core import ClockObject, GraphicsWindow
 
 from dxmessaging import MessageBus
-from dxmessaging.engine import brief, printable
+from dxmessaging._for_bridge import brief, printable
 
 from ._differences import Side, first_difference, say
 from ._errors import ReplayDifference

@@ -18,7 +18,7 @@ from direct.showbase.ShowBase import ShowBase
 from panda3d.core import GraphicsPipe, GraphicsWindow
 
 from dxmessaging import Message, MessageBus, MessagingError, UntargetedMessage
-from dxmessaging.engine import brief
+from dxmessaging._for_bridge import brief
 
 from ..extension import give_buttons, take_buttons
 from ._file import Writer

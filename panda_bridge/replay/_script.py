@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from dxmessaging.engine import printable
+from dxmessaging._for_bridge import printable
 
 from ._errors import ReplayError
 from ._file import Reader

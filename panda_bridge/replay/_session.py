@@ -24,7 +24,7 @@ from panda3d.core import (
 )
 
 from dxmessaging import Message, MessageBus
-from dxmessaging.engine import Tap, set_tap
+from dxmessaging._for_bridge import Tap, set_tap
 
 from ..extension import FrameWrapper, Patch
 from ._snapshots import Snapshots

@@ -16,7 +16,7 @@ from typing import Any
 from panda3d.core import NodePath
 
 from dxmessaging import BroadcastMessage, Message, TargetedMessage
-from dxmessaging.engine import brief, line_at
+from dxmessaging._for_bridge import brief, line_at
 
 from ..extension import GameObject, MessageAwareComponent
 from ._records import Emit, Site

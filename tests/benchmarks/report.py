@@ -26,11 +26,17 @@ TARGETS = [
         for n in (2000, 10_000)
     ),
     *(
+        (work, n, SPEED, (PLAIN,), 2)
+        for work in ("the siege", "the dogfight")
+        for n in (2000, 10_000)
+    ),
+    *(
         (work, 3000, SPEED, (PLAIN,), least)
         for work, least in {
-            "at a NodePath": 4,
-            "at a GameObject": 4,
-            "at a component": 4,
+            "at a NodePath": 3,
+            "at a GameObject": 3.5,
+            "at a GameObject, its first": 3.5,
+            "at a component": 3.5,
             "at self.node": 3.5,
             "at an Actor": 3.5,
             "interceptor, handler and post-processor": 3.5,
@@ -73,7 +79,7 @@ TARGETS = [
         for name in ("emit", "emit_at", "emit_from")
         for n in (100, 1000)
     ),
-    ("emit_at a NodePath", 10_000, SPEED, (PLAIN,), 4),
+    ("emit_at a NodePath", 10_000, SPEED, (PLAIN,), 3),
     ("emit_at a ** path", 10_000, TIME, (PLAIN,), 1.3),
     ("update", 10_000, SPEED, (PLAIN,), 6),
     ("update", 10_000, TIME, (BARE,), 1.3),

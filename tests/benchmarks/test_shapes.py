@@ -65,6 +65,32 @@ def test_sending(measure, dx_base, scene, side, work):
     assert measure(work, SIZE, side, run, SIZE, 20) * count == sum(each.calls for each in group)
 
 
+def test_the_first_emit(measure, dx_base, scene, side):
+    """Each round has new objects, and new events on the plain side."""
+    group, addresses, levels, made = [], [], [], []
+
+    def build():
+        while levels:
+            levels.pop().remove_node()
+        for listener in () if scene else group:
+            listener.ignore_all()
+        levels.append(dx_base.render.attach_new_node("level"))
+        nodes = nodes_under(levels[0], SIZE)
+        group[:] = [Unit() if scene else Listener() for _ in nodes]
+        if scene:
+            addresses[:] = map(scene.attach, nodes, group)
+        else:
+            addresses[:] = [f"damage-{node.get_key()}" for node in nodes]
+            for listener, name in zip(group, addresses, strict=True):
+                listener.accept(name, listener.hear)
+        made.extend(group)
+
+    statement = "message.emit_at(each)" if scene else "messenger.send(each, [message])"
+    run = loop_over(statement, addresses, messenger=dx_base.messenger, message=Damage())
+    done = measure("at a GameObject, its first", SIZE, side, run, SIZE, 20, build)
+    assert done == sum(each.calls for each in made)
+
+
 SOURCES = {
     "broadcast to ANY": ANY,
     "broadcast to ANY, with the source": ANY,

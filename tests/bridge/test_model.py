@@ -220,7 +220,7 @@ class Game:
             assert probe.game_object.active == in_scene
             assert probe.active == (in_scene and probe.enabled) == (probe.state == "on")
             assert probe.token.enabled == probe.active
-        assert not any(link.is_stale() for link in self.scene._parts.mirror.links.values())
+        assert not any(link._is_stale() for link in self.scene._parts.mirror.links.values())
 
 
 def test_the_scene_agrees_with_the_engine(dx_base):
@@ -243,13 +243,13 @@ def test_the_scene_agrees_with_the_engine(dx_base):
                 if "flatten" in step[0] and budget == game.budget:
                     assert all(probe.active for probe in active)
             game.budget = 0
-            for game_object in list(scene._parts.store.game_objects):
+            for game_object in list(scene._parts.store.game_objects.values()):
                 game_object.destroy()
             store = scene._parts.store
             assert game.faults == [] and all(
                 probe.state in ("dead", "new") for probe in game.probes
             )
-            assert not (store.game_objects or store.attachments or store.mirror.departed)
+            assert not (store.game_objects or scene.components(object) or store.mirror.departed)
             assert len(store.mirror.links) == 3 and scene.bus.registration_count == 0
         finally:
             with suppress(Planned):

@@ -16,7 +16,6 @@ from dxmessaging import (
     MessageRegistrationToken,
     Redirect,
 )
-from dxmessaging._dispatch import planning
 from panda_bridge import (
     MessageAwareComponent,
     NodeDeactivated,
@@ -25,6 +24,7 @@ from panda_bridge import (
     Scene,
     handles,
 )
+from tests.counting import count_steps
 from tests.messages import Damage, Died
 
 
@@ -224,17 +224,18 @@ def test_any_text_gives_nodes_or_a_path_error(scene, make, capfd):
     assert ":pgraph(error)" not in capfd.readouterr().err
 
 
-def test_listeners_whose_pattern_does_not_match_are_not_even_planned(scene, render, monkeypatch):
+def test_listeners_whose_pattern_does_not_match_are_not_even_planned(scene, render):
     class Enemy(MessageAwareComponent):
         @handles(NodeRemoved, source="player")
         def cheer(self): ...
 
-    level, sizes, original = render.attach_new_node("level"), [], planning._hearing
-    for _ in range(200):
-        scene.attach(level.attach_new_node("enemy"), Enemy())
-    monkeypatch.setattr(planning, "_hearing", lambda e: sizes.append(len(e)) or original(e))
-    level.remove_node()
-    assert sizes and sum(sizes) == 0
+    def lines_for_each(count):
+        level = render.attach_new_node("level")
+        for _ in range(count):
+            scene.attach(level.attach_new_node("enemy"), Enemy())
+        return count_steps(level.remove_node)["line"] / count
+
+    assert lines_for_each(400) < lines_for_each(50) * 1.1
 
 
 def test_a_pattern_listener_can_be_switched_and_is_let_go(scene, make, log):

@@ -1,16 +1,15 @@
-"""The plan that young objects share must do just what an object's own plan does."""
+"""The plan that objects of one kind share must do just what an object's own plan does."""
 
 import gc
 import weakref
 from contextlib import nullcontext
-from unittest.mock import patch
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from dxmessaging import ANY, MessageBus, MessageRegistrationToken, MessagingError, Redirect
-from dxmessaging._registry import shapes
+from dxmessaging._registry import places
 from dxmessaging.diagnostics import trace
 from panda_bridge import (
     OWN_NODE,
@@ -21,7 +20,7 @@ from panda_bridge import (
     intercepts,
     post_processes,
 )
-from tests.messages import Burn, Damage, Health, Price
+from tests.messages import Burn, Damage, Died, Health, Price
 
 MESSAGES = [Damage, Burn, Health, Price]
 REGISTER = {
@@ -53,11 +52,13 @@ def keyword(cls):
 
 
 class Game:
-    def __init__(self, scene, classes):
+    def __init__(self, scene, classes, shares):
         self.scene, self.log, self.components, self.budget = scene, [], [], 60
         self.token = MessageRegistrationToken(scene.bus)
         self.classes = [self.define(methods) for methods in classes]
         self.objects = [scene.attach(scene.base.render.attach_new_node(name)) for name in "ab"]
+        for each in () if shares else self.objects:  # which gives it a kind of its own
+            self.token.register(Died, lambda: None, source=each)
         for number in range(4):
             self.do("attach", number, number // 2)
 
@@ -138,13 +139,12 @@ class Game:
             register(cls, method, priority=priority, **{keyword(cls): OWN_NODE}).remove()
 
 
-def play(base, classes, program, traced):
+def play(base, classes, program, traced, shares):
     with (
         Scene(base, MessageBus()) as scene,
         trace(scene.bus) if traced else nullcontext(()) as seen,
     ):
-        scene.bus._registry.patience = 1000
-        game = Game(scene, classes)
+        game = Game(scene, classes, shares)
         for step in program:
             game.do(*step)
         for game_object in game.objects:
@@ -164,15 +164,14 @@ def play(base, classes, program, traced):
     False,
 )
 def test_a_shared_plan_does_what_an_own_one_does(dx_base, classes, program, traced):
-    shared = play(dx_base, classes, program, traced)
-    with patch("dxmessaging._bus.early_plan", return_value=None):
-        assert shared == play(dx_base, classes, program, traced)
+    shared, own = (play(dx_base, classes, program, traced, shares) for shares in (True, False))
+    assert shared == own
 
 
 @pytest.mark.dx_no_trace
 def test_classes_made_at_run_time_are_not_all_kept(dx_scene, log):
     functions = weakref.WeakSet()
-    for _ in range(3 * shapes._MOST_SHAPES):
+    for _ in range(3 * places.MOST_KINDS):
         functions.add(take := handles(Damage)(lambda component, message: log.append(1)))
         node = dx_scene.base.render.attach_new_node("orc")
         dx_scene.attach(node, type("Orc", (MessageAwareComponent,), {"take": take})())
@@ -180,4 +179,4 @@ def test_classes_made_at_run_time_are_not_all_kept(dx_scene, log):
         node.remove_node()
     dx_scene.base.taskMgr.step()
     gc.collect()
-    assert len(log) == 3 * shapes._MOST_SHAPES > 2 * len(functions)
+    assert len(log) == 3 * places.MOST_KINDS > 2 * len(functions)

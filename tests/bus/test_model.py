@@ -204,5 +204,6 @@ def test_the_bus_does_what_the_model_does(setup, program, scripts, traced):
     for token in real.tokens:
         token.close()
     registry = real.bus._registry
-    assert not (registry.keyed or registry.general or registry.count or registry.routes.by_key)
-    assert not any(route._alone or route._joined for route in registry.routes.by_type.values())
+    assert not (registry.places or registry.general or registry.count or registry.listened)
+    plans = [plan for route in registry.routes.values() for plan in route.plans]
+    assert len(plans) <= len(registry.routes) and not any(plan.receivers for plan in plans)

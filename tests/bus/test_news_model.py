@@ -79,6 +79,8 @@ class Model:
         for entry in entries:
             entry.due.add(message.points)
         for entry in entries:
+            if self.kept.get((type(message), source), message) is not message:
+                break  # the rest have heard the newer one
             self.tell(entry, message, source)
 
     def ask(self, target):
@@ -170,4 +172,6 @@ def test_the_bus_does_what_the_model_does(program, traced):
         assert play(real, program) == play(Model(), program)
     real.bus.clear()
     registry = real.bus._registry
-    assert not (registry.keyed or registry.general or registry.news.by_type or registry.owing)
+    assert not (
+        registry.places or registry.general or registry.news.by_type or registry.news.giving
+    )

@@ -95,4 +95,4 @@ def test_threads_that_register_and_emit_do_not_corrupt_the_bus(bus, restless_thr
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(churn, range(4)))
-    assert bus.registration_count == 0 and not bus._registry.keyed
+    assert bus.registration_count == 0 and not bus._registry.places

@@ -10,8 +10,8 @@ import pydantic
 import pytest
 
 from dxmessaging import UntargetedMessage
+from dxmessaging._for_bridge import brief
 from dxmessaging.diagnostics import FlowGraph, trace
-from dxmessaging.engine import brief
 
 
 @dataclass(eq=False)

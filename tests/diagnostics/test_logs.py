@@ -72,6 +72,7 @@ def test_the_log_names_the_users_line_through_the_bridge(dx_scene):
     node.remove_node()
     assert [(event.action, event.file) for event in dx_scene.bus.registration_log] == [
         ("add", __file__),
+        ("disable", __file__),
         ("remove", __file__),
     ]
     assert "handler Orc.take for Damage at render/orc and Orc of render/orc" in str(

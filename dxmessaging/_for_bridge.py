@@ -1,0 +1,124 @@
+"""What `panda_bridge` and the pytest plugin use beyond `engine`. It changes without notice."""
+
+from __future__ import annotations
+
+from collections.abc import Sized
+
+from ._bus import MessageBus, all_buses
+from ._core.addresses import check_address
+from ._core.callers import line_at, user_frame
+from ._core.errors import MessagingError
+from ._core.listeners import signature_of
+from ._core.messages import OMITTED, Message
+from ._core.rules import choose_address
+from ._core.text import brief, printable
+from ._dispatch.audience import Audience
+from ._dispatch.stack import emit_context
+from ._registry.entries import Account
+from ._registry.members import Member
+from ._registry.places import UNSETTLED, Place
+from ._token import MessageRegistrationToken
+from ._tracing.notes import AddressNote
+from ._tracing.tap import Tap
+from .engine import Connection
+
+__all__ = [
+    "OMITTED",
+    "UNSETTLED",
+    "AddressNote",
+    "Audience",
+    "BridgeConnection",
+    "Tap",
+    "brief",
+    "check_address",
+    "choose_address",
+    "emit_context",
+    "emit_in_context",
+    "line_at",
+    "note_address",
+    "printable",
+    "sent_only_if_heard",
+    "set_tap",
+    "signature_of",
+    "user_frame",
+]
+
+
+class _ForNewEmits(Account):
+    __slots__ = ()
+    _takes_news = False
+
+
+class BridgeConnection(Connection):
+    """With what only the bridge asks of a bus."""
+
+    @property
+    def news(self) -> Sized:
+        """Empty while nothing is retained. It stays up to date."""
+        return self._registry.news.by_type
+
+    @property
+    def own_places(self) -> dict[object, Place]:
+        """Those that the bus has made itself, by key. It stays up to date."""
+        return self._registry.places
+
+    def patterns_hear_news(self) -> bool:
+        general, heard_as = self._registry.general, self._registry.news.heard_as
+        return any(cls in general and general[cls].index for cls in (*heard_as,))
+
+    def rosters(self) -> list[dict[Member, None]]:
+        """The members of each class, oldest first."""
+        return [roster.members for roster in self._registry.rosters.values()]
+
+    def audience(self, message_type: type[Message], place: Place) -> Audience:
+        return Audience(self.bus._channel_for(message_type), message_type, place)
+
+    def new_types(self) -> set[type]:
+        """The classes that have gained a listener since this was last asked."""
+        registry = self._registry
+        types, registry.newly_listened = registry.newly_listened, set()
+        return types
+
+    def listens_for(self, *message_types: type[Message]) -> bool:
+        """Whether anything is registered for one of these classes, at whatever address."""
+        listened = self._registry.listened.keys()
+        return not all(listened.isdisjoint(cls.__mro__) for cls in message_types)
+
+    def token_for_new_emits(self) -> MessageRegistrationToken:
+        """One whose listeners are given no retained news."""
+        token = MessageRegistrationToken(self.bus)
+        token._account = _ForNewEmits()
+        return token
+
+    def remove_adapted(self, member: Member) -> None:
+        """End its registrations whose listeners `adapt` replaced."""
+        for entry in [*(member._entries or {}).values()]:
+            if entry.is_adapted:
+                self._registry.remove(entry)
+
+
+def emit_in_context(
+    bus: MessageBus, message: Message, address: object, context: object = None
+) -> bool:
+    """Emit a message of any kind. `emit_context()` gives its own listeners the context."""
+    return bus._deliver(message, address, context)
+
+
+def set_tap(tap: Tap | None) -> None:
+    """Show every bus's emits to one Tap, or with None to none."""
+    if tap is not None and Tap.current is not None:
+        raise MessagingError("A recording or a replay is already under way. Close it first.")
+    Tap.current = tap
+    for bus in list(all_buses):
+        with bus._registry.lock:
+            bus._registry.reset_routes()
+
+
+def sent_only_if_heard(message_type: type[Message]) -> None:
+    """Mark a class that an engine may not bother to emit. A Tap sees only those that are heard."""
+    setattr(message_type, "__dx_optional__", True)  # noqa: B010
+
+
+def note_address(bus: MessageBus, address: object) -> AddressNote:
+    """Remember an address that a listener was given, as a trace would."""
+    return AddressNote(address, bus._registry.resolver)

@@ -1,0 +1,80 @@
+"""Objects that carry their listeners. Nothing is filed for one but its line in a roster."""
+
+from __future__ import annotations
+
+from types import MethodType
+from typing import Any
+
+from .._core.addresses import AddressPattern
+from .._core.rules import Rule
+from .declarations import Declaration, Declarations
+from .entries import NOBODY, Account, Entry
+from .places import Place
+
+
+class Roster:
+    """The members of one class on one bus, oldest first."""
+
+    __slots__ = ("declarations", "fixed", "general", "is_filed", "members", "size")
+
+    def __init__(self, declarations: Declarations) -> None:
+        self.declarations, self.size = declarations, len(declarations._all)
+        self.members: dict[Member, None] = {}
+        self.general: dict[Declaration, AddressPattern | None] = {}  # None is for ANY
+        self.fixed: list[Declaration] = []  # for one address, so each member registers them
+        self.is_filed = False  # whether it has either
+
+
+class Member(Account):
+    """An object with declared listeners, at a `Place`. `Connection.join` fills one in.
+
+    An engine may subclass it, to keep what else it knows of that object.
+    """
+
+    __slots__ = ("_alone", "_hearer", "_order", "_place", "_roster", "_spent")
+    _alone: Place | None  # for mail to the object alone, once there has been any
+    _hearer: object  # as an entry's: the object, while all of its declarations are live
+    _order: int  # the age of its first declaration
+    _place: Any
+    _roster: Roster
+    _spent: tuple[Rule, ...]  # those that have been removed
+
+    def __init__(self) -> None:
+        """It has no state until it joins."""
+
+    def _entry_for(self, declaration: Any) -> Entry:
+        """One of its declarations as a registration. The bus does not keep that."""
+        if self._subject is None:
+            return Entry(declaration, declaration._function, (), None, NOBODY, -1)
+        keys = (self._place._key, self._subject)
+        return DeclaredEntry(
+            declaration,
+            MethodType(declaration._function, self._subject),
+            (*map(keys.__getitem__, declaration._sides),),
+            None if declaration._sides else self._roster.general[declaration],
+            self,
+            self._order + declaration._number,
+        )
+
+    def _declared_entries(self) -> list[Entry]:
+        """Apart from those for one fixed address, which are ordinary ones."""
+        if self._subject is None:
+            return []
+        skipped = (*self._spent, *self._roster.fixed)
+        return [self._entry_for(d) for d in self._roster.declarations._all if d not in skipped]
+
+    def _all_entries(self) -> list[Entry]:
+        return self._declared_entries() + super()._all_entries()
+
+    def _rehint(self) -> None:
+        self._hearer = self._subject if self._hearing and not self._spent else None
+
+
+class DeclaredEntry(Entry):
+    """A view of one member's declaration."""
+
+    __slots__ = ()
+    owner: Member
+
+    def is_live(self) -> bool:
+        return self.owner._hearing and self.rule not in self.owner._spent

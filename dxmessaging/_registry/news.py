@@ -1,0 +1,102 @@
+"""Retained news: the last message of a class from a source, and who has been given it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import count
+from typing import Any
+
+from .._core.addresses import AddressPattern
+from .members import Member
+from .places import Place
+from .plans import Matched
+
+next_serial = count(1).__next__
+_FEW = 16
+
+Edition = tuple[Any, int, int, tuple[Any, ...], list[Member]]
+"""A message, its serial, the emitting thread, its plan's ages, and the members that those index."""
+
+
+class Kept:
+    """One class's news from one source. An emit replaces `edition` in one step, with no lock."""
+
+    __slots__ = ("_told", "_told_of", "edition", "patterns", "place", "room")
+    edition: Edition
+    _told: set[int]
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.patterns: Matched = ()  # those under which `News` lists it
+        self.room = self._told_of = 0
+
+    def told(self, edition: Edition) -> set[int]:
+        """The ages of the listeners that have had an edition, or will at their turn."""
+        _, serial, _, ages, members = edition
+        if self._told_of != serial:
+            told = {age if type(age) is int else members[age[0]]._order + age[1] for age in ages}
+            if serial != self.edition[1]:
+                return told
+            self._told, self._told_of, self.room = told, serial, 2 * len(told) + 64
+        return self._told
+
+
+class News:
+    """All that one bus has retained. The registry's lock guards every change."""
+
+    __slots__ = ("_by_pattern", "by_type", "giving", "heard_as", "passed_over")
+
+    def __init__(self) -> None:
+        self.by_type: dict[type, dict[Kept, None]] = {}
+        self.heard_as: set[type] = set()  # those classes and their bases
+        self.giving: dict[int, int] = {}  # by age, the thread on which a listener is catching up
+        self.passed_over: set[int] = set()  # the ages of those that another thread left to that one
+        # What may match each pattern, so that a new listener need not test every source.
+        self._by_pattern: dict[AddressPattern, dict[type, dict[Kept, None]]] = {}
+
+    def keep(self, place: Place, edition: Edition) -> Kept:
+        cls, place._news = type(edition[0]), place._news or {}
+        kept: Kept = place._news.get(cls) or Kept(place)
+        kept.edition, place._news[cls] = edition, kept
+        if cls not in self.by_type:
+            self.by_type[cls] = {}
+            self.heard_as.update(cls.__mro__)
+        self.by_type[cls][kept] = None
+        return kept
+
+    def discard(self, kept: Kept) -> None:
+        cls = type(kept.edition[0])
+        if kept.patterns:
+            self.file(kept, ())
+        del self.by_type[cls][kept], (kept.place._news or {})[cls]
+        if not self.by_type[cls]:
+            del self.by_type[cls]
+        kept.edition = (*kept.edition[:3], (), [])  # another, for an emit under way to notice
+
+    def file(self, kept: Kept, patterns: Matched) -> None:
+        """Note which patterns its source matches now."""
+        cls = type(kept.edition[0])
+        for pattern in kept.patterns:
+            self._by_pattern.get(pattern, {}).get(cls, {}).pop(kept, None)
+        kept.patterns = patterns
+        for pattern in patterns:
+            self._by_pattern.get(pattern, {}).get(cls, {})[kept] = None
+
+    def matching(self, pattern: AddressPattern, cls: type) -> Iterable[Kept]:
+        known, every = self._by_pattern.setdefault(pattern, {}), self.by_type[cls]
+        # A few are all tested, which also finds one whose change the engine has yet to report.
+        candidates = known[cls] if cls in known and len(every) > _FEW else every
+        found: dict[Kept, None] = {}
+        for kept in candidates:
+            matches = bool(pattern.matches(kept.place._key, kept.edition[0]))
+            if matches:
+                found[kept] = None
+            if matches is not (pattern in kept.patterns):
+                others = (each for each in kept.patterns if each is not pattern)
+                kept.patterns = (*others, pattern) if matches else (*others,)
+        known[cls] = found
+        return [*found]
+
+    def pattern_left(self, pattern: AddressPattern) -> None:
+        """Emits no longer say what matches it."""
+        self._by_pattern.pop(pattern, None)

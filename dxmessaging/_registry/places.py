@@ -1,0 +1,84 @@
+"""An address as the bus keeps it, and the kinds by which addresses share their plans."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .declarations import Declarations
+from .entries import Entry
+from .plans import Plan
+
+if TYPE_CHECKING:
+    from .members import Member
+
+# A game that makes classes at run time must not have them all kept.
+MOST_KINDS = 1024
+
+UNSETTLED: dict[type, Plan] = {}
+"""The plans of a place whose kind is not known. It stays empty, so that each look-up misses."""
+
+
+class Kind:
+    """The places whose members have the same declarations in the same order, and hear alike."""
+
+    __slots__ = ("plans", "with_one_more")
+
+    def __init__(self) -> None:
+        self.plans: dict[type, Plan] = {}
+        self.with_one_more: dict[Declarations | None, Kind] = {}  # None for one that is not hearing
+
+
+class Place:
+    """One address, with the listeners that it carries. An engine's objects may subclass it."""
+
+    __slots__ = ("_entries", "_key", "_kind", "_members", "_news", "_plans")
+
+    def __init__(self, key: object) -> None:
+        self._key: Any = key
+        # An emit under way indexes this list, so it is only ever appended to, or replaced.
+        self._members: list[Member] = []
+        self._entries: dict[type, dict[Entry, None]] | None = None  # registered at run time
+        self._news: dict[type, Any] | None = None
+        self._kind: Kind | None = None  # None while its plans are its own
+        self._plans = UNSETTLED
+
+    def _retire_own_plans(self, message_type: type = object) -> None:
+        if self._kind is None:
+            for cls in [cls for cls in self._plans if issubclass(cls, message_type)]:
+                self._plans[cls].retire()
+
+
+class Kinds:
+    """The kinds of one bus. The registry's lock guards every change."""
+
+    __slots__ = ("_all", "roots")
+
+    def __init__(self) -> None:
+        self.roots = Kind(), Kind()  # of places, and of objects that get mail alone
+        self._all: list[Kind] = []
+
+    def grow(self, kind: Kind, declarations: Declarations | None) -> Kind:
+        if len(self._all) >= MOST_KINDS:
+            for old in (*self.roots, *self._all):
+                old.with_one_more.clear()
+                for plan in [*old.plans.values()]:
+                    plan.retire()
+            self._all.clear()
+        self._all.append(grown := kind.with_one_more.setdefault(declarations, Kind()))
+        return grown
+
+    def changed(self, place: Place) -> None:
+        """Its members, or which of them hear, have changed. Its next emit settles it."""
+        if place._kind is None and place._plans:
+            place._retire_own_plans()
+        place._kind, place._plans = None, UNSETTLED
+
+    def settle(self, place: Place) -> None:
+        members, is_rare = place._members, bool(place._entries)
+        kind = self.roots[bool(members) and members[0]._alone is place]
+        for member in () if is_rare else members:
+            declarations = member._roster.declarations if member._hearing else None
+            kind = kind.with_one_more.get(declarations) or self.grow(kind, declarations)
+            if member._spent:
+                is_rare = True
+        place._kind, place._plans = (None, {}) if is_rare else (kind, kind.plans)
