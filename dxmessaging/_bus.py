@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from threading import get_ident
-from typing import TypeVar, overload
+from typing import Any, TypeVar, overload
 from weakref import WeakSet
 
 from ._core.addresses import ANY, check_address
@@ -23,12 +23,13 @@ from ._core.messages import (
 )
 from ._core.rules import choose_address
 from ._dispatch import news
-from ._dispatch.delivery import NOWHERE, Answers, Channel
+from ._dispatch.delivery import NOWHERE, Answers, Channel, Given
 from ._dispatch.failures import explain_failure
 from ._dispatch.posts import Post, PostQueue
 from ._dispatch.stack import begins_an_emit
 from ._registry.entries import Account, Entry
 from ._registry.log import RegistrationLog
+from ._registry.places import Place
 from ._registry.registry import Registry
 from ._registry.tables import PLAIN_ADDRESSES
 from ._tracing.reasons import why_not_one_answer
@@ -68,12 +69,24 @@ class MessageBus:
         self._broadcast = Channel(BroadcastMessage, registry, tracer)
         self._questions = Channel(Query, registry, tracer)
         self._places, self._plans_for_everyone = registry.places, registry.everyone._plans
+        self._ask = self._questions.deliver
+        self._expect(None, registry.places)
         all_buses.add(self)
+
+    def _expect(self, place_type: type | None, places: Mapping[Any, Place]) -> None:
+        """Look first among an engine's places. The bus's own methods are quicker for its own."""
+        self._registry.objects = places
+        for channel in (self._targeted, self._broadcast, self._questions):
+            channel.carrier, channel.objects = place_type, places
+        self._emit_at: Callable[[Any, object], bool]
+        self._emit_from: Callable[[Any, object], bool]
+        self._emit_at = self._targeted.deliver if place_type else self.emit_at
+        self._emit_from = self._broadcast.deliver if place_type else self.emit_from
 
     @property
     def registration_count(self) -> int:
         """The number of registrations that have not ended, disabled ones included."""
-        return self._registry.count
+        return self._registry.registration_count()
 
     @property
     def registration_log(self) -> RegistrationLog:
@@ -145,7 +158,7 @@ class MessageBus:
         """Emit a message of any kind. An untargeted one's address is ignored."""
         channel = self._channel_for(type(message))
         address = None if channel is self._untargeted else address
-        return channel.deliver(message, address, None, context)
+        return channel.deliver(message, address, None, None if context is None else Given(context))
 
     def _without_one_answer(
         self, answers: Answers, passed: bool, query: Message, target: object, default: object

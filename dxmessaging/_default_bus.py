@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from operator import attrgetter
+from functools import partial
 from typing import Any
 
 from ._bus import MessageBus
@@ -17,15 +17,10 @@ connected: list[MessageBus] = []
 """The buses that have an engine's connection."""
 
 
-class _ByAddress:
+def _by_address(method: str, message: Message, address: object, *more: Any) -> bool:
     """Stands in for the global bus while an address may belong to a scene on another."""
-
-    def __init__(self, channel: str) -> None:
-        self._channel = attrgetter(channel)
-
-    def deliver(self, message: Any, address: Any, answers: Any = None) -> bool:
-        passed: bool = self._channel(bus_for(message, address)).deliver(message, address, answers)
-        return passed
+    passed: bool = getattr(bus_for(message, address), method)(message, address, *more)
+    return passed
 
 
 def bus_for(message: Message, address: object) -> MessageBus:
@@ -55,9 +50,10 @@ def _is_heard(bus: MessageBus, message_type: type[Message], address: object) -> 
 def set_global_bus(bus: MessageBus) -> None:
     current.bus, current.choose = bus, bus_for
     is_alone = all(other is bus for other in connected)
-    current.targeted = bus._targeted if is_alone else _ByAddress("_targeted")
-    current.broadcast = bus._broadcast if is_alone else _ByAddress("_broadcast")
-    current.questions = bus._questions if is_alone else _ByAddress("_questions")
+    current.emit_at, current.emit_from, current.ask = (
+        getattr(bus, method) if is_alone else partial(_by_address, method)
+        for method in ("_emit_at", "_emit_from", "_ask")
+    )
 
 
 set_global_bus(MessageBus())

@@ -95,11 +95,9 @@ class Connection:
     def _take_addresses(
         self, resolver: AddressResolver, place_type: type | None, places: Mapping[Any, Place]
     ) -> None:
-        bus, registry = self.bus, self._registry
-        registry.resolver, registry.objects = resolver, places
-        for channel in (bus._targeted, bus._broadcast, bus._questions):
-            channel.carrier, channel.objects = place_type, places
-        registry.reset_routes()
+        self._registry.resolver = resolver
+        self.bus._expect(place_type, places)
+        self._registry.reset_routes()
 
     def adopt(self, place: Place) -> None:
         """Have a new place of the engine's take over what the bus has under its key."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, NoReturn, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, overload
 
 from .text import brief
 
@@ -16,20 +16,16 @@ D = TypeVar("D")
 M = TypeVar("M", bound="type[UntargetedMessage] | type[BroadcastMessage]")
 
 
-class Delivers(Protocol):
-    def deliver(self, message: Any, address: Any, answers: Any = None, /) -> bool: ...
-
-
 class _Current:
     """Holds the global bus where the messages' own methods reach it without a call."""
 
-    __slots__ = ("broadcast", "bus", "choose", "questions", "targeted")
+    __slots__ = ("ask", "bus", "choose", "emit_at", "emit_from")
     bus: MessageBus
     choose: Callable[[Message, object], MessageBus]  # for an emit that names none
-    # That bus's channels or, while an engine is connected to another, what chooses.
-    targeted: Delivers
-    broadcast: Delivers
-    questions: Delivers
+    # That bus's methods or, while an engine is connected to another, what chooses.
+    emit_at: Callable[[Any, object], bool]
+    emit_from: Callable[[Any, object], bool]
+    ask: Callable[[Any, object, Any], bool]
 
 
 current = _Current()
@@ -86,7 +82,7 @@ class TargetedMessage(Message):
     def emit_at(self, target: object, bus: MessageBus | None = None) -> bool:
         """Deliver this to `target` on `bus`, or on the global bus. See `MessageBus.emit`."""
         try:
-            return (current.targeted if bus is None else bus._targeted).deliver(self, target)
+            return (current.emit_at if bus is None else bus._emit_at)(self, target)
         except AttributeError:
             _check_bus(bus, "emit_at")
             raise
@@ -100,7 +96,7 @@ class BroadcastMessage(Message):
     def emit_from(self, source: object, bus: MessageBus | None = None) -> bool:
         """Deliver this from `source` on `bus`, or on the global bus. See `MessageBus.emit`."""
         try:
-            return (current.broadcast if bus is None else bus._broadcast).deliver(self, source)
+            return (current.emit_from if bus is None else bus._emit_from)(self, source)
         except AttributeError:
             _check_bus(bus, "emit_from")
             raise
@@ -122,11 +118,11 @@ class Query(TargetedMessage, Generic[A_co]):
         """The one answer. Several raise AnswerError, and so does none unless there is a default."""
         answers: list[Any] = []
         try:
-            channel = current.questions if bus is None else bus._questions
+            ask = current.ask if bus is None else bus._ask
         except AttributeError:
             _check_bus(bus, "ask")
             raise
-        passed = channel.deliver(self, target, answers)
+        passed = ask(self, target, answers)
         if len(answers) == 1:
             return answers[0][2]
         bus = bus or current.choose(self, target)
@@ -136,7 +132,7 @@ class Query(TargetedMessage, Generic[A_co]):
         """Every answer, in calling order."""
         _check_bus(bus, "ask_all")
         answers: list[Any] = []
-        (current.questions if bus is None else bus._questions).deliver(self, target, answers)
+        (current.ask if bus is None else bus._ask)(self, target, answers)
         return [answer for _, _, answer in answers]
 
 

@@ -46,6 +46,15 @@ class Rule:
 
     __slots__ = ("answers", "arity", "form", "message_type", "once", "priority", "role", "step")
 
+    answers: bool
+    arity: int
+    form: int
+    message_type: type[Message]
+    once: bool
+    priority: int
+    role: Role
+    step: int
+
     def __init__(
         self, role: Role, message_type: type[Message], priority: int, once: bool, arity: int
     ) -> None:

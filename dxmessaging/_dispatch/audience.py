@@ -10,7 +10,7 @@ from .._core.rules import INTERCEPTOR, Rule
 from .._registry.entries import NOBODY, Entry
 from .._registry.places import Place
 from .delivery import Channel
-from .planning import plan_for, variant_for
+from .planning import is_still, plan_for, variant_for
 
 
 def _place(entry: Entry) -> tuple[object, ...]:
@@ -23,12 +23,10 @@ class Audience:
     __slots__ = (
         "_channel",
         "_entries",
-        "_matched",
+        "_matcher",
         "_members",
         "_place",
         "_plan",
-        "_plans",
-        "_variant",
         "subjects",
         "types",
     )
@@ -37,12 +35,11 @@ class Audience:
         self._channel, self._place = channel, place
         registry, route = channel.registry, channel.route_of(message_type)
         with registry.lock:
-            plan = self._plan = self._variant = plan_for(registry, route, place)
-            self._plans, self._members = place._plans, place._members
-            self._matched = plan.matcher(place._key, None) if plan.matcher else ()
-            if self._matched:
-                self._variant = variant_for(registry, route, place, self._matched)
-            steps = self._variant.interceptors + self._variant.receivers
+            plan = plan_for(registry, route, place)
+            self._matcher, self._members = plan.matcher, place._members
+            if plan.matcher and (matched := plan.matcher(place._key, None)):
+                plan = variant_for(registry, route, place, matched)
+            self._plan, steps = plan, plan.interceptors + plan.receivers
             entries = [
                 (place._members[who] if type(who) is int else who)._entry_for(rule)
                 for who, _, _, rule in steps
@@ -57,12 +54,9 @@ class Audience:
 
     def is_current(self) -> bool:
         """Whether an emit now would reach the same listeners."""
-        place, matcher = self._place, self._plan.matcher
-        return (
-            self._variant.is_current
-            and place._plans is self._plans
-            and place._members is self._members
-            and (matcher is None or matcher(place._key, None) == self._matched)
+        matcher = self._matcher
+        return is_still(self._plan, self._place, self._members) and (
+            matcher is None or matcher(self._place._key, None) == self._plan.matched
         )
 
     def emit(self, message: Message, admits: Callable[[object], bool], missed: set[object]) -> bool:

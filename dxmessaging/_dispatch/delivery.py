@@ -14,15 +14,14 @@ from .._core.messages import Message, Query, TargetedMessage, UntargetedMessage,
 from .._core.rules import Rule
 from .._core.text import brief
 from .._registry.entries import Account, Entry
-from .._registry.members import Member
 from .._registry.news import Edition, Kept, next_serial
-from .._registry.places import Place
-from .._registry.plans import Plan, Route, Step, Steps
+from .._registry.places import Members, Place
+from .._registry.plans import Matched, Plan, Route, Step
 from .._registry.registry import Registry, Switch
 from .._registry.tables import PLAIN_ADDRESSES
 from . import news
 from .failures import explain_failure
-from .planning import age_of, all_entries, fixed_plan, plan_for, variant_for
+from .planning import age_of, all_entries, fixed_plan, is_still, plan_for, variant_for
 from .stack import begins_an_emit
 
 Answers = list[tuple[Any, Rule, object]]
@@ -33,6 +32,8 @@ VETTED = object()
 """The context of news that has passed the host's interceptors."""
 NOWHERE = Place(None)
 """Stands for an address that has to be resolved. It has no plans."""
+ELSEWHERE = object()
+"""The address of an emit whose plan is given."""
 _MOST_ROUTES = 4096  # a game that makes classes at run time must not have them all kept
 
 
@@ -44,12 +45,21 @@ class Observer(Protocol):
 
 
 class Watchers(Protocol):
-    def stand_in(self) -> object: ...
+    def stand_in(self) -> tuple[object, bool]: ...
     def dropped(self, message: object) -> None: ...
 
 
-Underway = tuple[Place, Plan, list[Member], Observer | None]
-"""An emit whose plan has been found: the members are those that the plan's indices mean."""
+class Given:
+    """What a few emits have besides a message and an address."""
+
+    __slots__ = ("context", "found", "history", "observer")
+
+    def __init__(self, context: object, found: tuple[Place, Plan, Members] | None = None) -> None:
+        self.context = context  # which its own listeners can ask for
+        self.found = found  # if its plan is known. The members are those that the plan indexes
+        self.observer: Observer | None = None
+        # After a redirect: the next age and switch as it began, and the interceptors that have run.
+        self.history: tuple[int, Switch, tuple[int, ...]] | None = None
 
 
 class Channel:
@@ -66,133 +76,119 @@ class Channel:
 
     @begins_an_emit
     def deliver(
-        self,
-        message: Any,
-        address: Any,
-        answers: Answers | None = None,
-        context: object = None,
-        underway: Underway | None = None,
+        self, message: Any, address: Any, pending: Any = None, given: Given | None = None
     ) -> bool:
-        """Returns False if it was cancelled. Its own listeners can ask for the `context`."""
+        """Run a message's listeners. Returns False if it was cancelled.
+
+        `pending` is what has to be seen to after each listener: for a question, the list that
+        collects its answers. Each local variable here adds to the cost of every emit.
+        """
         place: Any
-        if underway is None:
-            try:
-                place = (
-                    address
-                    if type(address) is self.carrier
-                    else self.objects.get(address) or self.places.get(address, NOWHERE)
-                )
-            except TypeError:
-                place = NOWHERE
-            # Read together, with no call between, so that no other thread changes one of them.
-            plans, members, observer = place._plans, place._members, None
-            plan = plans.get(type(message))
-            if plan is None or plan.channel is not self:
-                if (found := self._look_up(message, address)) is None:
-                    return False
-                place, plan, members = found
-                plans = place._plans
-        else:
-            place, plan, members, observer = underway
-            plans = place._plans
+        start: Any
         subject: Any = None
-        pending: Any = answers  # what has to be seen to after each listener
         try:
-            if not plan.is_plain:
-                if plan.matcher and not underway and (matched := plan.matcher(place._key, message)):
-                    variant = plan.variants.get(matched)
-                    if variant is None:
-                        with self.registry.lock:
-                            variant = variant_for(self.registry, plan.route, place, matched)
-                            members = place._members
-                    plan = variant
+            if type(address) is self.carrier:
+                place = address
+            else:
+                place = self.objects.get(address) or self.places.get(address, NOWHERE)
+            # Read together, with no call between, so that no other thread changes only one of them.
+            members, plan = place._members, place._plans.get(type(message))
+        except TypeError:
+            plan = None
+        if plan is None or plan.channel is not self:
+            place, plan, members = (given and given.found) or self._look_up(message, address)
+            if plan is None:
+                return False
+        try:
+            if plan.is_special:
                 if plan.bare:
                     for subject in plan.calls:
                         subject(message)
                     return True
-                if plan.route.watcher is not None and underway is None:
-                    passed_on: bool = plan.route.watcher.take(
-                        self, message, answers, context, (place, plan, members, None)
-                    )
-                    return passed_on
-            # In both loops the commonest forms are spelt out, and `_run` does for all the rest.
-            if plan.interceptors and context is not VETTED:
-                first_new, switch = self.registry.next_order, self.registry.next_switch
-                passed: tuple[int, ...] = ()
-                steps = plan.interceptors
-                while steps:
-                    for who, call, form, rule in steps:
+                if (plan.matcher or plan.watcher) and not (given and given.found):
+                    if plan.matcher and (verdict := plan.matcher(place._key, message)):
+                        if (subject := plan.variants.get(verdict)) is None:
+                            subject, members = self._variant(plan, place, verdict)
+                        plan, subject = subject, None
+                    if plan.watcher:
+                        given = Given(given and given.context, (place, plan, members))
+                        return plan.watcher(self, message, pending, given)  # type: ignore[no-any-return]
+                # In both loops the commonest forms are spelt out, and `_run` does for the rest.
+                if plan.interceptors and not (given and given.context is VETTED):
+                    start = self.registry.next_order, self.registry.next_switch
+                    for who, call, form, rule in plan.interceptors:
                         if type(who) is int:
                             who = members[who]
                         if form == 1 and (subject := who._hearer) is not None:
                             verdict = call(subject, message)
                         else:
                             subject = None
-                            verdict = self._run(who, rule, message, place, observer)
+                            verdict = self._run(who, rule, message, place, given)
                         if verdict is None or verdict is True:
                             continue
                         if type(verdict) is type(message):
                             message = verdict
-                            continue
-                        if verdict is False or verdict is SENT_AWAY:
+                        elif verdict is False or verdict is SENT_AWAY:
                             return verdict is SENT_AWAY
-                        key = self._new_key(verdict, who, rule, message, observer)
-                        if key is None:
-                            return False
-                        subject, passed = None, passed + _ages_up_to(who, rule, steps, members)
-                        place = self.registry.place_at(key, make=False) or Place(key)
-                        plan = self._as_it_was(plan.route, key, message, first_new, switch, passed)
-                        steps = plan.interceptors
-                        break
+                        else:
+                            subject = None
+                            given = self._redirected(
+                                verdict,
+                                message,
+                                (who, call, form, rule),
+                                plan,
+                                members,
+                                start,
+                                given,
+                            )
+                            return given is not None and self.deliver(
+                                message, ELSEWHERE, pending, given
+                            )
+                if plan.keeps:
+                    start = (message, next_serial(), get_ident(), plan.ages, members)
+                    pending = place._news and place._news.get(type(message))
+                    if pending and pending.patterns is plan.matched:
+                        pending.edition = start
                     else:
-                        break
-            if plan.keeps:
-                edition = (message, next_serial(), get_ident(), plan.ages, members)
-                pending = place._news and place._news.get(type(message))
-                if pending and pending.patterns is plan.matched:
-                    pending.edition = edition
-                else:
-                    subject = None
-                    pending = news.keep(self.registry, place, edition, plan.matched)
-                    place = pending.place if pending else place
+                        subject = None
+                        pending = news.keep(self.registry, place, start, plan.matched)
+                        place = pending.place if pending else place
             for who, call, form, rule in plan.receivers:
                 if type(who) is int:
                     who = members[who]
-                if form < 0 or (subject := who._hearer) is None:
+                subject = who._hearer
+                if form == 1 and subject is not None:
+                    verdict = call(subject, message)
+                elif form < 0 or subject is None:
                     subject = None
-                    answer = self._run(who, rule, message, place, observer)
-                elif form == 1:
-                    answer = call(subject, message)
+                    verdict = self._run(who, rule, message, place, given)
                 elif form:
-                    answer = call(subject, message, self.registry.resolver.show(place._key))
+                    verdict = call(subject, message, place._shown(self.registry))
                 else:
-                    answer = call(subject)
+                    verdict = call(subject)
                 if pending is None:
                     continue
-                if answers is not None:
-                    if answer is not None and rule.answers:
-                        answers.append((who, rule, answer))
-                elif pending.edition is not edition and self._is_overtaken(
-                    pending, edition, who, rule
-                ):
+                if not plan.keeps:
+                    if verdict is not None and rule.answers:
+                        pending.append((who, rule, verdict))
+                elif pending.edition is not start and self._is_overtaken(pending, start, who, rule):
                     break
-            if pending is not answers and not (
-                plan.is_current and place._plans is plans and place._members is members
-            ):
-                subject = None
-                news.offer(
-                    self.registry, pending, self.give_again
-                )  # one may have come too late for the plan
         except BaseException as error:
-            switch = None  # or a kept traceback would hold every later one
+            start = None  # or a kept traceback would hold every switch from now on
             if isinstance(error, Exception):
                 listener = subject if plan.bare or subject is None else _bound(call, subject)
                 explain_failure(error, listener, message)
             raise
+        if pending is not None and plan.keeps and not is_still(plan, place, members):
+            news.offer(self.registry, pending, self.give_again)  # to any who came too late for it
         return True
 
-    def _look_up(self, message: Any, address: Any) -> tuple[Place, Plan, list[Member]] | None:
-        """For an emit that finds no plan at once. None if its address has been removed."""
+    def _variant(self, plan: Plan, place: Place, matched: Matched) -> tuple[Plan, Members]:
+        with self.registry.lock:
+            return variant_for(self.registry, plan.route, place, matched), place._members
+
+    def _look_up(self, message: Any, address: Any) -> tuple[Place, Any, Members]:
+        """For an emit that finds no plan at once. That is None if its address has been removed."""
         registry, resolver = self.registry, self.registry.resolver
         route = registry.routes.get(type(message))
         if route is None or route.channel is not self:
@@ -208,7 +204,7 @@ class Channel:
             key = resolver.resolve(address, TargetedMessage if self.kind is Query else self.kind)
             if key is None or (self.kind is Query and resolver.is_dead(key)):
                 self.watchers.dropped(message)
-                return None
+                return NOWHERE, None, ()
         try:
             place = registry.find(key)
         except TypeError:
@@ -217,7 +213,7 @@ class Channel:
         if place is None and resolver.member_of(key) is None:
             plan = registry.kinds.roots[0].plans.get(route.message_type)
             if plan is not None:
-                return NOWHERE if plan.bare else Place(key), plan, []
+                return NOWHERE if plan.bare else Place(key), plan, ()
         with registry.lock:
             # An emit stores no address, so one that nothing listens to gets a passing place.
             place = place or registry.place_at(key, make=False) or Place(key)
@@ -228,10 +224,10 @@ class Channel:
         if (route := registry.routes.get(message_type)) is not None:
             return route
         with registry.lock:
-            watcher = self.watchers.stand_in()
+            watcher, is_traced = self.watchers.stand_in()
             if len(registry.routes) >= _MOST_ROUTES:
                 registry.reset_routes()
-            new = Route(message_type, self, watcher)
+            new = Route(message_type, self, watcher, is_traced)
             if (route := registry.routes.setdefault(message_type, new)) is new:
                 for ancestor in route.ancestry:
                     registry.routes_below.setdefault(ancestor, []).append(route)
@@ -244,10 +240,10 @@ class Channel:
         route = self.route_of(type(message))
         plan, place = fixed_plan(route, entries), self.registry.find(key) or Place(key)
         plan.is_again, plan.keeps = is_again, plan.keeps and not is_again
+        given = Given(None, (place, plan, ()))
         if route.watcher is None:
-            return self.deliver(message, key, None, None, (place, plan, [], None))
-        passed_on: bool = route.watcher.take(self, message, None, None, (place, plan, [], None))
-        return passed_on
+            return self.deliver(message, ELSEWHERE, None, given)
+        return route.watcher(self, message, None, given)  # type: ignore[no-any-return]
 
     def give_again(self, entry: Entry, message: Message, key: object) -> None:
         self.deliver_to((entry,), message, key, is_again=True)
@@ -257,7 +253,7 @@ class Channel:
         self._run(step[0], step[3], message, Place(key), None)
 
     def _run(
-        self, who: Any, rule: Rule, message: object, place: Place, observer: Observer | None
+        self, who: Any, rule: Rule, message: object, place: Place, given: Given | None
     ) -> object:
         """Call a listener in any form, if it is still live."""
         entry, registry = who._entry_for(rule), self.registry
@@ -265,10 +261,10 @@ class Channel:
             return None
         if rule.once and not registry.remove(entry):
             return None  # another thread was first
-        arguments = (message, registry.resolver.show(place._key) if rule.arity == 2 else None)
+        arguments = (message, place._shown(registry) if rule.arity == 2 else None)
         try:
-            if observer is not None:
-                return observer.run(entry, arguments[: rule.arity])
+            if given is not None and given.observer is not None:
+                return given.observer.run(entry, arguments[: rule.arity])
             return entry.listener(*arguments[: rule.arity])
         except Exception as error:
             explain_failure(error, entry.listener, message)
@@ -283,56 +279,61 @@ class Channel:
             news.repeat(self.registry, latest, who._entry_for(rule), self.give_again)
         return True
 
-    def _new_key(
-        self, verdict: object, who: Any, rule: Rule, message: object, observer: Observer | None
-    ) -> object:
-        is_addressed, resolver = self.kind is not UntargetedMessage, self.registry.resolver
+    def _redirected(
+        self,
+        verdict: object,
+        message: object,
+        step: Step,
+        plan: Plan,
+        members: Members,
+        start: Any,
+        given: Given | None,
+    ) -> Given | None:
+        """How the emit goes on: at the new address, with the listeners that were live as it began.
+
+        None if that address has been removed.
+        """
+        registry, given = self.registry, given or Given(None)
+        if (key := self._new_key(verdict, message, step[0]._entry_for(step[3]))) is None:
+            return None
+        if given.observer is not None:
+            given.observer.redirected(registry.resolver.describe(key))
+        first_new, switch, passed = given.history or (start[0], start[1], ())
+        ages = [
+            age_of((members[s[0]], *s[1:]) if type(s[0]) is int else s) for s in plan.interceptors
+        ]
+        passed += (*ages[: ages.index(age_of(step)) + 1],)
+        given.history = first_new, switch, passed
+        was_hearing: dict[Account, bool] = {}
+        with registry.lock:
+            while switch is not registry.next_switch:
+                was_hearing.setdefault(switch.owner, switch.was_hearing)
+                switch = switch.following
+            live = [
+                entry
+                for entry in all_entries(registry, type(message), key, message)
+                if entry.order < first_new
+                and entry.order not in passed
+                and was_hearing.get(entry.owner, entry.owner._hearing)
+            ]
+        given.found = registry.find(key) or Place(key), fixed_plan(plan.route, live), ()
+        return given
+
+    def _new_key(self, verdict: object, message: object, entry: Entry) -> object:
+        is_addressed = self.kind is not UntargetedMessage
         if type(verdict) is not Redirect or not is_addressed:
             name = type(message).__name__
             other = (
                 ", or Redirect(address)" if is_addressed else f". {name} has no address to redirect"
             )
             raise TypeError(
-                f"The interceptor {name_of(who._entry_for(rule).listener)} returned "
-                f"{brief(verdict)}. Return None or True to pass the message on, False to cancel "
-                f"it, a {name} to replace it{other}."
+                f"The interceptor {name_of(entry.listener)} returned {brief(verdict)}. Return None "
+                f"or True to pass the message on, False to cancel it, a {name} to replace "
+                f"it{other}."
             )
         check_address(verdict.address)
-        key = resolver.resolve(
-            verdict.address, TargetedMessage if self.kind is Query else self.kind
-        )
-        if key is not None and observer is not None:
-            observer.redirected(resolver.describe(key))
-        return key
-
-    def _as_it_was(
-        self,
-        route: Route,
-        key: object,
-        message: object,
-        first_new: int,
-        switch: Switch,
-        passed: tuple[int, ...],
-    ) -> Plan:
-        """The plan after a redirect: of the listeners that were live when the emit began."""
-        was_hearing: dict[Account, bool] = {}
-        with self.registry.lock:
-            while switch is not self.registry.next_switch:
-                was_hearing.setdefault(switch.owner, switch.was_hearing)
-                switch = switch.following
-            live = [
-                entry
-                for entry in all_entries(self.registry, route.message_type, key, message)
-                if entry.order < first_new
-                and entry.order not in passed
-                and was_hearing.get(entry.owner, entry.owner._hearing)
-            ]
-        return fixed_plan(route, live)
-
-
-def _ages_up_to(who: Any, rule: Rule, steps: Steps, members: list[Member]) -> tuple[int, ...]:
-    ages = [age_of((members[s[0]], *s[1:]) if type(s[0]) is int else s) for s in steps]
-    return (*ages[: ages.index(age_of((who, None, 0, rule))) + 1],)
+        kind = TargetedMessage if self.kind is Query else self.kind
+        return self.registry.resolver.resolve(verdict.address, kind)
 
 
 def _bound(function: Any, subject: object) -> object:

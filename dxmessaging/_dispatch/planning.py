@@ -14,7 +14,7 @@ from .._core.rules import CHECKED, INTERCEPTOR, Role
 from .._registry.entries import Entry
 from .._registry.index import General
 from .._registry.members import Member, Roster
-from .._registry.places import UNSETTLED, Place
+from .._registry.places import UNSETTLED, Members, Place
 from .._registry.plans import Matched, Plan, Route, Step, Steps, in_calling_order
 from .._registry.registry import Registry
 
@@ -35,7 +35,7 @@ def plan_for(registry: Registry, route: Route, place: Place) -> Plan:
     plan = _joined(registry, route, place, own, route.general)
     if indices := [group.index for group in groups if group.index is not None]:
         plan.matcher = indices[0].matching if len(indices) == 1 else partial(_matching, indices)
-        plan.variants, plan.is_plain, plan.bare = {}, False, None
+        plan.variants, plan.is_special, plan.bare = {}, True, None
     return plan.keep_in(place._plans, route.message_type, route.plans)
 
 
@@ -53,6 +53,11 @@ def variant_for(registry: Registry, route: Route, place: Place, matched: Matched
         variant = _joined(registry, route, place, _own_steps(route, place), route.matched[matched])
         variant.keep_in(plan.variants, matched, route.variants).matched = matched
     return plan.variants[matched]
+
+
+def is_still(plan: Plan, place: Place, members: Members) -> bool:
+    """Whether an emit that began now would have the same listeners. It needs no lock."""
+    return plan.is_current and place._members is members and place._plans is plan.among
 
 
 def fixed_plan(route: Route, entries: Iterable[Entry]) -> Plan:
@@ -135,17 +140,18 @@ def _joined(
         interceptors = (*(carried.get(id(step), step) for step in interceptors),)
         own = [(*(carried[id(step)] for step in steps),) for steps in own]
     receivers = general[1] + own[2] + general[2] + own[3] + general[3]
-    if route.watcher is not None and route.watcher.is_tracing:
+    if route.is_traced:
         interceptors, receivers = (
             (*((who, function, CHECKED, rule) for who, function, _, rule in steps),)
             for steps in (interceptors, receivers)
         )
     plan = Plan(route, interceptors, receivers)
+    plan.among = place._plans
     if plan.keeps:
         plan.ages = (
             *((s[0], s[3]._number) if type(s[0]) is int else age_of(s) for s in receivers),
         )
-    elif plan.is_plain and not (interceptors or route.channel.collects_answers):
+    elif not (plan.is_special or route.channel.collects_answers):
         _make_bare(registry, plan, None if is_shared else place)
     return plan
 
@@ -162,7 +168,7 @@ def _make_bare(registry: Registry, plan: Plan, place: Place | None) -> None:
         elif form == 2 and place:
             call = MethodType(with_address, (call, registry.resolver.show, place._key))
         calls.append(call)
-    plan.calls, plan.bare, plan.is_plain = calls, plan.channel, False
+    plan.calls, plan.bare, plan.is_special = calls, plan.channel, True
     plan.guard = partial(plan.channel.guard, place and place._key)
 
 

@@ -25,4 +25,5 @@ def emit_context() -> object:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame.f_code not in _emits:
         frame = frame.f_back
-    return frame and frame.f_locals.get("context")
+    given = frame and frame.f_locals.get("given")
+    return given and given.context

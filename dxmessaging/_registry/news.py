@@ -7,14 +7,13 @@ from itertools import count
 from typing import Any
 
 from .._core.addresses import AddressPattern
-from .members import Member
-from .places import Place
+from .places import Members, Place
 from .plans import Matched
 
 next_serial = count(1).__next__
 _FEW = 16
 
-Edition = tuple[Any, int, int, tuple[Any, ...], list[Member]]
+Edition = tuple[Any, int, int, tuple[Any, ...], Members]
 """A message, its serial, the emitting thread, its plan's ages, and the members that those index."""
 
 
@@ -71,7 +70,7 @@ class News:
         del self.by_type[cls][kept], (kept.place._news or {})[cls]
         if not self.by_type[cls]:
             del self.by_type[cls]
-        kept.edition = (*kept.edition[:3], (), [])  # another, for an emit under way to notice
+        kept.edition = (*kept.edition[:3], (), ())  # another, for an emit under way to notice
 
     def file(self, kept: Kept, patterns: Matched) -> None:
         """Note which patterns its source matches now."""

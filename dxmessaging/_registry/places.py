@@ -11,6 +11,7 @@ from .plans import Plan
 if TYPE_CHECKING:
     from .members import Member
 
+Members = tuple["Member", ...]
 # A game that makes classes at run time must not have them all kept.
 MOST_KINDS = 1024
 
@@ -35,12 +36,15 @@ class Place:
 
     def __init__(self, key: object) -> None:
         self._key: Any = key
-        # An emit under way indexes this list, so it is only ever appended to, or replaced.
-        self._members: list[Member] = []
+        self._members: Members = ()
         self._entries: dict[type, dict[Entry, None]] | None = None  # registered at run time
         self._news: dict[type, Any] | None = None
         self._kind: Kind | None = None  # None while its plans are its own
         self._plans = UNSETTLED
+
+    def _shown(self, registry: Any) -> object:
+        """What a listener that takes the address is given."""
+        return registry.resolver.show(self._key)
 
     def _retire_own_plans(self, message_type: type = object) -> None:
         if self._kind is None:

@@ -39,6 +39,7 @@ class Route:
         "ancestry",
         "channel",
         "general",
+        "is_traced",
         "matched",
         "message_type",
         "plans",
@@ -47,11 +48,12 @@ class Route:
         "watcher",
     )
 
-    def __init__(self, message_type: type, channel: Any, watcher: Any) -> None:
+    def __init__(self, message_type: type, channel: Any, watcher: Any, is_traced: bool) -> None:
         self.message_type, self.channel = message_type, channel
         self.ancestry = frozenset(c for c in message_type.__mro__ if issubclass(c, Message))
         self.retains = is_retained(message_type)
         self.watcher = watcher  # while the bus is traced or recorded, it takes each emit
+        self.is_traced = is_traced
         self.general: list[Steps] = []  # those for ANY, by role
         self.matched: dict[Matched, list[Steps]] = {}  # the same, with those of some patterns
         self.plans: dict[Plan, None] = {}
@@ -78,6 +80,7 @@ class Plan:
     __slots__ = (
         "_home",
         "ages",
+        "among",
         "bare",
         "calls",
         "channel",
@@ -85,14 +88,16 @@ class Plan:
         "interceptors",
         "is_again",
         "is_current",
-        "is_plain",
+        "is_special",
         "keeps",
         "matched",
         "matcher",
         "receivers",
         "route",
         "variants",
+        "watcher",
     )
+    among: dict[type, Plan]  # the plans of the kind or the place that it is for
     _home: tuple[dict[Any, Plan], object, dict[Plan, None]]
     calls: list[Callable[[Any], object]]
     guard: Callable[[Step, Any], object]
@@ -105,7 +110,9 @@ class Plan:
         self.matcher: Callable[[Any, Any], Matched] | None = None
         self.matched: Matched = ()  # of a variant
         self.keeps = route.retains
-        self.is_plain = route.watcher is None  # and it has no matcher, nor calls
+        self.watcher = route.watcher
+        # Whether there is more to do than to call each receiver that is still live.
+        self.is_special = bool(interceptors or route.retains or route.watcher)
         self.is_current = False  # whether emits can find it
         self.is_again = False  # whether it gives retained news to a late listener
         self.bare = None

@@ -15,7 +15,7 @@ from .._core.rules import Rule
 from .declarations import Declarations
 from .entries import NOBODY, Account, Entry, Registration
 from .members import DeclaredEntry, Member, Roster
-from .places import UNSETTLED, Place
+from .places import UNSETTLED, Members, Place
 from .tables import Tables
 
 _logger = logging.getLogger("dxmessaging")
@@ -104,11 +104,12 @@ class Registry(Tables):
         return True
 
     def set_hearing(self, owner: Account, hearing: bool) -> None:
-        with self.lock:
+        self.lock.acquire()  # here and below, since `with` takes three times as long
+        try:
             if owner._hearing is hearing or owner._closed:
                 return
             switch = self.next_switch
-            switch.owner, switch.was_hearing = owner, owner._hearing
+            switch.owner, switch.was_hearing = owner, not hearing
             switch.following = self.next_switch = Switch()
             owner._hearing = hearing
             if isinstance(owner, Member):
@@ -116,23 +117,28 @@ class Registry(Tables):
                 members = owner._place._members
                 if hearing and members[-1] is owner and len(members) <= _SETTLED_AT_ONCE:
                     self.kinds.settle(owner._place)  # which spares its first emit
-            for entry in owner._entries.values() if owner._entries else ():
-                entry._rehint()
-                if entry.keys:
-                    entry.place._retire_own_plans(entry.rule.message_type)
-                else:
-                    self._drop_routes(entry.rule, entry.pattern)
+            if owner._entries:
+                for entry in owner._entries.values():
+                    entry._rehint()
+                    if entry.keys:
+                        entry.place._retire_own_plans(entry.rule.message_type)
+                    else:
+                        self._drop_routes(entry.rule, entry.pattern)
             if self.log.enabled:
                 action = "enable" if hearing else "disable"
                 self.log._record(action, owner._all_entries(), self.resolver)
+        finally:
+            self.lock.release()
 
     def _member_changed(self, member: Member) -> None:
-        member._rehint()
-        self.kinds.changed(member._place)
+        member._hearer = member._subject if member._hearing and not member._spent else None
+        if member._place._plans is not UNSETTLED:
+            self.kinds.changed(member._place)
         if member._alone is not None:
             self.kinds.changed(member._alone)
-        for rule, pattern in member._roster.general.items():
-            self._drop_routes(rule, pattern)
+        if member._roster.general:
+            for rule, pattern in member._roster.general.items():
+                self._drop_routes(rule, pattern)
 
     def close(self, owner: Account) -> None:
         """End all of an account's registrations for good."""
@@ -147,26 +153,26 @@ class Registry(Tables):
         self, member: Member, place: Place, subject: object, declared: Declarations, hearing: bool
     ) -> None:
         """Give a place one more member, whose `subject` has these declarations."""
-        with self.lock:
-            roster = self.rosters.get(declared) or self._open_roster(declared)
-            roster.members[member] = None
-            member._roster, member._place, member._subject = roster, place, subject
-            member._hearing, member._hearer = hearing, subject if hearing else None
-            member._closed, member._spent = False, ()
-            member._entries = member._alone = None
+        self.lock.acquire()
+        try:
+            roster = member._roster = self.rosters.get(declared) or self._open_roster(declared)
+            roster.members[member] = member._entries = member._alone = None
+            member._place, member._subject, member._spent = place, subject, ()
+            member._hearing, member._closed = hearing, False
+            member._hearer, key = (subject, declared) if hearing else (None, None)
             member._order = self.next_order
             self.next_order += roster.size + 1
-            self.count += roster.size
             kind = place._kind if place._members or place._entries else self.kinds.roots[0]
-            key = declared if hearing else None
-            place._members.append(member)
             if kind is None:
                 self.kinds.changed(place)
             else:
-                kind = kind.with_one_more.get(key) or self.kinds.grow(kind, key)
-                place._kind, place._plans = kind, kind.plans
+                kind = place._kind = kind.with_one_more.get(key) or self.kinds.grow(kind, key)
+                place._plans = kind.plans
+            place._members += (member,)
             if roster.is_filed or self.log.enabled:
                 self._file_member(member)
+        finally:
+            self.lock.release()
 
     def _file_member(self, member: Member) -> None:
         roster = member._roster
@@ -175,7 +181,6 @@ class Registry(Tables):
         if self.log.enabled:
             self.log._record("add", member._declared_entries(), self.resolver)
         for each in roster.fixed:
-            self.count -= 1
             listener = MethodType(each._function, member._subject)
             self.register(member, each, listener, each._address, member._order + each._number)
 
@@ -195,61 +200,76 @@ class Registry(Tables):
 
     def leave(self, member: Member) -> None:
         """End a member, and the registrations for its subject."""
-        with self.lock:
-            self._drop_member(member)
-            place = member._place
-            if member in place._members:
-                members = [*place._members]
-                members.remove(member)
-                place._retire_own_plans()
-                place._members, place._kind, place._plans = members, None, UNSETTLED
-                self.kinds.changed(place)
+        self.lock.acquire()
+        try:
+            if member._subject is not None:
+                place = member._place
+                if place._plans is not UNSETTLED:
+                    self.kinds.changed(place)
+                self._drop_members((member,))
+                index = place._members.index(member)
+                place._members = place._members[:index] + place._members[index + 1 :]
+        finally:
+            self.lock.release()
 
-    def _drop_member(self, member: Member) -> None:
-        roster = member._roster
-        if member._subject is None:
-            return
-        if member._entries or roster.is_filed or self.log.enabled:
-            if self.log.enabled:
-                self.log._record("remove", member._declared_entries(), self.resolver)
-            for entry in Account._all_entries(member):
-                self.remove(entry)
-            for rule, pattern in roster.general.items():
-                self._drop_routes(rule, pattern)
-            self.count += len(roster.fixed)
-        self.count -= roster.size - len(member._spent)
-        member._subject = member._hearer = None
-        member._closed, member._hearing = True, False
-        del roster.members[member]
-        if not roster.members:
-            del self.rosters[roster.declarations]
-            for each in roster.declarations._all:
-                self._count_class(each.message_type, -1)
-                if each in roster.general:
-                    self._unfile(roster, each, roster.general[each])
-        if (alone := member._alone) is not None:
-            member._alone = None
-            self.end(alone)
+    def _drop_members(self, members: Members) -> None:
+        for member in members:
+            roster = member._roster
+            if member._entries or member._spent or roster.general or self.log.enabled:
+                self._unfile_member(member)
+            member._subject = member._hearer = None
+            member._closed, member._hearing = True, False
+            del roster.members[member]
+            if not roster.members:
+                self._close_roster(roster)
+            if member._alone is not None:
+                alone, member._alone = member._alone, None
+                alone._members = ()
+                self.end(alone)
+
+    def _unfile_member(self, member: Member) -> None:
+        if self.log.enabled:
+            self.log._record("remove", member._declared_entries(), self.resolver)
+        for entry in Account._all_entries(member):
+            self.remove(entry)
+        for rule, pattern in member._roster.general.items():
+            self._drop_routes(rule, pattern)
+        self.count += len(member._spent)
+
+    def _close_roster(self, roster: Roster) -> None:
+        del self.rosters[roster.declarations]
+        for each in roster.declarations._all:
+            self._count_class(each.message_type, -1)
+            if each in roster.general:
+                self._unfile(roster, each, roster.general[each])
 
     def end(self, place: Place) -> None:
         """End a dead address: its members, its news, and the registrations for it.
 
         Those keep their owner, so an emit under way still calls them while their token hears.
         """
-        with self.lock:
-            for member in place._members:
-                self._drop_member(member)
-            if place._kind is None or place._news:
-                for kept in [*(place._news or {}).values()]:
-                    self.news.discard(kept)
-                for entry in [e for same in (place._entries or {}).values() for e in same]:
+        self.lock.acquire()
+        try:
+            self._drop_members(place._members)
+            while place._news:
+                self.news.discard(next(iter(place._news.values())))
+            if place._entries:
+                for entry in [entry for same in place._entries.values() for entry in same]:
                     del (entry.owner._entries or {})[entry.identity]
                     entry._hearer = None
                     self._discard(entry, is_dying=True)
+            if place._kind is None and place._plans:
                 place._retire_own_plans()
-            place._members, place._kind, place._plans = [], None, UNSETTLED
+            place._members, place._kind, place._plans = (), None, UNSETTLED
             if type(place) is Place:
                 self.places.pop(place._key, None)
+        finally:
+            self.lock.release()
+
+    def registration_count(self) -> int:
+        with self.lock:
+            rosters = self.rosters.values()
+            return self.count + sum(len(r.members) * (r.size - len(r.fixed)) for r in rosters)
 
     def entries(self) -> list[Entry]:
         with self.lock:

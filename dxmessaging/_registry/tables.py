@@ -37,7 +37,8 @@ class Tables:
         self.kinds, self.news, self.log = Kinds(), News(), RegistrationLog()
         self.resolver = PLAIN_ADDRESSES
         self.network: object = None  # its Host or Guest
-        self.count = self.next_order = 0
+        self.count = 0  # of entries, less the declarations that have been removed
+        self.next_order = 0
         self.listened: dict[type, int] = {}  # how many entries and rosters are for each class
         self.newly_listened: set[type] = set()  # for a connected engine
 
@@ -52,7 +53,7 @@ class Tables:
             if make or member is not None:
                 place = self.places[key] = Place(key)
                 if member is not None:
-                    member._alone, place._members = place, [member]
+                    member._alone, place._members = place, (member,)
         return place
 
     def _add(self, entry: Entry) -> None:

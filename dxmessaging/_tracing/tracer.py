@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from .._core.callers import Sender, find_sender, user_frame
 from .._core.rules import ACCEPT_ALL
 from .._core.text import brief
-from .._dispatch.delivery import Answers, Channel, Underway
+from .._dispatch.delivery import ELSEWHERE, Answers, Channel
 from .._registry.plans import Plan
 from .._registry.registry import Registry
 from .._registry.tables import PLAIN_ADDRESSES
@@ -82,24 +82,14 @@ class Tracer:
             if bool(before) != bool(self.watchers):
                 self._registry.reset_routes()
 
-    @property
-    def is_tracing(self) -> bool:
-        return bool(self.watchers)
-
-    def stand_in(self) -> Tracer | None:
-        """What must take each emit, if anything must."""
+    def stand_in(self) -> tuple[object, bool]:
+        """What must take each emit, if anything must, and whether that notes each listener."""
         self._follow_logs(self)
-        return self if Tap.current or self.watchers else None
+        taker = self._tap if Tap.current else self._trace if self.watchers else None
+        return taker, bool(self.watchers)
 
-    def take(
-        self,
-        channel: Channel,
-        message: Any,
-        answers: Answers | None,
-        context: object,
-        underway: Underway,
-    ) -> bool:
-        """Show an emit to the tap and the watchers, as it is delivered."""
+    def _tap(self, channel: Channel, message: Any, answers: Answers | None, given: Any) -> bool:
+        """Show an emit to the tap, as it is delivered."""
         tap, thread = Tap.current, self._thread.progress
         origin = thread.flushing
         if tap is not None and tap.thread != threading.get_ident():
@@ -107,9 +97,9 @@ class Tracer:
                 tap.emitting_elsewhere(message)
             tap = None
         if tap is not None:
-            if not hasattr(message, "__dx_optional__") or _is_wanted(underway[1]):
-                key = underway[0]._key
-                address = "" if key is None else self._registry.resolver.describe(key)
+            place, plan, _ = given.found
+            if not hasattr(message, "__dx_optional__") or _is_wanted(plan):
+                address = "" if place._key is None else self._registry.resolver.describe(place._key)
                 if origin is None:
                     frame = user_frame(sys._getframe(1))
                     tap.emitting(message, address, frame.f_code, frame.f_lasti)
@@ -118,9 +108,9 @@ class Tracer:
             tap.depth += 1
         try:
             if self.watchers:
-                return self._trace(channel, message, answers, context, underway)
+                return self._trace(channel, message, answers, given)
             thread.flushing = None
-            return channel.deliver(message, None, answers, context, underway)
+            return channel.deliver(message, ELSEWHERE, answers, given)
         finally:
             if tap is not None:
                 tap.depth -= 1
@@ -136,12 +126,7 @@ class Tracer:
             self._thread.progress.flushing = origin
 
     def _trace(
-        self,
-        channel: Channel | None,
-        message: Any,
-        answers: Answers | None,
-        context: object,
-        underway: Any,
+        self, channel: Channel | None, message: Any, answers: Answers | None, given: Any
     ) -> bool:
         """Record an emit as it is delivered or, with no channel, dropped."""
         thread = self._thread.progress
@@ -151,13 +136,13 @@ class Tracer:
         else:
             (sender, parent, cause), thread.flushing = origin, None
         record = TracedEmit(message, sender, origin is not None, outer.depth + 1 if outer else 0)
-        key = underway[0]._key if channel else None
+        key = given.found[0]._key if channel else None
         if key is None:
             record.address, record._note = "" if channel else "a removed node", None
         else:
             record._note = AddressNote(key, self._registry.resolver)
             record.address = record._note.text
-        record.retained = channel is not None and underway[1].is_again
+        record.retained = channel is not None and given.found[1].is_again
         if parent is not None and cause is not None:
             record.hang_under(parent, cause)
         for watcher in self.watchers:
@@ -168,12 +153,11 @@ class Tracer:
         try:
             if channel is None:
                 record.outcome = "dropped"
-            elif channel.deliver(
-                message, None, answers, context, (underway[0], underway[1], underway[2], record)
-            ):
+                return False
+            given.observer = record
+            if channel.deliver(message, ELSEWHERE, answers, given):
                 return True
-            else:
-                record.outcome = "cancelled"
+            record.outcome = "cancelled"
             return False
         except BaseException:
             record.outcome = "failed"
@@ -191,7 +175,7 @@ class Tracer:
 
     def dropped(self, message: object) -> None:
         if self.watchers:
-            self._trace(None, message, None, None, None)
+            self._trace(None, message, None, None)
         self._thread.progress.flushing = None
         if logger.isEnabledFor(logging.INFO):
             logger.info("%s was sent to a removed node, and dropped", brief(message))

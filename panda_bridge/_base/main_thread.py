@@ -23,8 +23,8 @@ class MainThread:
 
     def __init__(self) -> None:
         self.closed = False
-        self._ident = get_ident()
-        self._hooks_run_on: int | None = self._ident
+        self.ident = get_ident()
+        self._hooks_run_on: int | None = self.ident
         self._jobs: deque[tuple[Callable[[Any, Errors], object], object]] = deque()
 
     def is_current(self) -> bool:
@@ -34,11 +34,11 @@ class MainThread:
         gc.callbacks.append(self._collecting)
 
     def _collecting(self, phase: str, info: object) -> None:
-        if get_ident() == self._ident:
-            self._hooks_run_on = None if phase == "start" else self._ident
+        if get_ident() == self.ident:
+            self._hooks_run_on = None if phase == "start" else self.ident
 
     def require(self, action: str) -> None:
-        if get_ident() != self._ident:
+        if get_ident() != self.ident:
             raise MessagingError(
                 f"{action} needs the thread that opened the scene. From another thread, post a "
                 "message, and do it in that message's handler."
@@ -47,7 +47,7 @@ class MainThread:
     def require_open(self, action: str) -> None:
         if self.closed:
             raise MessagingError(f"{action} needs an open scene, and this one is closed.")
-        if get_ident() != self._ident:
+        if get_ident() != self.ident:
             self.require(action)
 
     def later(self, job: Callable[[A, Errors], object], argument: A) -> None:

@@ -68,7 +68,7 @@ class Link(Place):
 
     def __init__(self, mirror: Any, path: NodePath, parent: Any) -> None:
         """Only the scene makes one."""
-        self._key, self._members, self._plans = path, [], UNSETTLED  # as Place does, less a call
+        self._key, self._members, self._plans = path, (), UNSETTLED  # as Place does, less a call
         self._entries = self._news = self._kind = None
         self._mirror: Mirror = mirror
         self._id: int = path.get_key()
@@ -87,6 +87,9 @@ class Link(Place):
     def _game_object(self) -> Any:
         """Itself, while it is one."""
         return self if self._life is ALIVE or self._life is DYING else None
+
+    def _shown(self, registry: object) -> NodePath:
+        return self._key.get_ancestor(0)
 
     def _is_stale(self) -> bool:
         """Whether the engine's graph has changed here since the mirror last looked."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from numbers import Real
+from threading import get_ident
 from typing import Any, Protocol
 
 from panda3d.core import NodePath
@@ -11,7 +12,7 @@ from panda3d.core import NodePath
 from dxmessaging import AddressError, MessagingError
 
 from .._base.errors import Errors, raise_first, require_stack_room
-from .._base.life import ALIVE, DYING
+from .._base.life import ALIVE, DYING, PLACED, WOKEN
 from .._graph.links import Link
 from .attachment import Attachment
 from .blueprint import blueprint_of
@@ -31,38 +32,30 @@ class Addresses(Protocol):
 
 def attach(store: Store, addresses: Addresses, node: Any, components: Components) -> GameObject:
     """`attach_all` for one node."""
-    store.main_thread.require_open("attach")
-    require_stack_room()
     path = node if type(node) is NodePath and node else addresses.live_path(node)
-    wakes = _check(store, addresses, path, components, set())
-    attachments: list[Attachment] = []
-    game_object = _put(store, node, path, components, wakes, attachments)
-    _bring_to_life(attachments, wakes)
+    wakes = _check(store, addresses, path, components, set() if len(components) > 1 else None)
+    game_object = _put(store, node, path, components, wakes)
+    if components:
+        _bring_to_life(game_object._members[-len(components) :], wakes)
     return game_object
 
 
 def attach_all(store: Store, addresses: Addresses, requests: Sequence[Request]) -> list[GameObject]:
     """Attach each request's components to its node. Bad input changes nothing."""
     store.main_thread.require_open("attach")
-    require_stack_room()
     seen: set[int] = set()
     checked, wakes = [], False
     for node, components in requests:
         checked.append((node, path := addresses.live_path(node), components))
         wakes |= _check(store, addresses, path, components, seen)
-    attachments: list[Attachment] = []
-    game_objects = [_put(store, *request, wakes, attachments) for request in checked]
-    _bring_to_life(attachments, wakes)
+    game_objects = [_put(store, *request, wakes) for request in checked]
+    attachments = [each._dx_attachment for _, components in requests for each in components]
+    _bring_to_life([each for each in attachments if each is not None], wakes)
     return game_objects
 
 
 def _put(
-    store: Store,
-    given: Any,
-    path: NodePath,
-    components: Components,
-    wakes: bool,
-    attachments: list[Attachment],
+    store: Store, given: Any, path: NodePath, components: Components, wakes: bool
 ) -> GameObject:
     game_object: GameObject = store.mirror.link(path)  # type: ignore[assignment]
     if game_object._life is not ALIVE:
@@ -74,15 +67,18 @@ def _put(
     else:
         game_object._given = (given,)
     for component in components:
-        attachments.append(Attachment(component, game_object, wakes))
+        Attachment(component, game_object, wakes)
     return game_object
 
 
-def _bring_to_life(attachments: list[Attachment], wakes: bool) -> None:
+def _bring_to_life(attachments: Sequence[Attachment], wakes: bool) -> None:
     errors: Errors = []
     if wakes:
         for attachment in attachments:
-            attachment.wake(errors)
+            if attachment.blueprint.awake or errors:
+                attachment.wake(errors)
+            elif attachment.life is PLACED:
+                attachment.life = WOKEN
         for attachment in attachments:
             attachment.finish_waking()
     for attachment in attachments:
@@ -102,9 +98,16 @@ def _check_during_destruction(link: Link | None) -> None:
 
 
 def _check(
-    store: Store, addresses: Addresses, path: NodePath, components: Components, seen: set[int]
+    store: Store,
+    addresses: Addresses,
+    path: NodePath,
+    components: Components,
+    seen: set[int] | None,
 ) -> bool:
     """Returns whether any of them has an `awake`."""
+    if store.main_thread.closed or get_ident() != store.main_thread.ident:
+        store.main_thread.require_open("attach")
+    require_stack_room()
     if destructions.keeping_nodes:
         destructions.make_way_at(store.mirror.at_or_above(path))
     if destructions.under_way:
@@ -113,12 +116,13 @@ def _check(
     for component in components:
         blueprint = blueprint_of(component)
         cls = blueprint.cls
-        if component._dx_attachment is not None or id(component) in seen:
+        if component._dx_attachment is not None or (seen and id(component) in seen):
             raise MessagingError(
                 f"This {cls.__name__} has been attached before. A component has one node and one "
                 f"life: make a new {cls.__name__}(...) for each."
             )
-        seen.add(id(component))
+        if seen is not None:
+            seen.add(id(component))
         if (
             component.runs_while_paused is not cls.runs_while_paused
             or component.listens_while_inactive is not cls.listens_while_inactive

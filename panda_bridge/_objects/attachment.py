@@ -12,7 +12,7 @@ from dxmessaging import MessageRegistrationToken
 from dxmessaging.engine import Member
 
 from .._base.errors import Errors, attempt, has_overflowed
-from .._base.life import ALIVE, DEAD, DYING, PLACED, WOKEN, Life
+from .._base.life import ALIVE, DEAD, DYING, PLACED, WOKEN
 from .._work.coroutines import call_as_owned
 from .._work.scope import Scope
 from .destruction import destructions
@@ -98,12 +98,12 @@ class Attachment(Member):
 
     def finish_waking(self) -> None:
         if self.life is WOKEN:
-            self.listen(WOKEN)
             self.life = ALIVE
+            self.listen()
 
-    def listen(self, life: Life = ALIVE) -> None:
+    def listen(self) -> None:
         """Make it hear or not hear, ahead of its hooks."""
-        if self.life is life:
+        if self.life is ALIVE:
             hears = self.blueprint.listens_while_inactive or (self.enabled and self._place._active)
             if hears is not self._hearing:
                 self.store.connection.set_hearing(self, hears)
@@ -119,7 +119,7 @@ class Attachment(Member):
             self.deactivate(errors)
         else:
             self.listen()
-        if self.store.news and self.life is ALIVE:
+        if self.store.news and self.life is ALIVE and (self._entries or self.blueprint.hears_news):
             attempt(errors, self.store.connection.catch_up, self)
 
     def is_ready(self) -> bool:
@@ -221,12 +221,13 @@ class Attachment(Member):
     def end(self, woke: bool, errors: Errors) -> None:
         """End its work, say goodbye, and let go of everything. It is already inactive."""
         component = self._subject
-        if self.scope is not None:
+        if self.scope is not None and self.scope.work:
             self.scope.end(errors)
         if woke and self.blueprint.on_destroy:
             attempt(errors, method_of(component, "on_destroy"))
-        self.store.deaths.tell(component)
-        self.life = DEAD
+        if self.store.deaths.callbacks:
+            self.store.deaths.tell(component)
+        self.life, self.token = DEAD, None
         self.store.connection.leave(self)
 
 

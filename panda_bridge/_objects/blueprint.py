@@ -11,7 +11,7 @@ from operator import attrgetter
 from types import CoroutineType
 from typing import Any
 
-from dxmessaging import ANY, Query
+from dxmessaging import ANY, Query, TargetedMessage
 from dxmessaging._for_bridge import brief, signature_of
 from dxmessaging.engine import Declaration, Declarations, Own, Role
 
@@ -69,6 +69,9 @@ class Blueprint:
             self.originals.update(dict.fromkeys(vars(base)), **defined.get(base, {}))
         listeners = _collect(cls, defined)
         self.declarations = Declarations(self._declare(*each) for each in listeners)
+        self.hears_news = not all(
+            issubclass(mark.message_type, TargetedMessage) for _, mark, _ in listeners
+        )
         self.look_up = attrgetter("__class__", *{name: None for name, _, _ in listeners})
         self.listeners_found = self.look_up(cls)
         warn_of_lookalikes(cls, _HOOKS, {name for name, _, _ in listeners})

@@ -12,7 +12,7 @@ from dxmessaging._for_bridge import brief
 from .._base.errors import Errors, attempt, has_overflowed, require_stack_room
 from .._base.life import ALIVE, DEAD, DYING, RELEASED, Life
 from .._base.node_messages import ACTIVATED, DEACTIVATED, REMOVED, NodeRemoved
-from .._graph.links import Link, ancestor_of, is_empty
+from .._graph.links import Link, is_empty
 from .attachment import Attachment, end_all
 from .destruction import Ended, destructions
 
@@ -37,7 +37,7 @@ class GameObject(Link):
         "_store",
         "_token",
     )
-    _members: list[Attachment]  # type: ignore[assignment]
+    _members: tuple[Attachment, ...]
 
     def _begin(self, store: Store) -> None:
         """Until now it was only a link."""
@@ -125,7 +125,7 @@ class GameObject(Link):
         if self._life is not ALIVE and self._life is not RELEASED:
             return
         if not keep_node:
-            ancestor_of(self._key, 0).remove_node()
+            self._key.get_ancestor(0).remove_node()
             return
         self._store.main_thread.require("destroy(keep_node=True)")
         require_stack_room()
@@ -173,7 +173,7 @@ class GameObject(Link):
         if self._token is not None:
             (self._token.enable if self._active else self._token.disable)()
         if self._active:
-            for attachment in (*self._members,):
+            for attachment in self._members:
                 attachment.listen()
 
     def _begin_to_enter(self) -> None:
@@ -183,7 +183,7 @@ class GameObject(Link):
             self._listen()
 
     def _enter(self, errors: Errors) -> None:
-        for attachment in (*self._members,):
+        for attachment in self._members:
             attachment.update_activity(errors)
         due = self._life is ALIVE and self._active and not self._announced
         if due and not has_overflowed(errors):
@@ -201,7 +201,7 @@ class GameObject(Link):
             self._announced = False
             attempt(errors, self._store.emit_from, DEACTIVATED, self)
         self._listen()
-        for attachment in (*self._members,):
+        for attachment in self._members:
             attachment.update_activity(errors)
 
     def _end(self, ended: list[Ended], errors: Errors) -> None:
@@ -227,16 +227,19 @@ class GameObject(Link):
     def _is_quiet(self) -> bool:
         """Whether its end runs no code of the game's, so that no step needs to be kept in order."""
         for attachment in self._members:
-            if attachment.scope is not None or not attachment.blueprint.ends_silently:
+            scope = attachment.scope
+            if not (attachment.blueprint.ends_silently and (scope is None or scope.ends_quietly())):
                 return False
         return self._token is None and not self._store.connection.would_hear(NodeRemoved, self)
 
     def _end_quietly(self) -> None:
         deaths = self._store.deaths
         for attachment in self._members:
-            attachment.life = DEAD
+            attachment.life, attachment.token = DEAD, None
             if attachment.active:
                 attachment.leave_updates()
+            if attachment.scope is not None:
+                attachment.scope.end_quietly()
             if deaths.callbacks:
                 deaths.tell(attachment._subject)
         self._unlist(DEAD)

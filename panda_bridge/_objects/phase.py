@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Callable
 from itertools import compress
@@ -20,7 +21,7 @@ class _Lane:
     __slots__ = ("ages", "hooks", "returning", "vacancies")
 
     def __init__(self) -> None:
-        self.ages: list[int] = []
+        self.ages = array("q")  # which a search reads with few misses of the cache
         self.hooks: list[Hook] = []
         self.returning: dict[int, Hook] = {}  # which get their places before the next run
         self.vacancies = 0
@@ -30,20 +31,21 @@ class _Lane:
         if len(returning) > _MOST_INSERTED:
             merged = dict(zip(self.ages, self.hooks, strict=True)) | returning
             self.vacancies -= len(self.ages) + len(returning) - len(merged)
-            self.ages = sorted(merged)
+            self.ages = array("q", sorted(merged))
             self.hooks = [*map(merged.__getitem__, self.ages)]
         else:
             for age, hook in returning.items():
                 index = bisect_left(self.ages, age)
-                has_place = self.ages[index : index + 1] == [age]
-                self.ages[index : index + has_place], self.hooks[index : index + has_place] = (
-                    [age],
-                    [hook],
-                )
-                self.vacancies -= has_place
+                if index < len(self.ages) and self.ages[index] == age:
+                    self.hooks[index] = hook
+                    self.vacancies -= 1
+                else:
+                    self.ages.insert(index, age)
+                    self.hooks.insert(index, hook)
         if self.vacancies * 8 > len(self.ages):
             taken = [hook is not _vacant for hook in self.hooks]
-            self.ages, self.hooks = [*compress(self.ages, taken)], [*compress(self.hooks, taken)]
+            self.ages = array("q", compress(self.ages, taken))
+            self.hooks = [*compress(self.hooks, taken)]
             self.vacancies = 0
 
 

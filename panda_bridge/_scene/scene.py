@@ -202,7 +202,7 @@ class Scene:
         if not isinstance(scale, int | float) or not 0 <= scale <= _FASTEST:
             raise ValueError(f"time_scale must be a number from 0 to {_FASTEST:,}, not {scale!r}.")
         self._parts.main_thread.require("Setting time_scale")
-        self._parts.clock.time_scale = float(scale)
+        self._parts.clock.set_time_scale(float(scale))
 
     def close(self) -> None:
         """End every GameObject and component, and leave the nodes as they are. May be repeated."""

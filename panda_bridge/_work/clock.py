@@ -34,21 +34,23 @@ class Clock:
         self._max_dt = max_dt
         self._engine = ClockObject.get_global_clock()
         self._stepping = False
+        self._set_pace()
         self._depth = 0
         # What an exception has kept from passing, or from being handed to the updates.
         self._real_left = self._real_passed = self._game_passed = 0.0
 
-    @property
-    def is_stopped(self) -> bool:
-        return self.paused and not self._stepping
+    def set_time_scale(self, scale: float) -> None:
+        self.time_scale = scale
+        self._set_pace()
 
-    @property
-    def rate(self) -> float:
-        return 0.0 if self.paused and not self._stepping else self.time_scale
+    def _set_pace(self) -> None:
+        self.is_stopped = self.paused and not self._stepping
+        self.rate = 0.0 if self.is_stopped else self.time_scale
 
     def set_paused(self, paused: bool) -> None:
         if paused is not self.paused:
             self.paused, self.steps, self._stepping = paused, 0, False
+            self._set_pace()
             errors: Errors = []
             for notice in list(self.on_pause):
                 attempt(errors, notice)
@@ -58,7 +60,9 @@ class Clock:
         self, timeline: Timeline, seconds: float, age: int, callback: Callable[[], None]
     ) -> Alarm:
         """One for no time at all rings in the next frame."""
-        alarm = Alarm(timeline.now + seconds, age, callback, self.frame, self._depth)
+        alarm = Alarm()
+        alarm.when, alarm.age, alarm.key = timeline.now + seconds, age, -1
+        alarm.callback, alarm.frame, alarm.depth = callback, self.frame, self._depth
         if seconds <= 0 or self._depth >= MOST_IN_A_CHAIN:
             timeline.next_frame.append(alarm)
         else:
@@ -69,6 +73,7 @@ class Clock:
         self.frame += 1
         self.real_dt = self.dt = 0.0
         self.game_runs = self._stepping = False
+        self._set_pace()
         for timeline in (self.game_time, self.real_time):
             if timeline.next_frame:
                 timeline.begin_frame()
@@ -84,6 +89,7 @@ class Clock:
         if self.steps:
             self.steps -= 1
             self._stepping = True
+            self._set_pace()
         while not self._run_at_one_pace():
             pass
         self.real_dt, self.dt = self._real_passed, self._game_passed
@@ -101,7 +107,7 @@ class Clock:
                 alarm, timeline, due = game.first(), game, inf
                 if alarm is not None and alarm.when <= game_end:
                     due = (alarm.when - game_start) / rate if rate else 0.0
-                other = real.first()
+                other = real.first() if real.alarms else None
                 if other is not None and other.when <= real_end:
                     lead = due - (other.when - real_start)
                     if alarm is None or lead > (-TOLERANCE if other.age < alarm.age else TOLERANCE):
@@ -112,11 +118,12 @@ class Clock:
                     real.now = max(real.now, real_start + length)
                     return True
                 if due > passed:
-                    passed = min(due, length)
+                    passed = due if due < length else length
                     game.now, real.now = game_start + passed * rate, real_start + passed
                     timeline.now = alarm.when
                 self._depth = alarm.depth + 1 if alarm.frame == self.frame else 1
                 callback, alarm.callback = alarm.callback, None
+                del timeline.alarms[alarm.key]
                 if callback is not None:
                     callback()
                 if self.rate != rate or self.is_stopped is not stopped:

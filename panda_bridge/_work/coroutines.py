@@ -26,7 +26,12 @@ def call_as_owned(
     owner: Scope, enabling: bool, function: Callable[..., object], *args: object
 ) -> None:
     """Call a function, and if it is an `async def`, run it as the component's coroutine."""
-    result = owner.run(enabling, function, *args)
+    if owner.enabling is enabling and not owner.in_on_enable:
+        result = function(*args)
+    else:
+        result = owner.run(enabling, function, *args)
+    if result is None:
+        return
     if type(result) is CoroutineType:
         owner.run(enabling, Routine, owner, result)
     elif type(result) is GeneratorType:

@@ -115,6 +115,10 @@ class Handle(Generic[R_co]):
     def _time_left(self) -> float:
         return inf
 
+    def _ends_quietly(self) -> bool:
+        """Whether `_expire` would run no code of the game's."""
+        return False
+
     def _run(self) -> None:
         """Begin or go on."""
 

@@ -84,6 +84,17 @@ class Scope:
             if not self.active:
                 attempt(errors, handle._pause)
 
+    def ends_quietly(self) -> bool:
+        for handle in self.work:
+            if not handle._ends_quietly():
+                return False
+        return True
+
+    def end_quietly(self) -> None:
+        self.active, self.ended = False, True
+        for handle in [*self.work]:
+            handle._expire()
+
     def end(self, errors: Errors, only_enabling_work: bool = False) -> None:
         """Newest first."""
         self.has_enabling_work = False

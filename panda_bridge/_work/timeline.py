@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 
 TOLERANCE = 1e-9  # sixty sixtieths of a second must add up to one
 AN_INSTANT = 1e-100  # more than no time, which means the next frame, and too little to add up
 _NEVER = 1e200
 
 
-@dataclass(slots=True, eq=False)
 class Alarm:
+    __slots__ = ("age", "callback", "depth", "frame", "key", "when")
     when: float
-    age: int  # of its work, which breaks a tie
+    age: int  # of its work, which breaks a tie. No work has two alarms at once
+    key: int  # both, as one number that sorts; -1 until it is in the heap
     callback: Callable[[], None] | None  # None once it is cancelled or has rung
     frame: int  # in which it was set
     depth: int  # how many alarms of that frame led to it
@@ -23,17 +23,20 @@ class Alarm:
 class Timeline:
     """Game time or real time, and the alarms that are set in it."""
 
+    __slots__ = ("alarms", "heap", "next_frame", "now")
+
     def __init__(self) -> None:
         self.now = 0.0
         self.next_frame: list[Alarm] = []  # those that must not ring in this one
-        self._heap: list[tuple[int, int, int, Alarm]] = []
-        self._pushed = self._cancelled = 0
+        self.alarms: dict[int, Alarm] = {}
+        self.heap: list[int] = []  # their keys, and those of some that have rung or been cancelled
 
     def push(self, alarm: Alarm) -> None:
         if alarm.when < _NEVER:
-            self._pushed += 1
             # In whole nanoseconds, so that rounding errors do not decide a tie.
-            heappush(self._heap, (round(alarm.when * 1e9), alarm.age, self._pushed, alarm))
+            key = alarm.key = round(alarm.when * 1e9) << 44 | alarm.age
+            self.alarms[key] = alarm
+            heappush(self.heap, key)
 
     def begin_frame(self) -> None:
         waiting, self.next_frame = self.next_frame, []
@@ -42,9 +45,9 @@ class Timeline:
                 self.push(alarm)
 
     def first(self) -> Alarm | None:
-        heap = self._heap
+        heap = self.heap
         while heap:
-            if (alarm := heap[0][3]).callback is not None:
+            if (alarm := self.alarms.get(heap[0])) is not None:
                 return alarm
             heappop(heap)
         return None
@@ -52,8 +55,7 @@ class Timeline:
     def cancel(self, alarm: Alarm) -> None:
         if alarm.callback is not None:
             alarm.callback = None
-            self._cancelled += 1
-            if self._cancelled > 64 + len(self._heap) // 2:
-                self._heap[:] = [each for each in self._heap if each[3].callback is not None]
-                heapify(self._heap)
-                self._cancelled = 0
+            if alarm.key >= 0:
+                del self.alarms[alarm.key]
+                if len(self.heap) > 2 * len(self.alarms) + 64:
+                    self.heap[:] = sorted(self.alarms)

@@ -110,10 +110,13 @@ class Timer(Countdown):
         if self._period is None:
             self._finish_with(call_as_owned, owner, self._ends_at_disable, function)
             return
-        self._remaining = self._period
-        self._run()
+        self._remaining = period = self._period
+        self._alarm = owner.clock.set_alarm(self._timeline, period, self._age, self._ring)
         try:
             call_as_owned(owner, self._ends_at_disable, function)
         except Exception as error:
             if not self._fail(error):
                 raise
+
+    def _ends_quietly(self) -> bool:
+        return not self._waiters

@@ -3,8 +3,8 @@
 The siege: 2,000 creeps walk, each with health that it announces, a gauge that follows that, and a
 bounty. 400 towers shoot on timers at NodePaths, and some shots poison. The dead are replaced.
 
-The dogfight: 1,000 ships with a shield, a hull and a gun on a timer. Each bullet is an object with an
-update and a fuse, and half of them hit. A wrecked ship is stashed, and returns after a while.
+The dogfight: 1,000 ships with a shield, a hull and a gun on a timer. Each bullet is an object with
+an update and a fuse, and half of them hit. A wrecked ship is stashed, and returns after a while.
 """
 
 from dataclasses import dataclass
