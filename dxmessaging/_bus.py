@@ -8,7 +8,7 @@ from threading import get_ident
 from typing import Any, TypeVar, overload
 from weakref import WeakSet
 
-from ._core.addresses import ANY, check_address
+from ._core.addresses import ANY, NOT_ADDRESSES, check_address
 from ._core.errors import AddressError, AnswerError, MessagingError
 from ._core.messages import (
     OMITTED,
@@ -75,7 +75,11 @@ class MessageBus:
 
     def _expect(self, place_type: type | None, places: Mapping[Any, Place]) -> None:
         """Look first among an engine's places. The bus's own methods are quicker for its own."""
-        self._registry.objects = places
+        registry = self._registry
+        registry.objects, unheard = places, Place(None)
+        if registry.resolver is PLAIN_ADDRESSES:  # so an address that nothing is filed under is one
+            unheard._plans = registry.kinds.roots[0].plans
+        self._elsewhere = unheard, NOWHERE
         for channel in (self._targeted, self._broadcast, self._questions):
             channel.carrier, channel.objects = place_type, places
         self._emit_at: Callable[[Any, object], bool]
@@ -119,7 +123,8 @@ class MessageBus:
     def emit_at(self, message: TargetedMessage, target: object) -> bool:
         """Like `emit`, for the listeners of `target` and then those of `ANY`."""
         try:
-            plan = self._places.get(target, NOWHERE)._plans.get(type(message))
+            place = self._places.get(target) or self._elsewhere[type(target) in NOT_ADDRESSES]
+            plan = place._plans.get(type(message))
         except TypeError:
             plan = None
         if plan is None or plan.bare is not self._targeted:
@@ -136,7 +141,8 @@ class MessageBus:
     def emit_from(self, message: BroadcastMessage, source: object) -> bool:
         """Like `emit`, for the listeners of `source` and then those of `ANY`."""
         try:
-            plan = self._places.get(source, NOWHERE)._plans.get(type(message))
+            place = self._places.get(source) or self._elsewhere[type(source) in NOT_ADDRESSES]
+            plan = place._plans.get(type(message))
         except TypeError:
             plan = None
         if plan is None or plan.bare is not self._broadcast:

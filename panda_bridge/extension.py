@@ -130,7 +130,8 @@ class Extension:
     @property
     def game_runs(self) -> bool:
         """Whether this frame is one of the game's, and has not been paused since it began."""
-        return self._parts.clock.game_runs and not self._parts.clock.is_stopped
+        clock = self._parts.clock
+        return clock.game_runs and not clock.is_stopped
 
     def soon(self, job: Callable[[], object]) -> None:
         """Call `job` now or, from another thread, at the start of the next frame."""

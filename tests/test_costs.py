@@ -41,7 +41,7 @@ def calls_once_warm(run):
         (Paused(), {}, "emit", 1),
         (Damage(), {"target": 7}, "emit_at", 1),
         (Died(), {"source": 7}, "emit_from", 1),
-        (Score(1), {}, "emit", 2),
+        (Score(1), {}, "emit", 3),
     ],
 )
 def test_the_bare_bus(dx_bus, listeners, message, address, emit, most):
@@ -78,7 +78,18 @@ def test_the_first_emit_at_a_new_object_makes_no_plan(dx_scene):
         game_object.destroy()
         return calls
 
-    assert [life() for _ in range(3)][-1] <= 9
+    assert [life() for _ in range(3)][-1] == 2
+
+
+def test_a_life_is_short_and_files_nothing(dx_scene, dx_step):
+    def life():
+        node = dx_scene.base.render.attach_new_node("orc")
+        dx_scene.attach(node, Unit(), Armour())
+        assert not (dx_scene.bus._registry.places or dx_scene.bus._registry.general)
+        node.remove_node()
+
+    dx_scene.attach(dx_scene.base.render.attach_new_node("elder"), Unit(), Armour())
+    assert calls_once_warm(life) <= 42
 
 
 def test_a_frame_does_not_grow_with_its_updates(dx_scene, dx_step):

@@ -93,7 +93,7 @@ def name_of(listener: Any) -> str:
     """A name such as `Health.take`, which uses the class of a method's own object."""
     if type(listener) is FunctionType:
         listener = getattr(listener, "__wrapped__", listener)
-    while isinstance(listener, partial):
+    while type(listener) is not MethodType and isinstance(listener, partial):
         listener = listener.func
     if type(listener) is MethodType:
         owner = listener.__self__

@@ -54,9 +54,8 @@ class Audience:
 
     def is_current(self) -> bool:
         """Whether an emit now would reach the same listeners."""
-        matcher = self._matcher
         return is_still(self._plan, self._place, self._members) and (
-            matcher is None or matcher(self._place._key, None) == self._plan.matched
+            self._matcher is None or self._matcher(self._place._key, None) == self._plan.matched
         )
 
     def emit(self, message: Message, admits: Callable[[object], bool], missed: set[object]) -> bool:

@@ -40,7 +40,7 @@ _MOST_ROUTES = 4096  # a game that makes classes at run time must not have them 
 class Observer(Protocol):
     """Makes the calls of one emit on its behalf, in order to record them."""
 
-    def run(self, entry: Entry, arguments: tuple[object, ...]) -> object: ...
+    def run(self, rule: Rule, listener: Any, arguments: tuple[object, ...]) -> object: ...
     def redirected(self, address: str) -> None: ...
 
 
@@ -198,19 +198,26 @@ class Channel:
                 reject_message(message)
             route = self.route_of(type(message))
         key = address
-        if self.kind is not UntargetedMessage and type(address) in NOT_ADDRESSES:
-            check_address(address)
-        if self.kind is not UntargetedMessage and resolver is not PLAIN_ADDRESSES:
-            key = resolver.resolve(address, TargetedMessage if self.kind is Query else self.kind)
-            if key is None or (self.kind is Query and resolver.is_dead(key)):
-                self.watchers.dropped(message)
-                return NOWHERE, None, ()
+        if self.kind is not UntargetedMessage:
+            if type(address) in NOT_ADDRESSES:
+                check_address(address)
+            if resolver is not PLAIN_ADDRESSES:
+                key = resolver.resolve(
+                    address, TargetedMessage if self.kind is Query else self.kind
+                )
+                if key is None or (self.kind is Query and resolver.is_dead(key)):
+                    self.watchers.dropped(message)
+                    return NOWHERE, None, ()
         try:
-            place = registry.find(key)
+            place = self.objects.get(key) or self.places.get(key)
         except TypeError:
             check_address(key)
             raise
-        if place is None and resolver.member_of(key) is None:
+        if place is not None:
+            members, plan = place._members, place._plans.get(route.message_type)
+            if plan is not None:
+                return place, plan, members
+        elif resolver is PLAIN_ADDRESSES or resolver.member_of(key) is None:
             plan = registry.kinds.roots[0].plans.get(route.message_type)
             if plan is not None:
                 return NOWHERE if plan.bare else Place(key), plan, ()
@@ -253,21 +260,28 @@ class Channel:
         self._run(step[0], step[3], message, Place(key), None)
 
     def _run(
-        self, who: Any, rule: Rule, message: object, place: Place, given: Given | None
+        self, who: Any, rule: Any, message: object, place: Place, given: Given | None
     ) -> object:
         """Call a listener in any form, if it is still live."""
-        entry, registry = who._entry_for(rule), self.registry
-        if not news.may_hear_now(registry, entry, place, message):
-            return None
-        if rule.once and not registry.remove(entry):
-            return None  # another thread was first
-        arguments = (message, place._shown(registry) if rule.arity == 2 else None)
+        registry, subject = self.registry, who._hearer
+        if subject is None or rule.once:
+            entry = who._entry_for(rule)
+            if not news.may_hear_now(registry, entry, place, message):
+                return None
+            if rule.once and not registry.remove(entry):
+                return None  # another thread was first
+            listener = entry.listener
+        else:
+            listener = who.listener if type(who) is Entry else MethodType(rule._function, subject)
+        arguments = (
+            (message, place._shown(registry)) if rule.arity == 2 else (message,) * rule.arity
+        )
         try:
             if given is not None and given.observer is not None:
-                return given.observer.run(entry, arguments[: rule.arity])
-            return entry.listener(*arguments[: rule.arity])
+                return given.observer.run(rule, listener, arguments)
+            return listener(*arguments)
         except Exception as error:
-            explain_failure(error, entry.listener, message)
+            explain_failure(error, listener, message)
             raise
 
     def _is_overtaken(self, kept: Kept, edition: Edition, who: Any, rule: Rule) -> bool:

@@ -10,7 +10,7 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
-from .._core.rules import CHECKED, INTERCEPTOR, Role
+from .._core.rules import CHECKED, INTERCEPTOR
 from .._registry.entries import Entry
 from .._registry.index import General
 from .._registry.members import Member, Roster
@@ -28,7 +28,9 @@ def plan_for(registry: Registry, route: Route, place: Place) -> Plan:
     if (plan := place._plans.get(route.message_type)) is not None:
         return plan
     groups, own = _groups(registry, route.ancestry), _own_steps(route, place)
-    if any(rule.priority in group.intercepting for *_, rule in own[0] for group in groups):
+    if own[0] and any(
+        rule.priority in group.intercepting for *_, rule in own[0] for group in groups
+    ):
         # These mingle by age with interceptors for all addresses, and each place has its own ages.
         place._kind, place._plans = None, {} if place._kind else place._plans
     route.general = route.general or _general_steps(route, groups, (None,))
@@ -120,7 +122,7 @@ def _rank(step: Step) -> tuple[float, int]:
 
 
 def _by_role(steps: list[Step]) -> list[Steps]:
-    roles: list[list[Step]] = [[] for _ in Role]
+    roles: list[list[Step]] = [[], [], [], []]
     for step in sorted(steps, key=_rank) if len(steps) > 1 else steps:
         roles[step[3].step].append(step)
     return [*map(tuple, roles)]

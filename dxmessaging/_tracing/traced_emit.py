@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from threading import get_ident
 from time import perf_counter
+from typing import Any
 
 from .._core.addresses import Redirect
 from .._core.callers import Sender
 from .._core.listeners import name_of
 from .._core.messages import Message
-from .._core.rules import ACCEPT_ALL, INTERCEPTOR
+from .._core.rules import ACCEPT_ALL, INTERCEPTOR, Rule
 from .._core.text import brief
 from .._dispatch.delivery import SENT_AWAY
-from .._registry.entries import Entry
 from .records import CallRecord, EmitRecord
 
 LARGEST_TREE = 20_000
@@ -42,10 +42,10 @@ class TracedEmit(EmitRecord):
         self.size = 1
         self.call = self.root = None
 
-    def run(self, entry: Entry, arguments: tuple[object, ...]) -> object:
+    def run(self, rule: Rule, listener: Any, arguments: tuple[object, ...]) -> object:
         call = self.call = CallRecord()
-        role = entry.rule.role
-        call.listener, call.role = name_of(entry.listener), role._value_
+        role = rule.role
+        call.listener, call.role = name_of(listener), role._value_
         call.verdict = ""
         call.emits = ()
         call.duration = 0.0
@@ -57,7 +57,7 @@ class TracedEmit(EmitRecord):
             self.omitted += 1
         started = call.started = perf_counter()
         try:
-            verdict = entry.listener(*arguments)
+            verdict = listener(*arguments)
         except BaseException as error:
             call.verdict = f"raised {brief(error)}"
             raise
@@ -66,7 +66,7 @@ class TracedEmit(EmitRecord):
         if role is not INTERCEPTOR:
             if role is not ACCEPT_ALL:
                 self.outcome = "delivered"
-            if verdict is not None and entry.rule.answers:
+            if verdict is not None and rule.answers:
                 call.verdict = f"answered {brief(verdict)}"
         elif verdict is False:
             call.verdict = "cancelled"

@@ -137,24 +137,33 @@ class Touches:
                 one = other = None
             contacts, touch.contacts = touch.contacts, None
             # Once begun, a pair tells both sides: a victim hears of a bullet that is now gone.
-            for side, owner, met in (near, one, other), (far, other, one):
-                story = side.story
-                if story is not None and story.owner is not owner:
-                    self._end_story(side, errors)
-                    story = None
-                if owner is None or not owner.active or extension.closed:
-                    continue
-                if story is None:
-                    story = side.story = _Overlap(
-                        extension, owner, side.collider, side.far.collider
-                    )
-                if contacts is None:
-                    continue
-                if side is far:
-                    contacts = (*(Contact(LPoint3f(p), -n, depth) for p, n, depth in contacts),)
-                story.other, story.contacts, story.impulse = met, contacts, touch.impulse
-                story.go_on(errors)
+            if one is not None or near.story is not None:
+                self._tell_side(near, one, other, contacts, errors)
+            if other is not None or far.story is not None:
+                if contacts is not None:
+                    contacts = (*[Contact(LPoint3f(p), -n, depth) for p, n, depth in contacts],)
+                self._tell_side(far, other, one, contacts, errors)
         raise_first(errors)
+
+    def _tell_side(
+        self,
+        side: Side,
+        owner: GameObject | None,
+        met: GameObject | None,
+        contacts: tuple[Contact, ...] | None,
+        errors: list[BaseException],
+    ) -> None:
+        story = side.story
+        if story is not None and story.owner is not owner:
+            self._end_story(side, errors)
+            story = None
+        if owner is None or not owner.active or self.extension.closed:
+            return
+        if story is None:
+            story = side.story = _Overlap(self.extension, owner, side.collider, side.far.collider)
+        if contacts is not None:
+            story.other, story.contacts, story.impulse = met, contacts, side.touch.impulse
+            story.go_on(errors)
 
     def _end_story(self, side: Side, errors: list[BaseException]) -> None:
         story, side.story = side.story, None

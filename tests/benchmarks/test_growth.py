@@ -16,7 +16,7 @@ from tests.benchmarks.entities import Component, nodes_under, populate
 from tests.benchmarks.listeners import Listener
 from tests.benchmarks.report import GROWTH, OURS
 from tests.counting import count_steps
-from tests.messages import Damage, Died, Paused
+from tests.messages import Damage, Died, Health, Paused
 
 JOBS = {}
 
@@ -106,6 +106,21 @@ def attach_and_remove_each(scene, nodes):
 
     yield run
     assert scene.components(Component) == []
+
+
+@job
+def spawn_with_news_and_a_pattern(scene, nodes):
+    class Enemy(Component):
+        def awake(self):
+            self.broadcast(Health(10))
+
+        @handles(Health, source="player")
+        def gloat(self):
+            self.calls += 1
+
+    Health(1).emit_from(scene.base.render.attach_new_node("player"))
+    yield lambda: [scene.attach(node, Enemy()) for node in nodes]
+    assert {enemy.calls for enemy in scene.components(Enemy)} == {1}
 
 
 @job

@@ -110,6 +110,20 @@ def test_keeping_the_node_from_its_own_hook(scene, add, make, log):
     assert log[-1] == "orc destroy" and scene.find("orc")
 
 
+@pytest.mark.parametrize("below", ["orc", "orc/shield"])
+def test_an_end_that_had_to_wait_spares_the_next_life(scene, add, make, log, below):
+    first, lives = add(below), []
+    orc = scene.attach(make("orc"))
+
+    def respawn(_):
+        orc.destroy(keep_node=True)
+        lives.append(add(below))
+
+    add("orc/sword", destroy=respawn).node.remove_node()
+    assert orc.destroyed and first.game_object.destroyed and not first.active
+    assert lives[0].active and scene.components(object) == lives
+
+
 def test_widgets_and_actors_below_are_cleaned_up(dx_base):
     older = Actor("models/panda-model", {"walk": "models/panda-walk4"})
     hooks = len(dx_base.messenger.get_events())

@@ -1,6 +1,8 @@
 import gc
+import sys
 import weakref
 from dataclasses import dataclass
+from threading import Thread
 
 import pytest
 
@@ -143,3 +145,78 @@ def test_tools_show_it(token, say):
     with trace() as recording:
         token.register(Score, say("hud"))
     assert "Score(points=7), retained, and fetched by test_tools_show_it" in str(recording)
+
+
+def test_the_last_value_that_each_listener_hears_is_the_latest(bus, token):
+    first, second = [], []
+
+    def revive(news):
+        first.append(news.points)
+        if not news.points:
+            Health(50).emit_from("hero")
+
+    token.register(Health, revive, source="hero")
+    token.register_post_processor(Health, lambda news: second.append(news.points), source=ANY)
+    Health(0).emit_from("hero")
+    assert (first, second) == ([0, 50], [50])
+
+
+def test_a_listener_that_an_interceptor_registers_ends_on_the_new_value(bus, token):
+    heard = []
+    Score(1).emit()
+    token.register_interceptor(Score, lambda: bool(token.register(Score, heard.append)))
+    Score(2).emit()
+    assert heard == [Score(1), Score(2)]
+
+
+def test_another_thread_emits_while_a_listener_catches_up(bus, token):
+    heard = []
+
+    def show(score):
+        if score.points == 1:
+            other = Thread(target=Score(2).emit)
+            other.start()
+            other.join()
+        heard.append(score.points)
+
+    Score(1).emit()
+    token.register(Score, show)
+    assert heard == [1, 2]
+
+
+def test_two_threads_emit_at_once(bus, token):
+    heard = []
+
+    def show(score):
+        if score.points == 1:
+            other = Thread(target=Score(2).emit)
+            other.start()
+            other.join()
+        heard.append(score.points)
+
+    token.register(Score, show)
+    Score(1).emit()
+    assert heard[-1] == bus.latest(Score).points == 2
+
+
+def test_listeners_register_while_another_thread_emits(bus):
+    emitter = Thread(target=lambda: [Score(points).emit() for points in range(2000)])
+    logs, interval = [[] for _ in range(40)], sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        emitter.start()
+        for log in logs:
+            MessageRegistrationToken().register(Score, lambda s, log=log: log.append(s.points))
+        emitter.join()
+    finally:
+        sys.setswitchinterval(interval)
+    assert all(log[-1] == 1999 and log == sorted(set(log)) for log in logs)
+
+
+def test_news_that_stays_does_not_remember_every_listener_for_ever(bus):
+    Score(1).emit()
+    for _ in range(2000):
+        with MessageRegistrationToken() as token:
+            token.register(Score, lambda: None)
+    [kept] = bus._registry.news.by_type[Score]
+    assert len(kept.told(kept.edition)) < 100
