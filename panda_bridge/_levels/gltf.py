@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from direct.stdpy.file import open as open_in_engine
-from panda3d.core import ModelRoot, NodePath, PandaNode
+from panda3d.core import Camera, Character, GeomNode, Light, ModelRoot, NodePath, PandaNode
 
 Tags = dict[str, str]
 _LIGHTS = "KHR_lights_punctual"
@@ -21,29 +21,45 @@ def is_gltf(path: NodePath) -> bool:
 
 
 def data_tags(model: NodePath) -> dict[NodePath, Tags]:
-    """For each object of a model, the tags on its mesh, its light and its camera."""
-    in_file: dict[str, list[Tags]] = {}
-    for name, tags in _objects(_read(model.node().fullpath)):  # type: ignore[attr-defined]
-        in_file.setdefault(name, []).append(tags)
-    loaded: dict[str, list[NodePath]] = {name: [] for name in in_file if any(in_file[name])}
-    for path in depth_first(model) if loaded else ():
-        if type(path.node()) is PandaNode and path.name in loaded:
-            loaded[path.name].append(path)
+    """For each object of a model, the tags on its mesh, its light and its camera.
+
+    It goes by the data's own nodes, since a game may have renamed, moved or copied the objects.
+    """
+    in_file: dict[tuple[type, str], list[tuple[str, Tags]]] = {}
+    for data, user, tags in _uses(_read(model.node().fullpath)):  # type: ignore[attr-defined]
+        in_file.setdefault(data, []).append((user, tags))
+    tagged = {data: uses for data, uses in in_file.items() if any(tags for _, tags in uses)}
     found: dict[NodePath, Tags] = {}
-    for name, paths in loaded.items():
-        namesakes = in_file[name]
-        if all(tags == namesakes[0] for tags in namesakes):
-            namesakes = namesakes[:1] * len(paths)  # the game may have copied or removed some
-        if len(namesakes) == len(paths):
-            found.update((p, tags) for p, tags in zip(paths, namesakes, strict=True) if tags)
-        elif paths:
-            warnings.warn(
-                f"The objects named {name!r} in {model} have different tags on their data, and "
-                "cannot be told apart. Attach the level before you add or remove any of them.",
-                RuntimeWarning,
-                stacklevel=4,
-            )
+    for path in depth_first(model) if tagged else ():
+        node = path.node()
+        kind = next((kind for kind in (GeomNode, Light, Camera) if isinstance(node, kind)), None)
+        if (uses := kind and tagged.get((kind, node.name))) and _model_of(path) == model:
+            owner = _object_of(path)
+            uses = [use for use in uses if use[0] == owner.name] or uses
+            if all(tags == uses[0][1] for _, tags in uses):
+                found[owner] = found.get(owner, {}) | uses[0][1]
+            else:
+                warnings.warn(
+                    f"{owner} does without the tags on its data: the file has several named "
+                    f"{node.name!r}, with different tags. Give each a name of its own.",
+                    RuntimeWarning,
+                    stacklevel=3,
+                )
     return found
+
+
+def _model_of(path: NodePath) -> NodePath | None:
+    return next((each for each in path.get_ancestors() if type(each.node()) is ModelRoot), None)
+
+
+def _object_of(data: NodePath) -> NodePath:
+    """The loader may put nodes between the two: for morphs, mirroring and physics."""
+    path = data.get_parent()
+    while (node := path.node()).name == "ReverseCulling" or not (
+        type(node) in (PandaNode, ModelRoot) or (type(node) is Character and node.name != data.name)
+    ):
+        path = path.get_parent()
+    return path
 
 
 def depth_first(root: NodePath) -> list[NodePath]:
@@ -59,26 +75,20 @@ def depth_first(root: NodePath) -> list[NodePath]:
     return found
 
 
-def _objects(document: dict[str, Any]) -> Iterator[tuple[str, Tags]]:
-    """Depth first, with the names and the text that panda3d-gltf gives to objects and tags."""
+def _uses(document: dict[str, Any]) -> Iterator[tuple[tuple[type, str], str, Tags]]:
+    """Each use of data by an object, with the names and the text that panda3d-gltf gives them."""
     lights = document.get("extensions", {}).get(_LIGHTS, {}).get("lights", [])
-    scenes, seen = document.get("scenes") or [{}], set()
-    stack = scenes[document.get("scene", 0)].get("nodes", [])[::-1]
-    while stack:
-        if (number := stack.pop()) in seen or number not in range(len(document["nodes"])):
-            continue
-        seen.add(number)
-        node = document["nodes"][number]
-        tags: Tags = {}
-        for index, table in (
-            (node.get("camera"), document.get("cameras", [])),
-            (node.get("extensions", {}).get(_LIGHTS, {}).get("light"), lights),
-            (node.get("mesh"), document.get("meshes", [])),
+    for number, node in enumerate(document.get("nodes", ())):
+        for kind, prefix, index, table in (
+            (GeomNode, "mesh", node.get("mesh"), document.get("meshes", [])),
+            (Camera, "cam", node.get("camera"), document.get("cameras", [])),
+            (Light, "light", node.get("extensions", {}).get(_LIGHTS, {}).get("light"), lights),
         ):
-            if index in range(len(table)) and isinstance(table[index].get("extras"), dict):
-                tags |= {key: str(value) for key, value in table[index]["extras"].items()}
-        yield node.get("name", f"node{number}"), tags
-        stack += node.get("children", [])[::-1]
+            if index in range(len(table)):
+                extras = table[index].get("extras")
+                tags = {k: str(v) for k, v in extras.items()} if isinstance(extras, dict) else {}
+                name = table[index].get("name", f"{prefix}{index}")
+                yield (kind, name), node.get("name", f"node{number}"), tags
 
 
 def _read(file: Any) -> dict[str, Any]:

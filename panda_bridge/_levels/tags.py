@@ -104,15 +104,17 @@ class _Reader:
         except UnicodeDecodeError:
             self._fault(path, "?", "A tag is not UTF-8 text. Save the file as UTF-8.")
             return []
-        if on_data:
-            earlier = len(self.faults)
-            made = self._components(path, self._merged(tags, self._ungrouped(on_data)))
-            if len(self.faults) == earlier:
-                return made
+        if not on_data:
+            return self._components(path, tags)
+        earlier = len(self.faults)
+        made = self._components(path, self._merged(tags, self._ungrouped(on_data)))
+        if faults := self.faults[earlier:]:
             # Files were saved when nothing read their data's tags, and those must still open.
-            self.data_faults += self.faults[earlier:]
+            made = self._components(path, tags)
+            opened_then = len(self.faults) == earlier + len(faults)
             del self.faults[earlier:]
-        return self._components(path, tags)
+            (self.data_faults if opened_then else self.faults).extend(faults)
+        return made
 
     def _merged(self, own: Pairs, on_data: Pairs) -> Pairs:
         """An object's tags, and those of its data for each list or field that it does not set."""

@@ -11,8 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from panda3d.core import (
     Filename,
+    GeomNode,
     LColor,
     LVector2i,
+    ModelRoot,
     NodePath,
     Point3,
     Vec3,
@@ -355,7 +357,7 @@ def lever(**fields):
 def export(scene, render, tmp_path):
     """Writes nodes as Blender does, loads them, and gives the levers."""
 
-    def export(*nodes, binary=False, **tables):
+    def export(*nodes, binary=False, edit=id, **tables):
         children = {index for node in nodes for index in node.get("children", ())}
         roots = [index for index in range(len(nodes)) if index not in children]
         data = json.dumps({**GLTF, "scenes": [{"nodes": roots}], "nodes": nodes, **tables}).encode()
@@ -366,6 +368,7 @@ def export(scene, render, tmp_path):
         file.write_bytes(data)
         level = scene.base.loader.load_model(Filename.from_os_specific(str(file)))
         level.reparent_to(render)
+        edit(level)
         return [each.components[0] for each in attach_tagged(scene, level, [Lever])]
 
     return export
@@ -440,7 +443,7 @@ def test_tags_on_data_apply_to_each_object_that_uses_it(export, binary):
         {**plain, "extras": own},
         {"mesh": 0, "extras": {"components": ""}},
         {"camera": 0},
-        meshes=[{**MESH, "extras": extras}, MESH],
+        meshes=[{**MESH, "extras": extras}, {**MESH, "name": "bare"}],
         cameras=[{**CAMERA, "extras": {"Components": "lever"}}],
         binary=binary,
     )
@@ -457,3 +460,23 @@ def test_a_fault_on_data_does_not_keep_a_stored_level_shut(export, extras):
     with pytest.warns(RuntimeWarning, match="(?s)do without the tags.*rock"):
         [made] = export(*nodes, meshes=[{**MESH, "extras": extras}])
     assert made.label == "own"
+
+
+def test_tags_on_data_follow_the_data_and_not_a_name(export):
+    def edit(level):
+        level.find("crate").set_name("player")
+        level.attach_new_node("crate")
+        level.attach_new_node(ModelRoot("prop")).attach_new_node("crate").attach_new_node(
+            GeomNode("gate")
+        )
+
+    mesh = {**MESH, "extras": {"components": "Lever"}}
+    [made] = export({"name": "crate", "mesh": 0, "scale": [-1, 1, 1]}, meshes=[mesh], edit=edit)
+    assert made.node.name == "player"
+
+
+def test_an_objects_own_fault_is_named_when_its_data_lists_the_class(export):
+    node = {"mesh": 0, "extras": {"Lever.mood": "sleepy"}}
+    with pytest.raises(LevelError, match="'sleepy' is not a choice") as caught:
+        export(node, meshes=[{**MESH, "extras": {"components": "Lever"}}])
+    assert len(caught.value.faults) == 1
