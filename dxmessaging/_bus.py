@@ -8,6 +8,7 @@ from threading import get_ident
 from typing import Any, TypeVar, overload
 from weakref import WeakSet
 
+from ._core import messages
 from ._core.addresses import ANY, NOT_ADDRESSES, check_address
 from ._core.errors import AddressError, AnswerError, MessagingError
 from ._core.messages import (
@@ -275,3 +276,7 @@ class MessageBus:
             for kept in [kept for same in registry.news.by_type.values() for kept in same]:
                 registry.discard_news(kept)
             registry.reset_routes()
+
+
+# So that `get_type_hints` can read `Message.emit`, whose module cannot import this one.
+vars(messages).update(MessageBus=MessageBus)

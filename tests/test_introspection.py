@@ -33,6 +33,13 @@ def test_every_export_has_its_source_and_its_hints(name):
         assert not any(isinstance(hint, str) for hint in get_type_hints(export).values())
 
 
+@pytest.mark.parametrize("name", ["dxmessaging", "panda_bridge"])
+def test_every_public_method_has_its_hints(name):
+    members = [vars(cls).items() for cls in exports_of(name) if inspect.isclass(cls)]
+    methods = [getattr(m, "fget", m) for each in members for key, m in each if key[0] != "_"]
+    assert sum(bool(get_type_hints(each)) for each in methods if inspect.isfunction(each)) > 20
+
+
 def test_a_component_is_plain_data_to_other_libraries():
     assert get_type_hints(Health)["points"] is int
     assert msgspec.convert({"points": 3}, Health).points == 3

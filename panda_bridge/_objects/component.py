@@ -7,7 +7,9 @@ from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, TypeVar, overload
 
+from direct.interval.Interval import Interval
 from panda3d.core import NodePath
+from panda3d.direct import CInterval
 
 from dxmessaging import (
     BroadcastMessage,
@@ -31,9 +33,6 @@ from .._work.waits import MessageWait
 from .enabled import Enabled
 
 if TYPE_CHECKING:
-    from direct.interval.Interval import Interval
-    from panda3d.direct import CInterval
-
     from .._scene.scene import Scene
     from .attachment import Attachment
     from .game_object import GameObject

@@ -12,6 +12,7 @@ from dxmessaging import MessageBus, MessagingError, TargetedMessage
 from dxmessaging._for_bridge import emit_context
 
 from .._base.node_messages import PauseChanged
+from .._objects import component, game_object
 from .._objects.attaching import attach
 from .._objects.component import MessageAwareComponent
 from .._objects.game_object import GameObject
@@ -216,3 +217,10 @@ class Scene:
 
     def __exit__(self, *exc_info: object) -> None:
         self.close()
+
+
+# So that `get_type_hints` can read the methods of classes whose modules cannot import these.
+for _module in (component, game_object):
+    vars(_module).update(
+        Scene=Scene, GameObject=GameObject, MessageAwareComponent=MessageAwareComponent
+    )

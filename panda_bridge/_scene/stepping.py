@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -61,7 +62,7 @@ class ButtonChange(NamedTuple):
     """One of down, up, resume, raw-down, raw-up, type, type-half and compose."""
     button: str
     """The button's name, or the character. For type-half, a UTF-16 surrogate in decimal. For an
-    input method's compose, the highlight's start and end, the cursor and the text, with spaces."""
+    input method's compose, the highlight's start and end, the cursor, and its UTF-8 in hex."""
     time: float
 
 
@@ -73,7 +74,7 @@ _ACTIONS = {
     "raw-up": (ButtonEvent.T_raw_up, "raw_button_up"),
 }
 _NAMES = {kind: action for action, (kind, _) in _ACTIONS.items()}
-_COMPOSITION = re.compile(r"(\d{1,5}) (\d{1,5}) (\d{1,5}) (.*)", re.DOTALL)
+_COMPOSITION = re.compile(r"(\d{1,5}) (\d{1,5}) (\d{1,5}) ((?:[0-9a-f]{2})*)")
 _END_OF_STREAM = 5  # bytes
 
 
@@ -97,9 +98,12 @@ def _composition_in(event: ButtonEvent) -> str:
     events = ButtonEventList()
     start = len(events.encode_to_bam_stream()) - _END_OF_STREAM
     events.add_event(event)
+    encoding = TextEncoder.get_default_encoding()
+    TextEncoder.set_default_encoding(TextEncoder.E_utf8)  # the game's may not hold this text
     data = events.encode_to_bam_stream()[start:-_END_OF_STREAM]
+    TextEncoder.set_default_encoding(encoding)
     _, _, text, *places = struct.unpack(f"<BH{len(data) - 9}s3H", data)
-    return " ".join([*map(str, places), TextEncoder().decode_text(text)])
+    return " ".join([*map(str, places), text.hex()])
 
 
 def give_buttons(window: GraphicsWindow, changes: Iterable[ButtonChange]) -> None:
@@ -111,6 +115,8 @@ def give_buttons(window: GraphicsWindow, changes: Iterable[ButtonChange]) -> Non
         elif action == "type-half" and len(button) == 5 and button.isdecimal():
             device.keystroke(int(button), time)
         elif action == "compose" and (parts := _COMPOSITION.fullmatch(button)):
-            device.candidate(parts[4], *map(int, parts.groups()[:3]))
+            with suppress(UnicodeDecodeError):  # which only a damaged file has
+                text = bytes.fromhex(parts[4]).decode(errors="surrogatepass")
+                device.candidate(text, *map(int, parts.groups()[:3]))
         elif action in _ACTIONS and (handle := ButtonRegistry.ptr().find_button(button)):
             getattr(device, _ACTIONS[action][1])(handle, time)

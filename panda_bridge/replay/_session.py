@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import count
+from math import inf
 from threading import get_ident
 from types import CodeType
 from typing import Any
@@ -50,7 +51,7 @@ def frame_rate() -> float:
     copy = ClockObject(CLOCK)
     copy.mode, copy.max_dt = ClockObject.M_non_real_time, -1
     copy.tick()
-    return 1 / copy.dt
+    return 1 / copy.dt if copy.dt else inf
 
 
 class BorrowedClock:

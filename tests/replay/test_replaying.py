@@ -282,12 +282,12 @@ def test_emoji_and_an_input_method_reach_the_game_whoever_looks_on(tmp_path):
             if is_live:
                 for unit in (ord("a"), 0xD83D, 0xDE00):
                     device.keystroke(unit)
-                device.candidate("か 1\nな", 1, 2, 3)
+                device.candidate("か 1\nな\ud83d", 1, 2, 3)
             base.taskMgr.step()
         return heard
 
     plain, file = play(nullcontext), tmp_path / "a.replay"
-    assert len(plain) == 4 and plain[-1] == ("か 1\nな",)
+    assert len(plain) == 4 and plain[-1] == ("か 1\nな\ud83d",)
     assert play(lambda scene: closing(Inspector(scene))) == plain
     assert play(lambda scene: record(file)) == plain
     assert play(lambda scene: replay(file), is_live=False) == plain
