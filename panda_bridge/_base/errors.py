@@ -5,7 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from traceback import format_exception
+from typing import Any
 
 from dxmessaging import AddressError
 
@@ -26,18 +28,27 @@ def attempt(errors: Errors, function: Callable[..., object], *args: object) -> N
         errors.append(error)
 
 
-def require_stack_room() -> None:
-    """Make a stack that is about to overflow do so now, and not halfway through a change."""
+def _descend_if_deep() -> None:
     try:
         sys._getframe(sys.getrecursionlimit() // 4)
     except ValueError:
-        return  # it is far from that, as it nearly always is
+        return  # it is far from the limit, as it nearly always is
     _descend(_ROOM)
 
 
 def _descend(depth: int) -> None:
     if depth:
         _descend(depth - 1)
+
+
+require_stack_room: Callable[[], object] = _descend_if_deep
+"""Makes a stack that is about to overflow do so now, and not halfway through a change."""
+if sys.version_info < (3, 12):
+    # There a nested tuple of classes counts against the same limit, in a third of the time.
+    _nested: Any = int
+    for _ in range(_ROOM):
+        _nested = (_nested,)
+    require_stack_room = partial(isinstance, 0, _nested)
 
 
 def has_overflowed(errors: Errors) -> bool:

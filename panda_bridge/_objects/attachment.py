@@ -62,7 +62,9 @@ class Attachment(Member):
         blueprint: Blueprint = type(component)._dx_blueprint
         self.blueprint, self.priority = blueprint, component.update_priority
         self.life = PLACED if waits_to_wake else ALIVE
-        enabled = self.enabled = bool(blueprint.starts_enabled(component))
+        enabled = self.enabled = (
+            blueprint.is_on_by_default and component._dx_enabled is None
+        ) or bool(blueprint.starts_enabled(component))
         self.active = self.started = self.is_enabling = False
         self.scope: Scope | None = None  # until it has work
         self.token: MessageRegistrationToken | None = None  # until it is asked for

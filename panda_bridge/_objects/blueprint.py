@@ -23,7 +23,7 @@ from .._base.declarations import (
 )
 from .attachment import method_of
 from .component import SET_BY_SCENE, MessageAwareComponent, compare_by_identity, original_methods
-from .enabled import restore_enabled
+from .enabled import Enabled, restore_enabled
 from .lookalikes import warn_of_lookalikes
 from .updates import UPDATE_HOOKS
 
@@ -76,7 +76,8 @@ class Blueprint:
         self.listeners_found = self.look_up(cls)
         warn_of_lookalikes(cls, _HOOKS, {name for name, _, _ in listeners})
         compare_by_identity(cls)
-        self.starts_enabled = restore_enabled(cls).starting_value
+        switch = restore_enabled(cls)
+        self.starts_enabled, self.is_on_by_default = switch.starting_value, type(switch) is Enabled
 
     def _declare(self, name: str, mark: Mark, addresses: tuple[object, ...]) -> Declaration:
         found = inspect.getattr_static(self.cls, name)

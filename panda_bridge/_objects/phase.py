@@ -5,7 +5,8 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable
-from itertools import compress
+from itertools import compress, repeat
+from operator import is_not
 
 Hook = Callable[[float], None]
 _MOST_INSERTED = 64  # in one frame. Each moves all that follow it, so more are merged in at once
@@ -43,7 +44,7 @@ class _Lane:
                     self.ages.insert(index, age)
                     self.hooks.insert(index, hook)
         if self.vacancies * 8 > len(self.ages):
-            taken = [hook is not _vacant for hook in self.hooks]
+            taken = [*map(is_not, self.hooks, repeat(_vacant))]
             self.ages = array("q", compress(self.ages, taken))
             self.hooks = [*compress(self.hooks, taken)]
             self.vacancies = 0

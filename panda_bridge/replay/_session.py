@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import count
-from math import inf
+from math import inf, isclose
 from threading import get_ident
 from types import CodeType
 from typing import Any
@@ -46,33 +46,35 @@ def set_clock(dt: float, time: float) -> None:
     CLOCK.mode = mode
 
 
-def frame_rate() -> float:
-    """The clock's cap, or its fixed rate. Only the tick of a copy reveals it."""
-    copy = ClockObject(CLOCK)
-    copy.mode, copy.max_dt = ClockObject.M_non_real_time, -1
-    copy.tick()
-    return 1 / copy.dt if copy.dt else inf
+def _take_frame_rate(clock: ClockObject) -> float:
+    """Its cap, or its fixed rate. The engine reveals that only by making it the clock's dt."""
+    mode, max_dt = clock.mode, clock.max_dt
+    clock.mode, clock.max_dt = ClockObject.M_non_real_time, -1
+    rate = 1 / clock.dt if clock.dt else inf
+    clock.mode, clock.max_dt = mode, max_dt
+    return rate
 
 
 class BorrowedClock:
     """Sets the clock, and gives it back with the mode and the cap that the game last chose."""
 
     def __init__(self) -> None:
-        self._chosen = self._left = CLOCK.mode, frame_rate()
+        self._chosen = self._left = CLOCK.mode, _take_frame_rate(ClockObject(CLOCK))
 
     def set(self, dt: float, time: float, mode: Any = None) -> None:
-        self._note_choices()
+        rate = self._note_choices()
         if mode is not None:
             CLOCK.mode = mode
         set_clock(dt, time)  # which also sets the frame rate
-        self._left = CLOCK.mode, frame_rate()
+        self._left = CLOCK.mode, 1 / dt if dt else rate
 
-    def _note_choices(self) -> None:
-        mode, rate = CLOCK.mode, frame_rate()
+    def _note_choices(self) -> float:
+        mode, rate = CLOCK.mode, _take_frame_rate(CLOCK)
         self._chosen = (
             self._chosen[0] if mode == self._left[0] else mode,
-            self._chosen[1] if rate == self._left[1] else rate,
+            self._chosen[1] if isclose(rate, self._left[1]) else rate,
         )
+        return rate
 
     def give_back(self) -> None:
         self._note_choices()
