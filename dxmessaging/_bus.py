@@ -263,8 +263,8 @@ class MessageBus:
         with registry.lock:
             if registry.resolver is not PLAIN_ADDRESSES:
                 raise MessagingError(
-                    "This bus has an open scene, whose components would go deaf. "
-                    "Call scene.close() before bus.clear()."
+                    "This bus has an open scene, whose components would go deaf. Call "
+                    "scene.close(), or close another engine's Connection, before bus.clear()."
                 )
             if registry.network is not None:
                 raise MessagingError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sized
+from threading import RLock
 
 from ._bus import MessageBus, all_buses
 from ._core.addresses import check_address
@@ -56,6 +57,11 @@ class BridgeConnection(Connection):
     def news(self) -> Sized:
         """Empty while nothing is retained. It stays up to date."""
         return self._registry.news.by_type
+
+    @property
+    def lock(self) -> RLock:
+        """While it is held, no other thread files a listener or news at a place."""
+        return self._registry.lock
 
     @property
     def own_places(self) -> dict[object, Place]:

@@ -217,13 +217,13 @@ class MessageRegistrationToken:
     def enable(self) -> None:
         """Let its listeners hear again, each in its old place in the order."""
         if not self._account._hearing:
-            self._bus._registry.set_hearing(self._account, True)
+            self._bus._registry.set_enabled(self._account, True)
             if self._bus._registry.news.by_type:
                 self._bus._catch_up(self._account)
 
     def disable(self) -> None:
         """Keep the registrations, and hear nothing until `enable()`."""
-        self._bus._registry.set_hearing(self._account, False)
+        self._bus._registry.set_enabled(self._account, False)
 
     def close(self) -> None:
         """End all of its registrations for good. May be repeated."""

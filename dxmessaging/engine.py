@@ -57,7 +57,6 @@ class Connection:
         self.bus: MessageBus = chosen_bus(bus)
         self.resolver: AddressResolver = resolver
         registry = self._registry = self.bus._registry
-        self._posted_from = self.bus._posts.by_source
         # The bus's own methods, since a call in between would show in the cost of each life.
         self.join: Callable[[Member, Place, object, Declarations, bool], None] = registry.join
         """`join(member, place, subject, declarations, hearing)` gives a place one more member."""
@@ -65,6 +64,8 @@ class Connection:
         """Enables or disables a member, and gives it no retained news."""
         self.leave: Callable[[Member], None] = registry.leave
         """Ends a member, and the registrations for its subject."""
+        self.end: Callable[[Place], object] = registry.end
+        """`forget`, for a place that the engine has at hand."""
         self.emit_at: Callable[[TargetedMessage, object], bool] = self.bus._targeted.deliver
         """As the bus's method, and quicker at the engine's own places."""
         self.emit_from: Callable[[BroadcastMessage, object], bool] = self.bus._broadcast.deliver
@@ -109,14 +110,8 @@ class Connection:
         """End all that is at a dead address. Registrations still hear the emits under way."""
         if (place := self._registry.find(key)) is not None:
             self.end(place)
-        elif key in self._posted_from:
-            self.bus._posts.source_dies(key)
-
-    def end(self, place: Place) -> None:
-        """`forget`, for a place that the engine has at hand."""
-        if self._posted_from and place._key in self._posted_from:
-            self.bus._posts.source_dies(place._key)
-        self._registry.end(place)
+        else:
+            self._registry.source_dies(key)
 
     def would_hear(self, message_type: type[Message], place: Place) -> bool:
         """False only if that emit would reach no listener and no trace, so it can be skipped."""
@@ -131,6 +126,10 @@ class Connection:
         token = MessageRegistrationToken(self.bus)
         token._account = owner if isinstance(owner, Member) else Account(owner)
         return token
+
+    def set_token_hearing(self, token: MessageRegistrationToken, hearing: bool) -> None:
+        """`set_hearing`, for an object that is no member. The token's own switch is separate."""
+        self._registry.set_hearing(token._account, hearing)
 
     def catch_up(self, owner: Member | MessageRegistrationToken) -> None:
         """Give it the retained news that has waited until its subject `is_ready`."""
@@ -147,14 +146,20 @@ class Connection:
             news.rematch(self._registry, kept, self.bus._give_again)
 
     def close(self) -> None:
-        """End the registrations that have a pattern, and give the bus its plain addresses back."""
+        """End the members and the patterns, and give the bus its plain addresses back."""
         registry = self._registry
         with registry.lock:
+            for member in [m for roster in registry.rosters.values() for m in roster.members]:
+                registry.leave(member)
             for entry in registry.entries():
                 if entry.pattern is not None:
                     registry.remove(entry)
             self._rekey([(old, self.resolver.show(old._key)) for old in registry.places.values()])
+            for post in self.bus._posts.waiting:
+                if not self.resolver.is_dead(post.address):
+                    post.address = self.resolver.show(post.address)
             self._take_addresses(PLAIN_ADDRESSES, None, registry.places)
+            registry.kinds.clear()
             registry.newly_listened.clear()
         if self.bus in connected:
             connected.remove(self.bus)

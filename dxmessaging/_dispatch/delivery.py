@@ -174,6 +174,8 @@ class Channel:
                 elif pending.edition is not start and self._is_overtaken(pending, start, who, rule):
                     break
         except BaseException as error:
+            if plan.keeps and pending is not None and isinstance(error, Exception):
+                news.cut_short(self.registry, pending, start, age_of((who, call, form, rule)))
             start = None  # or a kept traceback would hold every switch from now on
             if isinstance(error, Exception):
                 listener = subject if plan.bare or subject is None else _bound(call, subject)
@@ -287,9 +289,10 @@ class Channel:
     def _is_overtaken(self, kept: Kept, edition: Edition, who: Any, rule: Rule) -> bool:
         """Whether newer news has been kept while a listener ran. The rest have heard that."""
         latest = news.kept_at(self.registry, type(edition[0]), kept.place._key)
-        if latest is None or latest.edition[1] == edition[1]:
+        _, serial, thread, *_ = (latest or kept).edition  # its source may have died since
+        if serial == edition[1]:
             return False
-        if latest.edition[2] != get_ident():
+        if latest and thread != get_ident():
             news.repeat(self.registry, latest, who._entry_for(rule), self.give_again)
         return True
 

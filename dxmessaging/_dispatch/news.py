@@ -18,11 +18,11 @@ from .._core.messages import (
 from .._core.rules import HANDLER, POST_PROCESSOR, choose_address
 from .._registry.entries import Entry
 from .._registry.members import DeclaredEntry
-from .._registry.news import Edition, Kept
+from .._registry.news import Edition, Kept, ages_in
 from .._registry.places import Place
 from .._registry.plans import Matched, in_calling_order
 from .._registry.registry import Registry
-from .planning import all_entries, own_entries, patterns_matching
+from .planning import all_entries, general_entries, own_entries, patterns_matching
 
 Give = Callable[[Entry, Any, object], None]
 Debt = tuple[Edition, Kept, Entry]
@@ -55,7 +55,7 @@ def keep(registry: Registry, place: Place, edition: Edition, matched: Matched) -
     """Retain a message that has passed the interceptors, unless its source is dead."""
     with registry.lock:
         if place._key is not None:
-            if registry.resolver.is_dead(place._key):
+            if place._has_ended() or registry.resolver.is_dead(place._key):
                 return None
             place = registry.place_at(registry.resolver.keep(place._key)) or place
         kept = registry.news.keep(place, edition)
@@ -79,6 +79,13 @@ def may_hear_now(registry: Registry, entry: Entry, place: Place, message: object
     return False
 
 
+def cut_short(registry: Registry, kept: Kept, edition: Edition, last_age: int) -> None:
+    """An exception has ended an emit, so its later listeners are still owed the news."""
+    with registry.lock:
+        if kept.edition is edition and last_age in (ages := ages_in(edition)):
+            kept.told(edition).difference_update(ages[ages.index(last_age) + 1 :])
+
+
 def catch_up(registry: Registry, entries: list[Entry], give: Give) -> None:
     """Give some listeners all that they are owed."""
     _pay(registry, lambda: [(k, e) for e in entries for k in _heard_by(registry, e)], give)
@@ -92,8 +99,11 @@ def offer(registry: Registry, kept: Kept, give: Give) -> None:
         if kept_at(registry, type(message), key) is not kept:
             return []
         matched = patterns_matching(registry, type(message).__mro__, key, message)
+        kept.is_matched_unseen = False
         if matched != kept.patterns:
-            registry.news.file(kept, matched)
+            moved_on = registry.news.file(kept, matched)
+            for entry in general_entries(registry, type(message).__mro__, moved_on):
+                kept.told(kept.edition).discard(entry.order)
         return [(kept, entry) for entry in all_entries(registry, type(message), key, message)]
 
     _pay(registry, candidates, give)
@@ -103,7 +113,7 @@ def rematch(registry: Registry, kept: Kept, give: Give) -> None:
     message = kept.edition[0]
     with registry.lock:
         matched = patterns_matching(registry, type(message).__mro__, kept.place._key, message)
-    if set(matched) != set(kept.patterns):
+    if kept.is_matched_unseen or set(matched) != set(kept.patterns):
         offer(registry, kept, give)
 
 

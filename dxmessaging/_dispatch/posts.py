@@ -37,6 +37,7 @@ class PostQueue:
         self.by_source: dict[object, deque[Post]] = {}
         self._registry = registry
         self._posted = 0
+        registry.posted_from, registry.source_dies = self.by_source, self.source_dies
 
     def put(self, post: Post, limit: int) -> None:
         registry = self._registry

@@ -18,12 +18,13 @@ class Registrar(Protocol):
 class Account:
     """The registrations behind one token. `_subject` is the engine's object whose own they are."""
 
-    __slots__ = ("_closed", "_entries", "_hearing", "_subject")
+    __slots__ = ("_closed", "_entries", "_hearing", "_if_enabled", "_subject")
     _takes_news: ClassVar[bool] = True
 
     def __init__(self, subject: object = None) -> None:
         self._subject: Any = subject
         self._hearing, self._closed = True, False
+        self._if_enabled: bool | None = None  # while its token is disabled, what its engine wants
         self._entries: dict[object, Entry] | None = None  # by identity, which finds duplicates
 
     def _all_entries(self) -> list[Entry]:

@@ -17,23 +17,39 @@ Edition = tuple[Any, int, int, tuple[Any, ...], Members]
 """A message, its serial, the emitting thread, its plan's ages, and the members that those index."""
 
 
+def ages_in(edition: Edition) -> list[int]:
+    """Of the listeners of its emit, in turn."""
+    *_, ages, members = edition
+    return [age if type(age) is int else members[age[0]]._order + age[1] for age in ages]
+
+
 class Kept:
     """One class's news from one source. An emit replaces `edition` in one step, with no lock."""
 
-    __slots__ = ("_told", "_told_of", "edition", "patterns", "place", "room")
+    __slots__ = (
+        "_told",
+        "_told_of",
+        "edition",
+        "is_matched_unseen",
+        "left_at",
+        "patterns",
+        "place",
+        "room",
+    )
     edition: Edition
     _told: set[int]
 
     def __init__(self, place: Place) -> None:
         self.place = place
         self.patterns: Matched = ()  # those under which `News` lists it
+        self.is_matched_unseen = False  # one was added for a new listener, and the rest not told
         self.room = self._told_of = 0
+        self.left_at = 0  # the serial when its source last ceased to match a pattern
 
     def told(self, edition: Edition) -> set[int]:
         """The ages of the listeners that have had an edition, or will at their turn."""
-        _, serial, _, ages, members = edition
-        if self._told_of != serial:
-            told = {age if type(age) is int else members[age[0]]._order + age[1] for age in ages}
+        if self._told_of != (serial := edition[1]):
+            told = set(ages_in(edition))
             if serial != self.edition[1]:
                 return told
             self._told, self._told_of, self.room = told, serial, 2 * len(told) + 64
@@ -43,7 +59,7 @@ class Kept:
 class News:
     """All that one bus has retained. The registry's lock guards every change."""
 
-    __slots__ = ("_by_pattern", "by_type", "giving", "heard_as", "passed_over")
+    __slots__ = ("_by_pattern", "_gained_at", "by_type", "giving", "heard_as", "passed_over")
 
     def __init__(self) -> None:
         self.by_type: dict[type, dict[Kept, None]] = {}
@@ -52,6 +68,8 @@ class News:
         self.passed_over: set[int] = set()  # the ages of those that another thread left to that one
         # What may match each pattern, so that a new listener need not test every source.
         self._by_pattern: dict[AddressPattern, dict[type, dict[Kept, None]]] = {}
+        # The serial when each pattern last gained a source with news for it.
+        self._gained_at: dict[AddressPattern, dict[type, int]] = {}
 
     def keep(self, place: Place, edition: Edition) -> Kept:
         cls, place._news = type(edition[0]), place._news or {}
@@ -72,14 +90,27 @@ class News:
             del self.by_type[cls]
         kept.edition = (*kept.edition[:3], (), ())  # another, for an emit under way to notice
 
-    def file(self, kept: Kept, patterns: Matched) -> None:
-        """Note which patterns its source matches now."""
-        cls = type(kept.edition[0])
-        for pattern in kept.patterns:
-            self._by_pattern.get(pattern, {}).get(cls, {}).pop(kept, None)
-        kept.patterns = patterns
+    def file(self, kept: Kept, patterns: Matched) -> list[AddressPattern]:
+        """Note which patterns its source matches now.
+
+        Returns those that have moved on to another source since it left, as a HUD does when the
+        player swaps characters. They need its news again.
+        """
+        cls, moved_on = type(kept.edition[0]), []
         for pattern in patterns:
-            self._by_pattern.get(pattern, {}).get(cls, {})[kept] = None
+            if pattern not in kept.patterns:
+                gained_at = self._gained_at.setdefault(pattern, {})
+                if has_moved_on := 0 < kept.left_at < gained_at.get(cls, 0):
+                    moved_on.append(pattern)
+                if has_moved_on or kept.left_at < kept.edition[1]:
+                    gained_at[cls] = next_serial()
+                self._by_pattern.get(pattern, {}).get(cls, {})[kept] = None
+        for pattern in kept.patterns:
+            if pattern not in patterns:
+                self._by_pattern.get(pattern, {}).get(cls, {}).pop(kept, None)
+                kept.left_at = next_serial()
+        kept.patterns = patterns
+        return moved_on
 
     def matching(self, pattern: AddressPattern, cls: type) -> Iterable[Kept]:
         known, every = self._by_pattern.setdefault(pattern, {}), self.by_type[cls]
@@ -91,6 +122,7 @@ class News:
             if matches:
                 found[kept] = None
             if matches is not (pattern in kept.patterns):
+                kept.is_matched_unseen |= matches
                 others = (each for each in kept.patterns if each is not pattern)
                 kept.patterns = (*others, pattern) if matches else (*others,)
         known[cls] = found
@@ -99,3 +131,4 @@ class News:
     def pattern_left(self, pattern: AddressPattern) -> None:
         """Emits no longer say what matches it."""
         self._by_pattern.pop(pattern, None)
+        self._gained_at.pop(pattern, None)

@@ -46,6 +46,10 @@ class Place:
         """What a listener that takes the address is given."""
         return registry.resolver.show(self._key)
 
+    def _has_ended(self) -> bool:
+        """Whether its object is destroyed, although its key may come to stand for another."""
+        return False
+
     def _retire_own_plans(self, message_type: type = object) -> None:
         if self._kind is None:
             for cls in [cls for cls in self._plans if issubclass(cls, message_type)]:
@@ -63,13 +67,17 @@ class Kinds:
 
     def grow(self, kind: Kind, declarations: Declarations | None) -> Kind:
         if len(self._all) >= MOST_KINDS:
-            for old in (*self.roots, *self._all):
-                old.with_one_more.clear()
-                for plan in [*old.plans.values()]:
-                    plan.retire()
-            self._all.clear()
+            self.clear()
         self._all.append(grown := kind.with_one_more.setdefault(declarations, Kind()))
         return grown
+
+    def clear(self) -> None:
+        """Let go of the classes and functions that they name."""
+        for old in (*self.roots, *self._all):
+            old.with_one_more.clear()
+            for plan in [*old.plans.values()]:
+                plan.retire()
+        self._all.clear()
 
     def changed(self, place: Place) -> None:
         """Its members, or which of them hear, have changed. Its next emit settles it."""

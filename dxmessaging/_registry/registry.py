@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import weakref
+from collections.abc import Callable, Container
 from functools import partial
 from types import MethodType
 from typing import Any
@@ -42,6 +43,8 @@ class Registry(Tables):
         super().__init__()
         self.rosters: dict[Declarations, Roster] = {}
         self.next_switch = Switch()
+        self.posted_from: Container[object] = ()  # the sources of news that waits for a flush
+        self.source_dies: Callable[[object], object] = id
 
     def register(
         self, owner: Account, rule: Rule, listener: Any, address: object, order: int | None = None
@@ -103,9 +106,22 @@ class Registry(Tables):
         self._member_changed(member)
         return True
 
+    def set_enabled(self, owner: Account, enabled: bool) -> None:
+        """The token's switch. Its listeners hear while this and the engine's are both on."""
+        with self.lock:
+            wanted = owner._hearing if owner._if_enabled is None else owner._if_enabled
+            owner._if_enabled = None
+            self.set_hearing(owner, wanted and enabled)
+            if not enabled:
+                owner._if_enabled = wanted
+
     def set_hearing(self, owner: Account, hearing: bool) -> None:
+        """The engine's switch."""
         self.lock.acquire()  # here and below, since `with` takes three times as long
         try:
+            if owner._if_enabled is not None:
+                owner._if_enabled = hearing
+                return
             if owner._hearing is hearing or owner._closed:
                 return
             switch = self.next_switch
@@ -156,7 +172,7 @@ class Registry(Tables):
         self.lock.acquire()
         try:
             roster = member._roster = self.rosters.get(declared) or self._open_roster(declared)
-            roster.members[member] = member._entries = member._alone = None
+            roster.members[member] = member._entries = member._alone = member._if_enabled = None
             member._place, member._subject, member._spent = place, subject, ()
             member._hearing, member._closed = hearing, False
             member._hearer, key = (subject, declared) if hearing else (None, None)
@@ -206,14 +222,17 @@ class Registry(Tables):
                 place = member._place
                 if place._plans is not UNSETTLED:
                     self.kinds.changed(place)
-                self._drop_members((member,))
                 index = place._members.index(member)
                 place._members = place._members[:index] + place._members[index + 1 :]
+                self._drop_members((member,))
         finally:
             self.lock.release()
 
-    def _drop_members(self, members: Members) -> None:
+    def _drop_members(self, members: Members) -> list[object]:
+        """Returns their subjects, so that no finalizer runs until the tables are whole again."""
+        subjects = []
         for member in members:
+            subjects.append(member._subject)
             roster = member._roster
             if member._entries or member._spent or roster.general or self.log.enabled:
                 self._unfile_member(member)
@@ -226,6 +245,7 @@ class Registry(Tables):
                 alone, member._alone = member._alone, None
                 alone._members = ()
                 self.end(alone)
+        return subjects
 
     def _unfile_member(self, member: Member) -> None:
         if self.log.enabled:
@@ -243,14 +263,17 @@ class Registry(Tables):
             if each in roster.general:
                 self._unfile(roster, each, roster.general[each])
 
-    def end(self, place: Place) -> None:
+    def end(self, place: Place) -> object:
         """End a dead address: its members, its news, and the registrations for it.
 
         Those keep their owner, so an emit under way still calls them while their token hears.
+        The members' subjects live for as long as the caller keeps the result.
         """
         self.lock.acquire()
         try:
-            self._drop_members(place._members)
+            if self.posted_from and place._key in self.posted_from:
+                self.source_dies(place._key)
+            subjects = self._drop_members(place._members)
             while place._news:
                 self.news.discard(next(iter(place._news.values())))
             if place._entries:
@@ -263,6 +286,7 @@ class Registry(Tables):
             place._members, place._kind, place._plans = (), None, UNSETTLED
             if type(place) is Place:
                 self.places.pop(place._key, None)
+            return subjects
         finally:
             self.lock.release()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from threading import RLock
 
 from panda3d.core import NodePath
 
@@ -21,6 +22,7 @@ class Mirror:
         self.departed: dict[int, Link] = {}  # the parent that each leaving link has just left
         self.moves = 0  # goes up whenever a link may have moved
         self.strays: set[NodePath] = set()  # paths with no link, at which another thread listens
+        self.lock = RLock()  # the bus's, so that no other thread files anything on a link that goes
         self._link_type = link_type
         self._tops: dict[int, Link] = {}
         self.on_detach: Callable[[Link], object] = id  # given the top of the branch
@@ -109,8 +111,10 @@ class Mirror:
 
     def prune(self, link: Link | None) -> None:
         """Drop a link, and then its ancestors, if nothing needs them."""
-        if link is not None and self._is_idle(link) and self.links.get(link._key) is link:
-            self._drop(link)
+        if link is not None and not link._children:
+            with self.lock:
+                if self._is_idle(link) and self.links.get(link._key) is link:
+                    self._drop(link)
 
     def _is_idle(self, link: Link) -> bool:
         return not (

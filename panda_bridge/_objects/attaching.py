@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Real
 from threading import get_ident
 from typing import Any, Protocol
 
@@ -14,7 +13,7 @@ from dxmessaging import AddressError, MessagingError
 from .._base.errors import Errors, raise_first, require_stack_room
 from .._base.life import ALIVE, DYING, PLACED, WOKEN
 from .._graph.links import Link
-from .attachment import Attachment
+from .attachment import Attachment, checked_priority
 from .blueprint import blueprint_of
 from .component import MessageAwareComponent
 from .destruction import destructions
@@ -131,11 +130,8 @@ def _check(
                 "runs_while_paused and listens_while_inactive belong to a class. Set them in the "
                 f"body of {cls.__name__}, not on an instance."
             )
-        priority = component.update_priority
-        if type(priority) is not int and not (isinstance(priority, Real) and priority == priority):
-            raise TypeError(
-                f"update_priority must be a number, not {priority!r}. Lower runs first."
-            )
+        if type(component.update_priority) is not int:
+            checked_priority(component.update_priority)
         for address in blueprint.fixed_addresses:
             addresses.check_alive(address)
         wakes = wakes or blueprint.awake

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import partial
 from inspect import getattr_static
+from numbers import Real
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,12 @@ def method_of(component: object, name: str) -> Callable[..., Any]:
     if not callable(method):
         method = getattr_static(type(component), name).__get__(component)
     return method  # type: ignore[no-any-return]
+
+
+def checked_priority(priority: float) -> float:
+    if not (isinstance(priority, Real) and priority == priority):
+        raise TypeError(f"update_priority must be a number, not {priority!r}. Lower runs first.")
+    return priority
 
 
 def _call_by_name(component: object, name: str, dt: float) -> None:
@@ -107,7 +114,7 @@ class Attachment(Member):
         """Make it hear or not hear, ahead of its hooks."""
         if self.life is ALIVE:
             hears = self.blueprint.listens_while_inactive or (self.enabled and self._place._active)
-            if hears is not self._hearing:
+            if hears is not self._hearing or self.token:
                 self.store.connection.set_hearing(self, hears)
 
     def update_activity(self, errors: Errors) -> None:
@@ -152,13 +159,15 @@ class Attachment(Member):
             self.scope.resume(errors)
 
     def start(self) -> None:
-        self.started = True
         self._join_updates()
+        self.started = True
         if self.blueprint.start:
             call_as_owned(self.open_scope(), False, method_of(self._subject, "start"))
 
     def _join_updates(self) -> None:
         component, blueprint, updates = self._subject, self.blueprint, self.store.updates
+        if component.update_priority is not self.priority:
+            self.priority = checked_priority(component.update_priority)
         for name in blueprint.update_hooks:
             hook = getattr(component, name)
             if type(hook) is not MethodType or hook.__func__ is not blueprint.originals[name]:

@@ -22,6 +22,7 @@ from dxmessaging import (
 from dxmessaging._for_bridge import OMITTED
 
 from .._base.declarations import OWN_NODE, SELF
+from .._base.life import ALIVE
 from .._work.coroutines import Routine
 from .._work.events import EventHook
 from .._work.first_of import FirstOf, discard
@@ -154,7 +155,8 @@ class MessageAwareComponent:
     @property
     def active(self) -> bool:
         """Whether it is enabled and its node is in the scene."""
-        return self._dx_attachment is not None and self._dx_attachment.active
+        held = self._dx_attachment
+        return held is not None and held.life is ALIVE and held.enabled and held._place._active
 
     def broadcast(self, message: BroadcastMessage) -> bool:
         """Emit news from its node, on its scene's bus. Returns False if it was cancelled."""

@@ -103,7 +103,7 @@ class GameObject(Link):
             if self.destroyed:
                 self._token.close()
             elif not self._active:
-                self._token.disable()
+                self._store.connection.set_token_hearing(self._token, False)
         return self._token
 
     @property
@@ -171,7 +171,7 @@ class GameObject(Link):
 
     def _listen(self) -> None:
         if self._token is not None:
-            (self._token.enable if self._active else self._token.disable)()
+            self._store.connection.set_token_hearing(self._token, self._active)
         if self._active:
             for attachment in self._members:
                 attachment.listen()
@@ -216,7 +216,7 @@ class GameObject(Link):
                 attempt(errors, store.emit_from, REMOVED, self)
             self._active = False
             if self._token is not None:
-                self._token.disable()
+                store.connection.set_token_hearing(self._token, False)
             end_all(self._members, errors)
             if self._token is not None:
                 self._token.close()
@@ -246,18 +246,28 @@ class GameObject(Link):
 
     def _release_if_unused(self) -> None:
         """A bare node's GameObject goes quietly, once nothing listens to it."""
-        if self._life is ALIVE and not (self._given or self._token or self._entries or self._news):
-            self._unlist(RELEASED)
+        with self._mirror.lock:
+            is_used = self._given or self._token or self._entries or self._news
+            if self._life is ALIVE and not is_used:
+                self._unlist(RELEASED)
+
+    def _has_ended(self) -> bool:
+        return self._life is DEAD
 
     def _unlist(self, life: Life) -> None:
-        store = self._store
-        store.connection.end(self)
-        if store.deaths.callbacks:
-            store.deaths.tell(self._key)
-        self._life, self._active, self._given, self._node = life, False, (), None
-        del store.game_objects[self._id]
-        if life is DEAD:
-            store.last_destroyed.append(self._id)
-            if store.pending_destroy:
-                store.pending_destroy.pop(self, None)
-        store.mirror.retire(self)
+        store, mirror = self._store, self._mirror
+        mirror.lock.acquire()
+        try:
+            components = store.connection.end(self)
+            if store.deaths.callbacks:
+                store.deaths.tell(self._key)
+            self._life, self._active, self._given, self._node = life, False, (), None
+            del store.game_objects[self._id]
+            if life is DEAD:
+                store.last_destroyed.append(self._id)
+                if store.pending_destroy:
+                    store.pending_destroy.pop(self, None)
+            mirror.retire(self)
+        finally:
+            mirror.lock.release()
+        del components  # only now may their finalizers run

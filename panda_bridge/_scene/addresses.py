@@ -54,7 +54,7 @@ class SceneAddresses(AddressResolver):
     def open(self, store: Store) -> None:
         """Take over the nodes that the bus had listeners for."""
         self._store = store
-        self._mirror.on_stray = store.connection.adopt
+        self._mirror.on_stray, self._mirror.lock = store.connection.adopt, store.connection.lock
         for key in list(store.connection.own_places):
             if isinstance(key, NodePath):
                 self.reconcile(key, [])

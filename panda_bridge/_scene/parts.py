@@ -111,6 +111,8 @@ class Parts:
         errors: Errors = []
         for close in self.closers[::-1]:
             attempt(errors, close)
+        for key in [*self.mirror.strays]:
+            self.addresses.reconcile(key, errors)
         destructions.destroy_below(self._tops, self._tops(), errors)
         self.main_thread.close()
         self.store.pending_destroy.clear()

@@ -2,7 +2,9 @@ import copy
 import gc
 import pickle
 import sys
+import weakref
 from dataclasses import dataclass, field
+from enum import StrEnum
 from unittest import mock
 
 import pytest
@@ -300,3 +302,97 @@ def test_a_kept_exception_pins_no_history(scene):
         other.disable()
         other.enable()
     assert sys.getallocatedblocks() - before < 500 and kept.value
+
+
+def test_a_disabled_token_and_an_inactive_node_each_keep_a_component_deaf(scene, add, log):
+    orc = add("orc")
+    node, own = orc.node, orc.game_object.token
+    own.register(Damage, lambda: log.append("own hit"), target=node)
+
+    def hits():
+        log.clear()
+        Damage(1).emit_at(node)
+        return len(log)
+
+    orc.token.disable(), own.disable()
+    node.stash(), node.unstash()
+    assert hits() == 0
+    node.stash()
+    orc.token.enable(), own.enable()
+    assert hits() == 0
+    node.unstash()
+    assert hits() == 2
+
+
+def test_active_agrees_with_the_game_object_while_hooks_run(scene, make, spy):
+    seen = []
+    second = spy("second")
+
+    def look(_):
+        seen.append((second.active, second.game_object.active))
+
+    scene.attach(node := make("orc"), spy("first", enable=look, disable=look), second)
+    node.stash()
+    assert seen == [(True, True), (False, False)]
+
+
+def test_an_update_priority_that_awake_sets_counts(scene, make, step, log):
+    class Ranked(MessageAwareComponent):
+        def awake(self):
+            self.update_priority = -len(log)
+            log.append("awake")
+
+        def start(self):
+            log.append(self.update_priority)
+
+        def update(self, dt):
+            log.append(self.update_priority)
+
+    scene.attach(make("orc"), Ranked(), Ranked())
+    step()
+    assert log[2:] == [-1, 0, -1, 0]
+
+
+@pytest.mark.parametrize("alone", [True, False])
+def test_posted_news_outlives_the_component_that_is_its_source(scene, worker, step, log, alone):
+    MessageRegistrationToken().register(Died, lambda: log.append("heard"), source=worker)
+    scene.bus.post(Died(), source=worker)
+    worker.game_object.remove_component(worker) if alone else worker.node.remove_node()
+    step()
+    assert log == ["heard"]
+
+
+def test_a_post_to_a_string_enum_outlives_the_scene(scene, log):
+    team = StrEnum("Team", "red")
+    MessageRegistrationToken().register(Damage, log.append, target=team.red)
+    scene.bus.post(Damage(1), target=team.red)
+    scene.close()
+    scene.bus.flush()
+    assert log == [Damage(1)]
+
+
+@pytest.mark.dx_no_trace
+def test_a_finalizer_sees_a_whole_scene(scene, make, log):
+    class Orc(MessageAwareComponent):
+        def __del__(self):
+            log.append((scene.components(Orc), scene.game_object(make("orc"))))
+
+    scene.attach(make("orc"), Orc(), Orc()).destroy(keep_node=True)
+    gc.collect()
+    assert log == [([], None)] * 2
+
+
+def test_a_bus_keeps_no_class_of_a_scene_that_has_closed(scene, make):
+    def level():
+        class Trap(MessageAwareComponent):
+            @handles(Damage)
+            def spring(self):
+                pass
+
+        scene.attach(make("trap"), Trap())
+        return weakref.ref(Trap.spring)
+
+    method = level()
+    scene.close()
+    gc.collect()
+    assert method() is None

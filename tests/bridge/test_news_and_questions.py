@@ -1,5 +1,7 @@
 import gc
+import sys
 import weakref
+from threading import Thread
 
 import pytest
 
@@ -188,3 +190,94 @@ def test_an_async_answer_is_refused(scene, make):
 
     with pytest.raises(TypeError, match="cannot be async"):
         scene.attach(make("shop"), Slow())
+
+
+def test_a_pattern_follows_a_swap_of_characters(scene, render, make, gauge, log):
+    scene.attach(make("hud"), gauge("player"))
+    players = []
+    for points in (10, 99):
+        players.append(scene.attach(render.attach_new_node("player")).node)
+        Health(points).emit_from(players[-1])
+        players[-1].stash()
+    for player in (players[0], players[0], players[1]):
+        player.unstash()
+        player.stash()
+    assert log[2:] == [10, 99, 10, 99]
+
+
+def test_a_level_that_returns_gives_its_pattern_nothing_twice(scene, make, gauge, log):
+    scene.attach(make("hud"), gauge("level/*"))
+    for points in (1, 2):
+        Health(points).emit_from(scene.attach(make(f"level/orc{points}")))
+    level = make("level")
+    for _ in range(2):
+        level.stash()
+        level.unstash()
+    assert log[2:] == [1, 2]
+
+
+def test_news_that_an_exception_cut_short_is_still_owed(scene, worker, gauge, log):
+    worker.token.register(Health, lambda: 1 / 0, source=OWN_NODE, priority=-1, once=True)
+    scene.attach(worker.node, late := gauge(OWN_NODE))
+    with pytest.raises(ZeroDivisionError):
+        worker.broadcast(Health(1))
+    late.enabled = False
+    late.enabled = True
+    assert log == ["awake", "enable", "enable", 1]
+
+
+def test_the_last_news_of_a_source_that_dies_is_the_last_heard(scene, worker, log):
+    def execute(news):
+        if news.points:
+            worker.broadcast(Health(0))
+            worker.node.remove_node()
+
+    token = MessageRegistrationToken()
+    token.register(Health, execute, source=ANY)
+    token.register(Health, lambda news: log.append(news.points), source=ANY)
+    worker.broadcast(Health(1))
+    assert log == [0]
+
+
+def test_nothing_is_kept_for_a_source_that_an_interceptor_destroys(scene, worker, log):
+    token = MessageRegistrationToken()
+    token.register_interceptor(Health, worker.game_object.destroy, source=ANY)
+    worker.broadcast(Health(0))
+    token.register(Health, log.append, source=ANY)
+    assert (log, scene.detached()) == ([], [])
+
+
+def test_a_second_listener_does_not_hide_a_new_match_from_the_first(scene, worker, step, log):
+    token = MessageRegistrationToken()
+    token.register(Health, lambda: log.append("first"), source="**/=enemy")
+    worker.broadcast(Health(5))
+    worker.node.set_tag("enemy", "")
+    token.register(Health, lambda: log.append("second"), source="**/=enemy")
+    step(3)
+    assert log == ["second", "first"]
+
+
+def test_news_from_a_thread_ends_with_a_node_that_is_recycled(scene, make, step, log):
+    node, interval = make("pooled"), sys.getswitchinterval()
+    worker = Thread(target=lambda: [Health(1).emit_from(node) for _ in range(20_000)])
+    sys.setswitchinterval(1e-5)
+    try:
+        worker.start()
+        while worker.is_alive():
+            scene.attach(node, MessageAwareComponent()).destroy(keep_node=True)
+    finally:
+        sys.setswitchinterval(interval)
+    step(2)
+    node.remove_node()
+    MessageRegistrationToken().register(Health, log.append, source=ANY)
+    assert log == []
+
+
+def test_closing_ends_what_a_thread_has_just_filed_at_an_ancestor(scene, make, log):
+    scene.attach(make("squad/orc"))
+    token, squad = MessageRegistrationToken(), make("squad")
+    thread = Thread(target=lambda: token.register(Damage, log.append, target=squad))
+    thread.start()
+    thread.join()
+    scene.close()
+    assert scene.bus.registration_count == 0
