@@ -9,7 +9,7 @@ from ._bus import MessageBus, all_buses
 from ._core.addresses import check_address
 from ._core.callers import line_at, user_frame
 from ._core.errors import MessagingError
-from ._core.listeners import signature_of
+from ._core.listeners import name_of, signature_of
 from ._core.messages import OMITTED, Message
 from ._core.rules import choose_address
 from ._core.text import brief, printable
@@ -36,6 +36,7 @@ __all__ = [
     "emit_context",
     "emit_in_context",
     "line_at",
+    "name_of",
     "note_address",
     "printable",
     "sent_only_if_heard",

@@ -30,10 +30,18 @@ from ._scene.mistakes import needs_a_sender
 from ._scene.parts import open_scenes as _open_scenes
 from ._scene.picking import Pick, Picker
 from ._scene.scene import Node, Scene
-from ._scene.stepping import ButtonChange, FrameWrapper, give_buttons, take_buttons
+from ._scene.stepping import (
+    REPEATABLE_LOADS,
+    ButtonChange,
+    FrameWrapper,
+    give_buttons,
+    take_buttons,
+)
 from ._scene.stories import Narrator, Story
+from ._work.coroutines import Routine
 
 __all__ = [
+    "REPEATABLE_LOADS",
     "Branch",
     "ButtonChange",
     "Extension",
@@ -60,6 +68,7 @@ __all__ = [
     "raise_first",
     "sent_by_a_part",
     "take_buttons",
+    "work_of",
 ]
 
 
@@ -262,3 +271,14 @@ def attach_all(
 ) -> list[GameObject]:
     """As `scene.attach`, for many nodes at once: all components wake before any is enabled."""
     return attaching.attach_all(scene._parts.store, scene._parts.addresses, requests)
+
+
+def work_of(component: MessageAwareComponent, only_coroutines: bool = False) -> list[str]:
+    """A line for each timer, coroutine or other work that a component has, oldest first."""
+    scope = component._dx_attachment and component._dx_attachment.scope
+    return [
+        str(work)
+        for work in (scope.work if scope else ())
+        if isinstance(work, Routine)
+        or not (only_coroutines or (work._ends_with_waiter and work._waiters))
+    ]

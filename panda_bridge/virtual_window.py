@@ -96,7 +96,7 @@ class VirtualWindow:
         ):
             self._look_through("cam2d", "cam2dp")
         if "cam" not in regions and (
-            actors.any_made() or (searches and base.render.find("**/+Character"))
+            actors.by_node or (searches and base.render.find("**/+Character"))
         ):
             self._look_through("cam")
         self._buffer.set_active(bool(regions))

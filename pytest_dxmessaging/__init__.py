@@ -5,6 +5,7 @@ Panda3D is imported only when a test asks for a fixture that needs it.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = ["Input", "MessageRecorder", "ReplayFixture", "Sent"]
 
 _TRACE = pytest.StashKey[Callable[[], str]]()
+_MOST_COROUTINES = 30
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -95,9 +97,24 @@ def dx_replay(dx_input: Input, dx_bus: MessageBus, request: pytest.FixtureReques
 
 @pytest.hookimpl(hookwrapper=True)  # the old style, since every project's pytest loads this
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
-    """Add the trace to the report of a failure."""
+    """Add the trace, and the coroutines that still wait, to the report of a failure."""
     report = (yield).get_result()
     if report.failed and _TRACE in item.stash:
         report.sections.append(
             ("dxmessaging trace", item.stash[_TRACE]() or "Nothing was emitted.")
         )
+    if report.failed and "panda_bridge" in sys.modules and (lines := _waiting_coroutines()):
+        if len(lines) > _MOST_COROUTINES:
+            lines[_MOST_COROUTINES:] = [f"... and {len(lines) - _MOST_COROUTINES:,} more"]
+        report.sections.append(("waiting coroutines", "\n".join(lines)))
+
+
+def _waiting_coroutines() -> list[str]:
+    from panda_bridge.extension import MessageAwareComponent, open_scenes, work_of
+
+    return [
+        f"{component.node}{'' if component.active else ' (inactive)'}: {line}"
+        for scene in open_scenes()
+        for component in scene.components(MessageAwareComponent)
+        for line in work_of(component, only_coroutines=True)
+    ]

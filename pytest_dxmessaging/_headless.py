@@ -24,6 +24,8 @@ from panda3d.core import (
     unload_prc_file,
 )
 
+from panda_bridge.extension import REPEATABLE_LOADS
+
 _FRAME = 1 / 60
 _SETTINGS = (
     "audio-library-name null\nnotify-level-device fatal\nnotify-level-util error\nmodel-cache-dir"
@@ -50,6 +52,8 @@ def headless_base() -> Iterator[ShowBase]:
         undo.callback(
             unload_prc_file, load_prc_file_data("", f"model-path {folder.get_fullpath()}")
         )
+        REPEATABLE_LOADS.acquire()
+        undo.callback(REPEATABLE_LOADS.release)
         clock = ClockObject.get_global_clock()
         undo.callback(clock.set_mode, clock.mode)
         undo.callback(_sweep, set(taskMgr.getAllTasks()), set(messenger.getEvents()))

@@ -1,7 +1,6 @@
 """Knock a stack of crates off its table. Bodies leave the Bullet world with their nodes."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from panda3d.bullet import (
     BulletBoxShape,
@@ -66,8 +65,20 @@ def add_body(
 class Physics(MessageAwareComponent):
     world: BulletWorld
 
+    update_priority = 100  # after those that push bodies
+
+    def awake(self) -> None:
+        self.step, self.shown = 1.0, 0.0
+
     def fixed_update(self, dt: float) -> None:
         self.world.do_physics(dt, 0)
+        self.step, self.shown = dt, 0.0
+
+    def update(self, dt: float) -> None:
+        """Given less than a step, Bullet only draws each body between its last two places."""
+        due = self.scene.fixed_alpha * self.step * 0.999
+        self.world.do_physics(due - self.shown, 1, self.step)
+        self.shown = due
 
 
 class Crate(MessageAwareComponent):
@@ -117,7 +128,7 @@ class Keyboard(MessageAwareComponent):
         self.at = Point3(0, 0, 3)
         for key, x, z in (("left", -1, 0), ("right", 1, 0), ("up", 0, 1), ("down", 0, -1)):
             for event in (f"arrow_{key}", f"arrow_{key}-repeat"):
-                self.accept(event, partial(self.nudge, Vec3(x, 0, z) * 0.35))
+                self.accept(event, self.nudge, Vec3(x, 0, z) * 0.35)
         self.accept("space", lambda: Fire().emit_at(self.node))
 
     def nudge(self, step: Vec3) -> None:

@@ -23,7 +23,6 @@ class Rounds(MessageAwareComponent):
         self.begin()
 
     def begin(self) -> None:
-        self.scene.paused = False
         RoundBegan().emit(self.scene.bus)
         self.build_level(self.scene.base.render.attach_new_node("level"))
 

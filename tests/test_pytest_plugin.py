@@ -41,6 +41,30 @@ def test_the_bus_fixtures_import_no_engine_and_a_failure_prints_the_trace(pytest
     )
 
 
+def test_a_failure_shows_the_coroutines_that_still_wait(pytester):
+    result = run(
+        pytester,
+        """
+        from panda_bridge import MessageAwareComponent
+
+        class Guard(MessageAwareComponent):
+            async def start(self):
+                await self.sleep(5)
+
+        def test_fails(dx_scene, dx_step):
+            dx_scene.attach(dx_scene.base.render.attach_new_node("gate"), Guard())
+            dx_step(dt=1)
+            assert False
+        """,
+    )
+    result.stdout.fnmatch_lines(
+        [
+            "*waiting coroutines*",
+            "render/gate: coroutine Guard.start (*.py:5) awaits sleep, 4.00 s*",
+        ]
+    )
+
+
 def test_each_test_starts_clean_on_a_steady_clock(pytester):
     pytester.makefile(".egg", level="<Group> gate { <DCS> { 1 } }")
     result = run(

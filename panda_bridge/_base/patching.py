@@ -11,6 +11,7 @@ from dxmessaging import MessagingError
 Method = Callable[..., Any]
 Wrap = Callable[[Method], Method]
 _INHERITED = object()
+_MAY_BE_MISSING: dict[str, tuple[Any]] = {"__await__": (None,)}
 
 
 class Patch:
@@ -30,8 +31,10 @@ class Patch:
             wrappers = {}
             for cls, name, wrap in self._wraps:
                 for spelling in _spellings(cls, name):
-                    original = getattr(cls, spelling)
-                    wrapper = update_wrapper(wrap(original), original, updated=())
+                    original = getattr(cls, spelling, *_MAY_BE_MISSING.get(name, ()))
+                    wrapper = wrap(original)
+                    if callable(original):
+                        update_wrapper(wrapper, original, updated=())
                     wrappers[cls, spelling] = wrapper
                     self._replaced[cls, spelling] = (vars(cls).get(spelling, _INHERITED), wrapper)
             _assign(wrappers)

@@ -7,12 +7,11 @@ from collections import deque
 from dataclasses import dataclass
 from functools import partial
 from os.path import basename
-from textwrap import wrap
 from time import perf_counter
 
 from dxmessaging.diagnostics import CallRecord, EmitRecord
 
-from .rows import ACCENT, BAD, DIM, TEXT, WARN, Colour, Row
+from .rows import ACCENT, BAD, DIM, TEXT, WARN, Row, wrapped
 
 _MOST_LINES = 200
 _MOST_RECENT = 2000
@@ -46,7 +45,7 @@ class Feed:
         self._asked: EmitRecord | None = None
         self._next_reasons = 0.0
         self._breaking: tuple[_Line, EmitRecord] | None = None
-        self._lines: list[_Line] = []
+        self._lines: dict[_Line, None] = {}  # the one with the latest emit last
         self._merging: dict[tuple[type, str, str], _Line] = {}
         self._recent: deque[tuple[_Line, EmitRecord]] = deque(maxlen=_MOST_RECENT)
         self._awaiting_root: dict[_Line, None] = {}
@@ -78,11 +77,11 @@ class Feed:
         line = self._merging.get(key)
         if line is None or record.started - line.latest.started > _QUIET_SECONDS:
             line = self._merging[key] = _Line(record, record)
-            self._lines.append(line)
-            if len(self._lines) > _MOST_LINES:
-                oldest = min(self._lines, key=lambda other: other.latest.started)
-                self._lines.remove(oldest)
-                self._merging = {k: v for k, v in self._merging.items() if v is not oldest}
+        self._lines[line] = self._lines.pop(line, None)
+        if len(self._lines) > _MOST_LINES:
+            del self._lines[oldest := next(iter(self._lines))]
+            if self._merging[_key_of(oldest.latest)] is oldest:
+                del self._merging[_key_of(oldest.latest)]
         if record.address != line.latest.address:
             line.many_addresses = True
         line.latest = line.root = record
@@ -111,7 +110,7 @@ class Feed:
             if line.many_addresses and wanted in record.title.casefold():
                 parts.setdefault(line, []).append(record)
         rows = []
-        for line in reversed(self._lines):
+        for line in reversed([*self._lines]):
             latest = line.latest
             common = latest.message_type.__name__ if line.many_addresses else latest.title
             if wanted in f"{common} {latest.sender}".casefold():
@@ -137,7 +136,7 @@ class Feed:
         self._selected = (line, record, root)
 
     def causes(self) -> list[Row]:
-        rows = [row for text in self.remark.splitlines() for row in _wrapped(text, WARN)]
+        rows = [row for text in self.remark.splitlines() for row in wrapped(text, WARN)]
         if self._selected is None:
             return rows or [Row("Click a message above.", colour=DIM)]
         line, chosen, root = self._selected
@@ -159,21 +158,17 @@ class Feed:
         return rows
 
 
-def _wrapped(text: str, colour: Colour, indent: int = 0) -> list[Row]:
-    return [Row(part, colour=colour, indent=indent) for part in wrap(text, 50 - 2 * indent)]
-
-
 def _details(record: EmitRecord, explained: EmitRecord | None) -> list[Row]:
-    rows = _wrapped(f"Sent by {record.sender} ({basename(record.file)}:{record.line})", TEXT)
-    rows += _wrapped(record.title[len(record.message) :].strip(), TEXT)
+    rows = wrapped(f"Sent by {record.sender} ({basename(record.file)}:{record.line})", TEXT)
+    rows += wrapped(record.title[len(record.message) :].strip(), TEXT)
     if record.outcome == "unheard":
         if record.reasons or explained is None or explained.address == record.address:
             explained = record if record.reasons else explained
         else:
-            rows += _wrapped(f"A like one, at {explained.address}:", DIM)
+            rows += wrapped(f"A like one, at {explained.address}:", DIM)
         reasons = explained.reasons if explained else ("The next one will bring the reasons.",)
         for reason in reasons or ("Nothing listens for it, there or nearby.",):
-            rows += _wrapped(reason, WARN, 1)
+            rows += wrapped(reason, WARN, 1)
     return rows
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from textwrap import wrap
 from typing import NamedTuple
 
 Colour = tuple[float, float, float, float]
@@ -23,3 +24,7 @@ class Row(NamedTuple):
     indent: int = 0
     selected: bool = False
     click: Callable[[], None] | None = None
+
+
+def wrapped(text: str, colour: Colour, indent: int = 0) -> list[Row]:
+    return [Row(part, colour=colour, indent=indent) for part in wrap(text, 50 - 2 * indent)]

@@ -11,10 +11,19 @@ from panda3d.core import NodePath
 from dxmessaging._for_bridge import brief
 from dxmessaging.diagnostics import RegistrationInfo, registrations
 
-from ..extension import Branch, Extension, GameObject, MessageAwareComponent, Scene, fields_of
-from .rows import ACCENT, BAD, DIM, GOOD, TEXT, WARN, Row
+from ..extension import (
+    Branch,
+    Extension,
+    GameObject,
+    MessageAwareComponent,
+    Scene,
+    fields_of,
+    work_of,
+)
+from .rows import ACCENT, BAD, DIM, GOOD, TEXT, WARN, Row, wrapped
 
 _LARGEST_OPEN_BRANCH = 40
+_MOST_WORK = 50
 
 
 class Tree:
@@ -105,6 +114,11 @@ class Tree:
             listed = registrations(token=component.token)
             rows += map(_registration, listed)
             own.update(listed)
+            work = work_of(component)
+            if len(work) > _MOST_WORK:
+                work[_MOST_WORK:] = [f"... and {len(work) - _MOST_WORK:,} more"]
+            for first, *rest in (wrapped(line, GOOD, 2) for line in work):
+                rows += [first._replace(indent=1), *rest]
         heard = registrations(self._scene.bus, address=game_object)
         if others := [info for info in heard if info not in own]:
             rows += [Row("Others listening here"), *map(_registration, others)]

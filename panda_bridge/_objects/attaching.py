@@ -61,6 +61,8 @@ def _put(
         game_object._begin(store)
     if not game_object._in_scene and game_object._id in store.last_destroyed:
         store.revived.append(game_object)
+    if store.scales_actors or not game_object._in_scene:
+        store.on_owner_change(given if isinstance(given, NodePath) else path)
     if game_object._given or given is not path:
         game_object._remember(given if isinstance(given, NodePath) else path)
     else:

@@ -9,6 +9,8 @@ from numbers import Real
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
+from direct.showbase.DirectObject import DirectObject
+
 from dxmessaging import MessageRegistrationToken
 from dxmessaging.engine import Member
 
@@ -222,6 +224,7 @@ class Attachment(Member):
     def remove(self) -> None:
         """End this component alone."""
         errors: Errors = []
+        self.store.on_owner_change(self._place._key)
         destructions.under_way.append(self._place._key)
         try:
             end_all((self,), errors)
@@ -236,6 +239,9 @@ class Attachment(Member):
             self.scope.end(errors)
         if woke and self.blueprint.on_destroy:
             attempt(errors, method_of(component, "on_destroy"))
+        if self.blueprint.is_direct_object:  # its acceptOnce and its tasks are not owned work
+            DirectObject.ignoreAll(component)
+            attempt(errors, DirectObject.removeAllTasks, component)
         if self.store.deaths.callbacks:
             self.store.deaths.tell(component)
         self.life, self.token = DEAD, None

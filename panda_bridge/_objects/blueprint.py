@@ -11,6 +11,8 @@ from operator import attrgetter
 from types import CoroutineType
 from typing import Any
 
+from direct.showbase.DirectObject import DirectObject
+
 from dxmessaging import ANY, Query, TargetedMessage
 from dxmessaging._for_bridge import brief, signature_of
 from dxmessaging.engine import Declaration, Declarations, Own, Role
@@ -21,6 +23,7 @@ from .._base.declarations import (
     Mark,
     marks_on,
 )
+from .._work.events import EventHook
 from .attachment import method_of
 from .component import SET_BY_SCENE, MessageAwareComponent, compare_by_identity, original_methods
 from .enabled import Enabled, restore_enabled
@@ -36,6 +39,11 @@ _HOOKS = (
     "on_application_quit",
     "on_destroy",
 )
+_METHODS = [
+    name
+    for name, value in vars(MessageAwareComponent).items()
+    if inspect.isfunction(value) and not name.startswith("_") and name not in _HOOKS
+]
 _FLAGS = ("listens_while_inactive", "runs_while_paused")
 _MISSPELT = {hook.replace("_", ""): hook for hook in _HOOKS}
 _OWN: dict[tuple[object, ...], Own] = {
@@ -60,7 +68,10 @@ class Blueprint:
         self.start = "start" in overridden
         self.needs_frames = bool(self.update_hooks) or self.start
         self.listens_while_inactive = bool(cls.listens_while_inactive)
-        self.ends_silently = not (self.on_disable or self.on_destroy)
+        self.is_direct_object = issubclass(cls, DirectObject)
+        if self.is_direct_object:
+            _let_it_ignore(cls)
+        self.ends_silently = not (self.on_disable or self.on_destroy or self.is_direct_object)
         self.runs_while_paused = bool(cls.runs_while_paused)
         self.fixed_addresses: list[object] = []
         defined = vars(cls).get("_dx_methods") or {b: original_methods(b) for b in cls.__mro__}
@@ -188,6 +199,7 @@ def _check_names(cls: type) -> None:
     for reserved in SET_BY_SCENE:
         if inspect.getattr_static(cls, reserved) is not vars(MessageAwareComponent)[reserved]:
             raise TypeError(f"{name}.{reserved} is set by the scene. Give yours another name.")
+    _check_bases(cls)
     for hook in fields.intersection(_HOOKS):
         raise TypeError(f"{name} has a field {hook!r}, which hides that hook. Rename the field.")
     for attribute in dir(cls):
@@ -197,6 +209,35 @@ def _check_names(cls: type) -> None:
     for attribute in set(dir(cls)).difference(_FLAGS):
         if len(attribute) > 12 and (flags := get_close_matches(attribute, _FLAGS, cutoff=0.93)):
             raise TypeError(f"{name}.{attribute} would have no effect. Name it {flags[0]}.")
+
+
+def _let_it_ignore(cls: type) -> None:
+    """An FSM accepts a key as it enters a state, and ignores that as it leaves."""
+    for name in ("ignore", "ignoreAll", "ignore_all"):
+        if getattr(cls, name) is getattr(DirectObject, name):
+            setattr(cls, name, _ignore)
+
+
+def _ignore(component: Any, event: str | None = None) -> None:
+    DirectObject.ignoreAll(component) if event is None else DirectObject.ignore(component, event)
+    scope = component._dx_attachment and component._dx_attachment.scope
+    for work in [*scope.work] if scope else ():
+        if isinstance(work, EventHook) and event in (None, work._event):
+            work.cancel()
+
+
+def _check_bases(cls: type) -> None:
+    """A base such as FSM has an `accept` too, whose hooks would not end with the node."""
+    order = cls.__mro__[: cls.__mro__.index(MessageAwareComponent)]
+    for name in _METHODS:
+        first = next((base for base in order if name in vars(base)), MessageAwareComponent)
+        if not issubclass(first, MessageAwareComponent):
+            base = next(each for each in cls.__mro__[1:] if issubclass(each, first))
+            raise TypeError(
+                f"In {cls.__name__}, {first.__name__}.{name} hides the component's own {name}. "
+                f"List the component's class first, as in "
+                f"`class {cls.__name__}(MessageAwareComponent, {base.__name__})`."
+            )
 
 
 def _check_hook(cls: type, hook: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, TypeVar, TypeVarTuple, overload
 
 from direct.interval.Interval import Interval
 from panda3d.core import NodePath
@@ -23,10 +23,12 @@ from dxmessaging._for_bridge import OMITTED
 
 from .._base.declarations import OWN_NODE, SELF
 from .._base.life import ALIVE
+from .._work.clock import check_scale
 from .._work.coroutines import Routine
 from .._work.events import EventHook
 from .._work.first_of import FirstOf, discard
 from .._work.handle import Cleanup, Handle
+from .._work.holds import Hold
 from .._work.intervals import PlayingInterval
 from .._work.scope import Scope
 from .._work.timers import Timer, Wait
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     from .attachment import Attachment
     from .game_object import GameObject
 
+Args = TypeVarTuple("Args")
 R = TypeVar("R")
 R2 = TypeVar("R2")
 R3 = TypeVar("R3")
@@ -212,38 +215,46 @@ class MessageAwareComponent:
     def call_later(
         self,
         seconds: float,
-        fn: Callable[[], object],
-        *,
+        fn: Callable[[*Args], object],
+        *args: *Args,
         while_inactive: bool = False,
         real_time: bool = False,
     ) -> Handle[None]:
-        """Call `fn` once after some game time.
+        """Call `fn(*args)` once after some game time.
 
         With `while_inactive` the timer goes on while the component is inactive, and with
         `real_time` it ignores the scene's pause and scale.
         """
-        return Timer(_scope_of(self), seconds, fn, False, while_inactive, real_time)
+        return Timer(_scope_of(self), seconds, fn, args, False, while_inactive, real_time)
 
     def call_every(
         self,
         seconds: float,
-        fn: Callable[[], object],
-        *,
+        fn: Callable[[*Args], object],
+        *args: *Args,
         while_inactive: bool = False,
         real_time: bool = False,
     ) -> Handle[None]:
-        """Call `fn` each time that much game time has passed, catching up after a long frame."""
-        return Timer(_scope_of(self), seconds, fn, True, while_inactive, real_time)
+        """Call `fn(*args)` for each such period of game time, catching up after a long frame."""
+        return Timer(_scope_of(self), seconds, fn, args, True, while_inactive, real_time)
 
     def play_interval(self, interval: Interval | CInterval, loop: bool = False) -> Handle[None]:
         """Play a Panda3D interval in game time. Cancelling stops it where it is."""
         return PlayingInterval(_scope_of(self), interval, loop)
 
     def accept(
-        self, event: str, fn: Callable[..., object], *, while_paused: bool = True
+        self, event: str, fn: Callable[..., object], *args: object, while_paused: bool = True
     ) -> Handle[None]:
-        """Call `fn` with the arguments of a key or any other messenger event."""
-        return EventHook(_scope_of(self), event, fn, while_paused)
+        """Call `fn` for a key or any other messenger event: with `args`, then the event's own."""
+        return EventHook(_scope_of(self), event, fn, args, while_paused)
+
+    def pause_scene(self) -> Handle[None]:
+        """Hold the scene paused until this is cancelled, or its `with` block ends."""
+        return Hold(_scope_of(self), None)
+
+    def slow_scene(self, factor: float) -> Handle[None]:
+        """Multiply the scene's speed until this is cancelled, or its `with` block ends."""
+        return Hold(_scope_of(self), check_scale(factor, "The factor of slow_scene"))
 
     def add_cleanup(self, fn: Callable[[], object]) -> Handle[None]:
         """Call `fn` when its other work ends, newest first. Cancelling withdraws it."""

@@ -17,6 +17,7 @@ from .attachment import Attachment, end_all
 from .destruction import Ended, destructions
 
 if TYPE_CHECKING:
+    from .._scene.scene import Scene
     from .component import MessageAwareComponent
     from .store import Store
 
@@ -64,6 +65,16 @@ class GameObject(Link):
     def components(self) -> tuple[MessageAwareComponent, ...]:
         """Its components, in order of attachment."""
         return tuple(attachment._subject for attachment in self._members)
+
+    @property
+    def scene(self) -> Scene:
+        """The scene that it is in."""
+        scene: Scene = self._store.scene
+        return scene
+
+    def add_component(self, *components: MessageAwareComponent) -> None:
+        """As `scene.attach` on its node."""
+        self.scene.attach(self, *components)
 
     def get_component(self, cls: type[C]) -> C | None:
         """Its first component of this class or a subclass, or None."""
@@ -141,6 +152,7 @@ class GameObject(Link):
 
     def _end_branch(self) -> None:
         errors: Errors = []
+        self._store.on_owner_change(self._key)
         destructions.destroy_below(self._links_here, self._links_here(), errors)
         destructions.finish(errors)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,8 @@ class Store:
         self.pending_destroy: dict[GameObject, None] = {}
         self.last_destroyed: deque[int] = deque(maxlen=64)  # the ids of their links
         self.revived: list[GameObject] = []  # made in this frame, on one of those paths
+        self.scales_actors = False  # whether any Actor in the scene may be off its own rate
+        self.on_owner_change: Callable[[NodePath], object] = id  # for the Actors below that path
 
     def attachments_of(self, cls: type) -> list[Attachment]:
         """In order of attachment."""
@@ -74,9 +77,10 @@ class Store:
         raise_first(errors)
 
 
-def owner_at(link: Link | None) -> GameObject | None:
+def owner_at(link: Link | None, or_bare: bool = False) -> GameObject | None:
+    """`or_bare` also counts one that was given to `attach` and has no components."""
     while link is not None:
-        if link._members:
+        if link._members or (or_bare and link._game_object and link._game_object._given):
             return link  # type: ignore[return-value]
         link = link._parent
     return None

@@ -40,6 +40,10 @@ class Updates:
     def _in_real_time(self, hook: Hook, dt: float) -> None:
         hook(self._clock.real_dt)
 
+    @property
+    def fixed_alpha(self) -> float:
+        return min(1.0, max(0.0, self._fixed_debts[True] / self._fixed_dt))
+
     def start(self) -> None:
         unstarted = self.unstarted
         for each in sorted(unstarted, key=RANK) if unstarted else ():

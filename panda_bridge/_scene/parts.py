@@ -26,6 +26,7 @@ from .._objects.destruction import destructions
 from .._objects.game_object import GameObject
 from .._objects.store import Store
 from .._objects.updates import RANK, Updates
+from .._watching.animation import animator
 from .._watching.audit import Audit
 from .._watching.wrappers import ENGINE_PATCH
 from .._work.clock import Clock
@@ -65,7 +66,9 @@ class Parts:
         self.addresses.open(self.store)
         self.missing_senders = MissingSenders(self.connection)
         self.mirror.on_detach = DetachedPiles(self.clock).add
-        self.mirror.on_moved = self.store.rematch_below
+        self.mirror.on_moved = self._moved
+        self.clock.announce_pause = self._announce_pause
+        animator.open(self.store)
         stages = self.frame.stages
         for stage, job in (
             (Stage.BEGIN, self.clock.begin_frame),
@@ -79,6 +82,7 @@ class Parts:
             (Stage.INTERVALS, self.store.intervals.begin_new),
             (Stage.LATE_UPDATE, updates.late_update),
             (Stage.DESTROY, self.store.destroy_pending),
+            (Stage.DESTROY, partial(animator.end_frame, self.store)),
             (Stage.DESTROY, self.missing_senders.check),
             (Stage.DESTROY, partial(warn_of_the_revived, self.store)),
         ):
@@ -93,6 +97,15 @@ class Parts:
         self.main_thread.run_jobs(errors)
         self._audit.run(errors)
         raise_first(errors)
+
+    def _moved(self, tops: list[Link]) -> None:
+        for top in tops:
+            animator.note(top._key)
+        self.store.rematch_below(tops)
+
+    def _announce_pause(self, paused: bool) -> None:
+        if not self._closing:
+            self.connection.bus.emit(PauseChanged(paused))
 
     def add_root(self, path: NodePath) -> None:
         link = self.mirror.link(path)
@@ -117,6 +130,7 @@ class Parts:
         self.main_thread.close()
         self.store.pending_destroy.clear()
         self.frame.close()
+        animator.close(self.store)
         del open_scenes[self.store.scene]
         self.connection.bus.forget(PauseChanged)
         self.connection.close()

@@ -11,17 +11,16 @@ from panda3d.core import NodePath
 from dxmessaging import MessageBus, MessagingError, TargetedMessage
 from dxmessaging._for_bridge import emit_context
 
-from .._base.node_messages import PauseChanged
 from .._objects import component, game_object
 from .._objects.attaching import attach
 from .._objects.component import MessageAwareComponent
 from .._objects.game_object import GameObject
+from .._work.clock import check_scale
 from . import hierarchy
 from .hierarchy import Bubble, check_targeted
 from .parts import Parts
 
 C = TypeVar("C")
-_FASTEST = 10_000
 Node: TypeAlias = NodePath | GameObject | str
 
 
@@ -160,18 +159,16 @@ class Scene:
 
     @property
     def paused(self) -> bool:
-        """While True, updates, timers, sleeps and intervals stop. Messages and keys do not."""
+        """While True, updates, timers, intervals and Actors stop. Messages and keys do not.
+
+        It is also True, whatever it is set to, while a component holds a `pause_scene`.
+        """
         return self._parts.clock.paused
 
     @paused.setter
     def paused(self, paused: bool) -> None:
         self._parts.main_thread.require("Pausing")
-        if bool(paused) is not self.paused:
-            try:
-                self._parts.clock.set_paused(bool(paused))
-            finally:
-                if self.paused is bool(paused) and not self._parts.main_thread.closed:
-                    self.bus.emit(PauseChanged(self.paused))
+        self._parts.clock.set_pause(self, bool(paused))
 
     def step(self) -> None:
         """While paused: let the next frame be one of the game's."""
@@ -195,15 +192,18 @@ class Scene:
 
     @property
     def time_scale(self) -> float:
-        """Seconds of game time per real second, for updates, timers, sleeps and intervals."""
-        return self._parts.clock.time_scale
+        """Seconds of game time per real second, before any `slow_scene` multiplies it."""
+        return self._parts.clock.factors.get(self, 1.0)
 
     @time_scale.setter
     def time_scale(self, scale: float) -> None:
-        if not isinstance(scale, int | float) or not 0 <= scale <= _FASTEST:
-            raise ValueError(f"time_scale must be a number from 0 to {_FASTEST:,}, not {scale!r}.")
         self._parts.main_thread.require("Setting time_scale")
-        self._parts.clock.set_time_scale(float(scale))
+        self._parts.clock.set_factor(self, check_scale(scale, "time_scale"))
+
+    @property
+    def fixed_alpha(self) -> float:
+        """How far game time is past the last fixed step, from 0 to 1."""
+        return self._parts.store.updates.fixed_alpha
 
     def close(self) -> None:
         """End every GameObject and component, and leave the nodes as they are. May be repeated."""

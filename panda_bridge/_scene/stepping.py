@@ -10,7 +10,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from direct.task.Task import TaskManager
-from panda3d.core import ButtonEvent, ButtonEventList, ButtonRegistry, GraphicsWindow, TextEncoder
+from panda3d.core import (
+    AsyncTask,
+    AsyncTaskManager,
+    ButtonEvent,
+    ButtonEventList,
+    ButtonRegistry,
+    GraphicsWindow,
+    Loader,
+    TextEncoder,
+)
 
 from .._base.patching import Method, Patch
 
@@ -120,3 +129,12 @@ def give_buttons(window: GraphicsWindow, changes: Iterable[ButtonChange]) -> Non
                 device.candidate(text, *map(int, parts.groups()[:3]))
         elif action in _ACTIONS and (handle := ButtonRegistry.ptr().find_button(button)):
             getattr(device, _ACTIONS[action][1])(handle, time)
+
+
+def _load_in_a_frame(loader: Loader, request: AsyncTask, /) -> None:
+    request.set_task_chain("default")
+    AsyncTaskManager.get_global_ptr().add(request)
+
+
+REPEATABLE_LOADS = Patch([(Loader, "load_async", lambda original: _load_in_a_frame)])
+"""While it is held, a background load runs as a task of the next frame, and not on a thread."""

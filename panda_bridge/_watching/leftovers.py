@@ -11,7 +11,7 @@ from direct.gui.DirectGuiBase import DirectGuiWidget
 from panda3d.core import NodePath, PandaNode, PGItem
 
 from .._base.patching import Method
-from .._graph.links import is_empty
+from .._graph.links import address_of, is_empty, node_of
 from .._objects.destruction import Ended
 
 
@@ -19,7 +19,7 @@ class _Actors:
     """The engine keeps no list of them."""
 
     def __init__(self) -> None:
-        self._by_key: WeakValueDictionary[int, Actor] = WeakValueDictionary()
+        self.by_node: WeakValueDictionary[int, Actor] = WeakValueDictionary()  # by its address
         self._has_older = False
 
     def listing(self, original: Method) -> Method:
@@ -28,21 +28,27 @@ class _Actors:
 
         def wrapper(actor: Actor, /, *args: Any, **kwargs: Any) -> None:
             original(actor, *args, **kwargs)
-            self._by_key[NodePath.get_key(actor)] = actor
+            self.add(actor)
 
         return wrapper
 
-    def any_made(self) -> bool:
-        return bool(self._by_key)
+    def add(self, actor: Actor) -> None:
+        if not is_empty(actor):
+            self.by_node[address_of(node_of(actor))] = actor
+
+    def living(self) -> list[Actor]:
+        found = (reference() for reference in self.by_node.valuerefs())
+        return [actor for actor in found if actor is not None and not is_empty(actor)]
 
     def around(self, character: NodePath) -> Actor | None:
         if not self._has_older:  # than the scene
             self._has_older = True
             for each in gc.get_objects():
-                if issubclass(type(each), Actor) and not is_empty(each):
-                    self._by_key[NodePath.get_key(each)] = each
+                if issubclass(type(each), Actor):
+                    self.add(each)
         for path in character.get_ancestors():
-            if (actor := self._by_key.get(path.get_key())) is not None:
+            actor = self.by_node.get(address_of(node := path.node()))
+            if actor is not None and not is_empty(actor) and node_of(actor) == node:
                 return actor
         return None
 

@@ -10,7 +10,9 @@ from direct.actor.Actor import Actor
 from direct.gui.DirectGuiBase import DirectGuiWidget
 from direct.gui.OnscreenGeom import OnscreenGeom
 from direct.gui.OnscreenImage import OnscreenImage
+from direct.interval.ActorInterval import LerpAnimInterval
 from direct.interval.FunctionInterval import Wait
+from direct.interval.Interval import Interval
 from direct.interval.LerpInterval import LerpNodePathInterval
 from direct.interval.MetaInterval import MetaInterval
 from panda3d.core import NodePath, NodePathCollection, PandaNode, SceneGraphReducer
@@ -20,6 +22,7 @@ from .._graph.links import Link, is_empty, links_of, node_of, parent_node, watch
 from .._objects.activation import call_and_react
 from .._objects.game_object import GameObject
 from .._work.intervals import own_when_awaited
+from .animation import ANIMATION_WRAPS, animator
 from .flatten import reducing_around_game_objects, sparing_game_objects
 from .leftovers import actors
 from .pictures import keeping_the_path
@@ -27,6 +30,7 @@ from .removal import end_alone, remove
 
 Arguments = tuple[Any, ...]
 FindLinks = Callable[[Any, Arguments], list[Link]]
+any_actors = actors.by_node.data  # type: ignore[attr-defined]  # which is quicker to test
 
 
 def _acts_on_own_node(react: Callable[[NodePath, partial[Any]], object]) -> Wrap:
@@ -34,6 +38,8 @@ def _acts_on_own_node(react: Callable[[NodePath, partial[Any]], object]) -> Wrap
 
     def wrap(original: Method) -> Method:
         def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+            if any_actors or type(self) is not NodePath:
+                animator.note(self)
             # Truth is the quicker test, but a subclass may have changed it.
             if (self or not is_empty(self)) and node_of(self) in watched:
                 return react(self, partial(original, self, *args, **kwargs))
@@ -209,9 +215,11 @@ WRAPS = [
     (OnscreenImage, "setImage", keeping_the_path),
     (OnscreenGeom, "setGeom", keeping_the_path),
     # Awaiting an interval starts it, and it would then outlive the coroutine.
-    (Wait, "__await__", own_when_awaited),
-    (MetaInterval, "__await__", own_when_awaited),
-    (LerpNodePathInterval, "__await__", own_when_awaited),
+    *(
+        (cls, "__await__", own_when_awaited)
+        for cls in (Interval, Wait, MetaInterval, LerpNodePathInterval, LerpAnimInterval)
+    ),
+    *ANIMATION_WRAPS,
 ]
 
 ENGINE_PATCH = Patch(WRAPS)

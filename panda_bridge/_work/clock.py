@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import inf
+from math import inf, prod
 
 from panda3d.core import ClockObject
 
@@ -13,6 +13,13 @@ from .timeline import TOLERANCE, Alarm, Timeline
 MOST_IN_A_CHAIN = 100  # of alarms in one frame, each set by the one before
 _SET_BY_HAND = (ClockObject.M_non_real_time, ClockObject.M_slave, ClockObject.M_forced)
 _LONGEST_FRAME = 1e9
+_FASTEST = 10_000
+
+
+def check_scale(scale: float, name: str) -> float:
+    if not isinstance(scale, int | float) or not 0 <= scale <= _FASTEST:
+        raise ValueError(f"{name} must be a number from 0 to {_FASTEST:,}, not {scale!r}.")
+    return float(scale)
 
 
 class Clock:
@@ -23,14 +30,18 @@ class Clock:
     """
 
     def __init__(self, max_dt: float) -> None:
-        self.paused = False
-        self.time_scale = 1.0
+        self.paused = self._announced = False
+        self._scale = 1.0
+        # By holder: a Hold, or the scene for what the game has set by hand.
+        self._pauses: set[object] = set()
+        self.factors: dict[object, float] = {}
         self.frame = 0
         self.steps = 0  # the frames still to run although it is paused
         self.real_dt = self.dt = 0.0
         self.game_runs = False  # whether this frame is one of the game's
         self.game_time, self.real_time = Timeline(), Timeline()
         self.on_pause: dict[Callable[[], None], None] = {}  # called as `paused` changes
+        self.announce_pause: Callable[[bool], object] = id  # called after those
         self._max_dt = max_dt
         self._engine = ClockObject.get_global_clock()
         self._stepping = False
@@ -39,21 +50,29 @@ class Clock:
         # What an exception has kept from passing, or from being handed to the updates.
         self._real_left = self._real_passed = self._game_passed = 0.0
 
-    def set_time_scale(self, scale: float) -> None:
-        self.time_scale = scale
+    def set_factor(self, holder: object, factor: float) -> None:
+        self.factors[holder] = factor
+        if factor == 1:
+            del self.factors[holder]
+        factors = self.factors.values()
+        self._scale = min(prod(factors, start=1.0), _FASTEST) if all(factors) else 0.0
         self._set_pace()
 
     def _set_pace(self) -> None:
         self.is_stopped = self.paused and not self._stepping
-        self.rate = 0.0 if self.is_stopped else self.time_scale
+        self.rate = 0.0 if self.is_stopped else self._scale
 
-    def set_paused(self, paused: bool) -> None:
-        if paused is not self.paused:
-            self.paused, self.steps, self._stepping = paused, 0, False
+    def set_pause(self, holder: object, is_held: bool) -> None:
+        (self._pauses.add if is_held else self._pauses.discard)(holder)
+        if bool(self._pauses) is not self.paused:
+            self.paused, self.steps, self._stepping = not self.paused, 0, False
             self._set_pace()
             errors: Errors = []
             for notice in list(self.on_pause):
                 attempt(errors, notice)
+            if self._announced is not self.paused:  # or one of those has changed it again
+                self._announced = self.paused
+                attempt(errors, self.announce_pause, self.paused)
             raise_first(errors)
 
     def set_alarm(

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Coroutine
+from pathlib import PurePath
 from types import CoroutineType, GeneratorType
 from typing import Any, TypeVar
 from weakref import WeakMethod
 
 from panda3d.core import AsyncFuture, AsyncTask, AsyncTaskManager
 
-from dxmessaging._for_bridge import brief
+from dxmessaging._for_bridge import brief, name_of
 
 from .._base.errors import Errors
 from .handle import Awaiting, Handle, Waiter, WorkCancelled, wake_all
@@ -43,7 +44,7 @@ def call_as_owned(
 class Routine(Handle[R]):
     """A coroutine, stepped whenever what it awaits has ended and its component is active."""
 
-    __slots__ = ("_alarm", "_awaited", "_coroutine", "_ready", "_stepping")
+    __slots__ = ("_alarm", "_awaited", "_coroutine", "_ready", "_stepping", "_timeline")
 
     def __init__(self, owner: Scope, coroutine: Coroutine[Any, Any, R]) -> None:
         if not isinstance(coroutine, Coroutine):
@@ -55,8 +56,25 @@ class Routine(Handle[R]):
         self._awaited: Any = None
         self._alarm: Alarm | None = None
         self._ready = self._stepping = False
+        self._timeline = owner.timeline  # in which it is woken
         super().__init__(owner)
         self._wake_now()
+
+    @property
+    def title(self) -> str:
+        return name_of(self._coroutine)
+
+    def _describe(self) -> str:
+        text, inner, frame = f"coroutine {self.title}", self._coroutine, None
+        while type(inner) is CoroutineType:
+            frame, inner = inner.cr_frame, inner.cr_await  # type: ignore[assignment]
+        if frame is not None:
+            text += f" ({PurePath(frame.f_code.co_filename).name}:{frame.f_lineno})"
+        if isinstance(awaited := self._awaited, Routine):
+            return f"{text} awaits {awaited.title}"
+        if isinstance(awaited, Handle):
+            return f"{text} awaits {awaited}"
+        return text if awaited is None else f"{text} awaits the engine's {type(awaited).__name__}"
 
     def wake(self, queue: deque[Waiter]) -> None:
         """It goes on now, or when its component is next active."""
@@ -81,12 +99,11 @@ class Routine(Handle[R]):
 
     def _run(self) -> None:
         if self._ready and self._alarm is None:
-            owner = self._owner
-            self._alarm = owner.clock.set_alarm(owner.timeline, 0, self._age, self._ring)
+            self._alarm = self._owner.clock.set_alarm(self._timeline, 0, self._age, self._ring)
 
     def _halt(self) -> None:
         if self._alarm is not None:
-            self._owner.timeline.cancel(self._alarm)
+            self._timeline.cancel(self._alarm)
             self._alarm = None
 
     def _ring(self) -> None:
@@ -140,7 +157,10 @@ class Routine(Handle[R]):
             if type(awaited) is Awaiting:
                 awaited.handle._remove_waiter(self, told=False)
             return True
-        if type(awaited) is Awaiting:
+        # The engine's own work goes on through a pause, as a loading screen needs.
+        is_ours = type(awaited) is Awaiting
+        self._timeline = self._owner.timeline if is_ours else self._owner.clock.real_time
+        if is_ours:
             handle = awaited.handle
             if handle is self:
                 raise RuntimeError("A coroutine cannot await its own handle.")

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
 from direct.showbase.DirectObject import DirectObject
 from panda3d.core import ButtonRegistry
+
+from dxmessaging._for_bridge import name_of
 
 from .coroutines import call_as_owned
 from .handle import Handle, require_callable
@@ -52,7 +55,12 @@ class EventHook(Handle[None]):
     )
 
     def __init__(
-        self, owner: Scope, event: str, function: Callable[..., object], while_paused: bool
+        self,
+        owner: Scope,
+        event: str,
+        function: Callable[..., object],
+        args: tuple[object, ...],
+        while_paused: bool,
     ) -> None:
         if not isinstance(event, str):
             raise TypeError(
@@ -60,6 +68,8 @@ class EventHook(Handle[None]):
                 "For a message class, use @handles or self.token.register."
             )
         self._function: Callable[..., object] | None = require_callable(function)
+        if args:
+            self._function = partial(function, *args)
         listener = self._listener = DirectObject()
         self._event, self._key = event, _key_released_by(event)
         self._while_paused = while_paused
@@ -78,6 +88,9 @@ class EventHook(Handle[None]):
                 listener.accept("window-event", self._lift_without_focus)
             if not while_paused:
                 owner.clock.on_pause[self._follow_pause] = None
+
+    def _describe(self) -> str:
+        return f"accept {self._event!r} {name_of(self._function)}"
 
     def _is_hearing(self) -> bool:
         return self._running and (self._while_paused or not self._owner.clock.paused)

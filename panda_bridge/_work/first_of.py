@@ -64,6 +64,11 @@ class FirstOf(Handle[Any]):
             discard(unstarted)
         self.wake_soon()
 
+    def _describe(self) -> str:
+        # A coroutine has a line of its own.
+        rivals = [r.title if isinstance(r, Routine) else str(r) for r in self._rivals]
+        return f"first_of({'; '.join(rivals)})"
+
     def _winner(self) -> Handle[Any] | None:
         for rival in self._rivals:
             if rival._done and type(rival._error) is not WorkCancelled:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
-from inspect import iscoroutinefunction
+from inspect import CO_VARARGS, iscoroutinefunction
 from itertools import count
 from math import inf
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar, cast
 
-from dxmessaging._for_bridge import brief
+from dxmessaging._for_bridge import brief, name_of
 
 from .._base.errors import Errors, attempt, raise_first
 
@@ -43,7 +43,9 @@ def wake_all(queue: deque[Waiter]) -> None:
 
 
 class Handle(Generic[R_co]):
-    """A timer, interval, event hook, clean-up, coroutine or wait. It can be awaited.
+    """A timer, interval, event hook, hold, clean-up, coroutine or wait.
+
+    It can be awaited, and leaving a `with` block cancels it.
 
     It pauses while its component is inactive and ends at destruction. If it was started by
     `on_enable`, or by work that stems from that, it ends at the next `on_disable`.
@@ -108,6 +110,21 @@ class Handle(Generic[R_co]):
         if self._error is not None:
             raise WorkCancelled if type(self._error) is WorkCancelled else self._error
         return cast(R_co, self._result)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.cancel()
+
+    def __str__(self) -> str:
+        if self._done:
+            return "work that is done"
+        left = self.remaining
+        return self._describe() + ("" if left == inf else f", {left:.2f} s left")
+
+    def _describe(self) -> str:
+        raise NotImplementedError
 
     def __reduce__(self) -> tuple[Callable[[], Handle[None]], tuple[()]]:
         return _cancelled_handle, ()  # a copy of a component has none of its work
@@ -217,7 +234,7 @@ class Cleanup(Handle[None]):
     __slots__ = ("_function",)
 
     def __init__(self, owner: Scope, function: Callable[[], object]) -> None:
-        if iscoroutinefunction(require_no_arguments(function)):
+        if iscoroutinefunction(require_arguments(function, 0)):
             raise TypeError("A clean-up cannot be async: nothing is left to run it afterwards.")
         self._function: Callable[[], object] | None = function
         super().__init__(owner)
@@ -229,6 +246,9 @@ class Cleanup(Handle[None]):
     def _release(self) -> None:
         self._function = None
 
+    def _describe(self) -> str:
+        return f"add_cleanup {name_of(self._function)}"
+
 
 def require_callable(function: Callable[..., object]) -> Callable[..., object]:
     if not callable(function):
@@ -239,14 +259,18 @@ def require_callable(function: Callable[..., object]) -> Callable[..., object]:
     return function
 
 
-def require_no_arguments(function: Callable[..., object]) -> Callable[..., object]:
+def require_arguments(function: Callable[..., object], count: int) -> Callable[..., object]:
     """Catches the engine's habit of a `task` parameter now, and not when a timer runs out."""
     plain = function.__func__ if type(function) is MethodType else function
     if type(plain) is FunctionType:
-        required = plain.__code__.co_argcount - len(plain.__defaults__ or ())
-        if required > (plain is not function):
+        most = plain.__code__.co_argcount - (plain is not function)
+        if count != most and (
+            count < most - len(plain.__defaults__ or ())
+            or (count > most and not plain.__code__.co_flags & CO_VARARGS)
+        ):
+            given = f"{count} argument{'s' * (count > 1)}" if count else "no arguments"
             raise TypeError(
-                f"{plain.__qualname__} will be called with no arguments, not even a task. "
-                "Remove its parameters, or bind them with functools.partial."
+                f"{plain.__qualname__} will be called with {given}, not even a task. Change its "
+                "parameters, or give a timer their values, as in call_later(1, self.heal, 5)."
             )
     return require_callable(function)

@@ -7,6 +7,7 @@ from typing import Any
 
 from direct.interval.Interval import Interval
 from direct.interval.IntervalManager import IntervalManager, ivalMgr
+from direct.interval.MetaInterval import Sequence
 from panda3d.direct import CInterval
 
 from dxmessaging._for_bridge import brief
@@ -20,6 +21,10 @@ from .scope import Scope
 from .timeline import AN_INSTANT, TOLERANCE, Alarm
 
 _owned: dict[object, PlayingInterval] = {}  # by what the engine tells intervals apart by
+
+
+def _key_of(interval: Any) -> object:
+    return interval.getName() if isinstance(interval, CInterval) else id(interval)
 
 
 class Intervals:
@@ -62,7 +67,7 @@ class PlayingInterval(Handle[None]):
                 f"Expected a Panda3D interval, not {brief(interval)}. "
                 "Do not call its start() yourself."
             )
-        self._key = interval.getName() if isinstance(interval, CInterval) else id(interval)
+        self._key = _key_of(interval)
         earlier = _owned.get(self._key)
         if earlier is not None and earlier._playhead is not None:
             if earlier._playhead.interval is not interval:
@@ -78,6 +83,9 @@ class PlayingInterval(Handle[None]):
         )
         _owned[self._key] = self
         super().__init__(owner)
+
+    def _describe(self) -> str:
+        return f"interval {self._playhead and self._playhead.interval.getName()}"
 
     def _time_moves(self) -> bool:
         owner = self._owner
@@ -171,11 +179,12 @@ class _AwaitedInterval(PlayingInterval):
     _ends_with_waiter = True
 
 
-def own_when_awaited(original: Method) -> Method:
-    def wrapper(interval: CInterval) -> object:
+def own_when_awaited(original: Method | None) -> Method:
+    def wrapper(interval: Any) -> object:
         if not executing or not executing[-1]._owner.main_thread.is_current():
-            return original(interval)
-        owned = _owned.get(interval.getName())
+            # The engine cannot await one that is written in Python, except in a Sequence.
+            return original(interval) if original else Sequence(interval).__await__()
+        owned = _owned.get(_key_of(interval))
         if owned and owned._playhead and owned._playhead.interval is interval:
             return owned.__await__()
         return _AwaitedInterval(executing[-1]._owner, interval, False).__await__()

@@ -25,6 +25,25 @@ class _Event(NamedTuple):
     kind: int
 
 
+def _name_the_calls(sequence: Any) -> list[str]:
+    """The engine tells a part's time only by its name, so a repeated one needs another name."""
+    sequence.getDuration()  # which has it list its parts
+    names = [part.getName() for part in sequence.pythonIvals]
+    if len(set(names)) < len(names):
+        names.clear()
+
+        def add_renamed(index: int, name: str, *timing: object) -> None:
+            names.append(f"{name} ({index})")
+            type(sequence).addExtIndex(sequence, index, names[-1], *timing)
+
+        vars(sequence).update(addExtIndex=add_renamed, pythonIvals=[], _MetaInterval__ivalsDirty=1)
+        try:
+            sequence.getDuration()
+        finally:
+            del vars(sequence)["addExtIndex"]
+    return names
+
+
 class Playhead:
     """Holds one interval, whose own `pause`, `resume`, `finish` and `setPlayRate` still work.
 
@@ -44,6 +63,7 @@ class Playhead:
         self._stand_ins: dict[str, object] = {}
         self._has_task = self._released = False
         interval.clearToInitial()
+        names = _name_the_calls(interval) if isinstance(interval, MetaInterval) else []
         if isinstance(interval, CInterval):
             self._old_manager = interval.getManager()
             interval.setManager(manager)
@@ -63,7 +83,6 @@ class Playhead:
             self._stand_ins["setupPlay"] = vars(interval)["setupPlay"] = self._restart
         if isinstance(interval, MetaInterval):
             # It stops at each call, so that nothing later has happened if that call ends it.
-            names = {part.getName() for part in interval.pythonIvals}
             self._stops = sorted(set(map(interval.getIntervalStartTime, names)))
 
     def _restart(self, start: float, end: float, rate: float, loops: bool) -> None:

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from math import inf
 from numbers import Real
 
+from dxmessaging._for_bridge import name_of
+
 from .coroutines import call_as_owned
-from .handle import Handle, WorkCancelled, require_no_arguments
+from .handle import Handle, WorkCancelled, require_arguments
 from .scope import Scope
 from .timeline import AN_INSTANT, Alarm
 
@@ -64,6 +66,9 @@ class Wait(Countdown):
     __slots__ = ()
     _ends_with_waiter = True
 
+    def _describe(self) -> str:
+        return "sleep"
+
     def __del__(self) -> None:
         # As Python does for a coroutine. One that failed to start has no `_noticed`.
         if not getattr(self, "_noticed", True) and not (
@@ -77,13 +82,14 @@ class Wait(Countdown):
 class Timer(Countdown):
     """Calls a function once, or for each period that passes."""
 
-    __slots__ = ("_function", "_period", "_while_inactive")
+    __slots__ = ("_args", "_function", "_period", "_while_inactive")
 
     def __init__(
         self,
         owner: Scope,
         seconds: float,
-        function: Callable[[], object],
+        function: Callable[..., object],
+        args: tuple[object, ...],
         repeats: bool,
         while_inactive: bool,
         real_time: bool,
@@ -91,8 +97,8 @@ class Timer(Countdown):
         self._period = check_seconds(seconds) if repeats else None
         if self._period == 0:
             raise ValueError("call_every needs a time above 0. For every frame, override update.")
-        self._function: Callable[[], object] | None = require_no_arguments(function)
-        self._while_inactive = while_inactive
+        self._function: Callable[..., object] | None = require_arguments(function, len(args))
+        self._args, self._while_inactive = args, while_inactive
         super().__init__(owner, seconds, real_time, while_inactive)
 
     def _pause(self) -> None:
@@ -101,19 +107,23 @@ class Timer(Countdown):
 
     def _release(self) -> None:
         super()._release()
-        self._function = None
+        self._function, self._args = None, ()
+
+    def _describe(self) -> str:
+        how = "call_later" if self._period is None else f"call_every {self._period:g} s"
+        return f"{how} {name_of(self._function)}"
 
     def _ring(self) -> None:
         function, owner = self._function, self._owner
         if function is None:
             return
         if self._period is None:
-            self._finish_with(call_as_owned, owner, self._ends_at_disable, function)
+            self._finish_with(call_as_owned, owner, self._ends_at_disable, function, *self._args)
             return
         self._remaining = period = self._period
         self._alarm = owner.clock.set_alarm(self._timeline, period, self._age, self._ring)
         try:
-            call_as_owned(owner, self._ends_at_disable, function)
+            call_as_owned(owner, self._ends_at_disable, function, *self._args)
         except Exception as error:
             if not self._fail(error):
                 raise

@@ -56,6 +56,10 @@ class _Subscription:
                     self.key = deaths.connection.resolver.keep(address)
                     deaths.watch(self.key, self.address_died)
 
+    def __str__(self) -> str:
+        describe = self.deaths.connection.resolver.describe
+        return f"{self.wanted[0].__name__}{'' if self.key is None else f' of {describe(self.key)}'}"
+
     def hear(self, message: Message) -> None:
         if not self.scope.main_thread.is_current():
             self.backlog.append(message)
@@ -123,12 +127,13 @@ class MessageWait(Wait):
             last.token.disable()
         super().__init__(owner, seconds, real_time=False)
 
+    def _describe(self) -> str:
+        return f"wait_for {self._subscription}"
+
     def _ring(self) -> None:
         if (subscription := self._subscription) is None:
             return
-        what = subscription.wanted[0].__name__
-        if subscription.key is not None:
-            what += f" of {subscription.deaths.connection.resolver.describe(subscription.key)}"
+        what = str(subscription)
         if subscription.died:
             self._finish(None, AddressError(f"No {what} can come: that address has died."))
         else:

@@ -16,18 +16,15 @@ from weakref import WeakKeyDictionary
 
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import (
-    AsyncTask,
-    AsyncTaskManager,
     ClockObject,
     GraphicsEngine,
     GraphicsWindow,
-    Loader,
 )
 
 from dxmessaging import Message, MessageBus
 from dxmessaging._for_bridge import Tap, set_tap
 
-from ..extension import FrameWrapper, Patch
+from ..extension import REPEATABLE_LOADS, FrameWrapper, Patch
 from ._snapshots import Snapshots
 
 Method = Callable[..., Any]
@@ -82,12 +79,6 @@ class BorrowedClock:
         CLOCK.set_frame_rate(self._chosen[1])
 
 
-def _load_in_a_frame(loader: Loader, request: AsyncTask, /) -> None:
-    """On the loader's own thread it would end in another frame each time."""
-    request.set_task_chain("default")
-    AsyncTaskManager.get_global_ptr().add(request)
-
-
 class Session(Tap):
     """Frame 0 is the game's set-up. Each frame lasts until the next `taskMgr.step()`."""
 
@@ -112,8 +103,9 @@ class Session(Tap):
             (ClockObject, "tick", self._ticking),
             (ShowBase, "openMainWindow", self.opening),
             (GraphicsWindow, "get_pointer", self._pointing),
-            (Loader, "load_async", lambda original: _load_in_a_frame),
         )
+        REPEATABLE_LOADS.acquire()
+        self.undo.callback(REPEATABLE_LOADS.release)
         self._hold_the_clock()
 
     def patch(self, *wraps: tuple[type, str, Callable[[Method], Method]]) -> None:

@@ -7,9 +7,10 @@ from direct.interval.MetaInterval import Parallel
 from panda3d.core import NodePath, Point3, Vec3
 
 from dxmessaging import ANY
-from panda_bridge import MessageAwareComponent, PauseChanged, handles
+from panda_bridge import Handle, MessageAwareComponent, PauseChanged, handles
 
 from .. import shapes
+from ..outcome import RoundBegan
 from ..overlay import GOLD, SHADE, card, label
 from .messages import Collected, Died, HealthChanged, ManaChanged, Moved, ScoreChanged
 
@@ -63,11 +64,21 @@ class PauseMenu(MessageAwareComponent):
     def awake(self) -> None:
         card(self.node, -5, 0.3, 10, 0.22, SHADE)
         label(self.node, "Paused", 0, 0.37, 0.12, centred=True)
+        self.hold: Handle[None] | None = None
         self.accept("p", self.toggle)
         self.node.hide()
 
     def toggle(self) -> None:
-        self.scene.paused = not self.scene.paused
+        if self.hold:
+            self.resume()
+        else:
+            self.hold = self.pause_scene()
+
+    @handles(RoundBegan)
+    def resume(self) -> None:
+        if self.hold:
+            self.hold.cancel()
+        self.hold = None
 
     @handles(PauseChanged)
     def follow(self, pause: PauseChanged) -> None:

@@ -35,7 +35,6 @@ class Campaign(MessageAwareComponent):
         scene, self.number = self.scene, order.number
         for old in (*scene.find_all("level"), *scene.find_all("aspect2d/screen")):
             old.remove_node()  # all the clean-up there is
-        scene.paused = False
         node, level = scene.base.render.attach_new_node("level"), LEVELS[max(0, self.number - 1)]
         scene.attach(node, Board(level, self.physics))
         if self.number:

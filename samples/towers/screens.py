@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from direct.gui import DirectGuiGlobals
 from direct.gui.DirectButton import DirectButton
@@ -12,7 +11,7 @@ from direct.interval.LerpInterval import LerpColorScaleInterval
 from panda3d.core import NodePath
 
 from dxmessaging import ANY
-from panda_bridge import MessageAwareComponent, PauseChanged, handles
+from panda_bridge import MessageAwareComponent, handles
 
 from ..overlay import GOLD, SHADE, WHITE, label
 from .messages import (
@@ -81,19 +80,13 @@ class Hud(MessageAwareComponent):
             )
             for kind, x in zip(Kind, (-0.75, -0.22), strict=True)
         }
-        button(self.node, "Pause", 0.75, -0.79, partial(self.pause, True))
+        button(self.node, "Pause", 0.75, -0.79, self.pause)
 
-    def pause(self, paused: bool) -> None:
-        self.scene.paused = paused
-
-    @handles(PauseChanged)
-    def follow_pause(self, pause: PauseChanged) -> None:
-        if pause.paused:
-            choices: Choices = {"Resume": partial(self.pause, False), "Title": BeginLevel(0).emit}
-            self.scene.attach(self.node.attach_new_node("pause menu"), Menu("Paused", "", choices))
-        else:
-            for menu in self.scene.find_all("pause menu", under=self.node):
-                menu.remove_node()
+    def pause(self) -> None:
+        node = self.node.attach_new_node("pause menu")
+        menu = Menu("Paused", "", {"Resume": node.remove_node, "Title": BeginLevel(0).emit})
+        self.scene.attach(node, menu)
+        menu.pause_scene()  # for as long as the menu lasts
 
     @handles(Chosen)
     def show_choice(self, chosen: Chosen) -> None:

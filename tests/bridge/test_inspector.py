@@ -5,7 +5,7 @@ from panda3d.core import Camera, CardMaker, ClockObject, WindowProperties
 
 from panda_bridge import Click, Inspector, watch_pointer
 from panda_bridge.extension import give_buttons, take_buttons
-from tests.messages import Damage, Died
+from tests.messages import Damage, Died, Paused, Score
 
 
 @pytest.fixture
@@ -276,3 +276,23 @@ def test_buttons_that_are_taken_and_given_back_are_as_they_were(scene, dx_input)
     type_something()
     give_buttons(window, take_buttons(window))
     assert device.get_button_events().encode_to_bam_stream() == untouched
+
+
+def test_it_lists_a_components_work(scene, inspector, worker, screen, click):
+    async def patrol():
+        await worker.sleep(9)
+
+    scene.paused = True
+    worker.call_later(5, worker.next_frame)
+    worker.start_coroutine(patrol())
+    click("worker")
+    shown = " ".join(screen())
+    assert "call_later MessageAwareComponent.next_frame, 5.00 s left" in shown
+    assert f"(test_inspector.py:{patrol.__code__.co_firstlineno + 1}) awaits sleep, 9.00" in shown
+
+
+def test_a_merged_repeat_moves_to_the_top(scene, inspector, screen):
+    for message in (Paused(), Score(1), Paused()):
+        message.emit()
+    shown = [text.partition("(")[0] for text in screen()]
+    assert shown.index("Paused") < shown.index("Score")

@@ -1,4 +1,5 @@
 import pytest
+from direct.fsm.FSM import FSM
 from direct.interval.IntervalGlobal import Func, LerpFunc, Sequence, Wait
 from direct.showbase.MessengerGlobal import messenger
 
@@ -7,6 +8,8 @@ from panda_bridge import (
     MessageAwareComponent,
     NodeRemoved,
 )
+from panda_bridge.extension import work_of
+from tests.messages import Died
 
 
 def start_each(component, say):
@@ -271,3 +274,79 @@ def test_every_kind_of_button_is_released(worker, log, say, key):
     messenger.send(f"{key}-up")
     worker.enabled = True
     assert log == ["released"]
+
+
+def test_timers_and_hooks_take_extra_arguments(worker, step, log, dx_base):
+    worker.call_later(1, log.append, "later")
+    worker.call_every(1.5, lambda a, b=0: log.append(a + b), 1, 2)
+    worker.accept("roar", lambda *args: log.append(args), "own")
+    step(seconds=2)
+    dx_base.messenger.send("roar", ["sent"])
+    assert log == ["later", 3, ("own", "sent")]
+    with pytest.raises(TypeError, match="will be called with 2 arguments"):
+        worker.call_later(1, lambda one: None, 1, 2)
+
+
+@pytest.mark.parametrize("dt", [0.005, 1 / 30, 0.1])
+def test_a_sequence_that_repeats_a_part_makes_each_call_at_its_time(scene, worker, step, log, dt):
+    shot = Sequence(Func(lambda: log.append(round(scene.time, 3))), Wait(0.03))
+    burst = Sequence(shot, shot, shot, shot)
+    worker.play_interval(burst)
+    worker.call_later(0.04, worker.play_interval, burst)
+    worker.call_later(0.11, worker.node.remove_node)
+    step(seconds=0.3, dt=dt)
+    assert log == [0, 0.03, 0.04, 0.07, 0.1]
+
+
+def test_a_base_that_hides_a_method_is_refused(scene, make):
+    class Radio:
+        def send(self):
+            pass
+
+    for base in (FSM, Radio):
+        hider = type("Guard", (base, MessageAwareComponent), {"__init__": lambda self: None})
+        with pytest.raises(TypeError, match=rf"Guard\(MessageAwareComponent, {base.__name__}\)"):
+            scene.attach(make("guard"), hider())
+
+
+def test_a_state_machine_ignores_its_keys_and_leaves_nothing(scene, make, step, log, dx_base):
+    class Guard(MessageAwareComponent, FSM):
+        def awake(self):
+            self.accept_once("once", log.append, ["once"])
+            self.do_method_later(1, log.append, "late")
+
+        def enterAlert(self):
+            self.accept("space", log.append, "space")
+
+        def exitAlert(self):
+            self.ignore("space")
+
+    scene.attach(make("guard"), guard := Guard("guard"))
+    for state in ("Alert", "Off"):
+        guard.request(state)
+        dx_base.messenger.send("space")
+    guard.node.remove_node()
+    dx_base.messenger.send("once")
+    step(seconds=2)
+    assert log == ["space"]
+
+
+def test_work_describes_itself(worker, step):
+    async def patrol():
+        await worker.sleep(2)
+
+    async def guard():
+        await worker.first_of(patrol(), worker.wait_for(Died, source="boss"))
+
+    worker.call_every(1, worker.next_frame)
+    worker.start_coroutine(guard())
+    worker.accept("space", print)
+    step(dt=0.25)
+    line = patrol.__code__.co_firstlineno + 1
+    assert work_of(worker) == [
+        "call_every 1 s MessageAwareComponent.next_frame, 0.75 s left",
+        f"coroutine guard (test_owned_work.py:{line + 3}) awaits "
+        "first_of(wait_for Died of pattern 'boss'; patrol)",
+        f"coroutine patrol (test_owned_work.py:{line}) awaits sleep, 1.75 s left",
+        "accept 'space' print",
+    ]

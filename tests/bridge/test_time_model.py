@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from math import floor
+from math import floor, prod
 
 import pytest
+from direct.actor.Actor import Actor
 from direct.interval.IntervalGlobal import Func, Sequence, Wait
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -34,6 +35,19 @@ class Model:
         self.act, self.work = act, []
         self.time, self.paused, self.scale = Fraction(0), False, Fraction(1)
         self.active = [True, True]
+        self.holds = {}  # by name: the owner, and the factor or None for a pause
+        self.animated = [Fraction(0), Fraction(0)]
+
+    def hold(self, name, owner, factor):
+        self.holds.setdefault(name, (owner, factor))
+
+    def let_go(self, name):
+        self.holds.pop(name, None)
+
+    def speed(self):
+        """None while paused."""
+        factors = [factor for owner, factor in self.holds.values() if self.active[owner]]
+        return None if self.paused or None in factors else prod(factors, start=self.scale)
 
     def start(self, name, owner, kind, period, real):
         self.work.append(Pending(name, owner, kind, period, real, period))
@@ -51,11 +65,17 @@ class Model:
         self.active[owner] = not stashed
 
     def rate(self, work):
-        if self.active[work.owner] and (work.real or not self.paused):
-            return 1 if work.real else self.scale
+        if self.active[work.owner]:
+            return 1 if work.real else self.speed()
         return None
 
     def frame(self, seconds):
+        began = self.time
+        self.pass_time(seconds)
+        for owner in (0, 1):
+            self.animated[owner] += (self.time - began) * self.active[owner]
+
+    def pass_time(self, seconds):
         while True:
             running = [(work, rate) for work in self.work if (rate := self.rate(work)) is not None]
             due = [(w.left / rate if w.left else 0, w) for w, rate in running if rate or not w.left]
@@ -63,7 +83,7 @@ class Model:
             passing = min(wait, seconds)
             for each, rate in running:
                 each.left -= passing * rate
-            self.time += 0 if self.paused else passing * self.scale
+            self.time += passing * (self.speed() or 0)
             if wait > seconds:
                 return
             seconds -= wait
@@ -94,6 +114,28 @@ class Real:
         self.owners, self.ticker = [MessageAwareComponent(), MessageAwareComponent()], Ticker()
         for component in (*self.owners, self.ticker):
             scene.attach(scene.base.render.attach_new_node("node"), component)
+        self.holds, self.controls, self.actors = {}, [], []
+        for owner in self.owners:
+            self.actors.append(actor := Actor("models/panda-model", {"walk": "models/panda-walk4"}))
+            actor.reparent_to(owner.node)
+            actor.play("walk", fromFrame=0, toFrame=10**7)
+            self.controls.append(actor.get_anim_control("walk"))
+
+    @property
+    def animated(self):
+        return [control.get_full_fframe() / control.frame_rate for control in self.controls]
+
+    def hold(self, name, owner, factor):
+        if name not in self.holds:
+            holder = self.owners[owner]
+            is_pause = factor is None
+            self.holds[name] = (
+                holder.pause_scene() if is_pause else holder.slow_scene(float(factor))
+            )
+
+    def let_go(self, name):
+        if name in self.holds:
+            self.holds.pop(name).cancel()
 
     @property
     def time(self):
@@ -168,7 +210,7 @@ def play(make_world, program):
     world = make_world(act)
     for step in program:
         do(*step)
-        log.append(round(world.time + 1e-7, 5))
+        log.append([round(time + 1e-5 / 3, 4) for time in (world.time, *world.animated)])
     return log
 
 
@@ -181,6 +223,13 @@ changes = st.one_of(
     st.tuples(st.just("pause"), st.booleans()),
     st.tuples(st.just("rescale"), st.sampled_from([Fraction(n, 2) for n in (0, 1, 2, 2, 4)])),
     st.tuples(st.just("stash"), st.integers(0, 1), st.booleans()),
+    st.tuples(
+        st.just("hold"),
+        st.integers(0, 2),
+        st.integers(0, 1),
+        st.sampled_from([None, Fraction(0), Fraction(1, 2), Fraction(2)]),
+    ),
+    st.tuples(st.just("let_go"), st.integers(0, 2)),
     st.tuples(st.just("cancel"), st.integers(0, 8)),
 )
 frames = st.tuples(st.just("frame"), st.integers(1, 100).map(lambda n: Fraction(n, 128)))

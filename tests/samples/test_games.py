@@ -1,6 +1,7 @@
 """The games, played in this process with no window."""
 
 import gc
+from itertools import pairwise
 
 import pytest
 
@@ -78,3 +79,17 @@ def test_roll_a_ball_by_keyboard(dx_scene, dx_step, dx_messages):
     messages.Damage(500).emit_at("level/player")
     dx_step(seconds=1)
     assert [ending.won for ending in dx_messages.of(RoundEnded)] == [False]
+
+
+@pytest.mark.parametrize("rate", [30, 75, 144])
+def test_a_shot_in_crates_flies_smoothly_at_any_frame_rate(dx_scene, dx_step, rate):
+    crates.build(dx_scene, False)
+    dx_step(dt=0.1)
+    dx_scene.base.messenger.send("space")
+    shot, places = dx_scene.find("**/shot"), []
+    dx_step(seconds=0.05, dt=1 / rate)
+    for _ in range(rate // 4):
+        dx_step(dt=1 / rate)
+        places.append(shot.get_y())
+    strides = [after - before for before, after in pairwise(places)]
+    assert 0 < max(strides) < 1.02 * min(strides)
