@@ -25,10 +25,10 @@ from ._objects.component import MessageAwareComponent
 from ._objects.fields import Field, fields_of
 from ._objects.game_object import GameObject
 from ._objects.store import owner_at
+from ._picking.picker import Pick, Picker
 from ._scene.frame import Stage
 from ._scene.mistakes import needs_a_sender
 from ._scene.parts import open_scenes as _open_scenes
-from ._scene.picking import Pick, Picker
 from ._scene.scene import Node, Scene
 from ._scene.stepping import (
     REPEATABLE_LOADS,

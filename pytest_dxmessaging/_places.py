@@ -27,7 +27,7 @@ def screen_place(base: Any, where: Any) -> tuple[float, float]:
     place = LPoint2f(*where) if len(where) == 2 else LPoint2f(2)
     if len(where) == 3:
         seen = base.cam.get_relative_point(base.render, LPoint3f(*where))
-        if not base.camLens.project(seen, place):
+        if not base.cam.node().get_lens().project(seen, place):
             place = LPoint2f(2)
     if max(abs(place.x), abs(place.y)) > 1:
         raise ValueError(

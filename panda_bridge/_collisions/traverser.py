@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from panda3d.core import (
     BitMask32,
+    BoundingBox,
     CollisionEntry,
     CollisionHandler,
     CollisionHandlerPhysical,
@@ -18,6 +19,7 @@ from panda3d.core import (
     CollisionSolid,
     CollisionSphere,
     CollisionTraverser,
+    GeomNode,
     LPoint3f,
     LVector3f,
     NodePath,
@@ -26,10 +28,13 @@ from panda3d.core import (
 from ..extension import Extension, Patch, Scene
 from .messages import Contact
 from .physics import Member, Method, Physics
+from .stretched import STRETCHABLE, is_within
 from .touches import Touches
 from .watcher import CollisionWatcher
 
 _WORLD_SPACE = NodePath()
+_EVERY_COLLIDER = ~GeomNode.get_default_collide_mask()  # that bit would add all that is drawn
+_ANY_DISTANCE = 1e12
 # The engine's own, taken before they are wrapped.
 _add, _remove = CollisionTraverser.add_collider, CollisionTraverser.remove_collider
 _traverse = CollisionTraverser.traverse
@@ -61,7 +66,7 @@ class _Traverser(Physics):
     def __init__(self, engine: CollisionTraverser) -> None:
         super().__init__(engine)
         self._shadow = CollisionTraverser("panda_bridge")
-        self._feeler = CollisionNode("panda_bridge")
+        self._feelers = CollisionNode("panda_bridge"), CollisionNode("panda_bridge")
         self._shadow_queue = CollisionHandlerQueue()
         self._inside: dict[NodePath, CollisionHandlerQueue | None] = {}  # each with its queue
         self._queues: list[CollisionHandlerQueue] | None = None
@@ -108,15 +113,31 @@ class _Traverser(Physics):
     def within(
         self, root: NodePath, centre: LPoint3f, radius: float, mask: BitMask32 | None
     ) -> Iterable[NodePath]:
-        found = self._probe(root, CollisionSphere(centre, radius), mask).get_entries()
-        return map(CollisionEntry.get_into_node_path, found)
+        # The second meets every solid whose bounds the first meets, however that is scaled.
+        sphere, wide = CollisionSphere(centre, radius), CollisionSphere(centre, _ANY_DISTANCE)
+        # A box, since the engine may shrink a bounding sphere as it carries that down the graph.
+        wide.set_bounds(BoundingBox(centre - LVector3f(radius), centre + LVector3f(radius)))
+        queue, wide_queue = self._probe(root, mask, sphere, wide)
+        stretched: dict[NodePath, bool] = {}
+        for entry in wide_queue.get_entries():
+            path = entry.get_into_node_path()
+            placing = path.get_net_transform()
+            is_even = placing.has_uniform_scale() and not placing.has_nonzero_shear()
+            if not is_even and type(solid := entry.get_into()) in STRETCHABLE:
+                placing = path.get_transform(root)
+                is_met = stretched.get(path) or is_within(solid, placing.get_mat(), centre, radius)
+                stretched[path] = is_met
+        found = map(CollisionEntry.get_into_node_path, queue.get_entries())
+        if not stretched:
+            return found
+        return [p for p in (*found, *stretched) if stretched.get(p, True)]
 
     def along(
         self, root: NodePath, start: LPoint3f, end: LPoint3f, mask: BitMask32 | None
     ) -> Iterable[tuple[NodePath, LPoint3f, LVector3f]]:
         # A ray, since the engine's segment may give the far side of a box.
         way, reach = (end - start).normalized(), (end - start).length()
-        queue = self._probe(root, CollisionRay(start, way), mask)
+        (queue,) = self._probe(root, mask, CollisionRay(start, way))
         queue.sort_entries()
         for entry in queue.get_entries():
             for point, normal, _ in _contact(entry):
@@ -127,22 +148,25 @@ class _Traverser(Physics):
                     yield entry.get_into_node_path(), point, normal
 
     def _probe(
-        self, root: NodePath, solid: CollisionSolid, mask: BitMask32 | None
-    ) -> CollisionHandlerQueue:
-        node, traverser, queue = self._feeler, CollisionTraverser(), CollisionHandlerQueue()
-        if not node.get_num_parents():
-            # It must be in the graph. Stashed, it is met by nothing and changes no bounds.
-            node.set_into_collide_mask(BitMask32())
-            root.node().add_stashed(node)
-        node.clear_solids()
-        node.add_solid(solid)
-        node.set_from_collide_mask(node.get_default_collide_mask() if mask is None else mask)
-        _add(traverser, NodePath(root, node), queue)
+        self, root: NodePath, mask: BitMask32 | None, *solids: CollisionSolid
+    ) -> list[CollisionHandlerQueue]:
+        traverser, queues = CollisionTraverser(), []
+        for node, solid in zip(self._feelers, solids, strict=False):
+            if not node.get_num_parents():
+                # It must be in the graph. Stashed, it is met by nothing and changes no bounds.
+                node.set_into_collide_mask(BitMask32())
+                root.node().add_stashed(node)
+            node.clear_solids()
+            node.add_solid(solid)
+            node.set_from_collide_mask(_EVERY_COLLIDER if mask is None else mask)
+            queues.append(CollisionHandlerQueue())
+            _add(traverser, NodePath(root, node), queues[-1])
         _traverse(traverser, root)
-        return queue
+        return queues
 
     def close(self, extension: Extension) -> None:
-        NodePath.any_path(self._feeler).detach_node()
+        for feeler in self._feelers:
+            NodePath.any_path(feeler).detach_node()
         super().close(extension)
 
     def detect(self, touches: Touches, root: NodePath) -> None:

@@ -1,8 +1,8 @@
 """What the pointer tells the owner of the thing under it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from panda3d.core import LPlanef, LPoint3f, LVector3f
+from panda3d.core import LPlanef, LPoint3f, LVector3f, NodePath
 
 from dxmessaging import TargetedMessage
 
@@ -24,6 +24,9 @@ class _Pointer(TargetedMessage):
     """In a Drag or a DragEnd: the nearest owner under the pointer, apart from what is dragged."""
     cancelled: bool = False
     """In a DragEnd or a PointerUp: whether something other than the player's release ended it."""
+    # Not compared, so that a replay file from before it was added still matches.
+    node: NodePath | None = field(default=None, compare=False)
+    """The very mesh, text or collider that `point` is on, or None with nothing there."""
 
     def point_on(self, plane: LPlanef) -> LPoint3f | None:
         """Where the pointer meets a plane, such as the ground. None if it points away from it."""
@@ -90,5 +93,6 @@ class _EveryHover(PointerEnter, PointerExit):
     __slots__ = ()
 
 
-POINTER, EVERY_HOVER = _Pointer, _EveryHover
+POINTER = _Pointer
+EVERY_HOVER = _EveryHover
 sent_by_a_part(_Pointer, "Call watch_pointer(scene).")

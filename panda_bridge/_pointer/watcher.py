@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from direct.showbase.DirectObject import DirectObject
 from panda3d.core import BitMask32, Camera, LPoint2f, LPoint3f, LVector3f, NodePath
@@ -40,10 +40,12 @@ from .messages import (
 _BUTTONS = ("mouse1", "mouse2", "mouse3")
 _MODIFIERS = ("shift-", "control-", "alt-", "meta-")
 _DRAG_PIXELS = 5
+_IDLE_FRAMES = 600
 _WORLD_SPACE = NodePath()
 _watched: set[tuple[Scene, NodePath | None]] = set()
 
 Errors = list[BaseException]
+M = TypeVar("M", bound=POINTER)
 
 
 def watch_pointer(
@@ -79,10 +81,10 @@ class _Hover(Story):
         self._watcher = watcher
 
     def beginning(self) -> PointerEnter:
-        return PointerEnter(None, *self._watcher._where())
+        return self._watcher._message(PointerEnter, None)
 
     def ending(self) -> PointerExit:
-        return PointerExit(None, *self._watcher._where())
+        return self._watcher._message(PointerExit, None)
 
 
 @dataclass
@@ -91,6 +93,7 @@ class _Press:
     place: LPoint2f
     start: DragStart
     is_dragging: bool = False
+    ray: object = None  # of its last Drag. A camera that scrolls changes that too
 
 
 class PointerWatcher:
@@ -113,6 +116,7 @@ class PointerWatcher:
         self._place = LPoint2f()
         self._pick: Pick | None = None  # of this frame, once it is needed
         self._surface = LPoint3f(), LVector3f()
+        self._last_picked = 0  # a frame
         self._has_lost_focus, self._was_focused = False, True
         listener = self._listener = DirectObject()
         for button in _BUTTONS:
@@ -162,33 +166,45 @@ class PointerWatcher:
         for button, press in list(self._presses.items()):
             if not is_live or self._has_lost_focus or not press.line[0].active:
                 self._release(button, errors, may_click=False)
-            elif moved:
+            elif moved or (press.is_dragging and self._picker.ray(self._place) != press.ray):
                 self._drag(button, press, errors)
         self._has_lost_focus = False
         if self._hover is not None or is_live:
             hovers = is_live and extension.listens_for(PointerEnter, PointerExit)
             self._move_hover(self._picked().owner if hovers else None, errors)
         while self._events and not extension.closed:
-            button, is_down = self._events.popleft()
+            button, is_down = self._events[0]  # listed meanwhile, so that its pick is no hover's
             self._release(button, errors, may_click=not is_down)
             if is_down and is_live and self._is_on():
                 self._press(button, errors)
+            self._events.popleft()
+        if self._scene.frame - self._last_picked == _IDLE_FRAMES:
+            self._picker.close()  # or it would hold nodes that are removed from now on
         self._pick = None
         raise_first(errors)
 
     def _picked(self) -> Pick:
         if self._pick is None or (self._pick.owner is not None and not self._pick.owner.active):
-            self._pick = self._picker.pick(self._place, self._hover.owner if self._hover else None)
+            favourite = self._hover.owner if self._hover else None
+            self._last_picked = self._scene.frame
+            self._pick = self._picker.pick(self._place, favourite, is_hover=not self._events)
         return self._pick
 
-    def _where(self) -> tuple[LPoint3f, LVector3f, tuple[LPoint3f, LVector3f]]:
+    def _message(
+        self,
+        cls: type[M],
+        button: str | None,
+        over: GameObject | None = None,
+        cancelled: bool = False,
+    ) -> M:
         if self._pick is not None and (entry := self._pick.entry) is not None:
             normal = entry.get_surface_normal(_WORLD_SPACE) if entry.has_surface_normal() else None
             point = entry.get_surface_point(_WORLD_SPACE)
             self._surface = LPoint3f(point), LVector3f(normal.normalized() if normal else 0)
-            self._pick = Pick(self._pick.owner, None)  # a handler may move what the entry is on
-        point, normal = self._surface
-        return LPoint3f(point), LVector3f(normal), self._picker.ray()
+            self._pick = self._pick._replace(entry=None)  # a handler may move what it is on
+        (point, normal), ray = self._surface, self._picker.ray()
+        node = self._pick and self._pick.node and self._pick.node.get_ancestor(0)
+        return cls(button, LPoint3f(point), LVector3f(normal), ray, over, cancelled, node)
 
     def _move_hover(self, owner: GameObject | None, errors: Errors) -> None:
         hover = self._hover
@@ -206,8 +222,8 @@ class PointerWatcher:
             parent = NodePath.get_parent(owner.node)
             owner = self._scene.owner_of(parent) if parent else None
         if line:
-            self._presses[button] = _Press(line, self._place, DragStart(button, *self._where()))
-            attempt(errors, self._scene.emit_up, PointerDown(button, *self._where()), line[0])
+            self._presses[button] = _Press(line, self._place, self._message(DragStart, button))
+            attempt(errors, self._scene.emit_up, self._message(PointerDown, button), line[0])
 
     def _drag(self, button: str, press: _Press, errors: Errors) -> None:
         if not press.is_dragging:
@@ -216,17 +232,16 @@ class PointerWatcher:
                 return
             press.is_dragging = True
             attempt(errors, self._scene.emit_up, press.start, press.line[0])
+        press.ray = self._picker.ray(self._place)
         if press.line[0].active and self._extension.listens_for(Drag):
             self._picked()
-            attempt(
-                errors,
-                self._scene.emit_up,
-                Drag(button, *self._where(), self._behind(press)),
-                press.line[0],
-            )
+            drag = self._message(Drag, button, self._behind(press))
+            attempt(errors, self._scene.emit_up, drag, press.line[0])
 
     def _behind(self, press: _Press) -> GameObject | None:
-        return self._picker.pick(self._place, through=press.line[0]).owner
+        return self._picker.pick(
+            self._place, through=press.line[0], is_hover=not self._events
+        ).owner
 
     def _release(self, button: str, errors: Errors, may_click: bool) -> None:
         if (press := self._presses.pop(button, None)) is None:
@@ -235,14 +250,14 @@ class PointerWatcher:
         clicks = may_click and self._picked().owner is pressed and not press.is_dragging
         kinds = (DragEnd, PointerUp) if press.is_dragging else (PointerUp,)
         over = self._behind(press) if may_click and press.is_dragging else None
-        messages = [kind(button, *self._where(), over, not may_click) for kind in kinds]
+        messages = [self._message(kind, button, over, not may_click) for kind in kinds]
         if not pressed.active and not pressed.destroyed:
             self._owed.append((pressed, messages))
         for message in messages:
             if first := next((each for each in press.line if each.active), None):
                 attempt(errors, self._scene.emit_up, message, first)
         if clicks and pressed.active:
-            attempt(errors, self._scene.emit_up, Click(button, *self._where()), pressed)
+            attempt(errors, self._scene.emit_up, self._message(Click, button), pressed)
 
     def _pay(self, errors: Errors) -> None:
         owed, self._owed = self._owed, []

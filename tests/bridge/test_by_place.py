@@ -1,16 +1,24 @@
+from random import Random
+
 import pytest
 from panda3d.bullet import BulletRigidBodyNode, BulletSphereShape, BulletWorld
 from panda3d.core import (
     BitMask32,
+    CardMaker,
     CollisionBox,
     CollisionCapsule,
     CollisionNode,
+    CollisionPlane,
+    CollisionPolygon,
     CollisionSphere,
     CollisionTraverser,
+    Plane,
+    Point3,
+    Vec3,
 )
 
 from dxmessaging import MessagingError
-from panda_bridge import watch_bullet, watch_collisions
+from panda_bridge import MessageAwareComponent, watch_bullet, watch_collisions
 from tests.messages import Damage, Price
 
 
@@ -126,3 +134,49 @@ def test_a_long_ray_meets_the_near_side(scene, make, shape):
     make("crate").attach_new_node(CollisionNode("solid")).node().add_solid(shape)
     assert watcher.raycast((-5, 0, 0), (50, 0, 0)).point.x == pytest.approx(-1)
     assert watcher.raycast((0.3, 0, 0), (50, 0, 0)) is None
+
+
+SOLIDS = {
+    "box": lambda: CollisionBox((0, 0, 0), 1, 1, 1),
+    "sphere": lambda: CollisionSphere(0, 0, 0, 1),
+    "capsule": lambda: CollisionCapsule(0, 0, -1, 0, 0, 1, 0.5),
+    "polygon": lambda: CollisionPolygon(
+        *(Point3(x, 0, z) for x, z in ((-1, -1), (1, -1), (1, 1), (-1, 1)))
+    ),
+    "plane": lambda: CollisionPlane(Plane((0.6, 0.8, 0), (0, 0, 0))),
+}
+
+
+@pytest.mark.parametrize("name", SOLIDS)
+def test_a_stretched_collider_is_found_at_its_true_distance(scene, make, name):
+    """A point that is out along a normal of a convex solid is just so far from that."""
+    watcher, dice = watch_collisions(scene, CollisionTraverser()), Random(name)
+    wall = scene.attach(make("level/wall"), MessageAwareComponent())
+    (body := wall.node.attach_new_node(CollisionNode("body"))).node().add_solid(SOLIDS[name]())
+    for _ in range(40):
+        for node in (make("level"), wall.node):
+            node.set_scale(*(dice.choice([0.2, 1, 3, 20]) for _ in "xyz"))
+            node.set_hpr(*(dice.uniform(0, 360) for _ in "hpr"))
+        placing = body.get_net_transform().get_mat()
+        normal, point = Vec3(0.6, 0.8, 0), Point3(0, 0, dice.uniform(-0.9, 0.9))
+        if name in ("box", "polygon"):
+            normal, point.y = Vec3(0, 1, 0), name == "box"
+        elif name == "capsule":
+            point += normal * 0.5
+        elif name == "sphere":
+            point = Point3(normal := (point + normal).normalized())
+        gap = dice.choice([0.5, 4])
+        centre = placing.xform_point(point) + placing.xform_vec_general(normal).normalized() * gap
+        assert watcher.owners_within(centre, gap * 1.05) == [wall]
+        assert watcher.owners_within(centre, gap * 0.95) == []
+
+
+def test_a_search_with_no_mask_finds_any_bit_and_nothing_drawn(scene, make):
+    watcher = watch_collisions(scene, CollisionTraverser())
+    wall, sign = (scene.attach(make(name), MessageAwareComponent()) for name in ("wall", "sign"))
+    sign.node.attach_new_node(CardMaker("card").generate()).set_pos(-0.5, -2, -0.5)
+    body = wall.node.attach_new_node(CollisionNode("body")).node()
+    body.add_solid(SOLIDS["box"]())
+    body.set_into_collide_mask(BitMask32.bit(31))
+    assert watcher.owners_within((0, 0, 0), 3) == [wall]
+    assert watcher.raycast((0, -5, 0), (0, 5, 0)).owner is wall

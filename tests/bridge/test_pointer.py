@@ -7,6 +7,9 @@ from panda3d.core import (
     CollisionSphere,
     KeyboardButton,
     LPlanef,
+    OrthographicLens,
+    PlaneNode,
+    TextNode,
     WindowProperties,
 )
 
@@ -231,7 +234,7 @@ def test_a_mask_picks_colliders(scene, hands, card, log):
 
 def test_no_ray_is_cast_for_nobody(watcher, hands, card, monkeypatch):
     casts, pick = [], Picker.pick
-    monkeypatch.setattr(Picker, "pick", lambda *args: casts.append(1) or pick(*args))
+    monkeypatch.setattr(Picker, "pick", lambda *a, **k: casts.append(1) or pick(*a, **k))
     card("a", kinds=[Click])
     hands.move_to("a")
     hands.move_to(NOWHERE)
@@ -299,3 +302,84 @@ def test_a_tooltip_hears_the_exit_of_what_has_died(watcher, hands, card, worker,
     orc.node.remove_node()
     step(3)
     assert sorted(log) == ["component", "token"]
+
+
+def test_a_drag_goes_on_as_the_camera_scrolls_under_a_still_mouse(
+    watcher, hands, card, step, scene
+):
+    piece = card("a", kinds=[Drag])
+    hands.move_to("a")
+    hands.press("mouse1")
+    hands.move_to((0.1, 0))
+    before = piece.last.ray[0].x
+    scene.base.camera.set_x(5)
+    step()
+    last = piece.last
+    step()
+    assert type(last) is Drag and last.ray[0].x == pytest.approx(before + 5) and piece.last is last
+
+
+def test_a_message_has_the_node_that_was_picked(watcher, hands, card):
+    piece = card("a", kinds=[Click])
+    hands.click("a")
+    assert piece.last.node == piece.node.find("card")
+
+
+@pytest.mark.parametrize(
+    ("options", "alpha", "blocks"),
+    [
+        ({"image": "maps/envir-ground.jpg", "relief": None}, 1, True),
+        ({"image": "maps/envir-ground.jpg", "relief": None, "pos": (0, 0, 1.1)}, 1, False),
+        ({"frameSize": (-1, 1, -1, 1)}, 0.5, True),
+        ({"frameSize": (-1, 1, -1, 1)}, 0, False),
+        ({"frameSize": (-1, 1, -1, 1), "frameColor": (0, 0, 0, 0)}, 1, False),
+        ({"frameSize": (-1, 1, -1, 1), "frameColor": (0, 0, 0, 0), "relief": "raised"}, 1, False),
+        ({"text": "Score", "relief": None}, 1, False),
+    ],
+)
+def test_a_panel_blocks_where_it_is_drawn(watcher, hands, card, log, options, alpha, blocks):
+    card("a", kinds=[Click])
+    panel = DirectFrame(**options)
+    panel.set_transparency(True)
+    panel.set_alpha_scale(alpha)
+    hands.click("a")
+    assert log == ([] if blocks else ["a Click"])
+
+
+def test_a_label_can_be_unpickable_and_a_clipped_part_is(watcher, hands, card, make, log):
+    card("a", kinds=[Click])
+    label = make("label").attach_new_node(TextNode("text"))
+    label.node().text = "W"
+    label.set_pos(-0.3, -5, -0.3)
+    roof = card("roof", y=-9, kinds=[Click]).node
+    roof.set_clip_plane(roof.attach_new_node(PlaneNode("cut", LPlanef((1, 0, 0), (0.5, 0, 0)))))
+    for expected in ([], ["a Click"]):
+        hands.click("a")
+        assert log == expected
+        make("label").set_tag("unpickable", "")
+
+
+def test_a_hover_follows_a_sprite_that_is_spawned_moved_and_removed(
+    watcher, hands, card, step, log
+):
+    crowd = card("crowd", x=99, kinds=()).node
+    for _ in range(3000):  # more than a hover looks at again without a reason
+        crowd.attach_new_node(CardMaker("one").generate())
+    hands.move_to((0, 0))
+    sprite = card("sprite", x=9).node
+    sprite.set_h(90)
+    sprite.set_billboard_point_eye()
+    step()
+    sprite.set_pos_hpr(0, 0, 0, 0, 0, 0)
+    step()
+    sprite.stash()
+    step()
+    assert log[0] == "sprite Enter" and watcher._hover is None
+
+
+def test_the_test_input_aims_through_a_replaced_lens(watcher, hands, card, scene, log):
+    (lens := OrthographicLens()).set_film_size(80, 60)
+    scene.base.cam.node().set_lens(lens)
+    card("a", x=30, kinds=[Click])
+    hands.click("a")
+    assert log == ["a Click"]

@@ -1,0 +1,1 @@
+"""Finds what the renderer draws at a place on the screen."""
