@@ -1,4 +1,4 @@
-"""Names a scene's nodes and components so that another process can find them."""
+"""A scene's nodes, GameObjects and components as data for the codec."""
 
 from __future__ import annotations
 
@@ -8,57 +8,79 @@ from panda3d.core import NodePath
 
 from dxmessaging import AddressError
 from dxmessaging._for_bridge import brief
-from dxmessaging.codec import Nodes
+from dxmessaging.codec import Nodes, classes_named
 
-from .extension import GameObject, MessageAwareComponent, Scene
+from .extension import GONE, STAND_IN, GameObject, MessageAwareComponent, Names, Scene
 
 
 class SceneNodes(Nodes):
-    """A subclass says how a NodePath is named. This adds GameObjects and components."""
+    """A node is its name. In a field, any other form of it says which it is."""
 
     types = (NodePath, GameObject, MessageAwareComponent)
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene: Scene = scene
-
-    def name_path(self, path: NodePath) -> object:
-        """Plain data from which `find_path` gets it again."""
-        raise NotImplementedError
-
-    def find_path(self, name: Any) -> NodePath:
-        """Raises AddressError if there is none."""
-        raise NotImplementedError
+    def __init__(self, scene: Scene, names: Names) -> None:
+        self.scene, self.names = scene, names
 
     def name(self, node: Any) -> object:
-        """See `Nodes`."""
-        if isinstance(node, MessageAwareComponent):
-            kin = [each for each in node.game_object.components if type(each) is type(node)]
-            place = kin.index(node) if node in kin else -1
-            return {"of": self.name(node.game_object), "class": type(node).__name__, "n": place}
+        if not isinstance(node, MessageAwareComponent):
+            return self.names.name_of(node)
+        kin = [each for each in node.game_object.components if type(each) is type(node)]
+        place = next((n for n, each in enumerate(kin) if each is node), -1)
+        return {"of": self.name(node.game_object), "class": type(node).__name__, "n": place}
+
+    def name_in_field(self, node: Any) -> object:
         if isinstance(node, GameObject):
-            node = node.node
-        if NodePath.is_empty(node):
-            raise AddressError("It holds an empty NodePath. Send it before you remove the node.")
-        return self.name_path(NodePath.get_ancestor(node, 0))
+            return {"game object": GONE if node._has_ended() else self.name(node)}
+        is_plain = type(node) is NodePath or not isinstance(node, NodePath)
+        return self.name(node) if is_plain else {"given": self.name(node)}
+
+    def is_gone(self, address: object) -> bool:
+        """Whether `find` gave this for a node that has been removed."""
+        if isinstance(address, MessageAwareComponent):
+            address = address.node
+        return isinstance(address, NodePath) and address.name == STAND_IN
+
+    def find_path(self, name: Any) -> NodePath:
+        if type(name) is not str:
+            raise AddressError(f"{brief(name)} names no node.")
+        # Only listeners for ANY hear of a stand-in.
+        return self.names.find(name) or NodePath(STAND_IN)
+
+    def find_text(self, text: str) -> object:
+        """From an end that has no scene. It is never searched as a pattern."""
+        return self.find_path("render/" + text.removeprefix("render/"))
 
     def find(self, name: Any, cls: type | None) -> object:
-        """See `Nodes`."""
         match name:
             case {"of": owner, "class": str(wanted), "n": int(place)}:
-                game_object = self.scene.game_object(self.find_path(owner))
-                components = game_object.components if game_object else ()
-                kin = [each for each in components if type(each).__name__ == wanted]
-                if not 0 <= place < len(kin) or not isinstance(kin[place], cls or object):
-                    raise AddressError(f"Its node has no {brief(wanted)} here.")
-                return kin[place]
-        path = self.find_path(name)
-        if cls is None or cls is NodePath:
-            return path.get_ancestor(0)
-        game_object = self.scene.game_object(path)
-        if game_object is None and cls is GameObject and not path.has_parent():
-            game_object = self.scene.attach(path)  # for one that had died when it was named
+                return self._component(self.find_path(owner), wanted, place, cls)
+            case {"game object": name}:
+                return self._game_object(self.find_path(name))
+            case {"given": name}:  # an Actor or a widget
+                game_object = self.scene.game_object(path := self.find_path(name))
+                return game_object.node if game_object else path
+        return self.find_path(name)
+
+    def _game_object(self, path: NodePath) -> GameObject:
+        game_object = self.scene.game_object(path) or self.scene.attach(path)
+        if self.is_gone(path):
             game_object.destroy()
-        for candidate in (game_object, game_object and game_object.node):
-            if isinstance(candidate, cls):
-                return candidate
-        raise AddressError(f"{path} is not a {cls.__name__} here.")
+        return game_object
+
+    def _component(self, path: NodePath, wanted: str, place: int, cls: type | None) -> object:
+        game_object = self.scene.game_object(path)
+        components = game_object.components if game_object else ()
+        kin = [each for each in components if type(each).__name__ == wanted]
+        if 0 <= place < len(kin):
+            return kin[place]
+        if place >= 0 and not self.is_gone(path):
+            raise AddressError(f"Its node has no {brief(wanted)} here.")
+        ended = MessageAwareComponent()
+        self.scene.attach(NodePath(STAND_IN), ended).destroy()
+        classes = classes_named(wanted, cls if cls and cls is not object else MessageAwareComponent)
+        if not classes or not issubclass(classes[-1], MessageAwareComponent):
+            return ended
+        # One of its own class that has ended. None of the game's code runs for it.
+        stand_in = object.__new__(classes[-1])
+        object.__setattr__(stand_in, "_dx_attachment", ended._dx_attachment)
+        return stand_in

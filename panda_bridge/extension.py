@@ -20,6 +20,12 @@ from ._base.life import BARE, RELEASED
 from ._base.node_messages import NodeRemoved
 from ._base.patching import Patch
 from ._graph.links import Follower, Link, ancestor_of
+from ._names.changes import Watch
+from ._names.names import STAND_IN as STAND_IN
+from ._names.names import Names as Names
+from ._names.records import GONE as GONE
+from ._names.records import Spawn as Spawn
+from ._names.spawning import Spawner as Spawner
 from ._objects import attaching
 from ._objects.component import MessageAwareComponent
 from ._objects.fields import Field, fields_of
@@ -259,6 +265,24 @@ def sent_by_a_part(message_type: type[Message], fix: str) -> None:
     """Have a scene warn, with `fix`, of a listener for this class while no part `sends` it."""
     needs_a_sender[message_type] = fix
     sent_only_if_heard(message_type)
+
+
+def spawner_of(scene: Scene) -> Spawner:
+    """What names its nodes and remembers its spawns. From now on, names follow their nodes."""
+    scene._parts.main_thread.require_open("Naming")
+    scene._parts.spawner.watch.begin()
+    return scene._parts.spawner
+
+
+def private_names(extension: Extension, steadied: Callable[[str], str]) -> Names:
+    """For a part that only looks on. A name is fixed when it is first asked for, so asking the
+    scene's own could change what a save or another machine gets.
+    """
+    watch = Watch(Names(extension._parts.mirror, steadied))
+    watch.begin()
+    extension._undo.callback(watch.close)
+    extension.run_at(Stage.CATCH_UP, watch.next_frame)
+    return watch.names
 
 
 def open_scenes() -> list[Scene]:

@@ -50,6 +50,8 @@ class GameObject(Link):
         self._node: NodePath | None = None
         self._given: tuple[NodePath, ...] = ()  # checked for a `remove_node` that was not seen
         store.game_objects[self._id] = self
+        if store.new_game_objects is not None:
+            store.new_game_objects.append(self)
 
     @property
     def node(self) -> NodePath:
@@ -153,7 +155,12 @@ class GameObject(Link):
     def _end_branch(self) -> None:
         errors: Errors = []
         self._store.on_owner_change(self._key)
-        destructions.destroy_below(self._links_here, self._links_here(), errors)
+        self._store.on_nodes_kept()
+        named, self._store.named = self._store.named, ()  # a name lasts as long as its node
+        try:
+            destructions.destroy_below(self._links_here, self._links_here(), errors)
+        finally:
+            self._store.named = named
         destructions.finish(errors)
 
     def destroy_later(self) -> None:
@@ -277,6 +284,8 @@ class GameObject(Link):
             del store.game_objects[self._id]
             if life is DEAD:
                 store.last_destroyed.append(self._id)
+                if self._id in store.named:
+                    store.on_named_end(self._id)
                 if store.pending_destroy:
                     store.pending_destroy.pop(self, None)
             mirror.retire(self)

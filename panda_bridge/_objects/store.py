@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +45,10 @@ class Store:
         self.revived: list[GameObject] = []  # made in this frame, on one of those paths
         self.scales_actors = False  # whether any Actor in the scene may be off its own rate
         self.on_owner_change: Callable[[NodePath], object] = id  # for the Actors below that path
+        self.new_game_objects: list[GameObject] | None = None  # while a spawn is being built
+        self.named: Container[int] = ()  # the ids of the links whose end `on_named_end` is told
+        self.on_named_end: Callable[[int], object] = id
+        self.on_nodes_kept: Callable[[], object] = int  # as GameObjects end without their nodes
 
     def attachments_of(self, cls: type) -> list[Attachment]:
         """In order of attachment."""

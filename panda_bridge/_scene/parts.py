@@ -20,6 +20,7 @@ from .._base.node_messages import PauseChanged
 from .._graph.links import Link
 from .._graph.mirror import Mirror
 from .._graph.paths import PathFinder
+from .._names.spawning import Spawner
 from .._objects.activation import nodes_moved
 from .._objects.attachment import method_of
 from .._objects.destruction import destructions
@@ -60,6 +61,7 @@ class Parts:
         updates = Updates(self.clock, fixed_dt)
         self.store = Store(scene, self.mirror, AddressDeaths(self.connection), self.clock, updates)
         self._audit = Audit(self.store)
+        self.spawner = Spawner(self.store)
         for root in (base.render, base.render2d, getattr(base, "render2dp", None)):
             if root:
                 self.add_root(root)
@@ -96,6 +98,7 @@ class Parts:
         errors: Errors = []
         self.main_thread.run_jobs(errors)
         self._audit.run(errors)
+        self.spawner.watch.next_frame()
         raise_first(errors)
 
     def _moved(self, tops: list[Link]) -> None:
@@ -128,6 +131,7 @@ class Parts:
             self.addresses.reconcile(key, errors)
         destructions.destroy_below(self._tops, self._tops(), errors)
         self.main_thread.close()
+        self.spawner.watch.close()
         self.store.pending_destroy.clear()
         self.frame.close()
         animator.close(self.store)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import inf
 from typing import Self, TypeAlias, TypeVar, cast
 
@@ -65,6 +66,15 @@ class Scene:
     def attach(self, node: Node, *components: MessageAwareComponent) -> GameObject:
         """Add components to a node, wake them, and enable them if the node is in the scene."""
         return attach(self._parts.store, self._parts.addresses, node, components)
+
+    @property
+    def kinds(self) -> dict[str, Callable[..., NodePath | GameObject]]:
+        """By name, the functions that `spawn` calls. Each builds a new node and returns it."""
+        return self._parts.spawner.kinds
+
+    def spawn(self, kind: str, /, *args: object, **kwargs: object) -> NodePath:
+        """Call a kind's function, and remember how, so that its node can be built again."""
+        return self._parts.spawner.spawn(kind, args, kwargs)
 
     def game_object(self, node: Node) -> GameObject | None:
         """The GameObject of exactly this node, or None."""

@@ -9,14 +9,13 @@ from typing import Any, Self
 import msgspec
 from panda3d.core import NodePath
 
-from dxmessaging import ANY, MessageRegistrationToken, MessagingError
+from dxmessaging import MessagingError
 from dxmessaging._for_bridge import brief
 from dxmessaging.codec import Codec
 from dxmessaging.net import End, Host, NetworkError, Sharing
 
-from ..extension import Extension, GameObject, NodeRemoved, Scene, Stage
-from .arguments import pack, unpack
-from .names import SharedNames
+from .._naming import SceneNodes
+from ..extension import Extension, GameObject, Scene, Stage, spawner_of
 
 Kinds = Mapping[str, Callable[..., "NodePath | GameObject"]]
 _Change = tuple[int, str | None, Any]  # a node's number and, unless it is removed, how to build it
@@ -45,17 +44,14 @@ class Shared:
 
     def __init__(self, scene: Scene, end: End, kinds: Kinds) -> None:
         """Only `share` makes one."""
-        self._end, self._token = end, MessageRegistrationToken(end.bus)
+        self._end = end
         self._extension = Extension(scene, self._let_go)
         self._nodes = _Nodes(scene, self._extension, end, kinds)
         end.sharing = self._nodes
-        if isinstance(end, Host):
-            self._token.register(NodeRemoved, self._nodes.note_removal, source=ANY)
         self._extension.run_at(Stage.POSTS, end.receive)
         self._extension.run_at(Stage.DESTROY, end.send)
 
     def _let_go(self) -> None:
-        self._token.close()
         self._end.close()
 
     def spawn(self, kind: str, /, *args: object, **kwargs: object) -> NodePath:
@@ -73,10 +69,13 @@ class Shared:
         self.close()
 
 
-class _Nodes(SharedNames, Sharing):
+class _Nodes(SceneNodes, Sharing):
     def __init__(self, scene: Scene, extension: Extension, end: End, kinds: Kinds) -> None:
-        super().__init__(scene)
-        self._extension, self._end, self._kinds = extension, end, kinds
+        self._spawner = spawner_of(scene)
+        super().__init__(scene, self._spawner.names)
+        self._extension, self._end, self._kinds = extension, end, scene.kinds
+        self._kinds.update(kinds)
+        self.spawned: dict[int, NodePath] = {}
         self._codec, self._counter = Codec(self), count(1)
         self._spawns: dict[int, tuple[int, bytes]] = {}  # each with its moment
         self._unannounced: list[tuple[int, int, str, object]] = []  # while a kind is building
@@ -90,22 +89,25 @@ class _Nodes(SharedNames, Sharing):
         self._require_kind(kind)
         is_outermost, number, arguments = not self._unannounced, next(self._counter), (args, kwargs)
         if is_outermost:
-            arguments = pack(self._codec, arguments)  # type: ignore[assignment]
+            arguments = self._pack(kind, arguments)
         with host.holding_news() as moment:
             self._unannounced.append((number, moment, kind, arguments))
             try:
-                self._keep(number, kind, built := self._kinds[kind](*args, **kwargs))
+                built = self._build(number, kind, args, kwargs)
             finally:
                 if is_outermost:
                     self._announce(host)
-        return built.node if isinstance(built, GameObject) else built
+        return built
+
+    def _pack(self, kind: str, arguments: object) -> Any:
+        return self._codec.pack(arguments, name=f"The arguments of {kind!r}")
 
     def _announce(self, host: Host) -> None:
         """One that is spawned inside another may have that as an argument."""
         spawns, self._unannounced = self._unannounced, []
         for index, (number, moment, kind, arguments) in enumerate(spawns):
             if number in self.spawned:
-                packed = pack(self._codec, arguments) if index else arguments
+                packed = self._pack(kind, arguments) if index else arguments
                 host.announce(data := msgspec.msgpack.encode((number, kind, packed)))
                 self._spawns[number] = moment, data
 
@@ -116,19 +118,19 @@ class _Nodes(SharedNames, Sharing):
                 "the same kinds on every end."
             )
 
-    def _keep(self, number: int, kind: str, built: object) -> None:
-        if not isinstance(built, NodePath | GameObject):
-            raise TypeError(f"The function for {kind!r} must return its node, not {brief(built)}.")
-        self.add(number, path := self._extension.node_path(built))
+    def _build(self, number: int, kind: str, args: Any, kwargs: Any) -> NodePath:
+        built = self._spawner.spawn(kind, args, kwargs, f"@{number}")
+        path = self.spawned[number] = self._extension.node_path(built)
         self._extension.follow(path, _Follower(self, number))
+        return built
 
     def forget(self, number: int) -> None:
         if isinstance(host := self._end, Host) and not host.closed:
             for guest in host.guests:
-                host.revoke(guest, self.spawned[number])
+                host._grants_of(guest).discard(msgspec.msgpack.encode({"node": f"@{number}"}))
             if self._spawns.pop(number, None):
                 host.announce(msgspec.msgpack.encode((number, None, None)))
-        self.remove(number)
+        del self.spawned[number]
 
     def for_newcomer(self) -> list[tuple[int, bytes]]:
         return list(self._spawns.values())
@@ -136,19 +138,21 @@ class _Nodes(SharedNames, Sharing):
     def hear(self, data: bytes) -> None:
         try:
             number, kind, arguments = msgspec.msgpack.decode(data, type=_Change)
-            args, kwargs = unpack(self._codec, arguments) if kind is not None else ((), {})
+            args, kwargs = self._codec.unpack(arguments) if kind is not None else ((), {})
         except (MessagingError, ValueError, TypeError, KeyError, RecursionError) as error:
             raise NetworkError(f"The host spawned what this end cannot: {brief(error)}") from None
         if kind is not None and number not in self.spawned:
             self._require_kind(kind)
-            self._keep(number, kind, self._kinds[kind](*args, **kwargs))
+            self._build(number, kind, args, kwargs)
             if self.is_gone((path := self.spawned[number]).get_top()):
                 path.reparent_to(self.scene.base.render)  # it has outlived the parent that it had
         elif kind is None and number in self.spawned:
             path = self.spawned[number].get_ancestor(0)
             # The host may have moved these away first. If not, their own removal follows.
-            for survivor in self.spawned_below(path):
-                survivor.wrt_reparent_to(self.scene.base.render)
+            spawned = {*self.spawned.values()}
+            for each in path.find_all_matches("**/*;+s"):
+                if each in spawned:
+                    each.wrt_reparent_to(self.scene.base.render)
             path.remove_node()
 
 

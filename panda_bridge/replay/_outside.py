@@ -11,7 +11,8 @@ from panda3d.core import NodePath
 
 from dxmessaging import AddressError, BroadcastMessage, Message, MessageBus, TargetedMessage
 from dxmessaging._for_bridge import printable
-from dxmessaging.codec import Codec
+from dxmessaging.codec import Codec, CodecError
+from dxmessaging.codec.format_1 import OldCodec
 
 from .._naming import SceneNodes
 from ..extension import Extension, open_scenes
@@ -34,7 +35,11 @@ class OutsidePosts:
         while waiting and (waiting[0][0], waiting[0][1].flush, waiting[0][1].after) <= now:
             post, codec = waiting.popleft()[1], codec_for(bus)
             try:
-                message: Any = codec.decode(self._class_named(post.module, post.name), post.data)
+                cls = self._class_named(post.module, post.name)
+                try:
+                    message: Any = codec.decode(cls, post.data)
+                except CodecError:
+                    message = OldCodec(codec.nodes).decode(cls, post.data)
                 address = None if post.address is None else codec.unpack_address(post.address)
             except Exception as error:
                 raise ReplayDifference(
@@ -61,7 +66,7 @@ def _class_named(module: str, name: str) -> Any:
 
 def codec_for(bus: MessageBus) -> Codec:
     scene = next((scene for scene in open_scenes() if scene.bus is bus), None)
-    return Codec(_ByPlace(scene) if scene else None, finite=False)
+    return Codec(_ByPlace(scene, scene._parts.spawner.names) if scene else None, finite=False)
 
 
 def _name(path: NodePath) -> str:
@@ -79,7 +84,10 @@ class _ByPlace(SceneNodes):
             paths = [*parent.get_children(), *parent.get_stashed_children()]
         return [path for path in paths if _name(path) == name]
 
-    def name_path(self, path: NodePath) -> object:
+    def name(self, node: Any) -> object:
+        if not isinstance(node, NodePath) and not hasattr(node, "_members"):
+            return super().name(node)
+        path = node if isinstance(node, NodePath) else node.node
         steps, parent = [], None
         for each in reversed(path.get_ancestors()):
             kin = self._namesakes(parent, _name(each))

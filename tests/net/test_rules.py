@@ -120,7 +120,7 @@ def test_an_order_before_the_welcome_waits_for_it(table, host):
     ("message", "address", "error", "text"),
     [
         (Steer(float("nan")), 1, CodecError, "must be finite"),
-        (Steer("left"), 1, CodecError, r"Expected `float`, got `str` - at `\$.angle`"),
+        (Steer("left"), 1, CodecError, "Steer.angle holds .left., a str"),
         (Steer(1), object(), AddressError, "means nothing in another process"),
         (Steer(1), "x" * 40_000, CodecError, "the limit is 32,768"),
     ],

@@ -158,16 +158,15 @@ def test_news_that_outlives_its_source(table, machine):
 def test_what_the_other_end_cannot_know(table, machine, caplog):
     host = machine()
     guest, render = machine(host), host.scene.base.render
-    for node, text in ((render.find("twin"), "2 are called"), (NodePath("x"), "not under render")):
-        with pytest.raises(AddressError, match=text):
-            Damage().emit_at(node, host.bus)
+    with pytest.raises(AddressError, match="not in the scene"):
+        Damage().emit_at(NodePath("x"), host.bus)
     Damage().emit_at(render.attach_new_node("secret"), host.bus)
     table.settle(host, guest)
-    assert "does not have exactly one node 'render/secret'" in caplog.text
+    assert "There is no node 'render/secret'" in caplog.text
     for bad, error, text in (
         (lambda: guest.shared.spawn("ball"), NetworkError, "Only an open host"),
         (lambda: host.shared.spawn("bal"), NetworkError, r"only \['ball', "),
-        (lambda: host.shared.spawn("ball", object()), CodecError, "cannot send"),
+        (lambda: host.shared.spawn("ball", object()), CodecError, "is not data"),
         (lambda: share(host.scene, host), NetworkError, "already shared"),
         (lambda: share(host.scene, guest), NetworkError, "another bus"),
     ):

@@ -1,0 +1,120 @@
+"""What the codec knows of classes: their fields, and how one is named and found again."""
+
+from __future__ import annotations
+
+import dataclasses
+import types
+import typing
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Final, NewType, TypeVar, Union, get_args, get_origin
+
+import msgspec
+
+from .._core.errors import AddressError, MessagingError
+from .._core.messages import Message
+
+
+class CodecError(MessagingError):
+    """A value would not be read back as it is, or bytes do not make one."""
+
+
+class Nodes:
+    """How an engine's objects are named as addresses and in fields. This one knows none."""
+
+    types: tuple[type, ...] = ()
+    """The classes of those objects."""
+
+    def name(self, node: Any) -> object:
+        """Plain data from which `find` gets it again, as an address."""
+        raise NotImplementedError
+
+    def name_in_field(self, node: Any) -> object:
+        """The same for a field, where it must also come back as the same sort of object."""
+        return self.name(node)
+
+    def find(self, name: Any, cls: type | None) -> object:
+        """As an address, or as a field of that class. The name cannot be trusted."""
+        raise AddressError("It names a node, and this end does not share a scene.")
+
+    def find_text(self, text: str) -> object:
+        """What an address that arrives as text stands for."""
+        return text
+
+
+def is_vector(cls: type) -> bool:
+    """Whether it is one of Panda3D's vectors, points, colours, quaternions or planes."""
+    return getattr(cls, "num_components", 0) in (2, 3, 4)
+
+
+def field_names(cls: Any) -> tuple[str, ...] | None:
+    """None if its instances are not made of fields."""
+    if dataclasses.is_dataclass(cls):
+        return tuple(field.name for field in dataclasses.fields(cls))
+    if hasattr(cls, "__attrs_attrs__"):
+        return tuple(field.name for field in cls.__attrs_attrs__)
+    if issubclass(cls, msgspec.Struct):
+        return tuple(cls.__struct_fields__)
+    if issubclass(cls, tuple):
+        return getattr(cls, "_fields", None)
+    return () if issubclass(cls, Message) and cls.__init__ is object.__init__ else None
+
+
+def annotations_of(cls: Any, names: tuple[str, ...] | None = None) -> dict[str, Any]:
+    """Those of these fields, or all. One that is not declared is Any."""
+    try:
+        hints = typing.get_type_hints(cls, localns={cls.__name__: cls}, include_extras=True)
+    except (NameError, AttributeError, TypeError, SyntaxError) as error:
+        raise CodecError(
+            f"The types of {cls.__name__}'s fields cannot be read: {error}. Define them at the "
+            "top of its module, and not only for type checking."
+        ) from None
+    return hints if names is None else {name: hints.get(name, Any) for name in names}
+
+
+def alternatives(annotation: Any) -> Iterator[Any]:
+    """The members of a union, without aliases and the like."""
+    origin = get_origin(annotation)
+    if origin is Union or origin is types.UnionType:
+        for member in get_args(annotation):
+            yield from alternatives(member)
+    elif origin in (Final, ClassVar, typing.Required, typing.NotRequired) or (
+        origin is Annotated and not any(type(x) is msgspec.Meta for x in annotation.__metadata__)
+    ):
+        yield from alternatives(get_args(annotation)[0])
+    elif isinstance(annotation, NewType):
+        yield from alternatives(annotation.__supertype__)
+    elif isinstance(annotation, TypeVar):
+        yield from alternatives(annotation.__bound__ or Any)
+    elif type(alias := origin or annotation).__name__ == "TypeAliasType":
+        yield from alternatives(alias.__value__)
+    elif (
+        annotation is Any or annotation is Final or isinstance(annotation, str | typing.ForwardRef)
+    ):
+        yield object
+    else:
+        yield types.NoneType if annotation is None else annotation
+
+
+def full_name(cls: type) -> str:
+    """The text from which `classes_named` finds it."""
+    return f"{cls.__module__}:{cls.__qualname__}"
+
+
+def classes_named(name: str, *bases: type) -> list[Any]:
+    """Those classes and their subclasses that a plain or a full name may mean. It imports nothing.
+
+    The module only decides among namesakes, since one run may import what another runs as a script.
+    """
+    module, _, qualified = name.rpartition(":")
+    found: dict[str, type] = {}
+    seen, level = set(map(id, bases)), list(bases)
+    for cls in level:
+        if (cls.__qualname__ if module else cls.__name__) == qualified:
+            found[full_name(cls)] = cls  # the newest, since slots make a dataclass twice
+        children: list[type] = type.__subclasses__(cls)
+        for child in children:
+            if id(child) not in seen:
+                seen.add(id(child))
+                level.append(child)
+    found |= {full_name(cls): cls for cls in bases if full_name(cls) in found}
+    return [found[name]] if name in found else [*found.values()]

@@ -1,0 +1,113 @@
+"""Messages, values and addresses, there and back."""
+
+from __future__ import annotations
+
+from enum import Enum
+from math import isfinite
+from typing import Any, TypeVar
+
+import msgspec
+
+from .._core.errors import AddressError, MessagingError
+from .._core.text import brief
+from ._classes import CodecError, Nodes
+from ._forms import DEEPEST, Unfit
+from ._shapes import Shapes
+
+M = TypeVar("M")
+_to_bytes, _from_bytes = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
+
+
+class Codec:
+    """What it reads back equals what it was given, type for type, or it raises CodecError.
+
+    With `finite` it refuses NaN and infinity. `stored` is for files, which outlive a build: a class
+    may have gained or lost fields, and a loose field may hold any dataclass that the game has.
+    """
+
+    def __init__(
+        self, nodes: Nodes | None = None, *, finite: bool = True, stored: bool = False
+    ) -> None:
+        self.nodes: Nodes = nodes or Nodes()
+        self._shapes = Shapes(lambda: self.nodes, finite, stored)
+
+    def encode(self, message: object) -> bytes:
+        """The fields of a message, or of any dataclass, as they are now."""
+        cls, shapes = type(message), self._shapes
+        try:
+            return _to_bytes((shapes.records.get(cls) or shapes.record(cls)).pack(message, 0))
+        except Exception as error:
+            raise _explained(error, cls.__name__) from None
+
+    def decode(self, cls: type[M], data: bytes) -> M:
+        """Raises CodecError, or AddressError for a node that is not here."""
+        shapes = self._shapes
+        try:
+            message: M = (shapes.records.get(cls) or shapes.record(cls)).unpack(
+                _from_bytes(data), 0
+            )
+        except Exception as error:
+            raise _explained(error, cls.__name__) from None
+        return message
+
+    def pack(self, value: object, annotation: Any = Any, name: str = "The value") -> Any:
+        """Any value as plain data, for MessagePack or JSON. An error calls it `name`."""
+        try:
+            return self._shapes.of(annotation).pack(value, 0)
+        except Exception as error:
+            raise _explained(error, name) from None
+
+    def unpack(self, data: object, annotation: Any = Any, name: str = "The value") -> Any:
+        """The reverse, for data that cannot be trusted."""
+        try:
+            return self._shapes.of(annotation).unpack(data, 0)
+        except Exception as error:
+            raise _explained(error, name) from None
+
+    def pack_address(self, address: object, depth: int = 0) -> object:
+        """An address as plain data. Raises AddressError if it has no such form."""
+        if _is_plain(address):
+            return address
+        if isinstance(address, self.nodes.types):
+            return {"node": self.nodes.name(address)}
+        if isinstance(address, Enum):
+            return self.pack(address, name="The address")
+        if isinstance(address, tuple) and depth < DEEPEST:
+            return [self.pack_address(part, depth + 1) for part in address]
+        raise AddressError(
+            f"{brief(address)} means nothing in another process. Use a number, text, an Enum, a "
+            "tuple of those, or a node of a scene that is shared."
+        )
+
+    def unpack_address(self, data: object, depth: int = 0) -> object:
+        """The reverse, for data that cannot be trusted."""
+        match data:
+            case str() if not depth:
+                return self.nodes.find_text(data)
+            case {"node": name}:
+                return self.nodes.find(name, None)
+            case list() if depth < DEEPEST:
+                return tuple(self.unpack_address(part, depth + 1) for part in data)
+            case dict():
+                try:
+                    return self.unpack(data, Enum, "The address")
+                except CodecError as error:
+                    raise AddressError(str(error)) from None
+        if not _is_plain(data):
+            raise AddressError(f"{brief(data)} is not an address.")
+        return data
+
+
+def _is_plain(value: Any) -> bool:
+    cls = type(value)
+    if cls is int:
+        return bool(-(2**63) <= value < 2**64)
+    return cls is str or cls is bool or (cls is float and isfinite(value))
+
+
+def _explained(error: Exception, name: str) -> Exception:
+    if isinstance(error, MessagingError):
+        return error
+    if isinstance(error, Unfit):
+        return CodecError(f"{name}{error.place:.200} {error}.")
+    return CodecError(f"{name} cannot be converted: {brief(error)}.")

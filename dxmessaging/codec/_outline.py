@@ -1,0 +1,49 @@
+"""A class's fields and their types as text, by which two builds are compared."""
+
+from __future__ import annotations
+
+import dataclasses
+from enum import Enum
+from typing import Annotated, Any, Literal, get_args, get_origin, is_typeddict
+
+from ._classes import CodecError, alternatives, annotations_of, field_names
+
+
+def shape_of(cls: type) -> str:
+    """A class's fields and their types, as text. Raises CodecError if it cannot be encoded."""
+    if not issubclass(cls, Enum) and field_names(cls) is None:
+        raise CodecError(
+            f"{cls.__name__} cannot be encoded: make it a dataclass with typed fields."
+        )
+    return _outline(cls, ())
+
+
+def _outline(annotation: Any, within: tuple[Any, ...]) -> str:
+    if annotation in within:
+        return "itself"
+    return " | ".join(
+        sorted(_one(each, (*within, annotation)) for each in alternatives(annotation))
+    )
+
+
+def _one(option: Any, within: tuple[Any, ...]) -> str:
+    cls, arguments = get_origin(option) or option, get_args(option)
+    name = getattr(cls, "__name__", str(cls))
+    if cls is Annotated:
+        return _outline(arguments[0], within)
+    if cls is Literal:
+        return repr(sorted(repr(getattr(each, "name", each)) for each in arguments))
+    if isinstance(cls, type) and issubclass(cls, Enum):
+        return f"{name}{sorted(cls.__members__)}"
+    if isinstance(cls, type) and ((names := field_names(cls)) is not None or is_typeddict(cls)):
+        if len(within) > 1 and dataclasses.is_dataclass(cls) and cls.__eq__ is object.__eq__:
+            raise CodecError(
+                f"{within[0].__name__} cannot be encoded: a {name} is one object, and would be "
+                "copied. Send its node."
+            )
+        fields = sorted(annotations_of(cls, names).items())
+        return (
+            f"{name}({', '.join(f'{field}: {_outline(hint, within)}' for field, hint in fields)})"
+        )
+    inner = [each for each in arguments if not isinstance(each, list)]
+    return f"{name}[{', '.join(_outline(each, within) for each in inner)}]" if inner else name

@@ -1,0 +1,331 @@
+"""What one annotation allows, and the plain data for each such value.
+
+None, bools, numbers, text and lists are their own data. Any other value is `{tag: data}`, where the
+tag names its class. So a value comes back as the class that it was, whatever was declared.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from enum import Enum
+from functools import partial
+from math import isfinite
+from types import NoneType
+from typing import Annotated, Any, Literal, get_args, get_origin, is_typeddict
+
+import msgspec
+
+from .._core.text import brief
+from . import _forms as forms
+from ._classes import (
+    Nodes,
+    alternatives,
+    annotations_of,
+    classes_named,
+    field_names,
+    full_name,
+    is_vector,
+)
+from ._forms import Convert, Form, Unfit, expect
+
+_SCALARS = (NoneType, bool, str, int, float)
+_SIMPLE = (bytes, bytearray, timedelta, *forms.AS_TEXT)
+_BY_TAG = {cls.__name__: cls for cls in (int, float, *_SIMPLE, *forms.COLLECTIONS)}
+_NODE = "node"
+
+
+class Shapes:
+    """The shapes and the records that one codec has met."""
+
+    def __init__(self, nodes: Callable[[], Nodes], finite: bool, stored: bool) -> None:
+        self.nodes, self.finite, self.stored = nodes, finite, stored
+        self._shapes: dict[object, Shape] = {}
+        self.records: dict[type, Form] = {}
+
+    def of(self, annotation: Any) -> Shape:
+        try:
+            return self._shapes.get(annotation) or self._shapes.setdefault(
+                annotation, Shape(self, annotation)
+            )
+        except TypeError:  # it has metadata that cannot be hashed
+            return Shape(self, annotation)
+
+    def record(self, cls: Any) -> Form:
+        if (form := self.records.get(cls)) is not None:
+            return form
+        if issubclass(cls, Enum):
+            form = forms.member_of(cls)
+        elif (names := field_names(cls)) is None:
+            raise Unfit("cannot be encoded: make it a dataclass with typed fields")
+        else:
+            fields = {name: self.of(hint) for name, hint in annotations_of(cls, names).items()}
+            derives = hasattr(cls, "__post_init__") or hasattr(cls, "__attrs_post_init__")
+            form = forms.record(
+                cls,
+                fields,  # type: ignore[arg-type]
+                self.of(Any) if derives or self.stored else None,
+                partial(_default_of, cls) if self.stored else None,
+            )
+        return self.records.setdefault(cls, form)
+
+
+def _default_of(cls: Any, name: str) -> Any:
+    field: Any = getattr(cls, "__dataclass_fields__", {}).get(name)
+    if field and field.default is not dataclasses.MISSING:
+        return field.default
+    if field and field.default_factory is not dataclasses.MISSING:
+        return field.default_factory()
+    if name in getattr(cls, "_field_defaults", ()):
+        return cls._field_defaults[name]
+    raise Unfit("is missing, and has no default")
+
+
+class Shape:
+    def __init__(self, shapes: Shapes, annotation: Any) -> None:
+        self._shapes = shapes
+        self._name = getattr(annotation, "__name__", "") if not get_args(annotation) else ""
+        self._name = self._name or str(annotation).replace("typing.", "")
+        self._options = options = list(alternatives(annotation))
+        bases: list[Any] = [
+            dict if is_typeddict(each) else get_origin(each) or each for each in options
+        ]
+        self._bases: list[Any] = [
+            None if base is Annotated or not isinstance(base, type) else base for base in bases
+        ]
+        self._scalars = {cls for cls in _SCALARS if self._options_for(cls)}
+        if object not in options:
+            self._scalars -= {bool} - {*options}  # a wrong type, although Python counts it an int
+        self.bare = frozenset(self._scalars - {int, float})
+        self._by_class: dict[type, tuple[str, Form]] = {}
+        self._by_tag: dict[str, Form] = {}
+
+    def _options_for(self, cls: type) -> list[Any]:
+        return [
+            option
+            for option, base in zip(self._options, self._bases, strict=True)
+            if base is not None and (type.__subclasscheck__(base, cls) or _fits(cls, base))
+        ]
+
+    def pack(self, value: Any, depth: int) -> Any:
+        cls = type(value)
+        if cls in self._scalars:
+            if (cls is int and not -(2**63) <= value < 2**64) or (
+                cls is float and not isfinite(value)
+            ):
+                return {
+                    cls.__name__: self._outsize(value, hex(value) if cls is int else str(value))
+                }
+            return value
+        if (known := self._by_class.get(cls)) is None:
+            if cls in _SCALARS:
+                return self._narrowed(value)
+            is_numpys = cls.__module__ == "numpy" and getattr(value, "ndim", None) == 0
+            if is_numpys and type(number := value.item()) in _SCALARS:
+                return self.pack(number, depth)
+            if isinstance(value, (nodes := self._shapes.nodes()).types):
+                if not any(base and isinstance(value, base) for base in self._bases):
+                    raise self._wrong(value)
+                return {_NODE: nodes.name_in_field(value)}
+            known = self._learn(cls, value)
+        data = known[1].pack(value, depth)
+        return data if cls is list else {known[0]: data}
+
+    def unpack(self, data: Any, depth: int) -> Any:
+        cls = type(data)
+        if cls in self._scalars:
+            return self._outsize(data, data) if cls is float and not isfinite(data) else data
+        if cls in _SCALARS:
+            return self._narrowed(data)
+        if cls is list:
+            tag, inner = "list", data
+        elif cls is dict and len(data) == 1:
+            ((tag, inner),) = data.items()
+        else:
+            raise self._wrong(data)
+        if (form := self._by_tag.get(tag)) is None:
+            if tag == _NODE:
+                return self._node_named(inner)
+            if tag in ("int", "float") and _BY_TAG[tag] in self._scalars:
+                number = int(inner, 16) if tag == "int" else float(expect(inner, str))
+                return self._outsize(number, number)
+            form = self._by_tag[tag] = self._form_of(self._class_tagged(expect(tag, str)))
+        try:
+            return form.unpack(inner, depth)
+        except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+            raise Unfit(f"is not a whole {tag}: {brief(error)}") from None
+
+    def _outsize(self, number: float, data: Any) -> Any:
+        if type(number) is int and not self._shapes.stored:
+            raise Unfit(f"holds an int of {number.bit_length():,} bits, and the limit is 64")
+        if type(number) is float and self._shapes.finite:
+            forms.require_finite(number, number)
+        return data
+
+    def _narrowed(self, value: Any) -> Any:
+        """A scalar whose class is not allowed as a whole."""
+        for option in self._options:
+            if option is float and type(value) is int and abs(value) <= 2**53:
+                return float(value)
+            if get_origin(option) is Literal and any(
+                type(each) is type(value) and each == value for each in get_args(option)
+            ):
+                return value
+        return self._constrained(value).pack(value, 0)
+
+    def _constrained(self, value: Any) -> Shape:
+        """The shape that is inside an annotation with msgspec's limits, if a value keeps those."""
+        for option in self._options:
+            if get_origin(option) is Annotated:
+                try:
+                    msgspec.convert(value, option)
+                except (msgspec.ValidationError, TypeError):
+                    continue
+                return self._shapes.of(get_args(option)[0])
+        raise self._wrong(value)
+
+    def _node_named(self, name: object) -> object:
+        nodes = self._shapes.nodes()
+        wanted = [base for base in self._bases if base and issubclass(base, nodes.types)]
+        found = nodes.find(name, wanted[0] if len(wanted) == 1 else object)
+        if not any(base and isinstance(found, base) for base in self._bases):
+            raise self._wrong(found)
+        return found
+
+    def _wrong(self, value: object) -> Unfit:
+        found = f"{brief(value)}, a {type(value).__name__}"
+        return Unfit(f"holds {found}, and is declared as {self._name}")
+
+    def _learn(self, cls: Any, value: object) -> tuple[str, Form]:
+        form = self._form_of(cls, value)
+        tags = [full_name(cls)]
+        if not (issubclass(cls, Enum) or field_names(cls) is not None) or object not in self._bases:
+            tags.insert(0, cls.__name__)
+        for tag in tags:
+            if self._classes_tagged(tag) == [cls]:
+                return self._by_class.setdefault(cls, (tag, form))
+        if object in self._bases and field_names(cls) is not None and not self._shapes.stored:
+            raise Unfit(f"holds a {cls.__name__}, which its type does not name. Declare it there")
+        raise Unfit(f"holds a {cls.__name__}, whose name now means another class")
+
+    def _classes_tagged(self, tag: str) -> list[Any]:
+        engines = vars(sys.modules.get("panda3d.core", sys)).get(tag)
+        if isinstance(engines, type) and is_vector(engines):
+            return [engines]
+        if tag in _BY_TAG:
+            return [_BY_TAG[tag]]
+        found = classes_named(tag, *self._searched())
+        return [cls for cls in found if issubclass(cls, Enum) or field_names(cls) is not None]
+
+    def _searched(self) -> list[type]:
+        """The classes that may be made, with their subclasses."""
+        loose = object if self._shapes.stored else Enum
+        bases = [loose if base is object else base for base in self._bases if base]
+        for option in self._options:
+            if get_origin(option) is Literal:
+                bases += [type(each) for each in get_args(option) if isinstance(each, Enum)]
+        return bases
+
+    def _class_tagged(self, tag: str) -> Any:
+        if len(found := self._classes_tagged(tag)) != 1:
+            raise Unfit(
+                f"holds a {brief(tag)}, and {len(found) or 'no'} classes of that name fit "
+                f"{self._name}"
+            )
+        return found[0]
+
+    def _form_of(self, cls: Any, value: object = ...) -> Form:
+        shapes, options = self._shapes, self._options_for(cls)
+        if not options:
+            return self._form_under_limits(cls, value)
+        if cls in forms.COLLECTIONS:
+            return _best_of([self._collection(cls, option) for option in options])
+        if cls in forms.AS_TEXT:
+            return forms.as_text(cls, shapes.finite)
+        if cls is timedelta:
+            return Form(
+                lambda span, depth: [span.days, span.seconds, span.microseconds],
+                lambda data, depth: timedelta(*data),
+            )
+        if cls in (bytes, bytearray):
+            return forms.binary(cls)
+        if is_vector(cls) and cls.__module__ == "panda3d.core":
+            return forms.vector(cls, shapes.finite)
+        if not issubclass(cls, Enum) and field_names(cls) is None:
+            raise Unfit(
+                f"holds a {cls.__name__}, which is not data. Use numbers, text, vectors, Enums, "
+                "dataclasses, collections of those, or the nodes of a scene"
+            )
+        if dataclasses.is_dataclass(cls) and cls.__eq__ is object.__eq__ and not shapes.stored:
+            raise Unfit(f"holds a {cls.__name__}, which is one object and would be copied")
+        return shapes.record(cls)
+
+    def _form_under_limits(self, cls: Any, value: object) -> Form:
+        """For a Literal of Enum members, and a collection with msgspec's limits."""
+        for option in self._options:
+            origin, (first, *rest) = get_origin(option), get_args(option) or [None]
+            if origin is Literal and cls in map(type, allowed := [first, *rest]):
+                return _checked(self._shapes.record(cls), partial(self._require_among, allowed))
+            if origin is Annotated and (inner := self._shapes.of(first))._options_for(cls):
+                return _checked(inner._form_of(cls), self._constrained)
+        raise self._wrong(cls if value is ... else value)
+
+    def _require_among(self, allowed: list[object], value: object) -> None:
+        if value not in allowed:
+            raise self._wrong(value)
+
+    def _collection(self, cls: type, option: Any) -> Form:
+        shape_of, arguments = self._shapes.of, get_args(option)
+        if is_typeddict(option):
+            parts: Any = {name: shape_of(hint) for name, hint in annotations_of(option).items()}
+            return forms.typed_dict(shape_of(str), parts, option.__required_keys__)
+        if get_origin(option) is tuple and arguments[-1:] != (...,) and hasattr(option, "__args__"):
+            return forms.fixed_tuple([*map(shape_of, arguments)])
+        if issubclass(cls, Mapping) and len(arguments) == 1:
+            arguments += (int if cls is Counter else Any,)
+        return forms.collection(cls, [*map(shape_of, (*arguments, Any, Any)[:2])])
+
+
+def _fits(cls: type, base: Any) -> bool:
+    """Beyond inheritance: an abstract base, or a point where a vector is declared."""
+    if is_vector(base) and is_vector(cls):
+        family = ("LVecBase", "LVector", "LPoint")
+        return bool(base.__name__.startswith(family) and base.__name__[-2:] == cls.__name__[-2:])
+    return base.__module__ in ("collections.abc", "numbers") and issubclass(cls, base)
+
+
+def _checked(form: Form, check: Callable[[Any], object]) -> Form:
+    def pack(value: Any, depth: int) -> Any:
+        check(value)
+        return form.pack(value, depth)
+
+    def unpack(data: Any, depth: int) -> Any:
+        check(value := form.unpack(data, depth))
+        return value
+
+    return Form(pack, unpack)
+
+
+def _best_of(choices: list[Form]) -> Form:
+    """For `list[int] | list[float]`. The shortest result is the one where no int became a float."""
+    if len(choices) == 1:
+        return choices[0]
+
+    def convert(ways: list[Convert], given: Any, depth: int) -> Any:
+        results, errors = [], []
+        for way in ways:
+            try:
+                results.append(way(given, depth))
+            except Unfit as error:
+                errors.append(error)
+        if not results:
+            raise errors[0]
+        return min(results, key=lambda result: len(repr(result)))
+
+    return Form(
+        partial(convert, [form.pack for form in choices]),
+        partial(convert, [form.unpack for form in choices]),
+    )

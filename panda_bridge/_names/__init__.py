@@ -1,0 +1,1 @@
+"""One name for each node, which replays, saves and the network all use."""

@@ -1,0 +1,153 @@
+"""Has a node named before it is moved, renamed or removed, and ends its name with it.
+
+These wrappers are in place only while names matter: see `Watch.begin`.
+"""
+
+from __future__ import annotations
+
+from threading import get_ident
+from typing import Any
+
+from panda3d.core import NodePath
+
+from .._base.patching import Method, Patch
+from .._graph.links import ancestor_of, is_empty
+from .names import Names
+
+_watches: list[Watch] = []
+
+
+class Watch:
+    """One scene's share of the wrappers."""
+
+    def __init__(self, names: Names) -> None:
+        self.names, self._mirror = names, names.mirror
+        self.is_on = False
+        # A node's place is the one that it has after the frame in which it is built. So it does not
+        # matter how a level was put together, nor whether that was seen.
+        self._new: dict[int, NodePath] = {}
+        self._leaving: list[NodePath] = []  # whose removal has had to wait
+
+    def begin(self) -> None:
+        """For a recording, a shared scene, or a spawn with parts. It lasts as long as the scene."""
+        if not self.is_on:
+            CHANGES_PATCH.acquire()
+            _watches.append(self)
+            self.is_on = True
+
+    def close(self) -> None:
+        if self.is_on:
+            self.is_on = False
+            _watches.remove(self)
+            CHANGES_PATCH.release()
+            self._new.clear()
+        self.names.clear()
+
+    def next_frame(self) -> None:
+        if self.is_on:
+            self._new.clear()
+            leaving, self._leaving = self._leaving, []
+            for path in leaving:
+                self.removed(path)
+            self.names.sweep()
+
+    def entering(self, path: NodePath) -> None:
+        self._new[key := path.get_key()] = path
+        if self.names.building:
+            self.names.building[-1].placed[key] = path
+
+    def _is_in_scene(self, path: NodePath) -> bool:
+        return path.get_top().get_key() in self._mirror.roots
+
+    def changing(self, path: NodePath, is_back: bool = True) -> bool:
+        """Returns whether it is coming from outside the scene."""
+        names = self.names
+        if (named := names.by_key.get(path.get_key())) is None:
+            if not self._is_in_scene(path):
+                if is_back and names.is_removed(path.get_top()):
+                    for key in _keys_below(path):
+                        names.revive(key)
+                return True
+            link = self._mirror.links.get(path)
+            is_settled = link is not None and link._game_object and not names.building
+            if is_settled or not any(p.get_key() in self._new for p in path.get_ancestors()):
+                named = names.record_of(path)
+            else:
+                self._new[path.get_key()] = path
+        if named is not None:
+            named.has_moved = True
+        return False
+
+    def removed(self, path: NodePath) -> None:
+        if path.has_parent():
+            self._leaving.append(path)
+            return
+        for key in _keys_below(path):
+            self._new.pop(key, None)
+            self.names.bury(key)
+
+
+def _keys_below(path: NodePath) -> list[int]:
+    node = path.node()
+    if not (node.get_num_children() or node.get_num_stashed()):
+        return [path.get_key()]
+    return [each.get_key() for each in reversed(path.find_all_matches("**;+s"))]
+
+
+def _own_watches() -> list[Watch]:
+    thread = get_ident()
+    return [watch for watch in _watches if watch._mirror.main_thread.ident == thread]
+
+
+def _changes(original: Method) -> Method:
+    def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+        if is_empty(self):
+            return original(self, *args, **kwargs)
+        path = ancestor_of(self, 0)
+        entered = [watch for watch in _own_watches() if watch.changing(path)]
+        for watch in entered:  # first, since hooks may name it as it enters
+            watch.entering(path)
+        return original(self, *args, **kwargs)
+
+    return wrapper
+
+
+def _makes(original: Method) -> Method:
+    def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+        made = original(self, *args, **kwargs)
+        for watch in _own_watches() if made else ():
+            watch.entering(made.get_ancestor(0))
+        return made
+
+    return wrapper
+
+
+def _removes(original: Method) -> Method:
+    def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+        if is_empty(self):
+            return original(self, *args, **kwargs)
+        path, watches = ancestor_of(self, 0), _own_watches()
+        for watch in watches:
+            watch.changing(path, is_back=False)
+        try:
+            return original(self, *args, **kwargs)
+        finally:
+            for watch in watches:
+                watch.removed(path)
+
+    return wrapper
+
+
+def _changes_name(original: Any) -> Any:
+    return property(original.__get__, _changes(original.__set__))
+
+
+_CHANGING = ("reparent_to", "wrt_reparent_to", "detach_node", "stash", "stash_to", "set_name")
+CHANGES_PATCH = Patch(
+    [
+        *((NodePath, name, _changes) for name in _CHANGING),
+        *((NodePath, name, _makes) for name in ("attach_new_node", "copy_to", "instance_to")),
+        (NodePath, "remove_node", _removes),
+        (NodePath, "name", _changes_name),
+    ]
+)

@@ -1,0 +1,279 @@
+"""Gives a scene's nodes their names, and finds them by those.
+
+A node is named after the place where it was built, when something first needs that. The name then
+follows the node, so whatever would move, rename or remove it asks first: see `changes`.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from panda3d.core import NodePath, WeakNodePath
+
+from dxmessaging import AddressError
+from dxmessaging._for_bridge import brief
+
+from .._graph.links import ancestor_of, is_empty, was_removed
+from .._graph.mirror import Mirror
+from .._objects.game_object import GameObject
+from .records import GONE, Family, Named, Spawn, escaped, parts_of
+
+STAND_IN = "a removed node"
+_MOST_REMEMBERED, _MOST_STEPS = 32_768, 200
+
+
+class Building:
+    """A spawn whose kind is running."""
+
+    __slots__ = ("families", "game_objects", "inner", "name", "placed")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.placed: dict[int, NodePath] = {}  # what it has put into the scene, by key
+        self.families: dict[str, Family] = {}
+        self.game_objects: list[GameObject] = []
+        self.inner: list[Spawn] = []
+
+
+class Names:
+    """The names of one scene's nodes. Two runs or ends that build the same give the same ones."""
+
+    def __init__(self, mirror: Mirror, steadied: Callable[[str], str] = str) -> None:
+        """`steadied` takes out of a node's own name what differs from run to run."""
+        self.mirror, self._steadied = mirror, steadied
+        self.by_key: dict[int, Named] = {}
+        self.by_name: dict[str, Named] = {}
+        self.building: list[Building] = []
+        self.on_death: list[Callable[[Named], object]] = []
+        self._tops = Named("", NodePath())  # stands for the parent of each root
+        self._removed: tuple[set[int], set[int]] = set(), set()  # keys, the newer and the older
+        self._extinct: deque[tuple[dict[str, Family], str]] = deque()
+        self._generations: dict[str, int] = {}
+        self._sweep_at = 1024
+
+    def name_of(self, node: NodePath | GameObject) -> str:
+        """GONE for one that has been removed. Raises AddressError if nobody could find it."""
+        if isinstance(node, GameObject):
+            if (known := self.by_key.get(node._id)) is not None:
+                return known.name
+            node = node._key
+        elif is_empty(node):
+            if was_removed(node):
+                return GONE
+            raise AddressError("It holds an empty NodePath, as `find` gives when nothing matches.")
+        known = self.by_key.get(NodePath.get_key(node)) or self.record_of(ancestor_of(node, 0))
+        return GONE if known is None else known.name
+
+    def record_of(self, path: NodePath) -> Named | None:
+        """Names it, and its ancestors, if need be. None if it has been removed."""
+        unnamed: list[NodePath] = []
+        parent: Named | None = None
+        while path and (parent := self.by_key.get(path.get_key())) is None:
+            if self.is_removed(path):
+                return None
+            unnamed.append(path)
+            path = path.get_parent()
+        if parent is None and (top := unnamed[-1]) not in self.mirror.links:
+            if top.name == STAND_IN:
+                return None
+            if not self.building:
+                raise AddressError(
+                    f"{unnamed[0]} is not in the scene, so no other run or machine could find it. "
+                    "Put it under render, or make it with spawn."
+                )
+        parent = parent or self._tops
+        for path in reversed(unnamed):
+            key = path.get_key()
+            if parent is self._tops and self.building and key not in self.mirror.roots:
+                self.building[-1].placed[key] = path
+            self._survey(parent, key, escaped(self.text_of(path)))
+            parent = self.by_key.get(key) or self._christen(path, parent)
+        return parent
+
+    def _survey(self, parent: Named, wanted: int | str, text: str) -> None:
+        """Name its new children, oldest first. They are most often the last ones."""
+        by_key, path, new = self.by_key, parent.path, []
+        for index in reversed(range(path.get_num_children() if path else 0)):
+            child = path.get_child(index)
+            if (known := by_key.get(child.get_key())) is None:
+                new.append(child)
+            elif not known.has_moved:
+                break
+            else:
+                known.has_moved = False
+        self._christen_all(reversed(new), parent)
+        if wanted not in by_key and wanted not in self.by_name:
+            if path:
+                rest = [*path.get_children(), *path.get_stashed_children()]
+            else:
+                tops = [link._key.get_ancestor(0) for link in self.mirror.tops()]
+                rest = [top for top in tops if escaped(self.text_of(top)) == text]
+            self._christen_all(rest, parent)
+
+    def _christen_all(self, paths: Iterable[NodePath], parent: Named) -> None:
+        for path in paths:
+            if path.get_key() not in self.by_key and not self.is_removed(path):
+                self._christen(path, parent).has_moved = False
+
+    def _christen(self, path: NodePath, parent: Named) -> Named:
+        for building in self.building:
+            is_inside = parent.name.partition("/")[0].startswith(building.name + "+")
+            if path.get_key() in building.placed and not is_inside:
+                return self.christen_in(building, path)
+        if parent.families is None:
+            parent.families = {}
+        return self._add(path, parent.name and parent.name + "/", parent.families)
+
+    def christen_in(self, building: Building, path: NodePath) -> Named:
+        return self._add(path, building.name + "+", building.families)
+
+    def step_in(self, building: Building, sign: str, text: str) -> str:
+        family = building.families.setdefault(
+            sign * (sign != "+") + (text := escaped(text)), Family()
+        )
+        return building.name + sign + family.next_step(text)
+
+    def text_of(self, path: NodePath) -> str:
+        try:
+            return self._steadied(path.name)
+        except UnicodeDecodeError:  # from an old model file
+            return "?"
+
+    def _add(self, path: NodePath, prefix: str, families: dict[str, Family]) -> Named:
+        if (family := families.get(text := escaped(self.text_of(path)))) is None:
+            family = families[text] = Family(self._generations.get(prefix + text, 0))
+        named = Named(prefix + family.next_step(text), path, family)
+        self.by_key[named.key] = self.by_name[named.name] = named
+        return named
+
+    def find(self, name: str) -> NodePath | None:
+        """None if it has died. Raises AddressError if this scene has had no such node."""
+        known = self.by_name.get(name) or self._search(name)
+        return None if known is None else known.path.get_ancestor(0)
+
+    def _search(self, name: str) -> Named | None:
+        steps = name.split("/", _MOST_STEPS)
+        if name == GONE or (name[0] in "#@" and not self._nearest(steps)[1]):
+            return None
+        parent, done = self._nearest(steps)
+        for step in steps[done:]:
+            whole = f"{parent.name}/{step}" if parent.name else step
+            text, *age = parts_of(step)
+            if whole not in self.by_name:
+                family = (parent.families or {}).get(text)
+                if family is None or age >= [family.generation, family.born]:
+                    self._survey(parent, whole, text)
+                    family = (parent.families or {}).get(text)
+                if whole not in self.by_name:
+                    if family is not None and age < [family.generation, family.born]:
+                        return None
+                    if age[0] < self._generations.get(whole[: -len(step)] + text, 0):
+                        return None
+                    raise AddressError(
+                        f"There is no node {brief(name)} here. Load it on both ends, or spawn it."
+                    )
+            parent = self.by_name[whole]
+        return parent
+
+    def _nearest(self, steps: list[str]) -> tuple[Named, int]:
+        """The lowest that lives along a name, and how many steps lead to it."""
+        for count in range(len(steps) - 1, 0, -1):
+            if (known := self.by_name.get("/".join(steps[:count]))) is not None:
+                return known, count
+        return self._tops, 0
+
+    def is_removed(self, path: NodePath) -> bool:
+        key = path.get_key()
+        return key in self._removed[0] or key in self._removed[1]
+
+    def bury(self, key: int) -> None:
+        """A node has been removed."""
+        newer = self._removed[0]
+        newer.add(key)
+        if len(newer) > _MOST_REMEMBERED:
+            self._removed = set(), newer
+        if (named := self.by_key.pop(key, None)) is not None:
+            self._forget(named)
+
+    def revive(self, key: int) -> None:
+        """A node that was removed is in use again, through another NodePath. It is a new one."""
+        for keys in self._removed:
+            keys.discard(key)
+
+    def _forget(self, named: Named) -> None:
+        del self.by_name[named.name]
+        for alias in named.aliases:
+            del self.by_name[alias]
+        if (family := named.family) is not None:
+            family.living -= 1
+            if not family.living:
+                self._note_extinct(named.name)
+        for tell in self.on_death:
+            tell(named)
+
+    def _note_extinct(self, name: str) -> None:
+        """Bullets with a number in each name must not fill the memory."""
+        above, _, step = name.rpartition("/")
+        if (parent := self.by_name.get(above)) is not None and parent.families:
+            self._extinct.append((parent.families, parts_of(step)[0]))
+        if len(self._extinct) > _MOST_REMEMBERED:
+            families, text = self._extinct.popleft()
+            if (family := families.get(text)) and not (family.living or family.generation):
+                del families[text]
+
+    def sweep(self) -> None:
+        """Now and then, let go of the branches that the game has detached and dropped."""
+        if len(self.by_key) < self._sweep_at:
+            return
+        links = self.mirror.links
+        loose = [
+            (named, WeakNodePath(named.path.get_top()), WeakNodePath(named.path), named.path.node())
+            for named in self.by_key.values()
+            if named.path.get_top() not in links
+        ]
+        for named, *_ in loose:
+            named.path = NodePath()
+            del self.by_key[named.key]
+        for named, top, path, node in loose:
+            if top.was_deleted():
+                self._forget(named)
+            else:
+                named.path = NodePath.any_path(node) if path.was_deleted() else path.get_node_path()
+                named.key = named.path.get_key()
+                self.by_key[named.key] = named
+        self._sweep_at = max(1024, 2 * len(self.by_key))
+
+    def generations(self) -> dict[str, int]:
+        """For `adopt`: how often each family that is not spawned has died out and come again."""
+        return {
+            f"{parent.name}/{text}": generation
+            for parent in self.by_key.values()
+            for text, family in (parent.families or {}).items()
+            if (generation := family.generation + (family.born and not family.living))
+        }
+
+    def adopt(self, generations: dict[str, int]) -> None:
+        """Take the level that is here for the one that a host has now, which may be its third."""
+        self._generations = generations
+        for parent in sorted(self.by_key.values(), key=lambda named: len(named.name)):
+            for text, family in (parent.families or {}).items():
+                generation = generations.get(f"{parent.name}/{text}", 0)
+                if not family.living:
+                    family.generation, family.born = generation, 0
+                elif generation != family.generation:
+                    self._renumber(family, generation)
+
+    def _renumber(self, family: Family, generation: int) -> None:
+        old, new = (f"^{n}" if n else "" for n in (family.generation, generation))
+        family.generation = generation
+        for head in [named.name for named in self.by_key.values() if named.family is family]:
+            for name in [n for n in self.by_name if n == head or n.startswith(head + "/")]:
+                named = self.by_name.pop(name)
+                named.name = head.removesuffix(old) + new + name[len(head) :]
+                self.by_name[named.name] = named
+
+    def clear(self) -> None:
+        self.by_key.clear()
+        self.by_name.clear()
+        self._extinct.clear()

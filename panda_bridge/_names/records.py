@@ -1,0 +1,77 @@
+"""What is kept for a named node, and how a name is spelt.
+
+`render/level/orc~2^1` is the third orc in that level, after all earlier orcs there had died once.
+`#7` is a spawn, `#7/sword` is below it, `#7#imp~1` is the second imp that its kind spawned, and
+`#7+bar` is something else that its kind built.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from panda3d.core import NodePath
+
+GONE = ""
+"""The name of every node that has been removed."""
+
+_ESCAPES = {ord(sign): f"%{ord(sign):02X}" for sign in "%/~^#+@"}
+_SIGNS = re.compile(r"[%/~^#+@]|pg\d")
+_STEP = re.compile(r"(.*?)(?:~(\d{1,9}))?(?:\^(\d{1,9}))?", re.DOTALL)
+
+
+class Family:
+    """The namesakes that have been born under one parent."""
+
+    __slots__ = ("born", "generation", "living")
+
+    def __init__(self, generation: int = 0) -> None:
+        self.generation = generation  # goes up when one is born after all have died
+        self.born = self.living = 0  # in this generation
+
+    def next_step(self, text: str) -> str:
+        if self.born and not self.living:
+            self.generation, self.born = self.generation + 1, 0
+        step = f"{text}~{self.born}" if self.born else text
+        self.born, self.living = self.born + 1, self.living + 1
+        return f"{step}^{self.generation}" if self.generation else step
+
+
+class Named:
+    """A node that has a name."""
+
+    __slots__ = ("aliases", "families", "family", "has_moved", "key", "name", "path")
+
+    def __init__(self, name: str, path: NodePath, family: Family | None = None) -> None:
+        self.name, self.path, self.key, self.family = name, path, path.get_key(), family
+        self.families: dict[str, Family] | None = None  # of its children, by their text
+        self.has_moved = True  # if so, siblings that come before it may have no name yet
+        self.aliases: tuple[str, ...] = ()  # by which a run that named it sooner or later knows it
+
+
+class Spawn(Named):
+    """A node that a kind's function can build again."""
+
+    __slots__ = ("args", "built", "inner", "is_shared", "kind", "kwargs", "outer")
+    kind: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    outer: Spawn | None
+    """The spawn whose kind spawned this one, and so will again."""
+    inner: tuple[Spawn, ...]
+    built: tuple[str, ...]
+    """The names of the GameObjects that its kind made, apart from its own and the inner spawns'."""
+    is_shared: bool
+
+
+def escaped(text: str) -> str:
+    """A node's own name as a step. DirectGui's running numbers differ from run to run."""
+    if _SIGNS.search(text):
+        text = re.sub(r"(?<=pg)\d+", "", text).translate(_ESCAPES)
+    return text or "%"
+
+
+def parts_of(step: str) -> tuple[str, int, int]:
+    """Its text, its generation, and its place among the namesakes."""
+    text, place, generation = _STEP.fullmatch(step).groups()  # type: ignore[union-attr]
+    return text, int(generation or 0), int(place or 0)

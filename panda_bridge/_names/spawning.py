@@ -1,0 +1,145 @@
+"""Calls a kind's function, and keeps what it takes to call that again."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from types import NoneType
+from typing import Any
+
+from panda3d.core import NodePath
+
+from dxmessaging import MessagingError
+from dxmessaging._for_bridge import brief
+
+from .._graph.links import ancestor_of, is_empty
+from .._objects.game_object import GameObject
+from .._objects.store import Store
+from .changes import Watch
+from .names import Building, Names
+from .records import Named, Spawn
+
+_UNCHANGING = frozenset((NoneType, bool, int, float, str, bytes, GameObject))
+
+
+class Spawner:
+    """One scene's kinds, spawns and names."""
+
+    def __init__(self, store: Store) -> None:
+        self.kinds: dict[str, Callable[..., NodePath | GameObject]] = {}
+        self.names = Names(store.mirror)
+        self.watch = Watch(self.names)
+        self._store, self._count = store, 0
+        store.named, store.on_named_end = self.names.by_key, self.names.bury
+        store.on_nodes_kept = self._keep_names
+
+    def spawns(self) -> list[Spawn]:
+        """Those that live, in the order in which their kinds returned."""
+        return [named for named in self.names.by_key.values() if type(named) is Spawn]
+
+    def spawn(
+        self, kind: str, args: tuple[Any, ...], kwargs: dict[str, Any], name: str | None = None
+    ) -> NodePath:
+        """`name` is for one that another machine numbers. It begins with `@`."""
+        store, names = self._store, self.names
+        store.main_thread.require_open("spawn")
+        if (build := self.kinds.get(kind) if type(kind) is str else None) is None:
+            raise MessagingError(
+                f"There is no kind {brief(kind)}, only {brief(sorted(self.kinds))}. Add its "
+                f"function first: scene.kinds[{brief(kind)}] = …"
+            )
+        outer = names.building[-1] if names.building and name is None else None
+        if outer is not None:
+            name = names.step_in(outer, "#", kind)
+        elif name is None:
+            self._count += 1
+            name = f"#{self._count}"
+        kept_args = args if _UNCHANGING.issuperset(map(type, args)) else _captured(args)
+        kept_kwargs = _captured(kwargs) if kwargs else kwargs
+        names.building.append(building := Building(name))
+        earlier, store.new_game_objects = store.new_game_objects, building.game_objects
+        try:
+            built = build(*args, **kwargs)
+        finally:
+            names.building.pop()
+            store.new_game_objects = earlier
+        node = built.node if isinstance(built, GameObject) else built
+        if not isinstance(node, NodePath):
+            raise TypeError(f"The function for {kind!r} must return its node, not {brief(built)}.")
+        if not is_empty(node) and not getattr(built, "destroyed", False):
+            spawn = self._keep(building, ancestor_of(node, 0))
+            spawn.kind, spawn.args, spawn.kwargs = kind, kept_args, kept_kwargs
+            if outer is not None:
+                outer.inner.append(spawn)
+        return node
+
+    def _keep(self, building: Building, path: NodePath) -> Spawn:
+        names, spawn = self.names, Spawn(building.name, path)
+        spawn.outer, spawn.inner, spawn.built, spawn.is_shared = None, (*building.inner,), (), False
+        for inner in spawn.inner:
+            inner.outer = spawn
+        if (known := names.by_key.get(spawn.key)) is not None:
+            self._take_over(spawn, known)
+        elif self.watch.is_on:
+            names.revive(spawn.key)
+            spawn.aliases = (names.step_in(building, "+", names.text_of(path)),)
+        names.by_key[spawn.key] = names.by_name[spawn.name] = spawn
+        for alias in spawn.aliases:
+            names.by_name[alias] = spawn
+        made = building.game_objects
+        if building.placed or len(made) != 1 or made[0]._id != spawn.key:
+            self._name_parts(spawn, building)
+        return spawn
+
+    def _take_over(self, spawn: Spawn, known: Named) -> None:
+        """Its node has a name: from its own `awake`, an inner spawn, or a life in a pool."""
+        if type(known) is Spawn and known not in spawn.inner:
+            raise MessagingError(
+                f"{spawn.path} was spawned before. A kind must build a new node each time."
+            )
+        spawn.families, spawn.family = known.families, known.family
+        spawn.aliases = (known.name, *known.aliases)
+        if known.name.startswith((spawn.name + "+", spawn.name + "#")):
+            spawn.name, spawn.aliases = known.name, (spawn.name, *known.aliases)
+        del self.names.by_key[spawn.key]
+
+    def _name_parts(self, spawn: Spawn, building: Building) -> None:
+        names, was_watching = self.names, self.watch.is_on
+        self.watch.begin()
+        made = [each for each in building.game_objects if not each.destroyed]
+        for path in building.placed.values() if was_watching else [each._key for each in made]:
+            # What it built beside its own node, such as a health bar on the screen.
+            above = [each.get_key() for each in path.get_ancestors()]
+            is_below = any(key == spawn.key or key in building.placed for key in above[1:])
+            is_there = path.has_parent() or path in names.mirror.links
+            if is_there and not (is_below or above[0] in names.by_key or names.is_removed(path)):
+                names.christen_in(building, path.get_ancestor(0))
+        spawn.built = tuple(names.name_of(each) for each in made if each._id != spawn.key)
+
+    def _keep_names(self) -> None:
+        """With no GameObject left to end them, names need the wrappers."""
+        if self.names.by_key:
+            self.watch.begin()
+
+
+def _captured(value: Any) -> Any:
+    """A copy that later changes do not reach. Nodes and components are themselves."""
+    cls: Any = type(value)
+    if cls in _UNCHANGING:
+        return value
+    if cls in (list, tuple, set):
+        return cls(map(_captured, value))
+    if cls is dict:
+        return {key: _captured(item) for key, item in value.items()}
+    if isinstance(value, NodePath):
+        return ancestor_of(value, 0) if cls is NodePath and value else value
+    if hasattr(value, "_dx_attachment"):
+        return value
+    if cls.__module__ == "panda3d.core":
+        return cls(value) if hasattr(cls, "num_components") else value
+    if not hasattr(cls, "__dataclass_fields__") or cls.__eq__ is object.__eq__:
+        return value
+    made = copy.copy(value)
+    for name in cls.__dataclass_fields__.keys() & dir(value):
+        object.__setattr__(made, name, _captured(getattr(value, name)))
+    return made
