@@ -70,6 +70,7 @@ class MessageBus:
         self._broadcast = Channel(BroadcastMessage, registry, tracer)
         self._questions = Channel(Query, registry, tracer)
         self._places, self._plans_for_everyone = registry.places, registry.everyone._plans
+        self._relay: object = None
         self._ask = self._questions.deliver
         self._expect(None, registry.places)
         all_buses.add(self)
@@ -266,7 +267,7 @@ class MessageBus:
                     "This bus has an open scene, whose components would go deaf. Call "
                     "scene.close(), or close another engine's Connection, before bus.clear()."
                 )
-            if registry.network is not None:
+            if self._relay is not None:
                 raise MessagingError(
                     "This bus has a Host or a Guest. Close that before bus.clear()."
                 )

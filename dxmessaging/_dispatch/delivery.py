@@ -26,10 +26,6 @@ from .stack import begins_an_emit
 
 Answers = list[tuple[Any, Rule, object]]
 """Who answered (an entry or a member), by which rule, and what."""
-SENT_AWAY = object()
-"""The verdict of a guest's own interceptor for an order, which is delivered on the host."""
-VETTED = object()
-"""The context of news that has passed the host's interceptors."""
 NOWHERE = Place(None)
 """Stands for an address that has to be resolved. It has no plans."""
 ELSEWHERE = object()
@@ -49,15 +45,20 @@ class Watchers(Protocol):
     def dropped(self, message: object) -> None: ...
 
 
+class Taken(str):
+    """An interceptor's verdict that ends an emit without cancelling it. A trace shows its text."""
+
+
 class Given:
     """What a few emits have besides a message and an address."""
 
-    __slots__ = ("context", "found", "history", "observer")
+    __slots__ = ("context", "found", "history", "is_intercepted", "observer")
 
     def __init__(self, context: object, found: tuple[Place, Plan, Members] | None = None) -> None:
         self.context = context  # which its own listeners can ask for
         self.found = found  # if its plan is known. The members are those that the plan indexes
         self.observer: Observer | None = None
+        self.is_intercepted = True
         # After a redirect: the next age and switch as it began, and the interceptors that have run.
         self.history: tuple[int, Switch, tuple[int, ...]] | None = None
 
@@ -111,10 +112,11 @@ class Channel:
                             subject, members = self._variant(plan, place, verdict)
                         plan, subject = subject, None
                     if plan.watcher:
-                        given = Given(given and given.context, (place, plan, members))
+                        given = given or Given(None)
+                        given.found = place, plan, members
                         return plan.watcher(self, message, pending, given)  # type: ignore[no-any-return]
                 # In both loops the commonest forms are spelt out, and `_run` does for the rest.
-                if plan.interceptors and not (given and given.context is VETTED):
+                if plan.interceptors and (given is None or given.is_intercepted):
                     start = self.registry.next_order, self.registry.next_switch
                     for who, call, form, rule in plan.interceptors:
                         if type(who) is int:
@@ -128,8 +130,8 @@ class Channel:
                             continue
                         if type(verdict) is type(message):
                             message = verdict
-                        elif verdict is False or verdict is SENT_AWAY:
-                            return verdict is SENT_AWAY
+                        elif verdict is False or type(verdict) is Taken:
+                            return verdict is not False
                         else:
                             subject = None
                             given = self._redirected(

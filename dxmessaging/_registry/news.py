@@ -29,6 +29,7 @@ class Kept:
     __slots__ = (
         "_told",
         "_told_of",
+        "copy",
         "edition",
         "is_matched_unseen",
         "left_at",
@@ -41,6 +42,7 @@ class Kept:
 
     def __init__(self, place: Place) -> None:
         self.place = place
+        self.copy: Any = None  # a relay's, which is let go with the news
         self.patterns: Matched = ()  # those under which `News` lists it
         self.is_matched_unseen = False  # one was added for a new listener, and the rest not told
         self.room = self._told_of = 0

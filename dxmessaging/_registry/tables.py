@@ -36,7 +36,6 @@ class Tables:
         self.routes_below: dict[type, list[Route]] = {}  # of a class and its subclasses
         self.kinds, self.news, self.log = Kinds(), News(), RegistrationLog()
         self.resolver = PLAIN_ADDRESSES
-        self.network: object = None  # its Host or Guest
         self.count = 0  # of entries, less the declarations that have been removed
         self.next_order = 0
         self.listened: dict[type, int] = {}  # how many entries and rosters are for each class

@@ -19,6 +19,8 @@ class Tap:
     """The one that `set_tap` was given."""
     is_replay: ClassVar[bool] = False
     """If so, posts from other threads are dropped, and the network opens no socket."""
+    format: int = 2
+    """That of a replay's file, which says how its arrivals are written."""
 
     def __init__(self) -> None:
         self.thread: int = get_ident()

@@ -12,7 +12,7 @@ from .._core.listeners import name_of
 from .._core.messages import Message
 from .._core.rules import ACCEPT_ALL, INTERCEPTOR, Rule
 from .._core.text import brief
-from .._dispatch.delivery import SENT_AWAY
+from .._dispatch.delivery import Taken
 from .records import CallRecord, EmitRecord
 
 LARGEST_TREE = 20_000
@@ -70,8 +70,8 @@ class TracedEmit(EmitRecord):
                 call.verdict = f"answered {brief(verdict)}"
         elif verdict is False:
             call.verdict = "cancelled"
-        elif verdict is SENT_AWAY:
-            call.verdict, self.outcome = "sent it to the host", "delivered"
+        elif type(verdict) is Taken:
+            call.verdict, self.outcome = str(verdict), "delivered"
         elif type(verdict) is Redirect:
             call.verdict = "redirected to a removed node"
         elif type(verdict) is self.message_type and not (arguments and verdict is arguments[0]):

@@ -1,22 +1,24 @@
 """The same messages between machines. It needs the extra `net`, and no server."""
 
 try:
-    import zmq as _zmq  # noqa: F401
+    import cryptography as _cryptography  # noqa: F401
 except ModuleNotFoundError:
     raise ModuleNotFoundError(
-        'dxmessaging.net needs pyzmq. Install the extra: pip install "dxmessaging[net]", or in a '
-        'checkout pip install ".[net]".',
-        name="zmq",
+        'dxmessaging.net needs cryptography. Install the extra: pip install "dxmessaging[net]", or '
+        'in a checkout pip install ".[net]".',
+        name="cryptography",
     ) from None
 
-from ._end import End, Sharing
+from ._end import End
 from ._errors import NetworkError
 from ._guest import Guest
 from ._host import Host
-from ._messages import Connected, Disconnected, GuestJoined, GuestLeft
+from ._messages import Cause, Connected, Disconnected, GuestJoined, GuestLeft
 from ._protocol import Protocol
+from ._sharing import NotHereYet, Sharing
 
 __all__ = [
+    "Cause",
     "Connected",
     "Disconnected",
     "End",
@@ -25,6 +27,7 @@ __all__ = [
     "GuestLeft",
     "Host",
     "NetworkError",
+    "NotHereYet",
     "Protocol",
     "Sharing",
 ]

@@ -1,49 +1,36 @@
-"""What a host and a guest have in common: a bus, a codec, and queues to and from the socket."""
+"""What a host and a guest have in common: a bus, a codec, and queues to and from the line.
+
+An end knows no time. Whatever depends on that reaches it as an Arrival, which a replay repeats.
+"""
 
 from __future__ import annotations
 
 import atexit
 import warnings
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from math import inf
 from threading import get_ident
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
 from .._bus import MessageBus
 from .._core.errors import AddressError
-from .._core.messages import OMITTED, Message
-from .._core.rules import Role
+from .._core.messages import Message, UntargetedMessage
 from .._core.text import brief
 from .._default_bus import chosen_bus
-from .._registry.tables import PLAIN_ADDRESSES
-from .._token import MessageRegistrationToken
+from .._relay import Relay
 from .._tracing.tap import Tap
 from ..codec import Codec, CodecError, Nodes
 from . import _wire as wire
 from ._errors import NetworkError
+from ._format_1 import Format1
 from ._protocol import Protocol
+from ._sharing import Sharing
 from ._wire import Arrival, Item
 
 _decode_any = msgspec.msgpack.Decoder().decode
-
-
-class Sharing(Nodes):
-    """How an engine adds its objects to a game, as `panda_bridge.share` does."""
-
-    def is_gone(self, address: object) -> bool:
-        """Whether `find` gave this for an object that has been removed."""
-        return False
-
-    def for_newcomer(self) -> list[tuple[int, bytes]]:
-        """On the host: what a new guest must hear among the retained news, each at its moment."""
-        return []
-
-    def hear(self, data: bytes) -> None:
-        """On a guest: that, and whatever the host has given to `announce`."""
 
 
 class End:
@@ -53,33 +40,41 @@ class End:
         if not isinstance(protocol, Protocol):
             raise TypeError(f"The first argument is the Protocol, not {brief(protocol)}.")
         self.bus: MessageBus = chosen_bus(bus)
-        if self.bus._registry.network is not None:
+        self._relay = Relay(self.bus)
+        if self._relay.is_bus_taken:
             raise NetworkError(
                 "This bus already has a Host or a Guest. Close that, or give each a bus of its own."
             )
         self.closed: bool = False
         self._protocol, self._codec, self._thread = protocol, Codec(), get_ident()
-        self._token = MessageRegistrationToken(self.bus)
-        self._outbox: deque[Item] = deque()
+        self._reader: Any = self._codec  # of what arrives
+        self._sharing: Sharing | None = None
         self._inbox: deque[Callable[[], object]] = deque()
         self._is_replayed = Tap.current is not None and Tap.current.is_replay
+        self._old_format = None
+        if self._is_replayed and Tap.current and Tap.current.format == 1:
+            self._old_format = Format1(protocol)
+            self._reader = self._old_format.reader
         self._is_receiving = False
-        self._known: set[type] = {*protocol.orders, *protocol.news}  # or warned of
+        self._known: set[type] = {*protocol.orders, *protocol._from_host}  # or warned of
 
-    def _open(self, role: Role, classes: tuple[type[Message], ...]) -> None:
+    def _open(self, listen: Callable[[Any, Any], None], classes: Iterable[type[Message]]) -> None:
         for number, cls in enumerate(classes):
-            self._token._register(role, cls, partial(self._see, cls, number), OMITTED, -inf, False)  # type: ignore[arg-type]
-        self.bus._registry.network = self
+            listen(cls, partial(self._see, cls, number))
+        self._relay.open()
         atexit.register(self.close)
 
     @property
     def sharing(self) -> Sharing | None:
         """What names an engine's objects. It may be set."""
-        return self._codec.nodes if isinstance(self._codec.nodes, Sharing) else None
+        return self._sharing
 
     @sharing.setter
     def sharing(self, sharing: Sharing | None) -> None:
-        self._codec.nodes = sharing or Nodes()
+        self._sharing = sharing
+        self._codec.nodes = self._reader.nodes = sharing or Nodes()
+        if sharing is not None:
+            self._shared()
 
     def poll(self) -> None:
         """`receive`, and then `send`. Call it once a frame. It never blocks."""
@@ -96,8 +91,7 @@ class End:
         tap, inbox, self._is_receiving = Tap.current, self._inbox, True
         try:
             is_tapped = tap is not None and tap.thread == self._thread
-            for arrival in tap.receive(self._fetch) if tap and is_tapped else self._fetch():
-                inbox.append(partial(self._take, *arrival))
+            self._queue(tap.receive(self._fetch) if tap and is_tapped else self._fetch())
             while inbox:
                 inbox.popleft()()
         finally:
@@ -107,20 +101,21 @@ class End:
         """Send, as one batch, what has been emitted since the last time."""
         if not self.closed:
             self._require_own_thread()
-            outbox = self._outbox
-            self._send([outbox.popleft() for _ in range(len(outbox))])
+            self._send()
 
     def close(self) -> None:
         """Send what is waiting, tell the other side, and leave the bus. May be repeated."""
         if not self.closed:
             self._thread = get_ident()
-            self.send()
-            self.closed = True
-            self._token.close()
-            self._inbox.clear()
-            self.bus._registry.network = self.sharing = None
-            atexit.unregister(self.close)
-            self._close_socket()
+            try:
+                self.send()
+            finally:
+                self.closed = True
+                self._relay.close()
+                self._inbox.clear()
+                self.sharing = None
+                atexit.unregister(self.close)
+                self._close_line()
 
     def __enter__(self) -> Self:
         return self
@@ -145,9 +140,9 @@ class End:
             warnings.warn(f"{text} List it too.", RuntimeWarning, stacklevel=1)
         return None
 
-    def _item(self, number: int, message: Message, address: object, largest: int) -> Item:
+    def _item(self, number: int, message: Any, address: object, largest: int, tag: int = 0) -> Item:
         place = b"" if address is None else wire.encode(self._codec.pack_address(address))
-        item = number, place, self._codec.encode(message)
+        item = number, place, self._codec.encode(message), tag
         if len(place) + len(item[2]) > largest:
             raise CodecError(
                 f"This {type(message).__name__} takes {len(place) + len(item[2]):,} bytes, and the "
@@ -155,24 +150,40 @@ class End:
             )
         return item
 
+    def _latest(self, since: int, largest: int) -> tuple[int, bytes] | None:
+        latest = self._sharing.latest(since) if self._sharing else None
+        if latest is not None and len(latest[1]) > largest:
+            raise NetworkError(f"What has moved takes over {largest:,} bytes. Share less at once.")
+        return latest
+
     def _class_of(self, classes: tuple[type[Message], ...], number: int) -> type[Message]:
         if not 0 <= number < len(classes):
             raise CodecError("Its class is not listed for that direction.")
         return classes[number]
 
-    def _address_in(self, place: bytes) -> object:
+    def _address_in(self, cls: type, place: bytes) -> object:
+        if issubclass(cls, UntargetedMessage):
+            return None
         try:
-            address = self._codec.unpack_address(_decode_any(place))
+            address = self._reader.unpack_address(_decode_any(place))
         except AddressError:
             raise
         except (ValueError, TypeError, RecursionError):
             raise AddressError("It has no address.") from None
-        if type(address) is str and self.bus._registry.resolver is not PLAIN_ADDRESSES:
+        if type(address) is str and self._relay.has_engine:
             raise AddressError("Its address is text, which is a path here. Call share(scene, end).")
         return address
 
+    def _queue(self, arrivals: list[Arrival]) -> None:
+        if self._old_format is not None:
+            arrivals = [self._old_format.translate(*arrival) for arrival in arrivals]
+        self._inbox += [partial(self._take, *arrival) for arrival in arrivals]
+
     def _first(self, jobs: list[Callable[[], object]]) -> None:
         self._inbox.extendleft(reversed(jobs))
+
+    def _shared(self) -> None:
+        """It has been given a Sharing."""
 
     def _pass_on(self, number: int, message: Message, address: object) -> object:
         raise NotImplementedError
@@ -180,11 +191,11 @@ class End:
     def _fetch(self) -> list[Arrival]:
         raise NotImplementedError
 
-    def _take(self, what: str, guest: int, data: bytes) -> None:
+    def _take(self, what: str, connection: int, data: bytes) -> None:
         raise NotImplementedError
 
-    def _send(self, items: list[Item]) -> None:
+    def _send(self) -> None:
         raise NotImplementedError
 
-    def _close_socket(self) -> None:
+    def _close_line(self) -> None:
         raise NotImplementedError

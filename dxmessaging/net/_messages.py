@@ -1,15 +1,40 @@
-"""What an end tells its own bus. A reason is printable text, and may be a peer's."""
+"""What an end tells its own bus. A reason is printable text, and may be a peer's.
 
-from dataclasses import dataclass
+Two of these are equal if they are about the same guest and have the same reason.
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
 
 from .._core.messages import UntargetedMessage
 
 
+class Cause(Enum):
+    """Why a connection has ended, or never began."""
+
+    LOST = "lost"
+    """The line broke or fell silent. The host keeps the guest's number and grants for `rejoin`."""
+    CLOSED = "closed"
+    """The other end has left the game."""
+    SENT_AWAY = "sent away"
+    """By `host.disconnect`."""
+    OVER_LIMIT = "over limit"
+    """The other end sent too much, or what no end of this protocol would."""
+    FULL = "full"
+    MISMATCH = "mismatch"
+    """The two ends have different protocols, kinds or releases."""
+    NO_HOST = "no host"
+    WRONG_INVITATION = "wrong invitation"
+
+
 @dataclass(frozen=True)
 class GuestJoined(UntargetedMessage):
-    """On the host. Guests are numbered from 1, and no number is used twice."""
+    """On the host. Guests are numbered from 1, and only one who is `returning` reuses a number."""
 
     guest: int
+    hello: Any = field(default=None, compare=False)
+    returning: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -18,15 +43,17 @@ class GuestLeft(UntargetedMessage):
 
     guest: int
     reason: str
+    cause: Cause = field(default=Cause.LOST, compare=False)
 
 
 @dataclass(frozen=True)
 class Connected(UntargetedMessage):
-    """On a guest, before any news."""
+    """On a guest that has been let in, before any news."""
 
 
 @dataclass(frozen=True)
 class Disconnected(UntargetedMessage):
-    """On a guest, once: after the last news, or when it could not join."""
+    """On a guest, once for each attempt: after the last news, or when it could not join."""
 
     reason: str
+    cause: Cause = field(default=Cause.LOST, compare=False)

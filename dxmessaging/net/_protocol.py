@@ -3,43 +3,80 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import is_dataclass, make_dataclass
+from typing import Any, TypeVar, get_args, get_origin
 
-from .._core.messages import Message, Query, is_retained, kind_of
+from .._core.messages import Message, Query, UntargetedMessage, is_retained, kind_of
 from .._core.text import brief
 from ..codec import shape_of
 
+_HELLO = "a hello"  # which is no class's name
+
 
 class Protocol:
-    """Orders go from a guest to the host, and news from the host to every guest."""
+    """Orders go from a guest to the host, and news from the host to every guest.
+
+    Private news goes only to the guests that have a grant for its address. `hello` is the
+    dataclass with which each guest introduces itself.
+    """
 
     def __init__(
-        self, *, orders: Iterable[type[Message]] = (), news: Iterable[type[Message]] = ()
+        self,
+        *,
+        orders: Iterable[type[Message]] = (),
+        news: Iterable[type[Message]] = (),
+        private: Iterable[type[Message]] = (),
+        hello: type | None = None,
     ) -> None:
         self.orders: tuple[type[Message], ...] = _checked(orders)
         self.news: tuple[type[Message], ...] = _checked(news)
-        self._summary: dict[str, int] = {}
-        for way, classes in (("order", self.orders), ("news", self.news)):
+        self.private: tuple[type[Message], ...] = _checked(private)
+        self.hello: type | None = hello
+        self._from_host = (*self.news, *self.private)
+        for cls in self._from_host:
+            if issubclass(cls, Query):
+                raise TypeError(
+                    f"{cls.__name__} is a Query, which only the host answers. List it in orders."
+                )
+            if cls in self.private and issubclass(cls, UntargetedMessage):
+                raise TypeError(
+                    f"{cls.__name__} has no address, so nothing says whose secret it is. Make it a "
+                    "BroadcastMessage or a TargetedMessage, and grant a guest that address."
+                )
+        if hello is not None and not (isinstance(hello, type) and is_dataclass(hello)):
+            raise TypeError(f"hello is a class, which must be a dataclass, and not {brief(hello)}.")
+        self._answers: dict[type, Any] = {
+            cls: _answer_to(cls) for cls in self.orders if issubclass(cls, Query)
+        }
+        self._summary = self._summarise(shape_of)
+
+    def _summarise(self, shape_of: Callable[[type], str]) -> dict[str, int]:
+        texts = {_HELLO: shape_of(self.hello)} if self.hello else {}
+        for way, classes in (("order", self.orders), ("news", self.news), ("own", self.private)):
             for cls in classes:
-                if cls.__name__ in self._summary:
+                if cls.__name__ in texts:
                     raise ValueError(
                         f"{cls.__name__} is listed twice. A class travels one way, and is known by "
                         "its name: use two classes with two names."
                     )
                 kind = kind_of(cls) or Message
-                text = f"{way} {kind.__name__} {is_retained(cls)} {shape_of(cls)}"
-                self._summary[cls.__name__] = zlib.crc32(text.encode())
+                answer = shape_of(self._answers[cls]) if cls in self._answers else ""
+                text = f"{way} {kind.__name__} {is_retained(cls)} {shape_of(cls)}{answer}"
+                texts[cls.__name__] = text
+        return {name: zlib.crc32(text.encode()) for name, text in texts.items()}
 
-    def _mismatch(self, guests: Mapping[str, int]) -> str:
-        """How a guest's summary differs from this one, or nothing."""
-        for name in sorted({*self._summary, *guests}):
-            if name not in guests:
-                return f"the host's lists {name}, and the guest's does not"
-            if name not in self._summary:
-                return f"the guest's lists {brief(name)}, and the host's does not"
-            if guests[name] != self._summary[name]:
-                return f"{name} has other fields, or is of another kind, or goes the other way"
-        return ""
+
+def mismatch(hosts: Mapping[str, int], guests: Mapping[str, int]) -> str:
+    """How two protocols' summaries differ, or nothing."""
+    for name in sorted({*hosts, *guests}):
+        if name not in guests:
+            return f"the host's lists {name}, and the guest's does not"
+        if name not in hosts:
+            return f"the guest's lists {brief(name)}, and the host's does not"
+        if guests[name] != hosts[name]:
+            return f"{name} has other fields, or is of another kind, or goes the other way"
+    return ""
 
 
 def _checked(classes: Iterable[type[Message]]) -> tuple[type[Message], ...]:
@@ -49,9 +86,24 @@ def _checked(classes: Iterable[type[Message]]) -> tuple[type[Message], ...]:
     for cls in listed:
         if kind_of(cls) is None:
             raise TypeError(f"A Protocol lists classes of message, and {brief(cls)} is not one.")
-        if issubclass(cls, Query):
-            raise TypeError(
-                f"{cls.__name__} is a Query, which needs its answer at once. Send an order, and "
-                "answer it with news."
-            )
     return tuple(sorted(listed, key=lambda cls: cls.__name__))
+
+
+def _answer_to(question: type) -> Any:
+    """A class whose one field is an answer, so that it is checked and compared as a message is."""
+    fields, name = [("answer", _answer_type(question))], f"AnswerTo{question.__name__}"
+    cls = make_dataclass(name, fields, bases=(UntargetedMessage,))
+    cls.__module__ = question.__module__  # where a name in quotes is looked up
+    return cls
+
+
+def _answer_type(question: Any) -> Any:
+    cls = get_origin(question) or question
+    if cls is Query:
+        return (*get_args(question), Any)[0]
+    bases = vars(cls).get("__orig_bases__", cls.__bases__)
+    found = _answer_type(next(b for b in bases if issubclass(get_origin(b) or b, Query)))
+    if isinstance(found, TypeVar):
+        given = dict(zip(getattr(cls, "__parameters__", ()), get_args(question), strict=False))
+        return given.get(found, Any)
+    return found

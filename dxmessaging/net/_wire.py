@@ -1,43 +1,48 @@
-"""What the two ends say to each other, the limits on that, and the socket that both use."""
+"""What the two ends say to each other, and the limits on that. Replay files hold these too."""
 
 from __future__ import annotations
 
-from collections import deque
+from collections.abc import Iterable, Iterator
 from math import inf
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
-import zmq
 from msgspec import Struct
 
-VERSION = 1
+from ._messages import Cause
+
+VERSION = 2
 LARGEST_ORDER, LARGEST_NEWS = 32 * 2**10, 2**20
 MOST_IN_AN_ORDER_BATCH = 256
-LARGEST_BACKLOG = 4 * 2**20
-WINDOW = 128  # the batches that a guest may send before the host has said that it has them
-SHARING = -1  # in place of a class's number
+SHARING, ANSWER, NO_ANSWER = -1, -2, -3  # in place of a class's number
 
-Item = tuple[int, bytes, bytes]
-"""The number of a class in its list, the address, and the fields."""
+Item = tuple[int, bytes, bytes, int]
+"""The number of a class in its list, the address, the fields, and a tag.
+
+The tag is the number of a question and of its answer, or the moment of retained news, or else 0.
+"""
 
 
 class Hello(Struct, array_like=True, tag=0):
     version: int
     protocol: dict[str, int]
+    sharing: list[str] | None
+    hello: bytes
 
 
 class Welcome(Struct, array_like=True, tag=1):
+    """The game's state follows, and then CaughtUp."""
+
     guest: int
+    sharing: list[str] | None
 
 
 class Batch(Struct, array_like=True, tag=2):
     items: list[Item]
 
 
-class Received(Struct, array_like=True, tag=3):
-    """So far: from a guest the bytes, and from the host the batches."""
-
-    count: int
+class CaughtUp(Struct, array_like=True, tag=3):
+    pass
 
 
 class Note(Struct, array_like=True, tag=4):
@@ -48,19 +53,37 @@ class Note(Struct, array_like=True, tag=4):
 
 class Bye(Struct, array_like=True, tag=5):
     reason: str
+    cause: Cause
+
+
+class Joining(Struct, array_like=True, tag=6):
+    """From the host's line to the host. It has the guest's Hello, and not its secret."""
+
+    guest: int
+    is_returning: bool
+    hello: bytes
+
+
+class RoundTrip(Struct, array_like=True, tag=7):
+    """From a line to its own end."""
+
+    seconds: float
 
 
 class Arrival(NamedTuple):
-    """What a socket gives its end. It is plain data, which a replay can give again."""
+    """What a line gives its end. It is plain data, which a replay can give again.
 
-    what: Literal["packet", "left"]
-    guest: int
+    A "packet" is the peer's, the "latest" is its Sharing's, and a "report" is the line's own:
+    a Joining, a RoundTrip or, last of all, a Bye.
+    """
+
+    what: Literal["packet", "latest", "report"]
+    connection: int
     data: bytes
 
 
-Packet = Hello | Welcome | Batch | Received | Note | Bye
+Packet = Hello | Welcome | Batch | CaughtUp | Note | Bye | Joining | RoundTrip
 encode = msgspec.msgpack.Encoder().encode
-PROBE = encode(Batch([]))
 _decode = msgspec.msgpack.Decoder(Packet).decode
 
 
@@ -72,38 +95,19 @@ def decode(data: bytes) -> Packet | None:
     return packet
 
 
-def weight(data: bytes, more: bytes = b"") -> int:
-    """What a packet or an item counts for in a backlog. Both ends must count alike."""
-    return len(data) + len(more) + 64
+def report(connection: int, packet: Joining | RoundTrip | Bye) -> Arrival:
+    return Arrival("report", connection, encode(packet))
 
 
-def take_batch(items: deque[Item], largest: int, most: float = inf) -> Batch:
-    """It is under twice `largest`, since no item is over that."""
+def batches(items: Iterable[Item], most: float = inf) -> Iterator[bytes]:
+    """Each is under `LARGEST_ORDER` but for its last item."""
     taken: list[Item] = []
     size = 0
-    while items and size < largest and len(taken) < most:
-        taken.append(item := items.popleft())
-        size += len(item[1]) + len(item[2]) + 16
-    return Batch(taken)
-
-
-def open_socket(kind: int, address: str, largest: int, most_waiting: int) -> zmq.Socket[Any]:
-    """With a context of its own, so that closing it frees its port and its threads at once."""
-    socket = zmq.Context().socket(kind)
-    socket.linger, socket.ipv6 = 0, ":" in address
-    socket.maxmsgsize, socket.rcvhwm, socket.sndhwm = largest, most_waiting, 4096
-    socket.heartbeat_ivl, socket.heartbeat_timeout, socket.handshake_ivl = 1000, 5000, 10_000
-    return socket
-
-
-def close_socket(socket: zmq.Socket[Any], has_last_words: bool) -> None:
-    socket.close(linger=1000 * has_last_words)
-    socket.context.term()
-
-
-def receive(socket: zmq.Socket[Any]) -> list[bytes] | None:
-    try:
-        parts: list[bytes] = socket.recv_multipart(zmq.DONTWAIT)
-    except zmq.Again:
-        return None
-    return parts
+    for item in items:
+        taken.append(item)
+        size += len(item[1]) + len(item[2]) + 24
+        if size >= LARGEST_ORDER or len(taken) >= most:
+            yield encode(Batch(taken))
+            taken, size = [], 0
+    if taken:
+        yield encode(Batch(taken))

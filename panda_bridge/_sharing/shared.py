@@ -121,13 +121,12 @@ class _Nodes(SceneNodes, Sharing):
     def _build(self, number: int, kind: str, args: Any, kwargs: Any) -> NodePath:
         built = self._spawner.spawn(kind, args, kwargs, f"@{number}")
         path = self.spawned[number] = self._extension.node_path(built)
-        self._extension.follow(path, _Follower(self, number))
+        self._extension.follow(path, _Follower(self, number, self.name(path)))
         return built
 
-    def forget(self, number: int) -> None:
+    def forget(self, number: int, name: object) -> None:
         if isinstance(host := self._end, Host) and not host.closed:
-            for guest in host.guests:
-                host._grants_of(guest).discard(msgspec.msgpack.encode({"node": f"@{number}"}))
+            host.revoke_all(name)
             if self._spawns.pop(number, None):
                 host.announce(msgspec.msgpack.encode((number, None, None)))
         del self.spawned[number]
@@ -157,11 +156,11 @@ class _Nodes(SceneNodes, Sharing):
 
 
 class _Follower:
-    def __init__(self, nodes: _Nodes, number: int) -> None:
-        self._nodes, self._number = nodes, number
+    def __init__(self, nodes: _Nodes, number: int, name: object) -> None:
+        self._nodes, self._number, self._name = nodes, number, name
 
     def node_moved(self, active: bool) -> None:
         pass
 
     def node_removed(self) -> None:
-        self._nodes.forget(self._number)
+        self._nodes.forget(self._number, self._name)

@@ -1,5 +1,6 @@
 """Every test starts both ends itself, on the loopback address, and every loop is bounded."""
 
+import socket
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from dxmessaging import (
     UntargetedMessage,
 )
 from dxmessaging.net import Disconnected, Guest, GuestLeft, Host, Protocol
+from dxmessaging.net._for_bridge import MemoryNetwork
 from tests.messages import Damage, Health, Score
 
 
@@ -37,13 +39,16 @@ class Said(UntargetedMessage):
 
 
 GAME = Protocol(orders=[Steer, Say, Wave], news=[Said, Damage, Health, Score])
+FRAME = 1 / 60
+on_sockets = pytest.mark.parametrize("table", ["sockets"], indirect=True)
+in_memory = pytest.mark.parametrize("table", ["memory"], indirect=True)
 
 
 class Table:
-    """A host and its guests. Each end has `heard`, and `token`."""
+    """A host and its guests. Each end has `heard`, and `token`. Sockets have no `network`."""
 
-    def __init__(self, stack):
-        self.stack, self.ends = stack, []
+    def __init__(self, stack, network):
+        self.stack, self.network, self.ends = stack, network, []
 
     def add(self, end):
         end.heard, end.token = [], MessageRegistrationToken(end.bus)
@@ -54,8 +59,9 @@ class Table:
     def host(self, protocol=GAME, bus=None, **options):
         return self.add(Host(protocol, bus or MessageBus(), **options))
 
-    def guest(self, host, protocol=GAME, bus=None):
-        guest = self.add(Guest(protocol, getattr(host, "invitation", host), bus or MessageBus()))
+    def guest(self, host, protocol=GAME, bus=None, **options):
+        invitation = getattr(host, "invitation", host)
+        guest = self.add(Guest(protocol, invitation, bus or MessageBus(), **options))
         self.until(lambda: guest.heard)
         return guest
 
@@ -63,10 +69,33 @@ class Table:
         deadline = time.monotonic() + seconds
         while not is_done():
             assert time.monotonic() < deadline
-            for end in self.ends:
-                if end not in but:
-                    end.poll()
+            self.step(but)
+
+    def step(self, but=()):
+        for end in self.ends:
+            if end not in but:
+                end.poll()
+        if self.network:
+            self.network.advance(FRAME)
+        else:
             time.sleep(0.001)
+
+    def run(self, seconds, but=()):
+        """In memory."""
+        for _ in range(round(seconds / FRAME)):
+            self.step(but)
+
+    def cut(self, host, guest):
+        """Until both ends know. They have then heard nothing."""
+        if self.network:
+            self.network.cut(guest)
+        else:
+            guest._line.link.socket.shutdown(socket.SHUT_RDWR)
+        self.until(lambda: not guest.connected and guest.number not in host.guests)
+        endings = host.heard[-1], guest.heard[-1]
+        host.heard.clear()
+        guest.heard.clear()
+        return endings
 
     def settle(self, host, *guests):
         """Until all that was emitted before has been there and back."""
@@ -87,10 +116,11 @@ class Table:
         return reason
 
 
-@pytest.fixture
-def table():
+@pytest.fixture(params=["memory", "sockets"])
+def table(request):
     with ExitStack() as stack:
-        yield Table(stack)
+        network = stack.enter_context(MemoryNetwork()) if request.param == "memory" else None
+        yield Table(stack, network)
 
 
 @pytest.fixture

@@ -4,16 +4,19 @@ import random
 import socket
 import subprocess
 import sys
-import time
 from dataclasses import make_dataclass
 
 import msgspec
 import pytest
 
 from dxmessaging import ANY, MessageBus, UntargetedMessage
-from dxmessaging.net import GuestLeft, Host, NetworkError, Protocol, _host_socket, _invitation
+from dxmessaging.codec import Codec
+from dxmessaging.net import Cause, GuestLeft, Host, NetworkError, Protocol
 from dxmessaging.net import _wire as wire
-from tests.net.conftest import GAME, Said, Say, Steer, Wave
+from dxmessaging.net._line import invitation as _invitation
+from dxmessaging.net._line import socket_link
+from dxmessaging.net._line.link import HEADER, KNOCK, PACKET, frame
+from tests.net.conftest import GAME, Said, Say, Steer, Wave, in_memory, on_sockets
 from tests.processes import running
 
 pack = msgspec.msgpack.encode
@@ -28,19 +31,26 @@ def port_of(host):
 def rogue(table, host, guest):
     """A guest that sends what no Guest would. Afterwards the other must have lost nothing."""
     rogue = table.guest(host)
-    rogue.raw = rogue._socket._dealer
+    rogue.raw = rogue._line.link.put
     host.grant(rogue.number, 1)
     yield rogue
     table.settle(host, guest)
     assert guest.connected
 
 
+def batch(items):
+    return frame(PACKET, wire.encode(wire.Batch([(*item, 0) for item in items])))
+
+
 def test_a_wrong_invitation_and_no_host(table, host):
     place, key = host.invitation.split("/")
-    wrong = table.guest(f"{place}/{'1' if key[0] == '0' else '0'}{key[1:]}")
-    assert "refused the invitation" in table.reason(wrong) and host.heard == []
+    for at in (0, 63):  # in the fingerprint, and in the password
+        wrong = table.guest(f"{place}/{key[:at]}{'1' if key[at] == '0' else '0'}{key[at + 1 :]}")
+        assert "refused the invitation" in table.reason(wrong) and host.heard == []
+        assert wrong.heard[0].cause is Cause.WRONG_INVITATION
     host.close()
-    assert "no host is listening" in table.reason(table.guest(host))
+    assert "no host is listening" in table.reason(late := table.guest(host))
+    assert late.heard[0].cause is Cause.NO_HOST
 
 
 @pytest.mark.parametrize(
@@ -96,40 +106,44 @@ def test_a_full_game_and_sending_a_guest_away(table):
     ],
     ids=range(12),
 )
+@in_memory
 def test_a_bad_order_is_dropped_and_logged(table, host, rogue, caplog, item):
     host.heard.clear()
-    rogue.raw.send(wire.encode(wire.Batch([item, (SAY, b"", pack({"text": "good"}))])))
+    rogue.raw(batch([item, (SAY, b"", Codec().encode(Say("good")))]))
     table.settle(host, rogue)
     assert host.heard == [Say("good")] and "Guest 2's" in caplog.messages[0]
     assert all(text.isprintable() for text in caplog.messages)
 
 
+@in_memory
 def test_random_orders_fill_no_log(table, host, rogue, caplog):
     dice = random.Random(1)
     for _ in range(40):
         items = [(dice.randrange(3), dice.randbytes(2), dice.randbytes(9)) for _ in range(200)]
-        rogue.raw.send(wire.encode(wire.Batch(items)))
+        rogue.raw(batch(items))
     table.until(lambda: host._visitors[rogue.number].faults > 7000)
     assert 20 < len(caplog.messages) < 70
 
 
 @pytest.mark.parametrize(
-    ("parts", "why"),
+    ("data", "why"),
     [
-        ([random.Random(2).randbytes(500)], "not in the protocol"),
-        ([wire.encode(wire.Batch([(0, b"", b"x")] * 9))[:-4]], "not in the protocol"),
-        ([b"\x91" * 60_000], "not in the protocol"),
-        ([b"a", b"b"], "not in the protocol"),
-        ([bytes(100_000)], "size limit"),
-        ([bytes(5_000_000)], "lost"),
+        (frame(PACKET, random.Random(2).randbytes(500)), "not in the protocol"),
+        (frame(PACKET, b"\x91" * 60_000), "not in the protocol"),
+        (frame(PACKET, wire.encode(wire.Joining(1, True, b""))), "not in the protocol"),
+        (frame(KNOCK, bytes(40)), "not in the protocol"),
+        (frame(99), "not in the protocol"),
+        (HEADER.pack(100_000, PACKET), "size limit"),
     ],
     ids=range(6),
 )
-def test_bad_bytes_end_that_guest_alone(table, host, rogue, parts, why):
-    rogue.raw.send_multipart(parts)
+def test_bad_bytes_end_that_guest_alone(table, host, rogue, data, why):
+    rogue.raw(data)
     assert why in table.reason(host) and why in table.reason(rogue)
+    assert host.heard[-1].cause is rogue.heard[-1].cause is Cause.OVER_LIMIT
 
 
+@on_sockets
 def test_a_stranger_at_the_port(table, host, guest):
     for data in (b"", b"GET / HTTP/1.0\r\n\r\n", b"\xff" * 64, random.Random(3).randbytes(9999)):
         with socket.create_connection(("127.0.0.1", port_of(host)), timeout=5) as stranger:
@@ -145,16 +159,14 @@ def test_a_flood(table, host, rogue):
     assert len(host.heard) < 40_000
 
 
+@in_memory
 def test_a_guest_that_stops_reading(table, host, guest, rogue):
     sent = 0
-
-    def has_left():
-        nonlocal sent
-        sent += Said("x" * 5000).emit(host.bus)
-        return rogue.number not in host.guests
-
-    table.until(has_left, but=[rogue])
+    while rogue.number in host.guests and sent < 200:
+        sent += Said("x" * 900_000).emit(host.bus)
+        table.step(but=[rogue])
     table.until(lambda: len(guest.heard) == sent)
+    assert 64e6 < sent * 900_000 < 150e6 and host.heard[-1].cause is Cause.LOST
     assert "stopped reading" in table.reason(host) and "stopped reading" in table.reason(rogue)
 
 
@@ -192,6 +204,7 @@ while time.monotonic() < deadline:
 """
 
 
+@on_sockets
 @pytest.mark.parametrize("victim", ["guest", "host"])
 def test_an_end_that_is_killed(table, victim):
     host = table.host() if victim == "guest" else None
@@ -207,10 +220,12 @@ def test_an_end_that_is_killed(table, victim):
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts open files in /proc")
+@on_sockets
 def test_a_thousand_joins_leave_nothing(table):
     def files():
         return len(os.listdir("/proc/self/fd"))
 
+    table.until(lambda: not socket_link._keeper.links)
     gc.collect()
     at_first, host, marks = files(), table.host(), []
     host.token.register(Steer, lambda: None, target=ANY)
@@ -223,18 +238,19 @@ def test_a_thousand_joins_leave_nothing(table):
         table.until(lambda: host.heard and isinstance(host.heard[-1], GuestLeft))
         host.heard.clear()
         if number in (200, 1000):
+            table.until(lambda: not socket_link._keeper.links)
             gc.collect()
             marks.append(sys.getallocatedblocks())
     host.close()
     assert marks[1] - marks[0] < 400 and files() == at_first
 
 
-def test_orders_that_pile_up_while_the_host_stalls_are_no_flood(table, monkeypatch):
+@in_memory
+def test_orders_that_pile_up_while_the_host_stalls_are_no_flood(table):
     host = table.host(max_rate=100)
     guest = table.guest(host)
     for _ in range(60 * 20):
         Say("steady").emit(guest.bus)
-        guest.poll()
-    monkeypatch.setattr(_host_socket, "monotonic", lambda: time.monotonic() + 20)
+        table.step(but=[host])
     table.settle(host, guest)
     assert host.heard.count(Say("steady")) == 1200

@@ -146,7 +146,10 @@ def test_a_protocol_says_what_cannot_travel():
 
     for lists, error, text in (
         ({"orders": [Say], "news": [Say]}, ValueError, "listed twice"),
-        ({"orders": [Price]}, TypeError, "Query"),
+        ({"news": [Price]}, TypeError, "Query"),
+        ({"private": [Score]}, TypeError, "has no address"),
+        ({"news": [Health], "private": [Health]}, ValueError, "listed twice"),
+        ({"hello": Say("hi")}, TypeError, "hello is a class"),
         ({"orders": Say}, TypeError, r"\[Say\]"),
         ({"news": [Say("hi")]}, TypeError, "classes of message"),
         ({"news": [Plain]}, CodecError, "make it a dataclass"),
@@ -182,7 +185,8 @@ def test_mistakes_in_opening_and_closing(table, host, guest):
 
 def test_without_the_extra_it_says_what_to_install():
     program = (
-        "import sys; sys.modules['zmq'] = None; from panda_bridge import *; import dxmessaging.net"
+        "import sys; sys.modules['cryptography'] = None\n"
+        "from panda_bridge import *; import dxmessaging.net"
     )
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert 'pip install "dxmessaging[net]"' in result.stderr.splitlines()[-1]

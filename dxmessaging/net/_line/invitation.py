@@ -6,12 +6,11 @@ import re
 import socket
 from typing import NamedTuple
 
-from ._errors import NetworkError, logger
+from .._errors import NetworkError, logger
 
 _NAME = r"[\w.-]{1,253}"
 _ELSEWHERE = ("192.0.2.1", 9)  # reserved for examples
-# A key's last bit is never set.
-_FORM = re.compile(f"({_NAME}" r"|\[[\w:.%]{2,60}\]):(\d{1,5})/([0-9a-f]{62}[0-7][0-9a-f])", re.A)
+_FORM = re.compile(f"({_NAME}" r"|\[[\w:.%]{2,60}\]):(\d{1,5})/([0-9a-f]{64})", re.A)
 _AROUND = " \t\r\n\"'`<>.\u200b\ufeff\u2018\u2019\u201c\u201d"  # what a chat or a shell adds
 
 
@@ -37,7 +36,7 @@ def read_invitation(text: str) -> Invitation:
 
 
 def this_machine() -> str:
-    """Its name or, since ZeroMQ looks up only ASCII ones, its address on the network."""
+    """Its name or, since other machines look up only ASCII ones, its address on the network."""
     if re.fullmatch(_NAME, name := socket.gethostname(), re.A):
         return name
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as route:

@@ -1,0 +1,87 @@
+"""The seam through which messages are carried off a bus and on to it, as `net` does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from math import inf
+from typing import Any
+
+from ._bus import MessageBus
+from ._core.messages import OMITTED, Message, TargetedMessage
+from ._core.rules import ACCEPT_ALL, INTERCEPTOR
+from ._dispatch.delivery import Answers, Given, Taken
+from ._dispatch.news import kept_at
+from ._dispatch.stack import emit_context
+from ._registry.news import Kept, next_serial
+from ._registry.tables import PLAIN_ADDRESSES
+from ._token import MessageRegistrationToken
+
+__all__ = ["Kept", "Relay", "Taken", "emit_context", "next_serial"]
+
+Listener = Callable[[Any, object], object]
+
+
+class Relay:
+    """A hold on a bus, from `open()` until `close()`. An untargeted message's address is None."""
+
+    def __init__(self, bus: MessageBus) -> None:
+        self._bus, self._registry = bus, bus._registry
+        self._token = MessageRegistrationToken(bus)
+
+    @property
+    def is_bus_taken(self) -> bool:
+        return self._bus._relay is not None
+
+    @property
+    def has_engine(self) -> bool:
+        return self._registry.resolver is not PLAIN_ADDRESSES
+
+    def open(self) -> None:
+        self._bus._relay = self
+
+    def close(self) -> None:
+        self._token.close()
+        self._bus._relay = None
+
+    def intercept(self, cls: type[Message], listener: Listener) -> None:
+        """Ahead of every other interceptor. It may return a `Taken`."""
+        self._token._register(INTERCEPTOR, cls, listener, OMITTED, -inf, False)  # type: ignore[arg-type]
+
+    def watch(self, cls: type[Message], listener: Listener) -> None:
+        """After the interceptors, and ahead of every other listener."""
+        self._token._register(ACCEPT_ALL, cls, listener, OMITTED, -inf, False)  # type: ignore[arg-type]
+
+    def emit(self, message: Message, address: object, context: object) -> list[object]:
+        """Returns a question's answers. `emit_context()` gives its listeners the context."""
+        channel = self._bus._channel_for(type(message))
+        answers: Answers | None = [] if channel.collects_answers else None
+        channel.deliver(message, address, answers, Given(context))
+        return [answer for _, _, answer in answers] if answers else []
+
+    def emit_past_interceptors(self, message: Message, address: object) -> None:
+        given = Given(None)
+        given.is_intercepted = False
+        self._bus._channel_for(type(message)).deliver(message, address, None, given)
+
+    def resolve(self, text: str) -> object:
+        """What an engine takes a text address to mean."""
+        return self._registry.resolver.resolve(text, Message)
+
+    def retained(self, classes: Iterable[type]) -> list[Kept]:
+        """From every source."""
+        with self._registry.lock:
+            return [kept for cls in classes for kept in self._registry.news.by_type.get(cls, ())]
+
+    def retained_from(self, cls: type, source: object) -> Kept | None:
+        if source is None:
+            return kept_at(self._registry, cls, None)
+        key = self._registry.resolver.resolve(source, TargetedMessage)
+        return None if key is None else kept_at(self._registry, cls, key)
+
+    def source_of(self, kept: Kept) -> object:
+        return self._registry.resolver.show(kept.place._key)
+
+    def forget(self, kept: Kept) -> None:
+        with self._registry.lock:
+            if kept in self._registry.news.by_type.get(type(kept.edition[0]), ()):
+                self._registry.discard_news(kept)
