@@ -1,4 +1,4 @@
-"""Each end is recorded alone, while the other runs on a thread of its own."""
+"""Each end is recorded alone, while the others run on a thread that is not recorded."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -105,5 +105,7 @@ def test_all_of_it_replays_and_the_file_keeps_no_secret(dx_base, dx_step, tmp_pa
     assert len(seen) > 60 and 0.06 < first[-1] < 0.2
     assert (ann.number, Hello("Ann"), True) in first if end == "host" else len({*first}) > 3
     content = b"".join(data for *_, data in recorded)
-    assert b"card of Ann" in content and (b"card of Bob" in content) == (end == "host")
+    assert (
+        b"Bob" if end == "host" else b"card of Ann"
+    ) in content and b"card of Bob" not in content
     assert not any(each in content or each.hex().encode() in content for each in secrets)
