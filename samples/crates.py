@@ -9,7 +9,7 @@ from panda3d.bullet import (
     BulletSphereShape,
     BulletWorld,
 )
-from panda3d.core import NodePath, Point3, Vec3
+from panda3d.core import NodePath, Point3, Quat, Vec3
 
 from dxmessaging import ANY, BroadcastMessage, TargetedMessage
 from panda_bridge import CollisionEnter, MessageAwareComponent, Scene, handles, watch_bullet
@@ -64,21 +64,31 @@ def add_body(
 @dataclass
 class Physics(MessageAwareComponent):
     world: BulletWorld
-
     update_priority = 100  # after those that push bodies
-
-    def awake(self) -> None:
-        self.step, self.shown = 1.0, 0.0
 
     def fixed_update(self, dt: float) -> None:
         self.world.do_physics(dt, 0)
-        self.step, self.shown = dt, 0.0
 
-    def update(self, dt: float) -> None:
-        """Given less than a step, Bullet only draws each body between its last two places."""
-        due = self.scene.fixed_alpha * self.step * 0.999
-        self.world.do_physics(due - self.shown, 1, self.step)
-        self.shown = due
+
+@dataclass
+class Smooth(MessageAwareComponent):
+    """Goes on a body, and draws its model between the body's last two poses."""
+
+    model: NodePath
+
+    def on_enable(self) -> None:
+        self.before = self.node.get_transform()
+
+    def fixed_update(self, dt: float) -> None:
+        self.before = self.node.get_transform()
+
+    def late_update(self, dt: float) -> None:
+        old, new, share = self.before, self.node.get_transform(), self.scene.fixed_alpha
+        way = 1 if old.get_quat().dot(new.get_quat()) > 0 else -1  # the shorter way round
+        turn = Quat(old.get_quat() * (1 - share) + new.get_quat() * (share * way))
+        turn.normalize()
+        place = old.get_pos() + (new.get_pos() - old.get_pos()) * share
+        self.model.set_pos_quat(self.node.get_parent(), place, turn)
 
 
 class Crate(MessageAwareComponent):
@@ -120,7 +130,7 @@ class Cannon(MessageAwareComponent):
         flight = self.sight.get_pos() - MUZZLE
         seconds = flight.length() / SHOT_SPEED
         shot.node().set_linear_velocity(flight / seconds + Vec3(0, 0, GRAVITY * seconds / 2))
-        self.scene.attach(shot, Shot())
+        self.scene.attach(shot, Shot(), Smooth(model))
 
 
 class Keyboard(MessageAwareComponent):
@@ -203,7 +213,7 @@ def build(scene: Scene, autoplay: bool) -> None:
                     world, level, "crate", BulletBoxShape((0.5, 0.5, 0.5)), model, at, 1
                 )
                 crate.set_tag("standing", "")
-                scene.attach(crate, Crate())
+                scene.attach(crate, Crate(), Smooth(model))
         scene.attach(level, Physics(world), Referee(ROWS * (ROWS + 1) // 2))
         gunner = Autopilot() if autoplay else Keyboard()
         scene.attach(level.attach_new_node("cannon"), Cannon(world), gunner)

@@ -2,8 +2,12 @@
 
 import gc
 from itertools import pairwise
+from math import remainder
+from random import Random
 
 import pytest
+from panda3d.bullet import BulletSphereShape, BulletWorld
+from panda3d.core import NodePath
 
 from dxmessaging_samples import crates, swarm
 from dxmessaging_samples.outcome import RoundEnded
@@ -86,10 +90,34 @@ def test_a_shot_in_crates_flies_smoothly_at_any_frame_rate(dx_scene, dx_step, ra
     crates.build(dx_scene, False)
     dx_step(dt=0.1)
     dx_scene.base.messenger.send("space")
-    shot, places = dx_scene.find("**/shot"), []
+    shot, places = dx_scene.find("**/shot").get_child(0), []
     dx_step(seconds=0.05, dt=1 / rate)
     for _ in range(rate // 4):
         dx_step(dt=1 / rate)
-        places.append(shot.get_y())
+        places.append(shot.get_y(dx_scene.base.render))
     strides = [after - before for before, after in pairwise(places)]
     assert 0 < max(strides) < 1.02 * min(strides)
+
+
+@pytest.mark.parametrize("hook", ["fixed_update", "update"])
+def test_drawing_a_body_smoothly_changes_nothing_in_its_flight(dx_scene, dx_step, hook):
+    render, world, bodies, dice = dx_scene.base.render, BulletWorld(), [], Random(1)
+    dx_scene.attach(render.attach_new_node("physics"), crates.Physics(world))
+
+    def steer(self, dt):
+        self.node.set_h(self.node.get_h() + 200 * dt)
+        self.node.node().apply_central_force((0, 1, 0))
+
+    for z in (0, 9):
+        model, shape = NodePath("model"), BulletSphereShape(1)
+        bodies.append(body := crates.add_body(world, render, "body", shape, model, (0, 0, z), 1))
+        body.node().set_linear_velocity((10, 0, 0))
+        dx_scene.attach(body, type("Steer", (MessageAwareComponent,), {hook: steer})())
+    dx_scene.attach(body, crates.Smooth(model))
+    dx_step(3)
+    for _ in range(200):
+        before, heading = model.get_x(render), model.get_h(render)
+        dx_step(dt=(dt := dice.uniform(0.003, 0.03)))
+        assert model.get_x(render) - before == pytest.approx(10 * dt, rel=0.02)
+        assert abs(remainder(model.get_h(render) - heading, 360)) < 10
+    assert body.get_pos().xy == bodies[0].get_pos().xy and body.get_y() > 1
