@@ -11,7 +11,7 @@ from dxmessaging import MessagingError
 Method = Callable[..., Any]
 Wrap = Callable[[Method], Method]
 _INHERITED = object()
-_MAY_BE_MISSING: dict[str, tuple[Any]] = {"__await__": (None,)}
+_MAY_BE_MISSING: dict[str, tuple[Any]] = {"__await__": (None,), "__del__": (None,)}
 
 
 class Patch:

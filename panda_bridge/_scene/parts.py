@@ -74,6 +74,7 @@ class Parts:
         stages = self.frame.stages
         for stage, job in (
             (Stage.BEGIN, self.clock.begin_frame),
+            (Stage.BEGIN, partial(animator.begin_frame, self.store)),
             (Stage.CATCH_UP, self._catch_up),
             (Stage.POSTS, self.connection.bus.flush),
             (Stage.START, updates.start),

@@ -9,10 +9,11 @@ from __future__ import annotations
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from direct.actor.Actor import Actor
-from panda3d.core import AnimControl, AnimInterface, NodePath
+from panda3d.core import AnimControl, AnimInterface, ClockObject, NodePath, PandaNode
 
 from .._base.patching import Method, Wrap
 from .._graph.links import ancestor_of, is_empty, node_of
@@ -20,6 +21,7 @@ from .._objects.store import Store, owner_at
 from .leftovers import actors
 
 _MOST_NOTED = 256  # moves in one frame. With more, every Actor is looked at
+_clock = ClockObject.get_global_clock()
 _get_rate, _set_rate = AnimInterface.get_play_rate, AnimInterface.set_play_rate
 
 
@@ -41,6 +43,10 @@ class _Animator:
         self._unsearched: list[Store] = []  # which may have Actors that are older than they are
         self._scaled: dict[int, _Scaled] = {}  # by the control's address
         self._by_actor: dict[int, tuple[weakref.ref[Actor], list[int]]] = {}
+        self._looks_everywhere = False
+        self._dropped: dict[int, Actor] = {}  # by the game. Kept while a GameObject has them
+        self._started: tuple[float, set[int]] = 0.0, set()  # the controls, at that frame time
+        self.has_instances = False  # whether it has met an Actor with several
 
     def open(self, store: Store) -> None:
         self._paces[store] = 1.0
@@ -55,6 +61,9 @@ class _Animator:
             self._restore(key)
         for actor in actors.living() if self._paces else ():
             self._scale(actor)
+        if not self._paces:
+            self._dropped.clear()
+            self.has_instances = False
 
     def note(self, path: NodePath) -> None:
         """The Actors at or below a path may have another owner, or have left the scene."""
@@ -63,45 +72,71 @@ class _Animator:
         if actors.by_node and len(self._moved) <= _MOST_NOTED and not is_empty(path):
             self._moved.append(ancestor_of(path, 0))
 
+    def note_nodes(self, values: tuple[object, ...]) -> None:
+        """As `note`, for a call that is given nodes. With none, it may have moved any."""
+        nodes = [value for value in values if isinstance(value, PandaNode)]
+        self._looks_everywhere |= not nodes and not (values and isinstance(values[0], str))
+        for node in nodes:
+            if node.get_num_children():
+                self.note(NodePath.any_path(node))
+
+    def begin_frame(self, store: Store) -> None:
+        """Takes back the part of a long frame that the scene does not count."""
+        if lost := store.clock.lost_time():
+            now, mode = _clock.frame_time, _clock.mode
+            fresh = self._started[1] if self._started[0] == now else ()
+            owned = [actor for actor in actors.living() if store in self._factors_of(actor)]
+            controls: list[Any] = [each for actor in owned for each in _controls_of(actor)]
+            rates = [(each, _get_rate(each)) for each in controls if each.this not in fresh]
+            # An animation that is halted keeps its place, so each is halted at an earlier time.
+            _clock.mode, _clock.frame_time = ClockObject.M_slave, now - lost
+            for control, _ in rates:
+                _set_rate(control, 0)
+            _clock.frame_time, _clock.mode = now, mode
+            for control, rate in rates:
+                _set_rate(control, rate)
+
     def end_frame(self, store: Store) -> None:
         clock = store.clock
         # The frame's mean, so that a hit-stop which ends in mid-frame leaves no Actor behind.
         pace = round(clock.dt / clock.real_dt, 9) if clock.real_dt else clock.rate
-        if pace == self._paces[store] and not self._moved and not self._unsearched:
+        is_everywhere = pace != self._paces[store] or self._looks_everywhere
+        if not (is_everywhere or self._moved or self._unsearched):
             return
-        moved, self._moved = self._moved, []
-        is_everywhere = pace != self._paces[store] or len(moved) > _MOST_NOTED
+        moved, self._moved, self._looks_everywhere = self._moved, [], False
+        is_everywhere |= len(moved) > _MOST_NOTED
         self._paces[store], store.scales_actors = pace, pace != 1
         while self._unsearched:
             for top in self._unsearched.pop().mirror.tops():
-                is_everywhere |= bool([*_actors_below(top._key)])
+                is_everywhere |= bool([*actors.below(top._key)])
         if is_everywhere:
             due = actors.living()
         else:
-            is_usual = not self._scaled and all(each == 1 for each in self._paces.values())
+            is_usual = not (self._scaled or self._dropped) and {*self._paces.values()} == {1}
             paths = [p for p in set(moved) if not (is_usual and store.mirror.peek(p)._in_scene)]
-            due = [actor for path in paths for actor in _actors_below(path)]
+            due = [actor for path in paths for actor in actors.below(path)]
         for actor in due:
             self._scale(actor)
+        for key in [key for key, actor in [*self._dropped.items()] if is_empty(actor)]:
+            del self._dropped[key]
 
-    def _factor_of(self, actor: Actor) -> float:
-        """An instanced Actor has one pose, so it goes on while any of its owners does."""
-        node = node_of(actor)
-        paths = [ancestor_of(actor, 0)]
-        if node.get_num_parents() > 1:
-            paths = [NodePath(NodePath.any_path(parent), node) for parent in node.get_parents()]
-        factors = []
+    def _factors_of(self, actor: Actor) -> dict[Store, float]:
+        """On each clock that it is on. It has one pose, so it goes on while any instance does."""
+        paths, factors = [*_paths_to(node_of(actor))], {}
+        self.has_instances |= len(paths) > 1
         for store, pace in self._paces.items():
-            for link in map(store.mirror.peek, paths):
-                if (owner := owner_at(link, or_bare=True)) is not None:
-                    if any(each.blueprint.runs_while_paused for each in owner._members):
-                        return 1.0
-                    factors.append(pace if link._in_scene else 0.0)
-        return max(factors, default=1.0)
+            links = [*map(store.mirror.peek, paths)]
+            for owner in filter(None, (owner_at(link, or_bare=True) for link in links)):
+                if any(each.blueprint.runs_while_paused for each in owner._members):
+                    return {}
+                factors[store] = pace if any(link._in_scene for link in links) else 0.0
+        return factors
 
     def _scale(self, actor: Actor) -> None:
         self._restore(key := id(actor))
-        if (factor := self._factor_of(actor)) != 1:
+        if not (factors := self._factors_of(actor)):
+            self._dropped.pop(key, None)
+        elif (factor := max(factors.values())) != 1:
             addresses: list[int] = []
             self._by_actor[key] = weakref.ref(actor, lambda _: self._restore(key)), addresses
             for control in _controls_of(actor):
@@ -130,6 +165,17 @@ class _Animator:
 
         return wrapper
 
+    def starting(self, original: Method) -> Method:
+        start = self.at_own_rate(original)
+
+        def wrapper(control: Any, /, *args: Any, **kwargs: Any) -> object:
+            if self._started[0] != _clock.frame_time:
+                self._started = _clock.frame_time, set()
+            self._started[1].add(control.this)
+            return start(control, *args, **kwargs)
+
+        return wrapper
+
     def property_at_own_rate(self, original: Any) -> Any:
         return property(self.at_own_rate(original.__get__), self.at_own_rate(original.__set__))
 
@@ -138,13 +184,35 @@ class _Animator:
 
         def wrapper(actor: Actor, /, *args: Any, **kwargs: Any) -> object:
             self.note(actor)
-            return original(actor, *args, **kwargs)
+            control = original(actor, *args, **kwargs)
+            if not is_empty(actor) and all(each.main_thread.is_current() for each in self._paces):
+                self._scale(actor)  # at once, since a task may run after the frame's end
+            return control
+
+        return wrapper
+
+    def keeping(self, original: Method | None) -> Method:
+        """Wraps `Actor.__del__`. Only the Python object knows the controls, which may play on."""
+
+        def wrapper(actor: Actor) -> None:
+            if original is not None:
+                original(actor)
+            if self._paces and vars(actor).get("_Actor__animControlDict") and not is_empty(actor):
+                self._dropped[id(actor)] = actor
+                self.note(actor)
 
         return wrapper
 
 
-def _actors_below(path: NodePath) -> Iterator[Actor]:
-    return filter(None, map(actors.around, path.find_all_matches("**/+Character;+s")))
+def _paths_to(node: PandaNode) -> Iterator[NodePath]:
+    """Every instance, whichever of its ancestors is the shared one."""
+    stack = [[node]]
+    while stack:
+        line = stack.pop()
+        if parents := line[-1].get_parents():
+            stack += ([*line, parent] for parent in parents)
+        else:
+            yield reduce(NodePath, line[-2::-1], NodePath.any_path(line[-1]))
 
 
 def _controls_of(actor: Actor) -> Iterator[AnimControl]:
@@ -154,9 +222,11 @@ def _controls_of(actor: Actor) -> Iterator[AnimControl]:
 
 
 animator = _Animator()
-_RATED = ("play", "loop", "pingpong", "is_playing", "get_play_rate", "set_play_rate")
+_RATED = ("is_playing", "get_play_rate", "set_play_rate", "get_frame_rate")
 ANIMATION_WRAPS: list[tuple[type, str, Wrap]] = [
-    *((AnimInterface, name, animator.at_own_rate) for name in (*_RATED, "get_frame_rate")),
+    *((AnimInterface, name, animator.at_own_rate) for name in _RATED),
+    *((AnimInterface, name, animator.starting) for name in ("play", "loop", "pingpong")),
     *((AnimInterface, name, animator.property_at_own_rate) for name in ("play_rate", "frame_rate")),
     (Actor, "_Actor__bindAnimToPart", animator.binding),
+    (Actor, "__del__", animator.keeping),
 ]

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
+from direct.actor.Actor import Actor
 from panda3d.core import (
     GeomNode,
     ModelNode,
@@ -59,7 +60,7 @@ class _Lifted:
 class _Survey:
     """Which nodes below a top must be lifted. It goes by node, so that no instance is missed."""
 
-    def __init__(self, path: NodePath) -> None:
+    def __init__(self, path: NodePath, found: list[Actor]) -> None:
         top = path.node()
         self.links: list[Link] = []
         self.kept: set[PandaNode] = set()
@@ -77,10 +78,7 @@ class _Survey:
                 if child not in below:
                     below.add(child)
                     stack.append(child)
-        self.actors: set[PandaNode] = set()
-        for character in path.find_all_matches("**/+Character;+s") if self.kept - {top} else ():
-            if (actor := actors.around(character)) is not None:
-                self.actors.add(node_of(actor))
+        self.actors = {*map(node_of, found)} - ({top} if self.kept <= {top} else set())
         self.kept |= self.actors & below
         self.leads_to_kept = set(self.kept)
         stack = list(self.kept)
@@ -133,10 +131,19 @@ def reducing_around_game_objects(original: Method) -> Method:
     return wrapper
 
 
+def _is_owned(path: NodePath) -> bool:
+    return any(link._game_object for each in path.get_ancestors() for link in links_of(each.node()))
+
+
 def _spare(top: NodePath, flatten: Flatten) -> int | None:
-    if watched.keys().isdisjoint(map(node_of, top.find_all_matches("**/*;+s"))):
-        return flatten(top)
-    survey = _Survey(top)
+    found = [*actors.below(top)]
+    is_watched = not watched.keys().isdisjoint(map(node_of, top.find_all_matches("**/*;+s")))
+    if not (is_watched or (found and _is_owned(top))):
+        count = flatten(top)
+        for actor in found:
+            actors.add(actor)  # its node may have been merged into another
+        return count
+    survey = _Survey(top, found)
     if top.node() in survey.actors:
         return 0  # its joints would overwrite the transforms that were pushed down to them
 
@@ -281,14 +288,13 @@ def _put_back(item: _Lifted) -> None:
 
 def _flatten_inside(path: NodePath, flatten: Flatten) -> int | None:
     """Flatten what is below a GameObject, and keep its own transform and state out of it."""
-    node = path.node()
-    if not node.get_num_children():
+    if not path.get_num_children():
         return 0
-    transform, state = node.get_transform(), node.get_state()
-    node.set_transform(TransformState.make_identity())
-    node.set_state(RenderState.make_empty())
+    transform, state = path.get_transform(), path.get_state()
+    path.set_transform(TransformState.make_identity())
+    path.set_state(RenderState.make_empty())
     try:
         return flatten(path)
     finally:
-        node.set_transform(transform)
-        node.set_state(state)
+        path.set_transform(transform)
+        path.set_state(state)

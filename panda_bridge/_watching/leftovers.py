@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from collections.abc import Iterator
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -40,7 +41,10 @@ class _Actors:
         found = (reference() for reference in self.by_node.valuerefs())
         return [actor for actor in found if actor is not None and not is_empty(actor)]
 
-    def around(self, character: NodePath) -> Actor | None:
+    def below(self, path: NodePath) -> Iterator[Actor]:
+        return filter(None, map(self._around, path.find_all_matches("**/+Character;+s")))
+
+    def _around(self, character: NodePath) -> Actor | None:
         if not self._has_older:  # than the scene
             self._has_older = True
             for each in gc.get_objects():
@@ -60,7 +64,7 @@ def leftovers(top: NodePath, node: PandaNode, ended: list[Ended]) -> list[NodePa
     """Parents first, since a widget destroys its own parts."""
     found: list[NodePath | None] = []
     if node.get_num_children() or node.get_num_stashed():
-        found += map(actors.around, top.find_all_matches("**/+Character;+s"))
+        found += actors.below(top)
         if DirectGuiWidget.guiDict:
             found += map(_widget_at, (top, *top.find_all_matches("**/+PGItem;+s")))
     elif isinstance(node, PGItem):

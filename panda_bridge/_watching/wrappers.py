@@ -23,6 +23,7 @@ from .._objects.activation import call_and_react
 from .._objects.game_object import GameObject
 from .._work.intervals import own_when_awaited
 from .animation import ANIMATION_WRAPS, animator
+from .detail import DETAIL_WRAPS
 from .flatten import reducing_around_game_objects, sparing_game_objects
 from .leftovers import actors
 from .pictures import keeping_the_path
@@ -57,7 +58,10 @@ def _acts_on_own_node(react: Callable[[NodePath, partial[Any]], object]) -> Wrap
 def _acts_on(find_links: FindLinks) -> Wrap:
     def wrap(original: Method) -> Method:
         def wrapper(self: object, /, *args: Any, **kwargs: Any) -> object:
-            if links := find_links(self, (*args, *kwargs.values()) if kwargs else args):
+            values = (*args, *kwargs.values()) if kwargs else args
+            if any_actors:
+                animator.note_nodes(() if find_links is _whole_families else values)
+            if links := find_links(self, values):
                 return call_and_react(links, partial(original, self, *args, **kwargs))
             return original(self, *args, **kwargs)
 
@@ -82,6 +86,8 @@ def _removes_node(original: Method) -> Method:
     general = _acts_on_own_node(_remove)(original)
 
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+        if animator.has_instances:
+            animator.note(self)
         if args or kwargs or not (self or not is_empty(self)):
             return general(self, *args, **kwargs)
         held = watched.get(node_of(self))
@@ -220,6 +226,7 @@ WRAPS = [
         for cls in (Interval, Wait, MetaInterval, LerpNodePathInterval, LerpAnimInterval)
     ),
     *ANIMATION_WRAPS,
+    *DETAIL_WRAPS,
 ]
 
 ENGINE_PATCH = Patch(WRAPS)

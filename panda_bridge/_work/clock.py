@@ -97,12 +97,22 @@ class Clock:
             if timeline.next_frame:
                 timeline.begin_frame()
 
+    def lost_time(self) -> float:
+        """By how much this frame is longer than the scene counts it."""
+        seconds = self._engine.dt
+        is_capped = self._max_dt < seconds <= _LONGEST_FRAME
+        return seconds - self._max_dt if is_capped and self._engine.mode not in _SET_BY_HAND else 0
+
+    def holders(self) -> list[object]:
+        """What keeps game time still."""
+        return [*self._pauses, *(holder for holder, factor in self.factors.items() if not factor)]
+
     def advance(self) -> None:
         """Let this frame's time pass, and ring the alarms on the way."""
         seconds = self._engine.dt
         if not 0 <= seconds <= _LONGEST_FRAME:
             seconds = 0.0
-        elif seconds > self._max_dt and self._engine.mode not in _SET_BY_HAND:
+        elif seconds > self._max_dt and self.lost_time():
             seconds = self._max_dt
         self._real_left += seconds
         if self.steps:

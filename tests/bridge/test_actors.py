@@ -8,6 +8,7 @@ import pytest
 from direct.actor.Actor import Actor
 from direct.interval.ActorInterval import LerpAnimInterval
 from direct.interval.IntervalGlobal import Func, LerpFunc, ProjectileInterval, Sequence, Wait
+from panda3d.core import ClockObject, NodePath
 
 from dxmessaging import MessageBus
 from panda_bridge import MessageAwareComponent, Scene
@@ -197,3 +198,85 @@ def test_every_interval_can_be_awaited_in_game_time(scene, worker, actor, step, 
     worker.start_coroutine(swing())
     step(seconds=1.2)
     assert log == ["begun", 0.5]
+
+
+@pytest.mark.parametrize("scale", [1, 0.5])
+def test_a_long_frame_counts_as_little_as_for_the_scene(scene, actor, step, scale):
+    scene.time_scale, clock, frame = scale, ClockObject.get_global_clock(), scene.base.taskMgr.step
+    step()
+    clock.mode = clock.M_normal
+    clock.real_time = clock.frame_time
+    frame()
+    actor.enable_blend()
+    actor.play("walk")
+    frame()
+    control = actor.get_anim_control("walk")
+    clock.real_time += 5  # longer than the whole animation
+    frame()
+    actor.play("run")  # after the long frame, so it has nothing to give back
+    frame()
+    run = actor.get_anim_control("run").get_full_fframe()
+    assert run > 0 and 0.099 * scale < (control.get_full_fframe() - run) / 30 < 1
+
+
+@pytest.mark.parametrize("shared", ["actor", "holder"])
+def test_any_instance_puts_it_on_the_clock_and_keeps_it_going(scene, worker, render, pace, shared):
+    (actor := panda()).loop("walk")
+    actor.reparent_to(holder := NodePath("holder"))
+    model = actor if shared == "actor" else holder
+    model.instance_to(worker.node)
+    extra = model.instance_to(render)
+    scene.paused = True
+    assert pace(actor) == 0
+    scene.paused = False
+    worker.node.stash()
+    assert pace(actor) == 1
+    extra.remove_node()
+    assert pace(actor) == 0
+
+
+@pytest.mark.parametrize("how", ["add_child", "attach_new_node", "steal_children"])
+def test_it_may_be_moved_as_a_bare_node(scene, worker, pace, how):
+    (actor := panda()).loop("walk")
+    actor.reparent_to(holder := NodePath("holder"))
+    scene.paused = True
+    assert pace(actor) == 1
+    getattr(worker.node if how == "attach_new_node" else worker.node.node(), how)(holder.node())
+    assert pace(actor) == 0
+
+
+@pytest.mark.parametrize("is_owned_first", [True, False])
+def test_it_is_not_lost_by_flattening(scene, make, pace, is_owned_first):
+    (actor := panda()).reparent_to(node := make("level"))
+    actor.loop("walk")
+    is_owned_first and scene.attach(node)
+    assert pace(actor) == 1
+    node.flatten_strong()
+    scene.attach(node, MessageAwareComponent())
+    node.stash()
+    assert pace(actor) == 0
+    node.remove_node()
+    assert actor.is_empty()
+
+
+def test_one_that_the_game_has_dropped_stays_on_the_clock(scene, worker, step):
+    (actor := panda()).reparent_to(worker.node)
+    actor.loop("walk")
+    control = actor.get_anim_control("walk")
+    step()
+    del actor
+    gc.collect()
+    step()
+    scene.paused, before = True, control.get_full_fframe()
+    step(3)
+    assert control.get_full_fframe() == pytest.approx(before)
+    worker.node.remove_node()
+    step()
+    assert not animator._dropped and not animator._scaled
+
+
+def test_one_that_a_late_task_starts_in_a_pause_waits(scene, actor, step):
+    scene.paused = True
+    scene.base.taskMgr.add(lambda task: actor.loop("run"), sort=49)
+    step(3)
+    assert actor.get_anim_control("run").get_full_fframe() == 0

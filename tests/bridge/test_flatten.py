@@ -10,7 +10,9 @@ from panda3d.core import (
     ModelNode,
     NodePath,
     PandaNode,
+    PGItem,
     SceneGraphReducer,
+    TextNode,
 )
 
 from dxmessaging import MessageBus
@@ -174,3 +176,14 @@ def test_an_actor_is_left_whole(scene, add, make, render, top, attached):
     (actor if top == "actor" else make("level")).flatten_strong()
     assert before[0] != before[1]
     assert [sword_at(frame) for frame in (0, 9)] == [pytest.approx(p, abs=1e-3) for p in before]
+
+
+def test_a_widget_or_a_text_with_children_keeps_its_place(scene, make):
+    level = make("level")
+    for node in (PGItem("widget"), TextNode("text")):
+        scene.attach(path := level.attach_new_node(node))
+        scene.attach(leaf := path.attach_new_node("leaf"))
+        leaf.instance_to(level)
+        path.set_x(3)
+        path.flatten_light()
+        assert leaf.get_x(level) == 3
