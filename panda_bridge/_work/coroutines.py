@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Coroutine
 from pathlib import PurePath
@@ -169,6 +170,17 @@ class Routine(Handle[R]):
                 return False
             handle._add_waiter(self)
             self._awaited = handle
+            if (
+                not self._owner.clock.rate
+                and self._owner.holds_time()
+                and handle._needs_game_time()
+            ):
+                text = (
+                    f"{self._owner.name} has stopped game time, and its {self}, which needs that "
+                    "time. Use sleep(seconds, real_time=True), or set runs_while_paused = True in "
+                    "its class."
+                )
+                warnings.warn(text, RuntimeWarning, stacklevel=1)
         elif isinstance(awaited, AsyncFuture) and not awaited.done():
             self._awaited = awaited
             self._wait_on_future(awaited)

@@ -69,6 +69,9 @@ class FirstOf(Handle[Any]):
         rivals = [r.title if isinstance(r, Routine) else str(r) for r in self._rivals]
         return f"first_of({'; '.join(rivals)})"
 
+    def _needs_game_time(self) -> bool:
+        return all(rival._needs_game_time() for rival in self._rivals)
+
     def _winner(self) -> Handle[Any] | None:
         for rival in self._rivals:
             if rival._done and type(rival._error) is not WorkCancelled:

@@ -132,6 +132,10 @@ class Handle(Generic[R_co]):
     def _time_left(self) -> float:
         return inf
 
+    def _needs_game_time(self) -> bool:
+        """Whether it cannot end while that stands still."""
+        return False
+
     def _ends_quietly(self) -> bool:
         """Whether `_expire` would run no code of the game's."""
         return False

@@ -87,6 +87,9 @@ class PlayingInterval(Handle[None]):
     def _describe(self) -> str:
         return f"interval {self._playhead and self._playhead.interval.getName()}"
 
+    def _needs_game_time(self) -> bool:
+        return not self._time_moves() and self._time_left() > 0
+
     def _time_moves(self) -> bool:
         owner = self._owner
         return owner.timeline is owner.clock.real_time or owner.clock.rate != 0

@@ -61,6 +61,11 @@ class Scope:
         finally:
             self.enabling, self.in_on_enable = outer
 
+    def holds_time(self) -> bool:
+        """Whether the component's own hold is stopping the time in which it waits."""
+        clock = self.clock
+        return self.timeline is clock.game_time and any(h in self.work for h in clock.holders())
+
     def until_disable(self, listener: Callable[..., object]) -> Callable[..., object]:
         """A listener that is registered while `enabling`, made to pass that on to its work."""
 

@@ -32,12 +32,17 @@ class Countdown(Handle[None]):
         self, owner: Scope, seconds: float, real_time: bool, while_inactive: bool = False
     ) -> None:
         self._remaining = check_seconds(seconds)
+        if not seconds and self._ends_with_waiter and owner.clock.paused:
+            real_time |= owner.holds_time()  # a loading screen waits a frame, to be drawn
         self._timeline = owner.clock.real_time if real_time else owner.timeline
         self._alarm: Alarm | None = None
         super().__init__(owner, while_inactive)
 
     def _time_left(self) -> float:
         return self._remaining if self._alarm is None else self._alarm.when - self._timeline.now
+
+    def _needs_game_time(self) -> bool:
+        return self._timeline is self._owner.clock.game_time and 0 < self._remaining < inf
 
     def _run(self) -> None:
         if self._remaining != inf:

@@ -130,6 +130,9 @@ class MessageWait(Wait):
     def _describe(self) -> str:
         return f"wait_for {self._subscription}"
 
+    def _needs_game_time(self) -> bool:
+        return False  # its message can still come
+
     def _ring(self) -> None:
         if (subscription := self._subscription) is None:
             return

@@ -65,3 +65,38 @@ def test_a_loading_screen_ends_its_pause_after_a_set_number_of_frames(scene, wor
     loading = worker.start_coroutine(load())
     frames = [step() or scene.paused for _ in range(3)]
     assert frames == [True, False, False] and loading.done
+
+
+def test_a_loading_screen_may_wait_a_frame_under_its_own_pause(scene, worker, holder, step):
+    async def load():
+        with worker.pause_scene():
+            other = holder("other").next_frame()
+            await worker.next_frame()
+            assert not other.done
+        await other
+
+    loading = worker.start_coroutine(load())
+    step(2)
+    assert loading.done and not scene.paused
+
+
+@pytest.mark.parametrize("stop", [lambda c: c.pause_scene(), lambda c: c.slow_scene(0)])
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda c: c.sleep(1),
+        lambda c: c.node.posInterval(1, (1, 0, 0)),
+        lambda c: c.first_of(c.sleep(1), c.call_later(1, int)),
+    ],
+)
+def test_waiting_for_game_time_under_its_own_hold_is_loud(worker, holder, recwarn, stop, work):
+    async def wait(component, work):
+        await work(component)
+
+    stop(worker)
+    (other := holder("other")).start_coroutine(wait(other, work))
+    worker.start_coroutine(wait(worker, lambda c: c.sleep(1, real_time=True)))
+    worker.start_coroutine(wait(worker, lambda c: c.wait_for(PauseChanged, timeout=1)))
+    assert not recwarn
+    with pytest.warns(RuntimeWarning, match=r"test_holds.py:.*real_time=True"):
+        worker.start_coroutine(wait(worker, work))

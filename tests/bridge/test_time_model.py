@@ -236,6 +236,7 @@ frames = st.tuples(st.just("frame"), st.integers(1, 100).map(lambda n: Fraction(
 scripted = starts(st.lists(changes | starts(st.just([])), max_size=2))
 
 
+@pytest.mark.filterwarnings("ignore:.* has stopped game time")
 def test_time_does_what_the_model_does(dx_base, dx_step):
     @given(
         st.lists(scripted, min_size=2, max_size=5),
