@@ -89,7 +89,10 @@ class BridgeConnection(Connection):
     def listens_for(self, *message_types: type[Message]) -> bool:
         """Whether anything is registered for one of these classes, at whatever address."""
         listened = self._registry.listened.keys()
-        return not all(listened.isdisjoint(cls.__mro__) for cls in message_types)
+        for cls in message_types:  # a generator would cost more than the test
+            if not listened.isdisjoint(cls.__mro__):
+                return True
+        return False
 
     def token_for_new_emits(self) -> MessageRegistrationToken:
         """One whose listeners are given no retained news."""

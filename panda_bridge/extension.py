@@ -31,6 +31,7 @@ from ._objects.component import MessageAwareComponent
 from ._objects.fields import Field, fields_of
 from ._objects.game_object import GameObject
 from ._objects.store import owner_at
+from ._picking.aiming import picked_at
 from ._picking.picker import Pick, Picker
 from ._scene.frame import Stage
 from ._scene.mistakes import needs_a_sender
@@ -45,6 +46,7 @@ from ._scene.stepping import (
 )
 from ._scene.stories import Narrator, Story
 from ._work.coroutines import Routine
+from ._work.holds import Hold
 
 __all__ = [
     "REPEATABLE_LOADS",
@@ -71,6 +73,7 @@ __all__ = [
     "fields_of",
     "give_buttons",
     "open_scenes",
+    "picked_at",
     "raise_first",
     "sent_by_a_part",
     "take_buttons",
@@ -92,6 +95,7 @@ class Extension:
         self._parts.main_thread.require_open("An optional part")
         self._following: dict[_Tie, None] = {}
         self._narrator = Narrator(self)
+        self._owner_of = self._parts.store.owner_of  # for a plain NodePath, with no checks
         self._undo = ExitStack()
         self._undo.callback(self._narrator.clear)
         self._parts.closers.append(self.close)
@@ -147,6 +151,11 @@ class Extension:
         """Whether this frame is one of the game's, and has not been paused since it began."""
         clock = self._parts.clock
         return clock.game_runs and not clock.is_stopped
+
+    def _holds(self) -> list[tuple[str, str]]:
+        """The class of each component that pauses or slows the scene, and its call."""
+        holders = (*self._parts.clock._pauses, *self._parts.clock.factors)
+        return sorted((each._owner.name, str(each)) for each in holders if isinstance(each, Hold))
 
     def soon(self, job: Callable[[], object]) -> None:
         """Call `job` now or, from another thread, at the start of the next frame."""

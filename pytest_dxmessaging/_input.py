@@ -95,7 +95,8 @@ class Input:
     def _pixel_of(self, where: Any) -> tuple[int, int]:
         from ._places import screen_place
 
-        (x, y), (width, height) = screen_place(self._base, where), self._virtual.window.get_size()
+        width, height = self._virtual.window.get_size()
+        x, y = screen_place(self._base, where, (width, height))
         return min(round((x + 1) / 2 * width), width - 1), min(
             round((1 - y) / 2 * height), height - 1
         )

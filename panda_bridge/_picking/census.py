@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
-from panda3d.core import GeomNode, LPoint3f, LVector3f, NodePath, PandaNode, UpdateSeq
+from panda3d.core import BitMask32, GeomNode, LPoint3f, LVector3f, NodePath, PandaNode, UpdateSeq
 
 from .._base.patching import Method, Patch
 from .._graph.links import address_of
 from .looks import may_be_out_of_order
+from .regions import SCISSOR
 from .shifting import Shifter, is_shifting
 
 # In a graph where things only move, a hover looks again at so many nodes a frame, on average.
 _VISITS_A_FRAME, _MOST_SAVED_VISITS = 3, 2000
+DRAWN = GeomNode.get_default_collide_mask()
 _effects_set = 0
 
 
-class _Branch(NamedTuple):
+@dataclass(slots=True)
+class _Branch:
     node: PandaNode  # held, so that its address is not reused
     version: int  # the engine's, which changes with anything at or below the node
-    children: dict[int, _Branch]
-    shifters: list[Shifter]
-    has_layers: bool
+    children: dict[int, _Branch] = field(default_factory=dict)
+    shifters: list[Shifter] = field(default_factory=list)
+    has_layers: bool = False
+    other_bits: int = 0
 
 
 class Census:
     def __init__(self) -> None:
         self.shifters: list[Shifter] = []
-        self.has_layers = False  # whether anything may be drawn out of the order of depth
+        self.has_layers = (
+            False  # whether anything may be drawn out of the order of depth, or cut off
+        )
+        self.mask = DRAWN  # with a bit of each model that the game has given another collide mask
         self._top: _Branch | None = None
         self._sequence = UpdateSeq()
         self._signs: object = None
@@ -45,7 +53,8 @@ class Census:
             signs = node.get_nested_vertices(), _effects_set
             self._visits = min(self._visits + _VISITS_A_FRAME, _MOST_SAVED_VISITS)
             if not is_hover or self._top is None or signs != self._signs or self._visits > 0:
-                self._signs, self._top = signs, self._survey(root, node, version, self._top, True)
+                self._signs, self._top = signs, self._survey(root, version)
+                self.mask = DRAWN | BitMask32(self._top.other_bits)
                 self.shifters, self.has_layers = self._top.shifters, self._top.has_layers
                 self._visits = max(self._visits, -_MOST_SAVED_VISITS)
         if self.shifters:
@@ -56,24 +65,32 @@ class Census:
                 shifter.follow()
             self._followed = version
 
-    def _survey(
-        self, path: NodePath, node: Any, version: int, old: _Branch | None, is_root: bool = False
-    ) -> _Branch:
-        states = node.get_geom_states() if isinstance(node, GeomNode) else ()
-        has_layers = any(map(may_be_out_of_order, (node.get_state(), *states)))
-        children, shifters, known = {}, [], old.children if old else {}
-        for child in node.get_children():
-            child.get_bounds(self._sequence)
-            branch, now = known.get(address := address_of(child)), self._sequence.get_seq()
-            if branch is None or branch.version != now:
-                branch = self._survey(NodePath(path, child), child, now, branch)
-            children[address] = branch
-            shifters += branch.shifters
-            has_layers |= branch.has_layers
-        self._visits -= len(children) + 8
-        if not is_root and is_shifting(node):
-            shifters = [Shifter(path)]
-        return _Branch(node, version, children, shifters, has_layers)
+    def _survey(self, root: NodePath, version: int) -> _Branch:
+        """Looks again only at the branches that have changed."""
+        changed = [(root, top := _Branch(root.node(), version), self._top)]
+        for path, branch, old in changed:
+            for child in branch.node.get_children():
+                child.get_bounds(self._sequence)
+                address, now = address_of(child), self._sequence.get_seq()
+                below = known = old.children.get(address) if old else None
+                if below is None or below.version != now:
+                    changed.append((NodePath(path, child), below := _Branch(child, now), known))
+                branch.children[address] = below
+            self._visits -= len(branch.children) + 8
+        for path, branch, _ in reversed(changed):
+            node, states = branch.node, [path.get_state()]
+            if isinstance(node, GeomNode):
+                states += node.get_geom_states()
+                if not (mask := node.get_into_collide_mask()).has_bits_in_common(DRAWN):
+                    branch.other_bits = mask.get_word()
+            branch.has_layers = node.has_effect(SCISSOR) or any(map(may_be_out_of_order, states))
+            for below in branch.children.values():
+                branch.shifters += below.shifters
+                branch.has_layers |= below.has_layers
+                branch.other_bits |= below.other_bits
+            if branch is not top and is_shifting(node):
+                branch.shifters = [Shifter(path)]
+        return top
 
     def near(self, start: LPoint3f, way: LVector3f) -> list[Shifter]:
         """Those whose sphere a ray passes through. `way` is one unit long."""
@@ -100,10 +117,11 @@ def _marking_a_change(original: Method) -> Method:
 
 
 _SETTERS = ("set_effect", "set_effects")
-_OF_PATHS = ("set_billboard_axis", "set_billboard_point_eye", "set_billboard_point_world")
+_BILLBOARDS = ("set_billboard_axis", "set_billboard_point_eye", "set_billboard_point_world")
+_OF_PATHS = (*_SETTERS, *_BILLBOARDS, "set_compass", "set_scissor")
 EFFECT_PATCH = Patch(
     [
         *((PandaNode, name, _marking_a_change) for name in _SETTERS),
-        *((NodePath, name, _marking_a_change) for name in (*_SETTERS, *_OF_PATHS, "set_compass")),
+        *((NodePath, name, _marking_a_change) for name in _OF_PATHS),
     ]
 )

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 from panda3d.core import (
     BitMask32,
@@ -19,17 +20,15 @@ from panda3d.core import (
     RenderState,
 )
 
-from .looks import Look
+from .looks import Look, has_faded
 from .shifting import Leaf
 
-SAME_DEPTH = 1e-4  # as a share of the distance
+_ROUNDING = 5e-6  # of the engine's arithmetic, as a share of the distances in it
+_OFFSET_STEP = 3e-4  # for each unit of a depth offset, as a share of the depth
 
 
-class Hit(NamedTuple):
-    depth: float  # from 0 at the near plane to 1 at the far one
-    path: NodePath
-    entry: CollisionEntry
-    look: Look
+Hit = tuple[float, NodePath, CollisionEntry, Look]
+"""It begins with its depth, from 0 at the near plane to 1 at the far one."""
 
 
 class Ray:
@@ -37,18 +36,17 @@ class Ray:
 
     def __init__(self, mask: BitMask32) -> None:
         self.solid = CollisionRay()
-        node = CollisionNode("pointer")
+        node = self.node = CollisionNode("pointer")
         node.add_solid(self.solid)
         node.set_from_collide_mask(mask)
         node.set_into_collide_mask(BitMask32())
         self.path = NodePath(node)
+        self._start, self._way = self.solid.get_origin(), self.solid.get_direction()  # both live
         self._queue, self._traverser = CollisionHandlerQueue(), CollisionTraverser("pointer")
         self._traverser.add_collider(self.path, self._queue)
 
     def cast(self, root: NodePath) -> tuple[CollisionEntry, ...]:
         """Nearest first."""
-        way = self.solid.get_direction()
-        self._start, self._gauge = self.solid.get_origin(), way / way.length_squared()
         self._traverser.traverse(root)
         self._queue.sort_entries()
         entries = self._queue.get_entries()
@@ -77,40 +75,46 @@ class Ray:
             yield path, entry, state
 
     def depth_of(self, entry: CollisionEntry) -> float:
-        """Along the ray as it was last cast."""
-        return self._gauge.dot(entry.get_surface_point(self.path) - self._start)
+        way, point = self._way, entry.get_surface_point(self.path)
+        point -= self._start
+        return way.dot(point) / way.length_squared()
 
-    def is_drawn(self, entry: CollisionEntry, look: Look) -> bool:
+    def is_drawn(self, entry: CollisionEntry, surface: Any, look: Look, lens: Any) -> bool:
         """As far as its state and its side go."""
-        if look.is_faded:
+        if look.is_faded or (look.has_vertex_alpha and has_faded(surface.node(), look)):
             return False
         if look.hidden_side:
-            surface = entry.get_into_node_path()
             matrix = self.path.get_transform(surface).get_mat()
-            facing = matrix.xform_vec(self.solid.get_direction()).dot(
-                entry.get_surface_normal(surface)
-            )
-            # A mirror turns each triangle over.
-            if facing * matrix.get_upper_3().determinant() * look.hidden_side < 0:
+            facing = matrix.xform_vec(self._way).dot(entry.get_surface_normal(surface))
+            # A mirror turns each triangle over, and so do left-handed coordinates.
+            turn = (matrix * lens.get_projection_mat()).get_upper_3().determinant()
+            if facing * turn * look.hidden_side > 0:
                 return False
         for plane in look.clip_planes:
             if plane.node().get_plane().dist_to_plane(entry.get_surface_point(plane)) < 0:
                 return False
         return True
 
+    def on_top(self, hits: list[Hit]) -> list[Hit]:
+        """Paints them as the renderer does. Gives the last, and any that only a tie put under."""
+        start = self.path.get_net_transform().get_mat().xform_point(self._start)
+        from_origin, nearest, top = start.length() / self._way.length(), inf, list[Hit]()
+        for hit in sorted(hits, key=_turn_of):
+            depth, _, _, look = hit
+            depth *= 1 - _OFFSET_STEP * look.depth_offset
+            tie = (depth + from_origin) * _ROUNDING
+            if not look.tests_depth or depth < nearest - tie:
+                top = [hit] if look.paints else top
+            elif depth <= nearest + tie and look.paints and top and top[0][3].writes_depth:
+                top.insert(0, hit)
+            else:
+                continue
+            if look.writes_depth:
+                nearest = depth
+        return top
 
-def on_top(hits: list[Hit]) -> list[Hit]:
-    """Paints them as the renderer does. Gives the last, and any that only a tie put under it."""
-    nearest, top = inf, list[Hit]()
-    for hit in sorted(hits, key=lambda hit: (hit.look.turn, -hit.depth)):
-        look = hit.look
-        depth = hit.depth * (1 - 3 * SAME_DEPTH * look.depth_offset)
-        if not look.tests_depth or depth < nearest * (1 - SAME_DEPTH):
-            top = [hit]
-        elif depth <= nearest * (1 + SAME_DEPTH) and top[0].look.writes_depth:
-            top.insert(0, hit)
-        else:
-            continue
-        if look.writes_depth:
-            nearest = depth
-    return top
+
+def _turn_of(hit: Hit) -> tuple[object, ...]:
+    depth, path, _, look = hit
+    line = reversed(path.get_nodes()) if look.goes_by_graph else ()
+    return look.turn, [parent.find_child(child) for parent, child in pairwise(line)], -depth

@@ -10,29 +10,39 @@ from panda3d.core import (
     ClipPlaneAttrib,
     ColorAttrib,
     ColorScaleAttrib,
+    ColorWriteAttrib,
     CullBinAttrib,
     CullBinManager,
     CullFaceAttrib,
     DepthOffsetAttrib,
     DepthTestAttrib,
     DepthWriteAttrib,
+    GeomNode,
+    GeomVertexReader,
+    LVecBase4f,
     NodePath,
     PandaNode,
     RenderAttrib,
     RenderState,
+    ScissorAttrib,
     TransparencyAttrib,
 )
 
-_LAYERING = (CullBinAttrib, DepthTestAttrib, DepthWriteAttrib, DepthOffsetAttrib)
+_DEPTH = (DepthTestAttrib, DepthWriteAttrib, DepthOffsetAttrib)
+_LAYERING = (*_DEPTH, CullBinAttrib, ColorWriteAttrib, ScissorAttrib)
 _FAINTEST = 1 / 255
 _HIDDEN_SIDE = {CullFaceAttrib.M_cull_clockwise: -1, CullFaceAttrib.M_cull_counter_clockwise: 1}
 
 
 class Look(NamedTuple):
     is_faded: bool
+    has_vertex_alpha: bool
+    paints: bool  # or it only writes depth
+    scissor: Any
     hidden_side: int  # 1 for the front, -1 for the back, 0 for neither
     clip_planes: tuple[Any, ...]
     turn: tuple[int, int]  # its bin's place in the frame, and its own in a bin that has an order
+    goes_by_graph: bool  # whether those of one turn are drawn in the graph's order
     tests_depth: bool
     writes_depth: bool
     depth_offset: int
@@ -51,11 +61,17 @@ def look_of(state: RenderState) -> Look:
     bins, index = CullBinManager.get_global_ptr(), state.get_bin_index()
     is_ordered = bins.get_bin_type(index) == CullBinManager.BT_fixed
     test = _attrib(state, DepthTestAttrib).get_mode()
+    blends = bool(_attrib(state, TransparencyAttrib).get_mode())
+    scissor: Any = state.get_attrib(ScissorAttrib.get_class_slot())
     return Look(
-        is_faded=alpha < _FAINTEST and bool(_attrib(state, TransparencyAttrib).get_mode()),
+        is_faded=blends and alpha < _FAINTEST,
+        has_vertex_alpha=blends and colour.get_color_type() == ColorAttrib.T_vertex,
+        paints=bool(_attrib(state, ColorWriteAttrib).get_channels() & ColorWriteAttrib.C_rgb),
+        scissor=scissor and LVecBase4f(scissor.get_frame()),
         hidden_side=_HIDDEN_SIDE.get(_attrib(state, CullFaceAttrib).get_effective_mode(), 0),
         clip_planes=(*clip.get_on_planes(),),
         turn=(bins.get_bin_sort(index), state.get_draw_order() if is_ordered else 0),
+        goes_by_graph=is_ordered or bins.get_bin_type(index) == CullBinManager.BT_unsorted,
         tests_depth=test not in (RenderAttrib.M_none, RenderAttrib.M_always),
         writes_depth=test != RenderAttrib.M_none
         and bool(_attrib(state, DepthWriteAttrib).get_mode()),
@@ -63,8 +79,22 @@ def look_of(state: RenderState) -> Look:
     )
 
 
+def has_faded(node: GeomNode, look: Look) -> bool:
+    """Flattening moves a fade into the vertices, where a bevel has its colours too."""
+    for geom in node.get_geoms() if look.has_vertex_alpha and not look.is_faded else ():
+        colours = GeomVertexReader(geom.get_vertex_data(), "color")
+        if not colours.has_column():
+            return False
+        for primitive in geom.get_primitives():
+            for index in range(primitive.get_num_vertices()):
+                colours.set_row(primitive.get_vertex(index))
+                if colours.get_data4()[3] >= _FAINTEST:
+                    return False
+    return look.is_faded or look.has_vertex_alpha
+
+
 def may_be_out_of_order(state: RenderState) -> bool:
-    """Whether it may be drawn over something nearer, or under something farther."""
+    """Whether it may be drawn over something nearer, under something farther, or only in part."""
     return not state.is_empty() and any(state.has_attrib(cls.get_class_slot()) for cls in _LAYERING)
 
 

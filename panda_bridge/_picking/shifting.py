@@ -1,6 +1,7 @@
 """Nodes that are drawn otherwise than the engine's ray finds them.
 
-Those are billboards, compasses, levels of detail, text and animated characters.
+Those are billboards, compasses, levels of detail, text, widgets, animated characters, and what is
+scaled flat.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from panda3d.core import (
     BillboardEffect,
     Character,
     CompassEffect,
+    FiniteBoundingVolume,
     GeomNode,
     LMatrix4f,
     LODNode,
@@ -20,6 +22,7 @@ from panda3d.core import (
     LVector3f,
     NodePath,
     PandaNode,
+    PGItem,
     RenderState,
     SequenceNode,
     SwitchNode,
@@ -29,14 +32,25 @@ from panda3d.core import (
     look_at,
 )
 
+from .._watching.detail import FORCED_LEVEL
+
 _BILLBOARD, _COMPASS = BillboardEffect.get_class_type(), CompassEffect.get_class_type()
 _MARGIN = 2  # for a pose that has changed since it was measured, and a billboard inside another
+_THINNEST = 1e-4  # as a share of the width
 Leaf = tuple[NodePath, Any, TransformState, RenderState]
 """The node that is picked, its GeomNode, and where in the world and how that is drawn."""
 
 
+_own_transform = PandaNode.get_transform  # a TextNode has another of this name
+
+
+def is_flat(transform: TransformState) -> bool:
+    """Its own `is_singular` would print a warning."""
+    return abs(transform.get_mat().get_upper_3().determinant()) < 1e-12
+
+
 def is_shifting(node: PandaNode) -> bool:
-    if isinstance(node, Character | TextNode | LODNode):
+    if isinstance(node, Character | TextNode | LODNode | PGItem) or is_flat(_own_transform(node)):
         return True
     return node.has_effect(_BILLBOARD) or node.has_effect(_COMPASS)
 
@@ -44,7 +58,7 @@ def is_shifting(node: PandaNode) -> bool:
 class Shifter:
     """The top of such a branch, with a sphere in the world that holds all that it may draw."""
 
-    __slots__ = ("_net", "_reach", "path", "sphere")
+    __slots__ = ("_net", "_reach", "_scale", "path", "sphere")
 
     _net: TransformState | None
 
@@ -56,8 +70,15 @@ class Shifter:
         node = self.path.node()
         if isinstance(node, Character):
             node.update()
-        low, high = self.path.get_tight_bounds(self.path) or (LPoint3f(), LPoint3f())
-        self._reach, self._net = (-low).fmax(high).length() * _MARGIN, None
+        own, bounds = _own_transform(node), node.get_bounds()
+        corners = [*(self.path.get_tight_bounds() or ())]  # in its parent's space, like `bounds`
+        has_widget = isinstance(node, PGItem) or self.path.find("**/+PGItem")
+        if has_widget and isinstance(bounds, FiniteBoundingVolume) and not bounds.is_empty():
+            corners += bounds.get_min(), bounds.get_max()  # tight bounds leave out a widget's looks
+        centre, extent = own.get_mat().get_row3(3), LVector3f()
+        for corner in corners:
+            extent = LVector3f(extent.fmax(corner - centre).fmax(centre - corner))
+        self._reach, self._scale, self._net = extent.length() * _MARGIN, _scales(own), None
         billboard: Any = node.get_effect(_BILLBOARD)
         if node.has_effect(_COMPASS) or (billboard and billboard.get_offset()):
             self._reach = inf
@@ -65,45 +86,70 @@ class Shifter:
 
     def follow(self) -> None:
         if (net := self.path.get_net_transform()) != self._net:
+            if not _scales(self.path.get_transform()).almost_equal(self._scale, 1e-6):
+                return self.measure()
             self._net = net
-            # A billboard turns between its own scale and its parent's.
-            above = self.path.get_parent().get_net_transform()
-            scale = _largest_scale(self.path.get_transform()) * _largest_scale(above)
-            radius = self._reach * scale
+            radius = self._reach * max(_scales(self.path.get_parent().get_net_transform()))
             self.sphere = (*net.get_mat().get_row3(3), radius * radius)
 
 
-def _largest_scale(transform: TransformState) -> float:
-    matrix = transform.get_mat()
-    return max(
-        matrix.get_row3(0).length(), matrix.get_row3(1).length(), matrix.get_row3(2).length()
-    )
+def _scales(transform: TransformState) -> LVector3f:
+    row = transform.get_mat().get_row3
+    return LVector3f(row(0).length(), row(1).length(), row(2).length())
 
 
 def leaves_of(top: NodePath, camera: NodePath) -> Iterator[Leaf]:
     """What the renderer would draw of a branch for this camera."""
-    stack = [(top, top.get_parent().get_net_transform())]
+    above = top.get_parent()
+    stack = [(top, top.node(), above.get_net_transform(), above.get_net_state(), False)]
     while stack:
-        path, above = stack.pop()
-        node = path.node()
-        net = _placed(node, above, camera)
-        if net.is_singular():
-            continue
+        path, node, net, state, is_part = stack.pop()  # a part is drawn, and is not in the graph
+        net, state = _placed(node, net, camera), state.compose(PandaNode.get_state(node))
         if isinstance(node, GeomNode):
-            yield path, node, net, path.get_net_state()
+            if not is_flat(net):
+                yield path, node, net, state
+            elif not is_flat(solid := thickened(net)):
+                yield path, _baked(node, solid), TransformState.make_identity(), state
         elif isinstance(node, TextNode):
-            (text := NodePath("text")).node().add_child(node.generate())
-            for part in text.find_all_matches("**/+GeomNode"):
-                state = path.get_net_state().compose(part.get_net_state())
-                yield path, part.node(), net.compose(part.get_net_transform()), state
+            stack.append((path, node.generate(), net, state, True))
+        elif isinstance(node, PGItem):
+            stack.append((path, node.get_state_def(node.get_state()).node(), net, state, True))
         elif isinstance(node, Character):
             node.update()
-        stack += [(NodePath(path, child), net) for child in _shown_children(node, net, camera)]
+        for child in _shown_children(node, net, camera):
+            if not (is_part and child.is_overall_hidden()):
+                stack.append(
+                    (path if is_part else NodePath(path, child), child, net, state, is_part)
+                )
+
+
+def _baked(node: GeomNode, net: TransformState) -> GeomNode:
+    """A ray cannot be brought exactly into so thin a space, so the vertices are brought out."""
+    copy: Any = node.make_copy()
+    for geom in copy.modify_geoms():
+        geom.set_vertex_data(geom.get_animated_vertex_data(True))
+        geom.transform_vertices(net.get_mat())
+    return copy  # type: ignore[no-any-return]
+
+
+def thickened(net: TransformState) -> TransformState:
+    """The renderer draws what is scaled flat, and the engine's ray passes it by."""
+    if not is_flat(net):
+        return net
+    matrix = LMatrix4f(net.get_mat())
+    rows = [LVector3f(matrix.get_row3(row)) for row in range(3)]
+    normals = [rows[row - 2].cross(rows[row - 1]) for row in range(3)]
+    width = max(normal.length() for normal in normals) ** 0.5
+    for row in range(3) if width else ():
+        matrix.set_row(row, rows[row] + normals[row] * (_THINNEST / width))
+    return TransformState.make_mat(matrix)
 
 
 def _shown_children(node: PandaNode, net: TransformState, camera: Any) -> list[PandaNode]:
     children = list(node.get_children())
     if isinstance(node, LODNode):
+        if (level := node.get_python_tag(FORCED_LEVEL)) is not None:
+            return children[level:][:1]
         eye = (camera.node().get_lod_center() or camera).get_net_transform()
         centre = eye.invert_compose(net).get_mat().xform_point(node.get_center())
         square = centre.length_squared() * node.get_lod_scale() * camera.node().get_lod_scale()
@@ -114,9 +160,17 @@ def _shown_children(node: PandaNode, net: TransformState, camera: Any) -> list[P
     return children[node.get_frame() :][:1] if isinstance(node, SequenceNode) else children
 
 
+def drawn_at(path: NodePath, camera: NodePath) -> TransformState:
+    """Its net transform, with each billboard and compass on the way."""
+    net = TransformState.make_identity()
+    for node in reversed(path.get_nodes()):
+        net = _placed(node, net, camera)
+    return net
+
+
 def _placed(node: PandaNode, above: TransformState, camera: NodePath) -> TransformState:
-    own = PandaNode.get_transform(node)  # a TextNode has another of this name
-    if (billboard := node.get_effect(_BILLBOARD)) is not None and not above.is_singular():
+    own = _own_transform(node)
+    if (billboard := node.get_effect(_BILLBOARD)) is not None and not is_flat(above):
         own = _turned(billboard, above, own, camera)
     compass = node.get_effect(_COMPASS)
     return (above if compass is None else _pointed(compass, above)).compose(own)

@@ -105,10 +105,11 @@ class PointerWatcher:
         """Only `watch_pointer` makes one."""
         self.enabled: bool = True
         """While False it rests as in a pause, for a cutscene or the enemy's turn."""
-        self._picker = Picker(scene, mask, camera)
+        self._base, self._picker = scene.base, Picker(scene, mask, camera)
         self._extension = Extension(scene, self._let_go)
         self._scene, self._while_paused, self._key = scene, while_paused, (scene, camera)
         _watched.add(self._key)
+        Picker._of_watchers.append(self._picker)
         self._events: deque[tuple[str, bool]] = deque()  # each button, and whether it went down
         self._presses: dict[str, _Press] = {}
         self._owed: list[tuple[GameObject, list[Any]]] = []  # to what left the scene in a press
@@ -139,6 +140,7 @@ class PointerWatcher:
 
     def _let_go(self) -> None:
         _watched.remove(self._key)
+        Picker._of_watchers.remove(self._picker)
         self._listener.ignore_all()
         self._picker.close()
         self._presses.clear()
@@ -155,7 +157,7 @@ class PointerWatcher:
 
     def _run(self) -> None:
         errors: Errors = []
-        mouse, extension, self._pick = self._scene.base.mouseWatcherNode, self._extension, None
+        mouse, extension, self._pick = self._base.mouseWatcherNode, self._extension, None
         extension.send_owed_ends(errors)
         if self._owed:
             self._pay(errors)
@@ -163,7 +165,7 @@ class PointerWatcher:
         moved = False
         if is_live and mouse is not None and (place := mouse.get_mouse()) != self._place:
             self._place, moved = LPoint2f(place), True
-        for button, press in list(self._presses.items()):
+        for button, press in [*self._presses.items()] if self._presses else ():
             if not is_live or self._has_lost_focus or not press.line[0].active:
                 self._release(button, errors, may_click=False)
             elif moved or (press.is_dragging and self._picker.ray(self._place) != press.ray):
@@ -178,10 +180,11 @@ class PointerWatcher:
             if is_down and is_live and self._is_on():
                 self._press(button, errors)
             self._events.popleft()
-        if self._scene.frame - self._last_picked == _IDLE_FRAMES:
+        if self._pick is None and self._scene.frame - self._last_picked == _IDLE_FRAMES:
             self._picker.close()  # or it would hold nodes that are removed from now on
         self._pick = None
-        raise_first(errors)
+        if errors:
+            raise_first(errors)
 
     def _picked(self) -> Pick:
         if self._pick is None or (self._pick.owner is not None and not self._pick.owner.active):
@@ -197,12 +200,15 @@ class PointerWatcher:
         over: GameObject | None = None,
         cancelled: bool = False,
     ) -> M:
+        ray = self._picker.ray()
         if self._pick is not None and (entry := self._pick.entry) is not None:
             normal = entry.get_surface_normal(_WORLD_SPACE) if entry.has_surface_normal() else None
+            if normal and normal.dot(ray[1]) > 0:  # a back face, or left-handed coordinates
+                normal = -normal
             point = entry.get_surface_point(_WORLD_SPACE)
             self._surface = LPoint3f(point), LVector3f(normal.normalized() if normal else 0)
             self._pick = self._pick._replace(entry=None)  # a handler may move what it is on
-        (point, normal), ray = self._surface, self._picker.ray()
+        point, normal = self._surface
         node = self._pick and self._pick.node and self._pick.node.get_ancestor(0)
         return cls(button, LPoint3f(point), LVector3f(normal), ray, over, cancelled, node)
 
@@ -227,7 +233,7 @@ class PointerWatcher:
 
     def _drag(self, button: str, press: _Press, errors: Errors) -> None:
         if not press.is_dragging:
-            (width, height), (x, y) = self._scene.base.get_size(), self._place - press.place
+            (width, height), (x, y) = self._base.get_size(), self._place - press.place
             if max(abs(x * width), abs(y * height)) / 2 < _DRAG_PIXELS:
                 return
             press.is_dragging = True

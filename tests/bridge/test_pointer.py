@@ -1,5 +1,7 @@
+from contextlib import closing
+
 import pytest
-from direct.gui.DirectGui import DirectButton, DirectFrame
+from direct.gui.DirectGui import DirectButton, DirectFrame, DirectScrolledFrame
 from panda3d.core import (
     BitMask32,
     CardMaker,
@@ -7,6 +9,7 @@ from panda3d.core import (
     CollisionSphere,
     KeyboardButton,
     LPlanef,
+    LPoint2f,
     OrthographicLens,
     PlaneNode,
     TextNode,
@@ -236,10 +239,10 @@ def test_no_ray_is_cast_for_nobody(watcher, hands, card, monkeypatch):
     casts, pick = [], Picker.pick
     monkeypatch.setattr(Picker, "pick", lambda *a, **k: casts.append(1) or pick(*a, **k))
     card("a", kinds=[Click])
-    hands.move_to("a")
+    hands.move_to((0, 0))
     hands.move_to(NOWHERE)
     assert casts == []
-    hands.click("a")
+    hands.click((0, 0))
     assert len(casts) == 2
 
 
@@ -354,7 +357,7 @@ def test_a_label_can_be_unpickable_and_a_clipped_part_is(watcher, hands, card, m
     roof = card("roof", y=-9, kinds=[Click]).node
     roof.set_clip_plane(roof.attach_new_node(PlaneNode("cut", LPlanef((1, 0, 0), (0.5, 0, 0)))))
     for expected in ([], ["a Click"]):
-        hands.click("a")
+        hands.click((0, 0))
         assert log == expected
         make("label").set_tag("unpickable", "")
 
@@ -383,3 +386,63 @@ def test_the_test_input_aims_through_a_replaced_lens(watcher, hands, card, scene
     card("a", x=30, kinds=[Click])
     hands.click("a")
     assert log == ["a Click"]
+
+
+def test_with_no_mask_any_model_counts_and_no_collider(watcher, hands, card, log):
+    a, trigger = card("a", kinds=[Click]).node, card("trigger", y=-5, kinds=[Click]).node
+    a.set_collide_mask(BitMask32.bit(1))
+    trigger.set_collide_mask(0)
+    (solid := trigger.attach_new_node(CollisionNode("solid")).node()).add_solid(
+        CollisionSphere(0, 0, 0, 1)
+    )
+    solid.set_into_collide_mask(BitMask32.all_on())
+    hands.click((0, 0))
+    assert told(log) == "a Click"
+
+
+def test_a_scrolled_frame_blocks_only_where_its_content_shows(watcher, hands, card, log):
+    card("a", kinds=[Click]).node.set_scale(9)
+    frame = DirectScrolledFrame(frameSize=(-1, 1, 0.5, 0.9), canvasSize=(-1, 1, -3, 0), relief=None)
+    frame["state"] = "disabled"
+    DirectFrame(parent=frame.getCanvas(), frameSize=(-1, 1, -3, 0), scale=(1, 0, 1))
+    for place, expected in (((0, 0.8), ""), ((0, 0), "a Click")):
+        hands.click(place)
+        assert told(log) == expected
+
+
+def test_a_very_deep_graph_is_searched(watcher, hands, card, render, log):
+    card("a", kinds=[Click])
+    for _ in range(1100):
+        render = render.attach_new_node("link")
+    hands.click((0, 0))
+    assert told(log) == "a Click"
+
+
+def test_a_tie_is_no_wider_for_a_lens_that_begins_far_away(scene, hands, card):
+    scene.base.cam.node().set_lens(lens := OrthographicLens())
+    lens.set_near_far(-1000, 1000)
+    front, back = card("front"), card("back", y=0.05)
+    with closing(Picker(scene)) as picker:
+        assert picker.pick(LPoint2f(), back.game_object).owner is front.game_object
+
+
+@pytest.mark.parametrize("kind", ["text", "billboard", "half covered"])
+def test_a_test_clicks_where_the_node_is_picked(watcher, hands, card, scene, log, kind):
+    node = card("a", kinds=[Click]).node
+    if kind == "text":
+        node.get_child(0).remove_node()
+        node.attach_new_node(TextNode("words")).node().text = "Go      on"
+    elif kind == "billboard":
+        node.get_child(0).set_x(3)
+        node.set_billboard_point_eye()
+        scene.base.camera.set_pos_hpr((20, 0, 0), (90, 0, 0))
+    else:
+        card("wall", 0.8, -1, kinds=[Click])
+    hands.click(node)
+    assert told(log) == "a Click"
+
+
+def test_a_test_that_cannot_click_a_node_is_told(watcher, hands, card):
+    card("a"), card("wall", y=-5)
+    with pytest.raises(ValueError, match="cannot pick a anywhere"):
+        hands.click("a")
