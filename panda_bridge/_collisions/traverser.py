@@ -66,7 +66,7 @@ class _Traverser(Physics):
     def __init__(self, engine: CollisionTraverser) -> None:
         super().__init__(engine)
         self._shadow = CollisionTraverser("panda_bridge")
-        self._feelers = CollisionNode("panda_bridge"), CollisionNode("panda_bridge")
+        self._feeler = CollisionNode("panda_bridge")
         self._shadow_queue = CollisionHandlerQueue()
         self._inside: dict[NodePath, CollisionHandlerQueue | None] = {}  # each with its queue
         self._queues: list[CollisionHandlerQueue] | None = None
@@ -113,33 +113,38 @@ class _Traverser(Physics):
     def within(
         self, root: NodePath, centre: LPoint3f, radius: float, mask: BitMask32 | None
     ) -> Iterable[NodePath]:
-        # The second meets every solid whose bounds the first meets, however that is scaled.
-        sphere, wide = CollisionSphere(centre, radius), CollisionSphere(centre, _ANY_DISTANCE)
+        # This meets every solid whose bounds meet the sphere's, however that is scaled.
+        wide = CollisionSphere(centre, _ANY_DISTANCE)
         # A box, since the engine may shrink a bounding sphere as it carries that down the graph.
         wide.set_bounds(BoundingBox(centre - LVector3f(radius), centre + LVector3f(radius)))
-        queue, wide_queue = self._probe(root, mask, sphere, wide)
-        stretched: dict[NodePath, bool] = {}
-        for entry in wide_queue.get_entries():
+        found, unsure = [], list[NodePath]()
+        is_world = root.get_net_transform().is_identity()
+        for entry in self._probe(root, mask, wide, [root]):
+            solid: Any = entry.get_into()
             path = entry.get_into_node_path()
-            placing = path.get_net_transform()
+            placing = path.get_net_transform() if is_world else path.get_transform(root)
             is_even = placing.has_uniform_scale() and not placing.has_nonzero_shear()
-            if not is_even and type(solid := entry.get_into()) in STRETCHABLE:
-                placing = path.get_transform(root)
-                is_met = stretched.get(path) or is_within(solid, placing.get_mat(), centre, radius)
-                stretched[path] = is_met
-        found = map(CollisionEntry.get_into_node_path, queue.get_entries())
-        if not stretched:
-            return found
-        return [p for p in (*found, *stretched) if stretched.get(p, True)]
+            if is_even and type(solid) is CollisionSphere:  # the commonest, and quicker done here
+                gap = placing.get_mat().xform_point(solid.get_center())
+                gap -= centre
+                if gap.length() <= radius + solid.get_radius() * abs(placing.get_uniform_scale()):
+                    found.append(path)
+            elif is_even or type(solid) not in STRETCHABLE:
+                unsure.append(path)
+            elif is_within(solid, placing.get_mat(), centre, radius):
+                found.append(path)
+        if unsure:
+            entries = self._probe(root, mask, CollisionSphere(centre, radius), even := {*unsure})
+            met = {*map(CollisionEntry.get_into_node_path, entries)} & even
+            found += filter(met.__contains__, unsure)
+        return found
 
     def along(
         self, root: NodePath, start: LPoint3f, end: LPoint3f, mask: BitMask32 | None
     ) -> Iterable[tuple[NodePath, LPoint3f, LVector3f]]:
         # A ray, since the engine's segment may give the far side of a box.
         way, reach = (end - start).normalized(), (end - start).length()
-        (queue,) = self._probe(root, mask, CollisionRay(start, way))
-        queue.sort_entries()
-        for entry in queue.get_entries():
+        for entry in self._probe(root, mask, CollisionRay(start, way), [root], nearest_first=True):
             for point, normal, _ in _contact(entry):
                 if (distance := (point - start).dot(way)) > reach:
                     return
@@ -148,25 +153,32 @@ class _Traverser(Physics):
                     yield entry.get_into_node_path(), point, normal
 
     def _probe(
-        self, root: NodePath, mask: BitMask32 | None, *solids: CollisionSolid
-    ) -> list[CollisionHandlerQueue]:
-        traverser, queues = CollisionTraverser(), []
-        for node, solid in zip(self._feelers, solids, strict=False):
-            if not node.get_num_parents():
-                # It must be in the graph. Stashed, it is met by nothing and changes no bounds.
-                node.set_into_collide_mask(BitMask32())
-                root.node().add_stashed(node)
-            node.clear_solids()
-            node.add_solid(solid)
-            node.set_from_collide_mask(_EVERY_COLLIDER if mask is None else mask)
-            queues.append(CollisionHandlerQueue())
-            _add(traverser, NodePath(root, node), queues[-1])
-        _traverse(traverser, root)
-        return queues
+        self,
+        root: NodePath,
+        mask: BitMask32 | None,
+        solid: CollisionSolid,
+        branches: Iterable[NodePath],
+        nearest_first: bool = False,
+    ) -> list[CollisionEntry]:
+        node, traverser, queue = self._feeler, CollisionTraverser(), CollisionHandlerQueue()
+        if not node.get_num_parents():
+            # It must be in the graph. Stashed, it is met by nothing and changes no bounds.
+            node.set_into_collide_mask(BitMask32())
+            root.node().add_stashed(node)
+        node.clear_solids()
+        node.add_solid(solid)
+        node.set_from_collide_mask(_EVERY_COLLIDER if mask is None else mask)
+        _add(traverser, NodePath(root, node), queue)
+        entries: list[CollisionEntry] = []
+        for branch in branches:
+            _traverse(traverser, branch)
+            if nearest_first:
+                queue.sort_entries()
+            entries += queue.get_entries()
+        return entries
 
     def close(self, extension: Extension) -> None:
-        for feeler in self._feelers:
-            NodePath.any_path(feeler).detach_node()
+        NodePath.any_path(self._feeler).detach_node()
         super().close(extension)
 
     def detect(self, touches: Touches, root: NodePath) -> None:

@@ -43,14 +43,15 @@ class CollisionWatcher:
         self, point: Point, radius: float, *, mask: BitMask32 | None = None
     ) -> list[GameObject]:
         """The active owners of the colliders that a sphere touches now, nearest first."""
-        if not isinstance(radius, Real) or not 0 <= float(radius) < inf:
+        if not isinstance(radius, (int, float, Real)) or not 0 <= float(radius) < inf:
             raise ValueError(f"radius must be a number from 0 up, not {radius!r}.")
         centre, scene = self._point(point), self._scene
         render = scene.base.render
         colliders = self._physics.within(render, centre, float(radius), mask)
-        owners = [o for o in dict.fromkeys(map(scene.owner_of, colliders)) if o and o.active]
+        found = dict.fromkeys(map(self._extension._owner_of, colliders))
+        owners = [owner for owner in found if owner and owner.active]
         if len(owners) > 1:
-            owners.sort(key=lambda owner: (owner.node.get_pos(render) - centre).length_squared())
+            owners.sort(key=lambda owner: (owner._key.get_pos(render) - centre).length_squared())
         return owners
 
     def emit_within(
