@@ -11,7 +11,7 @@ from .feed import Feed
 from .guard import harmless
 from .highlight import Highlight
 from .pace import SPEEDS, Pace
-from .rows import DIM, Row
+from .rows import DIM, WARN, Row
 from .statistics import Statistics
 from .tree import Tree
 from .widgets import HEADER_HEIGHT, ROW_HEIGHT, WIDTH, Header, Section, place, whole
@@ -198,7 +198,7 @@ class View:
         elif not wait:
             self._sections[turn % len(self._sections)].refresh()
             self._toolbar.refresh()
-        self._sections[3].note.show(f"frame {self._scene.frame:,}", DIM)
+        self._sections[4].note.show(f"now at frame {self._scene.frame:,}", DIM)
         self._highlight.follow(self._tree.selected)
 
     def _details(self) -> list[Row]:
@@ -208,4 +208,7 @@ class View:
         return self._tree.details()
 
     def _health(self) -> list[Row]:
-        return self._statistics.rows(self._clock.frame_time, len(self._scene.detached()))
+        holds = [Row(f"{name} holds", call, WARN, WARN) for name, call in self._extension._holds()]
+        if self._scene.paused and not any(row.note == "pause_scene" for row in holds):
+            holds.append(Row("scene.paused is set", colour=WARN))
+        return holds + self._statistics.rows(self._clock.frame_time, len(self._scene.detached()))

@@ -296,3 +296,11 @@ def test_a_merged_repeat_moves_to_the_top(scene, inspector, screen):
         message.emit()
     shown = [text.partition("(")[0] for text in screen()]
     assert shown.index("Paused") < shown.index("Score")
+
+
+def test_it_shows_who_holds_the_scene(scene, inspector, add, screen):
+    with (menu := add("menu")).pause_scene(), menu.slow_scene(0.5):
+        assert {"Spy holds", "pause_scene", "slow_scene 0.5"} <= set(screen())
+    scene.paused = True
+    assert "scene.paused is set" in (shown := screen()) and "Spy holds" not in shown
+    assert f"now at frame {scene.frame}" in shown
