@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from math import inf
 from typing import Any
 
 from ._bus import MessageBus
 from ._core.messages import OMITTED, Message, TargetedMessage
 from ._core.rules import ACCEPT_ALL, INTERCEPTOR
-from ._dispatch.delivery import Answers, Given, Taken
+from ._dispatch.delivery import Answers, Channel, Given, Taken
 from ._dispatch.news import kept_at
 from ._dispatch.stack import emit_context
 from ._registry.news import Kept, next_serial
@@ -27,6 +28,7 @@ class Relay:
     def __init__(self, bus: MessageBus) -> None:
         self._bus, self._registry = bus, bus._registry
         self._token = MessageRegistrationToken(bus)
+        self._channel_for: Callable[[type], Channel] = cache(bus._channel_for)
 
     @property
     def is_bus_taken(self) -> bool:
@@ -53,7 +55,7 @@ class Relay:
 
     def emit(self, message: Message, address: object, context: object) -> list[object]:
         """Returns a question's answers. `emit_context()` gives its listeners the context."""
-        channel = self._bus._channel_for(type(message))
+        channel = self._channel_for(type(message))
         answers: Answers | None = [] if channel.collects_answers else None
         channel.deliver(message, address, answers, Given(context))
         return [answer for _, _, answer in answers] if answers else []
@@ -61,7 +63,7 @@ class Relay:
     def emit_past_interceptors(self, message: Message, address: object) -> None:
         given = Given(None)
         given.is_intercepted = False
-        self._bus._channel_for(type(message)).deliver(message, address, None, given)
+        self._channel_for(type(message)).deliver(message, address, None, given)
 
     def resolve(self, text: str) -> object:
         """What an engine takes a text address to mean."""

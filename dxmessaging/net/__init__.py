@@ -1,12 +1,12 @@
 """The same messages between machines. It needs the extra `net`, and no server."""
 
 try:
-    import cryptography as _cryptography  # noqa: F401
+    import OpenSSL as _OpenSSL  # noqa: F401
 except ModuleNotFoundError:
     raise ModuleNotFoundError(
-        'dxmessaging.net needs cryptography. Install the extra: pip install "dxmessaging[net]", or '
+        'dxmessaging.net needs pyOpenSSL. Install the extra: pip install "dxmessaging[net]", or '
         'in a checkout pip install ".[net]".',
-        name="cryptography",
+        name="OpenSSL",
     ) from None
 
 from ._end import End

@@ -8,7 +8,7 @@ from __future__ import annotations
 import atexit
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from threading import get_ident
 from typing import Any, Self
@@ -141,14 +141,17 @@ class End:
         return None
 
     def _item(self, number: int, message: Any, address: object, largest: int, tag: int = 0) -> Item:
-        place = b"" if address is None else wire.encode(self._codec.pack_address(address))
-        item = number, place, self._codec.encode(message), tag
-        if len(place) + len(item[2]) > largest:
+        if type(address) is int and 0 <= address < 2**30:  # the commonest, which is its own form
+            place = wire.encode(address)
+        else:
+            place = b"" if address is None else wire.encode(self._codec.pack_address(address))
+        data = self._codec.encode(message)
+        if len(place) + len(data) > largest:
             raise CodecError(
-                f"This {type(message).__name__} takes {len(place) + len(item[2]):,} bytes, and the "
+                f"This {type(message).__name__} takes {len(place) + len(data):,} bytes, and the "
                 f"limit is {largest:,}. Send it in parts."
             )
-        return item
+        return number, place, data, tag
 
     def _latest(self, since: int, largest: int) -> tuple[int, bytes] | None:
         latest = self._sharing.latest(since) if self._sharing else None
@@ -165,7 +168,8 @@ class End:
         if issubclass(cls, UntargetedMessage):
             return None
         try:
-            address = self._reader.unpack_address(_decode_any(place))
+            if type(address := _decode_any(place)) is not int:
+                address = self._reader.unpack_address(address)
         except AddressError:
             raise
         except (ValueError, TypeError, RecursionError):
@@ -181,6 +185,16 @@ class End:
 
     def _first(self, jobs: list[Callable[[], object]]) -> None:
         self._inbox.extendleft(reversed(jobs))
+
+    def _in_turn(self, job: Callable[[Item], object], items: Iterator[Item]) -> None:
+        """After an error, or a job that puts others first, the rest of the items stay queued."""
+        inbox = self._inbox
+        inbox.appendleft(rest := partial(self._in_turn, job, items))
+        for item in items:
+            job(item)
+            if not inbox or inbox[0] is not rest:
+                return
+        inbox.popleft()
 
     def _shared(self) -> None:
         """It has been given a Sharing."""

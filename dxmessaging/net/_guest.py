@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from .._bus import MessageBus
 from .._core.addresses import check_address
 from .._core.errors import AnswerError, MessagingError
-from .._core.messages import Message, Query, is_retained
+from .._core.messages import Message, Query
 from .._core.text import brief, printable
 from .._relay import Kept, Taken
 from . import _wire as wire
@@ -146,7 +146,7 @@ class Guest(End):
 
     def _fetch(self) -> list[Arrival]:
         if self._line is None:
-            return [wire.report(0, Bye("the replay has ended", Cause.LOST))]
+            return [wire.report(0, Bye("the replay has ended", Cause.CLOSED))]
         return self._line.receive()
 
     def _queue(self, arrivals: list[Arrival]) -> None:
@@ -163,7 +163,7 @@ class Guest(End):
             if self._sharing is not None:
                 self._sharing.hear_latest(data, None)
         elif type(packet := wire.decode(data)) is Batch:
-            self._first([partial(self._hear, item) for item in packet.items])
+            self._in_turn(self._hear, iter(packet.items))
         elif type(packet) is RoundTrip:
             self.round_trip = packet.seconds
             self._waiting.grow_older()
@@ -214,7 +214,7 @@ class Guest(End):
                 answer.set_exception(_unanswered(cls, why))
 
     def _hear(self, item: Item) -> None:
-        if 0 < len(self._waiting.awaited) <= _FEW_AWAITED:
+        if self._waiting.entries and len(self._waiting.awaited) <= _FEW_AWAITED:
             self._first([self._try_again, partial(self._apply, item)])
         else:
             self._apply(item)
@@ -245,7 +245,7 @@ class Guest(End):
                 return self._waiting.add((number, place), item, error, turn)
             name = cls.__name__ if cls else "message"
             return logger.warning("The host's %s was dropped. %s", name, printable(str(error)))
-        if is_retained(cls):
+        if cls in self._protocol._retained:
             self._retain(message, address, moment)
         else:
             self._relay.emit_past_interceptors(message, address)

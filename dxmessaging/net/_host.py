@@ -190,7 +190,7 @@ class Host(End):
 
     def _pass_on(self, number: int, message: Message, address: object) -> None:
         item = self._item(number, message, address, wire.LARGEST_NEWS)
-        if type(message) in self._state.numbers:
+        if type(message) in self._protocol._retained:
             item = self._state.capture(type(message), address, item)
         is_public = number < len(self._protocol.news)
         self._post(None if is_public else self._holders.get(item[1], ()), item)
@@ -237,7 +237,7 @@ class Host(End):
 
     def _fetch(self) -> list[Arrival]:
         if self._line is None:
-            bye = Bye("the replay has ended", Cause.LOST)
+            bye = Bye("the replay has ended", Cause.CLOSED)
             return [wire.report(connection, bye) for connection in self._connections]
         return self._line.receive()
 
@@ -253,7 +253,7 @@ class Host(End):
         elif visitor is None:
             return
         elif type(packet) is Batch:
-            self._first([partial(self._obey, visitor, *item) for item in packet.items])
+            self._in_turn(partial(self._obey, visitor), iter(packet.items))
         elif type(packet) is RoundTrip:
             visitor.round_trip = packet.seconds
         elif type(packet) is Bye:
@@ -341,7 +341,8 @@ class Host(End):
         if self._line is not None:
             self._line.forget(visitor.number)
 
-    def _obey(self, visitor: _Visitor, number: int, place: bytes, data: bytes, tag: int) -> None:
+    def _obey(self, visitor: _Visitor, item: Item) -> None:
+        number, place, data, tag = item
         if not visitor.connection:
             return
         name = "order"
@@ -403,7 +404,7 @@ class Host(End):
             visitor.connection = 0
         for table in (self._visitors, self._away, self._connections, self._holders):
             table.clear()
-        for kept in self._relay.retained(self._state.numbers):
+        for kept in self._relay.retained(self._protocol._retained):
             kept.copy = None
         if self._line is not None:
             self._line.close(Bye("the host closed the game", Cause.CLOSED))

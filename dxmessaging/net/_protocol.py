@@ -34,6 +34,7 @@ class Protocol:
         self.private: tuple[type[Message], ...] = _checked(private)
         self.hello: type | None = hello
         self._from_host = (*self.news, *self.private)
+        self._retained = {cls: n for n, cls in enumerate(self._from_host) if is_retained(cls)}
         for cls in self._from_host:
             if issubclass(cls, Query):
                 raise TypeError(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from .._core.errors import MessagingError
-from .._core.messages import Message, is_retained
+from .._core.messages import Message
 from .._core.text import brief
 from .._relay import Kept, Relay
 from ..codec import Codec
@@ -33,8 +33,8 @@ class State:
     ) -> None:
         self._protocol, self._relay, self._item_for = protocol, relay, item_for
         self._codec, self._without_nodes = codec, Codec()
-        self.numbers = {cls: n for n, cls in enumerate(protocol._from_host) if is_retained(cls)}
-        self._older = [(kept, kept.edition[1]) for kept in relay.retained(self.numbers)]
+        self._numbers = protocol._retained
+        self._older = [(kept, kept.edition[1]) for kept in relay.retained(self._numbers)]
         for kept, _ in self._older:
             kept.copy = None
         self.capture_older()
@@ -46,7 +46,7 @@ class State:
             if kept.edition[1] == moment:
                 message, source = kept.edition[0], self._relay.source_of(kept)
                 try:
-                    item = self._item_for(self.numbers[type(message)], message, source)
+                    item = self._item_for(self._numbers[type(message)], message, source)
                     kept.copy = _Copy((*item[:3], moment))
                 except MessagingError as error:
                     if is_last_try:
@@ -68,7 +68,7 @@ class State:
         return self._items([*self._relay.retained(self._protocol.news), *own])
 
     def private_at(self, address: object, place: bytes) -> list[Item]:
-        classes = [cls for cls in self._protocol.private if cls in self.numbers]
+        classes = [cls for cls in self._protocol.private if cls in self._numbers]
         found = filter(None, [self._relay.retained_from(cls, address) for cls in classes])
         items = [item for item in self._items(found) if item[1] == place]
         return sorted(items, key=lambda item: item[3])

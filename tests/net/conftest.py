@@ -2,7 +2,7 @@
 
 import socket
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 
 import pytest
@@ -118,8 +118,8 @@ class Table:
 
 @pytest.fixture(params=["memory", "sockets"])
 def table(request):
-    with ExitStack() as stack:
-        network = stack.enter_context(MemoryNetwork()) if request.param == "memory" else None
+    medium = MemoryNetwork() if request.param == "memory" else nullcontext()
+    with medium as network, ExitStack() as stack:
         yield Table(stack, network)
 
 

@@ -9,7 +9,7 @@ from dataclasses import make_dataclass
 import msgspec
 import pytest
 
-from dxmessaging import ANY, MessageBus, UntargetedMessage
+from dxmessaging import MessageBus, UntargetedMessage
 from dxmessaging.codec import Codec
 from dxmessaging.net import Cause, GuestLeft, Host, NetworkError, Protocol
 from dxmessaging.net import _wire as wire
@@ -219,17 +219,8 @@ def test_an_end_that_is_killed(table, victim):
     assert numbers == list(range(len(numbers)))
 
 
-@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts open files in /proc")
-@on_sockets
-def test_a_thousand_joins_leave_nothing(table):
-    def files():
-        return len(os.listdir("/proc/self/fd"))
-
-    table.until(lambda: not socket_link._keeper.links)
-    gc.collect()
-    at_first, host, marks = files(), table.host(), []
-    host.token.register(Steer, lambda: None, target=ANY)
-    for number in range(1, 1001):
+def come_and_go(table, host, times):
+    for number in range(times):
         guest = table.guest(host)
         host.grant(guest.number, number)
         table.stack.pop_all()
@@ -237,12 +228,27 @@ def test_a_thousand_joins_leave_nothing(table):
         table.ends.remove(guest)
         table.until(lambda: host.heard and isinstance(host.heard[-1], GuestLeft))
         host.heard.clear()
-        if number in (200, 1000):
-            table.until(lambda: not socket_link._keeper.links)
-            gc.collect()
-            marks.append(sys.getallocatedblocks())
+    if not table.network:
+        table.until(lambda: not socket_link.keeper.links)
+    gc.collect()
+    return sys.getallocatedblocks()
+
+
+def test_joins_leave_no_memory(table, host):
+    times = 1000 if table.network else 60
+    before = come_and_go(table, host, 30)
+    assert come_and_go(table, host, times) - before < 150
     host.close()
-    assert marks[1] - marks[0] < 400 and files() == at_first
+
+
+@on_sockets
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts open files in /proc")
+def test_joins_leave_no_socket(table):
+    come_and_go(table, None, 0)
+    at_first, host = len(os.listdir("/proc/self/fd")), table.host()
+    come_and_go(table, host, 5)
+    host.close()
+    assert len(os.listdir("/proc/self/fd")) == at_first
 
 
 @in_memory

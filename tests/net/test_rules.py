@@ -185,7 +185,7 @@ def test_mistakes_in_opening_and_closing(table, host, guest):
 
 def test_without_the_extra_it_says_what_to_install():
     program = (
-        "import sys; sys.modules['cryptography'] = None\n"
+        "import sys; sys.modules['OpenSSL'] = None\n"
         "from panda_bridge import *; import dxmessaging.net"
     )
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

@@ -9,7 +9,17 @@ from .. import _wire as wire
 from .._messages import Cause
 from .._wire import Arrival, Batch, Bye, CaughtUp, Item, Joining, Note, Welcome
 from .guest import SECRET_BYTES
-from .link import BYE, KNOCK, LATEST, MOST_AT_THE_DOOR, PACKET, Link, chosen_medium, frame
+from .link import (
+    BYE,
+    KNOCK,
+    LATEST,
+    MOST_AT_THE_DOOR,
+    PACKET,
+    SECONDS_OF_SILENCE,
+    Link,
+    chosen_medium,
+    frame,
+)
 from .peer import LARGEST_BACKLOG, OVERSIZED, Peer
 from .sockets import SOCKETS
 
@@ -97,8 +107,11 @@ class HostLine:
 
     def _can_afford(self, peer: _Guest, cost: float, now: float) -> bool:
         free = min(cost, peer.credit) if now - self._last_stall < _SECONDS_TO_CATCH_UP else 0
-        saved = peer.allowance + (now - peer.last_heard) * self._rate
-        peer.allowance = min(self._rate * _SECONDS_OF_BURST, saved) + free - cost
+        # A guest is never silent unless its line has stalled, and then its orders come all at once.
+        silence = min(now - peer.last_heard, SECONDS_OF_SILENCE)
+        most = self._rate * (_SECONDS_OF_BURST + silence * (silence > _SECONDS_OF_BURST))
+        saved = min(most, peer.allowance + silence * self._rate)
+        peer.allowance = max(peer.allowance, saved) + free - cost
         peer.credit, peer.last_heard = peer.credit - free, now
         return peer.allowance >= 0
 
@@ -165,7 +178,7 @@ class HostLine:
         for peer in self._peers.values():
             if now >= peer.due and peer.number:
                 peer.chatter(now)
-            peer.link.flush()
+        self._door.flush([peer.link for peer in self._peers.values() if peer.link.has_unsent])
 
     def _cut_off(self, peer: _Guest, bye: Bye) -> None:
         peer.link.discard_unsent()

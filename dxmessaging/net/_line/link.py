@@ -35,11 +35,15 @@ class Link:
         """Whether there may be something to take, or an ending."""
         self._inbox = bytearray()
         self._queue: deque[bytes | Iterator[bytes]] = deque()
-        self._queued = self._dequeued = 0  # two counts, since two threads keep them
+        self.queued = self.dequeued = 0  # bytes so far: two counts, since two threads keep them
 
     @property
     def backlog(self) -> int:
-        return self._queued - self._dequeued
+        return self.queued - self.dequeued
+
+    @property
+    def has_unsent(self) -> bool:
+        return self.is_behind or bool(self._queue)
 
     @property
     def has_run_out(self) -> bool:
@@ -47,9 +51,9 @@ class Link:
 
     def put(self, frame: bytes) -> int:
         """Returns the backlog."""
-        self._queued += len(frame)
+        self.queued += len(frame)
         self._queue.append(frame)
-        return self._queued - self._dequeued
+        return self.queued - self.dequeued
 
     def put_lazily(self, frames: Iterator[bytes]) -> None:
         """Each is made when there is room for it, maybe on another thread, and is no backlog."""
@@ -59,7 +63,7 @@ class Link:
         queue, parts, size = self._queue, [], 0
         while queue and size < _PIECE:
             if isinstance(first := queue[0], bytes):
-                self._dequeued += len(part := first)
+                self.dequeued += len(part := first)
                 queue.popleft()
             elif not (part := next(first, b"")):
                 queue.popleft()
@@ -69,7 +73,7 @@ class Link:
 
     def discard_unsent(self) -> None:
         self._queue.clear()
-        self._dequeued = self._queued
+        self.dequeued = self.queued
 
     def flush(self) -> None:
         """Send as much as the peer has room for. It never blocks."""
@@ -96,6 +100,9 @@ class Door(Protocol):
 
     def poll(self) -> list[Link]:
         """Read what has come for its links, and return the new ones that have shown the key."""
+
+    def flush(self, links: list[Link]) -> None:
+        """Those of its links that have something to send."""
 
     def close(self) -> None: ...
 

@@ -118,6 +118,10 @@ class _Door:
             link.read()
         return [*new]
 
+    def flush(self, links: list[Link]) -> None:
+        for link in links:
+            link.flush()
+
     def close(self) -> None:
         del self._network.doors[self.invitation.port]
 

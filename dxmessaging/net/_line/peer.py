@@ -26,7 +26,7 @@ class Peer:
         self._buffer = bytearray()
         self._ping_at, self._pinged_at = 0.0, inf
         self._trips: deque[float] = deque(maxlen=5)
-        self._quickest = inf
+        self._quickest, self._end_of_pong = inf, 0
         self._unread: deque[float] = deque()  # when each of our latest was sent
         self._unreceipted, self._receipt_at = 0, 0.0  # of the other side's
 
@@ -60,7 +60,9 @@ class Peer:
             for _ in range(min(int.from_bytes(data[:4]), len(self._unread))):
                 self._unread.popleft()
         elif kind == PING:
-            self.link.put(frame(PONG))
+            if self.link.dequeued >= self._end_of_pong:  # or one who never reads could pile them up
+                self.link.put(frame(PONG))
+                self._end_of_pong = self.link.queued
         elif kind == PONG and self._pinged_at <= now:
             self._trips.append(now - self._pinged_at)
             self._quickest = min(self._quickest, self._trips[-1])

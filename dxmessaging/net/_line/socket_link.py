@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from socket import IPPROTO_TCP, SHUT_WR, TCP_NODELAY
@@ -12,10 +11,17 @@ from time import sleep
 
 from .._messages import Cause
 from .link import ALIVE, MOST_BYTES_A_POLL, SECONDS_OF_SILENCE, Link, frame
+from .tls import Identity, Session
 
 # Silence is counted in ticks, so that a process which was itself held up blames nobody.
 _TICKS_A_SECOND, _SECONDS_TO_LINGER = 5, 10
 _READ = 2**16
+
+
+def start_thread(job: Callable[[], object]) -> Thread:
+    thread = Thread(target=job, name="dxmessaging.net", daemon=True)
+    thread.start()
+    return thread
 
 
 class SocketLink(Link):
@@ -23,15 +29,14 @@ class SocketLink(Link):
 
     socket: Socket
 
-    def __init__(self, context: ssl.SSLContext, is_host: bool, room: int) -> None:
+    def __init__(self, identity: Identity | None, room: int) -> None:
         super().__init__()
-        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side=is_host)
+        self.tls = Session(identity)
         self._lock, self._room = Lock(), room
         self._unsent = b""  # encrypted
         self._is_open = self._is_closed = self._is_shut = self._cannot_send = False
         self._ticks = self._heard_at = self._sent_at = self._closed_at = 0
-        self._cause = Cause.LOST if is_host else Cause.WRONG_INVITATION  # if it were to end now
+        self._cause = Cause.LOST if identity else Cause.WRONG_INVITATION  # if it were to end now
         self.on_close: Callable[[], object] = tuple
 
     def use(self, connected: Socket) -> None:
@@ -41,23 +46,13 @@ class SocketLink(Link):
 
     def shake_hands(self) -> bool:
         """One step, before it is open. Returns whether that is done, or raises OSError."""
+        raw = b""
         with suppress(BlockingIOError):
-            if not (raw := self.socket.recv(_READ)):
-                raise ConnectionResetError
-            self._incoming.write(raw)
-        try:
-            self._tls.do_handshake()
-            self._decrypt()
-        except ssl.SSLWantReadError:
-            return False
-        finally:
-            if answer := self._outgoing.read():
-                self.socket.sendall(answer)  # which is small enough for any socket's buffer
-        return True
-
-    @property
-    def certificate(self) -> bytes:
-        return self._tls.getpeercert(binary_form=True) or b""
+            raw = self._receive()
+        self._decrypt(raw)
+        if answer := self.tls.encrypt(b""):
+            self.socket.sendall(answer)  # which is small enough for any socket's buffer
+        return self.tls.has_shaken_hands
 
     def take_password(self, length: int) -> bytes | None:
         if len(self._inbox) < length:
@@ -68,16 +63,14 @@ class SocketLink(Link):
 
     def open(self, first_words: bytes) -> None:
         with self._lock:
-            self._tls.write(first_words)
-            self._unsent, self._is_open = self._outgoing.read(), True
+            self._unsent, self._is_open = self.tls.encrypt(first_words), True
             self._send()
-        _keeper.add(self)
 
     def end(self, cause: Cause) -> None:
         self.ending, self.has_news = self.ending or cause, True
 
     def flush(self) -> None:
-        if self._queue or self.is_behind:
+        if self.has_unsent:
             with self._lock:
                 self._send()
 
@@ -88,8 +81,7 @@ class SocketLink(Link):
                 if not self._unsent:
                     if not self._queue or not (piece := self._next_piece()):
                         break
-                    self._tls.write(piece)
-                    self._unsent = self._outgoing.read()
+                    self._unsent = self.tls.encrypt(piece)
                 sent += (count := self.socket.send(self._unsent))
                 self._unsent, self._sent_at = self._unsent[count:], self._ticks
         except BlockingIOError:
@@ -110,11 +102,7 @@ class SocketLink(Link):
                 if len(self._inbox) >= self._room:
                     self._heard_at = self._ticks  # the peer is held back, and not silent
                     break
-                if not (raw := self.socket.recv(_READ)):
-                    raise ConnectionResetError
-                self._heard_at = self._ticks
-                self._incoming.write(raw)
-                self._decrypt()
+                self._decrypt(raw := self._receive())
                 if len(raw) < _READ:
                     break
         except BlockingIOError:
@@ -122,15 +110,16 @@ class SocketLink(Link):
         except OSError:
             self.end(self._cause)
 
-    def _decrypt(self) -> None:
-        try:
-            while self._incoming.pending:
-                if not (plain := self._tls.read(_READ)):
-                    raise ConnectionResetError
-                self._inbox += plain
-                self.has_news, self._cause = True, Cause.LOST
-        except ssl.SSLWantReadError:
-            pass
+    def _receive(self) -> bytes:
+        if not (raw := self.socket.recv(_READ)):
+            raise ConnectionResetError
+        self._heard_at = self._ticks
+        return raw
+
+    def _decrypt(self, raw: bytes) -> None:
+        if plain := self.tls.decrypt(raw):
+            self._inbox += plain
+            self.has_news, self._cause = True, Cause.LOST
 
     def take(self) -> bytearray:
         with self._lock:
@@ -164,7 +153,7 @@ class SocketLink(Link):
             self._is_open = False
             self.socket.close()
             self._queue.clear()
-            _keeper.links.discard(self)
+            keeper.links.discard(self)
         elif not (self.is_behind or self._is_shut):
             self._is_shut = True
             with suppress(OSError):
@@ -172,12 +161,14 @@ class SocketLink(Link):
 
     def tick(self) -> None:
         with self._lock:
+            if not self._is_open or (self.ending is not None and not self._is_closed):
+                return
             self._ticks += 1
             self._read()
             is_idle = self._ticks - self._sent_at >= _TICKS_A_SECOND and not self._queue
             if is_idle and not (self._unsent or self._is_closed):
-                self._tls.write(frame(ALIVE))
-                self._unsent = self._outgoing.read()
+                with suppress(ConnectionError):  # which reading has found already
+                    self._unsent = self.tls.encrypt(frame(ALIVE))
             self._send()
             if self._ticks - self._heard_at > SECONDS_OF_SILENCE * _TICKS_A_SECOND:
                 self.end(Cause.LOST)
@@ -197,7 +188,7 @@ class _Keeper:
             self.links.add(link)
             if not self._is_running:
                 self._is_running = True
-                Thread(target=self._run, name="dxmessaging.net", daemon=True).start()
+                start_thread(self._run)
 
     def _run(self) -> None:
         while True:
@@ -207,8 +198,7 @@ class _Keeper:
                     self._is_running = False
                     return
             while links:
-                if (link := links.pop()).ending is None or link._is_closed:
-                    link.tick()
+                links.pop().tick()
 
 
-_keeper = _Keeper()
+keeper = _Keeper()

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import socket
 from collections import deque
 from contextlib import suppress
 from functools import partial
 from hmac import compare_digest
+from queue import SimpleQueue
 from selectors import EVENT_READ, DefaultSelector
-from threading import Thread
 from time import monotonic, sleep
 
 from .._errors import NetworkError
@@ -17,9 +16,10 @@ from .._messages import Cause
 from . import tls
 from .invitation import Invitation, this_machine
 from .link import ALIVE, MOST_AT_THE_DOOR, MOST_BYTES_A_POLL, SECONDS_TO_JOIN, Link, frame
-from .socket_link import SocketLink
+from .socket_link import SocketLink, keeper, start_thread
 
 _ROOM_FOR_A_GUEST = 2**17
+_MOST_SENT_IN_THE_POLL = 4
 _MOST_IN_A_SELECTOR = 500  # Windows takes no more than 512
 
 
@@ -31,8 +31,9 @@ class _Sockets:
         return _Door(interface, port)
 
     def dial(self, invitation: Invitation) -> Link:
-        link = SocketLink(tls.for_guest(), False, MOST_BYTES_A_POLL)
-        Thread(target=_dial, args=(link, invitation), name="dxmessaging.net", daemon=True).start()
+        link = SocketLink(None, MOST_BYTES_A_POLL)
+        keeper.add(link)  # from here, since a program that is ending can start no thread
+        start_thread(partial(_dial, link, invitation))
         return link
 
     def see_out(self, links: list[Link]) -> None:
@@ -64,18 +65,19 @@ def _dial(link: SocketLink, invitation: Invitation) -> None:
                 if monotonic() > deadline or not selector.select(deadline - monotonic()):
                     cause = Cause.NO_HOST
                     raise TimeoutError
-        if tls.fingerprint(link.certificate) == invitation.key[: tls.HALF]:
+        if link.tls.fingerprint == invitation.key[: tls.HALF]:
             return link.open(invitation.key[tls.HALF :])
     except (OSError, UnicodeError):  # the second is for a name that no machine could have
         pass
     if connected is not None:
         connected.close()
+    keeper.links.discard(link)
     link.end(cause)
 
 
 class _Door:
     def __init__(self, interface: str, port: int) -> None:
-        self._context, key = tls.for_host()
+        self._identity = tls.Identity()
         family = socket.AF_INET6 if ":" in interface else socket.AF_INET
         try:
             if not socket.inet_pton(family, interface.partition("%")[0]).strip(b"\0"):
@@ -89,18 +91,19 @@ class _Door:
                 dualstack_ipv6=interface == "::",
             )
         except (OSError, ValueError) as error:
-            why = os.strerror(code) if (code := getattr(error, "errno", None)) else error
+            why = str(getattr(error, "strerror", None) or error).partition(" (while ")[0]
             raise NetworkError(
                 f"Cannot host on port {port} of {interface}: {why}. Choose another port, or 0 for "
                 "any free one, and an IP address that this machine has."
             ) from None
         self._listener.setblocking(False)
-        self.invitation = Invitation(address, self._listener.getsockname()[1], key)
+        self.invitation = Invitation(address, self._listener.getsockname()[1], self._identity.key)
         self._let_in: deque[SocketLink] = deque()
         self._selectors: list[DefaultSelector] = []
         self._bell, self._rope = socket.socketpair()
-        self._thread = Thread(target=self._answer, name="dxmessaging.net", daemon=True)
-        self._thread.start()
+        self._handed_over: deque[Link] = deque()
+        self._work: SimpleQueue[bool] = SimpleQueue()
+        self._threads = start_thread(self._answer), start_thread(self._write)
 
     def poll(self) -> list[Link]:
         new = [self._let_in.popleft() for _ in range(len(self._let_in))]
@@ -115,9 +118,25 @@ class _Door:
                 key.data.read()
         return [*new]
 
+    def flush(self, links: list[Link]) -> None:
+        """A crowd's are sent while the game draws or sleeps, unless it leaves no time for that."""
+        if not self._handed_over and len(links) > _MOST_SENT_IN_THE_POLL:
+            self._handed_over += links
+            self._work.put(True)
+        else:
+            for link in links:
+                link.flush()
+
+    def _write(self) -> None:
+        while self._work.get():
+            while self._handed_over:
+                self._handed_over.popleft().flush()
+
     def close(self) -> None:
         self._rope.close()
-        self._thread.join()
+        self._work.put(False)
+        for thread in self._threads:
+            thread.join()
         for link in self._let_in:
             link.close()
         for selector in self._selectors:
@@ -134,6 +153,7 @@ class _Door:
                 selector.unregister(link.socket)
                 if is_invited and len(self._let_in) < 4 * MOST_AT_THE_DOOR:
                     link.open(frame(ALIVE))
+                    keeper.add(link)
                     self._let_in.append(link)
                 else:
                     link.socket.close()
@@ -161,7 +181,7 @@ class _Door:
         except OSError:
             sleep(0.01)  # the process may be out of files, which trying at once would not mend
             return None
-        link = SocketLink(self._context, True, _ROOM_FOR_A_GUEST)
+        link = SocketLink(self._identity, _ROOM_FOR_A_GUEST)
         with suppress(OSError):  # it has gone already, which the first read will show
             link.use(connected)
         return link

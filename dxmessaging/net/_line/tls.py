@@ -1,54 +1,91 @@
-"""A host's key pair, and how each side checks the other against the invitation.
+"""TLS, and how each side checks the other against the invitation.
 
 The invitation's key is two halves: the fingerprint of the host's certificate, and a password that
-a guest sends only once it has seen that certificate.
+a guest sends only once it has seen that certificate. Python's own `ssl` would need the host's key
+in a file, and does not load in a game that Panda3D has frozen for Linux on Arm.
 """
 
 from __future__ import annotations
 
 import secrets
-import ssl
 from datetime import datetime
-from hashlib import sha256
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import (
-    BestAvailableEncryption,
-    Encoding,
-    PrivateFormat,
-)
+from cryptography.hazmat.primitives.hashes import SHA256
+from OpenSSL import SSL
 
 HALF = 16
+_RECORD, _MOST_AT_ONCE = 2**14, 2**17
 
 
-def fingerprint(certificate: bytes) -> bytes:
-    return sha256(certificate).digest()[:HALF]
-
-
-def for_host() -> tuple[ssl.SSLContext, bytes]:
-    """With a new certificate, and the key of the invitation to it."""
-    key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=host")
-    any_day = datetime(2000, 1, 1)  # a guest checks the fingerprint alone
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, any_day, any_day)
-    certificate = builder.sign(key, None)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.minimum_version, context.num_tickets = ssl.TLSVersion.TLSv1_3, 0
-    # `ssl` reads a key only from a file, so it is written under a password that is never kept.
-    password = secrets.token_hex(32).encode()
-    locked = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, BestAvailableEncryption(password))
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        file = Path(folder, "host.pem")
-        file.write_bytes(locked + certificate.public_bytes(Encoding.PEM))
-        context.load_cert_chain(file, password=password)
-    return context, fingerprint(certificate.public_bytes(Encoding.DER)) + secrets.token_bytes(HALF)
-
-
-def for_guest() -> ssl.SSLContext:
-    """No authority vouches for a host. The caller must compare its fingerprint."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.minimum_version = ssl.TLSVersion.TLSv1_3
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+def _context() -> SSL.Context:
+    context = SSL.Context(SSL.TLS_METHOD)
+    context.set_min_proto_version(SSL.TLS1_3_VERSION)
+    context.set_session_cache_mode(SSL.SESS_CACHE_OFF)
     return context
+
+
+def _fingerprint(certificate: x509.Certificate | None) -> bytes:
+    return certificate.fingerprint(SHA256())[:HALF] if certificate else b""
+
+
+class Identity:
+    """A host's new certificate, and the `key` of the invitation to it."""
+
+    def __init__(self) -> None:
+        private, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=host")
+        any_day = datetime(2000, 1, 1)  # a guest checks the fingerprint alone
+        builder = x509.CertificateBuilder(name, name, private.public_key(), 1, any_day, any_day)
+        certificate = builder.sign(private, None)
+        self.context = _context()
+        self.context.use_certificate(certificate)
+        self.context.use_privatekey(private)
+        self.key = _fingerprint(certificate) + secrets.token_bytes(HALF)
+
+
+class Session:
+    """One connection's, with no socket of its own. A guest's has no identity."""
+
+    def __init__(self, identity: Identity | None) -> None:
+        self._tls = SSL.Connection(identity.context if identity else _context(), None)
+        if identity:
+            self._tls.set_accept_state()
+        else:
+            self._tls.set_connect_state()
+        self.has_shaken_hands = False
+
+    @property
+    def fingerprint(self) -> bytes:
+        """The host's. No authority vouches for that, so a guest must compare this."""
+        return _fingerprint(self._tls.get_peer_certificate(as_cryptography=True))
+
+    def decrypt(self, raw: bytes) -> bytes:
+        """As far as that goes, after the handshake. Raises ConnectionError for what is not TLS."""
+        parts = []
+        try:
+            if raw:
+                self._tls.bio_write(raw)
+            if not self.has_shaken_hands:
+                self._tls.do_handshake()
+                self.has_shaken_hands = True
+            while True:
+                parts.append(self._tls.recv(_RECORD))
+        except SSL.WantReadError:
+            return b"".join(parts)
+        except SSL.Error as error:
+            raise ConnectionError(error) from None
+
+    def encrypt(self, plain: bytes) -> bytes:
+        """With whatever the handshake has to say."""
+        parts: list[bytes] = []
+        try:
+            if plain:
+                self._tls.sendall(plain)
+            while not parts or len(parts[-1]) == _MOST_AT_ONCE:
+                parts.append(self._tls.bio_read(_MOST_AT_ONCE))
+        except SSL.WantReadError:
+            pass
+        except SSL.Error as error:
+            raise ConnectionError(error) from None
+        return b"".join(parts)
