@@ -60,7 +60,7 @@ class End:
 
     def _open(self, listen: Callable[[Any, Any], None], classes: Iterable[type[Message]]) -> None:
         for number, cls in enumerate(classes):
-            listen(cls, partial(self._see, cls, number))
+            listen(cls, partial(self._pass_on, cls, number))
         self._relay.open()
         atexit.register(self.close)
 
@@ -129,16 +129,14 @@ class End:
                 "Use an end from the thread that made it. From another, use bus.post."
             )
 
-    def _see(self, cls: type, number: int, message: Message, address: object) -> object:
-        if type(message) is cls:
-            return self._pass_on(number, message, address)
+    def _keep_here(self, cls: type, message: Message) -> None:
+        """One whose class is a subclass of the listed one."""
         if (other := type(message)) not in self._known:
             self._known.add(other)
             text = (
                 f"{other.__name__} stays on this machine: the Protocol lists only {cls.__name__}."
             )
             warnings.warn(f"{text} List it too.", RuntimeWarning, stacklevel=1)
-        return None
 
     def _item(self, number: int, message: Any, address: object, largest: int, tag: int = 0) -> Item:
         if type(address) is int and 0 <= address < 2**30:  # the commonest, which is its own form
@@ -199,7 +197,7 @@ class End:
     def _shared(self) -> None:
         """It has been given a Sharing."""
 
-    def _pass_on(self, number: int, message: Message, address: object) -> object:
+    def _pass_on(self, cls: type, number: int, message: Message, address: object) -> object:
         raise NotImplementedError
 
     def _fetch(self) -> list[Arrival]:

@@ -118,7 +118,10 @@ class Guest(End):
         self._questions[tag] = cls, answer
         return answer
 
-    def _pass_on(self, number: int, message: Message, address: object) -> object:
+    def _pass_on(self, cls: type, number: int, message: Message, address: object) -> object:
+        if type(message) is not cls:
+            self._keep_here(cls, message)
+            return None
         if isinstance(message, Query):
             raise NetworkError(
                 f"The host answers {type(message).__name__}, which takes time. On a guest, write "

@@ -188,17 +188,21 @@ class Host(End):
     def _shared(self) -> None:
         self._state.capture_older()
 
-    def _pass_on(self, number: int, message: Message, address: object) -> None:
+    def _pass_on(self, cls: type, number: int, message: Message, address: object) -> None:
+        if type(message) is not cls:
+            return self._keep_here(cls, message)
         item = self._item(number, message, address, wire.LARGEST_NEWS)
-        if type(message) in self._protocol._retained:
-            item = self._state.capture(type(message), address, item)
-        is_public = number < len(self._protocol.news)
-        self._post(None if is_public else self._holders.get(item[1], ()), item)
+        if cls in self._protocol._retained:
+            item = self._state.capture(cls, address, item)
+        if number < len(self._protocol.news):
+            self._post(None, item)
+        elif holders := self._holders.get(item[1]):
+            self._post(holders, item)
 
     def _post(self, audience: _Audience, item: Item) -> None:
         if self._held is not None and item[0] != wire.SHARING:
             self._held.append((audience, item))
-        elif self._visitors and audience != ():
+        elif self._visitors:
             self._outbox.append((audience, item))
             self._unsent += len(item[2])
 
