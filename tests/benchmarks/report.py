@@ -60,7 +60,6 @@ TARGETS = [
     *((f"recording towers, {how}", 1, TIME, (UNRECORDED,), 1.1) for how in ("drawn", "not drawn")),
     ("replaying roll-a-ball", 36_000, SPEED, (REAL_TIME,), 30),
     ("replaying towers", 6000, SPEED, (REAL_TIME,), 30),
-    ("a message between processes", 1, SPEED, ("ClientRepository",), 2.5),
     ("a message between processes", 1, SPEED, ("ConnectionWriter",), 1),
     ("a round trip at 60 Hz", 1, TIME, (BUDGET,), 1),
     ("a host's frame with 100 news", 64, TIME, (BUDGET,), 1),

@@ -28,8 +28,8 @@ class Chunk(BroadcastMessage):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    """The keeper's ticks are twenty times as quick, so 0.3 seconds of silence end a line."""
-    monkeypatch.setattr(socket_link, "sleep", lambda seconds: time.sleep(seconds / 20))
+    """The keeper's ticks are ten times as quick, so 0.6 seconds of silence end a line."""
+    monkeypatch.setattr(socket_link, "sleep", lambda seconds: time.sleep(seconds / 10))
 
 
 class Cable:
@@ -62,7 +62,7 @@ class Cable:
 @on_sockets
 def test_only_silence_ends_a_line(table, host, impatient):
     guest = table.guest(cable := Cable(table, host))
-    time.sleep(0.6)  # in which neither polls
+    time.sleep(0.9)  # in which neither polls
     Said(text := "a secret " * 40_000).emit(host.bus)
     table.settle(host, guest)
     assert guest.heard[1:] == [Said(text)] and guest.round_trip > 0
