@@ -126,7 +126,7 @@ def set_tap(tap: Tap | None) -> None:
 
 def sent_only_if_heard(message_type: type[Message]) -> None:
     """Mark a class that an engine may not bother to emit. A Tap sees only those that are heard."""
-    setattr(message_type, "__dx_optional__", True)  # noqa: B010
+    Tap.optional += (message_type,)
 
 
 def note_address(bus: MessageBus, address: object) -> AddressNote:

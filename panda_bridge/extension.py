@@ -25,6 +25,7 @@ from ._names.names import STAND_IN as STAND_IN
 from ._names.names import Names as Names
 from ._names.records import GONE as GONE
 from ._names.records import Spawn as Spawn
+from ._names.records import parts_of as parts_of
 from ._names.spawning import Spawner as Spawner
 from ._objects import attaching
 from ._objects.component import MessageAwareComponent
@@ -292,6 +293,11 @@ def private_names(extension: Extension, steadied: Callable[[str], str]) -> Names
     extension._undo.callback(watch.close)
     extension.run_at(Stage.CATCH_UP, watch.next_frame)
     return watch.names
+
+
+def roots_of(scene: Scene) -> list[NodePath]:
+    """The nodes under which everything is in the scene."""
+    return [link._key for link in scene._parts.mirror.roots.values()]
 
 
 def open_scenes() -> list[Scene]:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from direct.actor.Actor import Actor
 from direct.gui.DirectGuiBase import DirectGuiWidget
 from direct.showbase.ShowBase import ShowBase
 from direct.task.TaskManagerGlobal import taskMgr
 from panda3d.core import (
+    ButtonHandle,
     FrameBufferProperties,
     GraphicsPipe,
     GraphicsPipeSelection,
@@ -21,10 +23,24 @@ from panda3d.core import (
 
 from dxmessaging import MessagingError
 
-from ._watching.leftovers import actors
+from ._base.patching import Method, Patch
+from ._scene.stepping import take_buttons
 
 __all__ = ["VirtualWindow"]
 _TASK = "panda_bridge.virtual_window"
+_actors_loaded = 0
+
+
+def _counting(original: Method) -> Method:
+    def wrapper(*args: Any, **kwargs: Any) -> object:
+        global _actors_loaded
+        _actors_loaded += 1
+        return original(*args, **kwargs)
+
+    return wrapper
+
+
+_ACTOR_PATCH = Patch((Actor, name, _counting) for name in ("load_model", "copy_actor"))
 
 
 class VirtualWindow:
@@ -61,6 +77,7 @@ class VirtualWindow:
             pipe=pipe,
             gsg=buffer.get_gsg(),
             type="onscreen",
+            name=None if is_main else "virtual window",
             makeCamera=is_main,
             callbackWindowDict={"inputDevices": ["keyboard_mouse"]},
         )
@@ -71,7 +88,11 @@ class VirtualWindow:
         self.device: GraphicsWindowInputDevice = device
         """What is pressed or moved on it reaches the game in the next frame."""
         self._base, self._buffer, self._frames = own, buffer, 0
-        self._regions: dict[str, Any] = {}
+        self._regions: dict[Any, Any] = {}  # by camera
+        self._actors_before, self._has_widgets, self._has_actors = _actors_loaded, False, False
+        self._former: Any = None  # where the mouse was read from
+        _ACTOR_PATCH.acquire()
+        own.finalExitCallbacks.append(_ACTOR_PATCH.release)
         taskMgr.add(self._look, _TASK, sort=49)
         # By name: holding the task would make a cycle that the collector cannot see.
         own.finalExitCallbacks.append(partial(taskMgr.remove, _TASK))
@@ -81,8 +102,19 @@ class VirtualWindow:
             own.setupMouse(self.window)
         else:
             source = MouseAndKeyboard(self.window, 0, "virtual")
+            self._former = own.mouseWatcher.get_parent()
             own.mouseWatcher.reparent_to(own.dataRoot.attach_new_node(source))
         self._pipe = pipe  # a window does not keep its pipe alive
+
+    def close(self) -> None:
+        """Give the input back to the window that it was taken from, with every key released."""
+        base, former, self._former = self._base, self._former, None
+        if former is not None and getattr(base, "mouseWatcher", None) and base.win:
+            take_buttons(base.win)
+            for button in _held(base.mouseWatcherNode):
+                base.win.get_input_device(0).button_up(button)
+                base.win.get_input_device(0).raw_button_up(button)
+            base.mouseWatcher.reparent_to(former)
 
     def _look(self, task: object) -> bool:
         """A widget takes clicks, and an Actor moves its joints, only while a camera looks at it.
@@ -90,23 +122,31 @@ class VirtualWindow:
         Looking can double the time of a frame, so each camera waits until it is needed.
         """
         base, regions, self._frames = self._base, self._regions, self._frames + 1
-        searches = self._frames % 256 == 1  # for what neither DirectGui nor a scene has listed
-        if "cam2d" not in regions and (
+        searches = self._frames % 256 == 1  # for what DirectGui or Actor has not made
+        self._has_widgets = self._has_widgets or bool(
             DirectGuiWidget.guiDict or (searches and base.render2d.find("**/+PGItem"))
-        ):
-            self._look_through("cam2d", "cam2dp")
-        if "cam" not in regions and (
-            actors.by_node or (searches and base.render.find("**/+Character"))
-        ):
-            self._look_through("cam")
-        self._buffer.set_active(bool(regions))
-        return True
-
-    def _look_through(self, *names: str) -> None:
-        for name in names:
-            if camera := getattr(self._base, name):
-                region = self._regions[name] = self._buffer.make_display_region()
+        )
+        self._has_actors = self._has_actors or bool(
+            _actors_loaded != self._actors_before
+            or (searches and base.render.find("**/+Character"))
+        )
+        cameras = [base.cam2d, base.cam2dp] if self._has_widgets else []
+        for window in base.winList if self._has_actors else ():
+            cameras += [each.camera for each in window.get_active_display_regions()]
+        for camera in filter(None, cameras):
+            if camera not in regions:
+                region = regions[camera.get_ancestor(0)] = self._buffer.make_display_region()
                 region.set_camera(camera)
                 region.set_draw_callback(PythonCallbackObject(id))  # which draws nothing
                 # The engine may free a region after Python has ended, and would crash on that.
-                self._base.finalExitCallbacks.append(region.clear_draw_callback)
+                base.finalExitCallbacks.append(region.clear_draw_callback)
+        for camera, region in regions.items():
+            region.set_active(camera in cameras)
+        self._buffer.set_active(bool(regions))
+        return True
+
+
+def _held(mouse: Any) -> list[ButtonHandle]:
+    return [
+        button for index in range(1, 256) if mouse.is_button_down(button := ButtonHandle(index))
+    ]

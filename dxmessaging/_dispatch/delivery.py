@@ -52,13 +52,14 @@ class Taken(str):
 class Given:
     """What a few emits have besides a message and an address."""
 
-    __slots__ = ("context", "found", "history", "is_intercepted", "observer")
+    __slots__ = ("context", "found", "history", "is_intercepted", "observer", "tap")
 
     def __init__(self, context: object, found: tuple[Place, Plan, Members] | None = None) -> None:
         self.context = context  # which its own listeners can ask for
         self.found = found  # if its plan is known. The members are those that the plan indexes
         self.observer: Observer | None = None
         self.is_intercepted = True
+        self.tap: Any = None  # which is told what interceptors do
         # After a redirect: the next age and switch as it began, and the interceptors that have run.
         self.history: tuple[int, Switch, tuple[int, ...]] | None = None
 
@@ -128,6 +129,9 @@ class Channel:
                             verdict = self._run(who, rule, message, place, given)
                         if verdict is None or verdict is True:
                             continue
+                        if given is not None and given.tap and verdict is not message:
+                            subject = who.listener if type(who) is Entry else rule._function
+                            given.tap.intercepted(subject, verdict, given.tap.depth)
                         if type(verdict) is type(message):
                             message = verdict
                         elif verdict is False or type(verdict) is Taken:

@@ -7,6 +7,7 @@ from threading import get_ident
 from types import CodeType
 from typing import Any, ClassVar, TypeVar
 
+from .._core.callers import Sender
 from .._core.messages import Message
 
 R = TypeVar("R")
@@ -17,8 +18,10 @@ class Tap:
 
     current: ClassVar[Tap | None] = None
     """The one that `set_tap` was given."""
-    is_replay: ClassVar[bool] = False
+    is_replay: bool = False
     """If so, posts from other threads are dropped, and the network opens no socket."""
+    optional: ClassVar[tuple[type, ...]] = ()
+    """Classes that an engine may not bother to emit. It sees only those that are heard."""
     format: int = 2
     """That of a replay's file, which says how its arrivals are written."""
 
@@ -26,9 +29,19 @@ class Tap:
         self.thread: int = get_ident()
         self.depth: int = 0
         """The number of emits under way on its thread."""
+        self.posted_from: Sender | None = None
+        """Where its thread's next emit was posted, if it was."""
 
-    def emitting(self, message: Message, address: str, code: CodeType, offset: int) -> None:
-        """An emit begins, from that place in the user's code."""
+    def emitting(
+        self, message: Message, place: Any, depth: int, code: CodeType, offset: int
+    ) -> None:
+        """An emit begins, at a Place, from that instruction of the user's code."""
+
+    def intercepted(self, interceptor: object, verdict: object, depth: int) -> None:
+        """One has replaced, redirected or cancelled the emit that is under way."""
+
+    def hide(self, secret: str) -> None:
+        """This text must not be written down, and is another in each run."""
 
     def emitting_elsewhere(self, message: Message) -> None:
         """Another thread emits on a bus that has an engine's connection."""

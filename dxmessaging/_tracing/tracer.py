@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
-import sys
 import threading
 from collections.abc import Callable
+from sys import _getframe
+from threading import get_ident
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -90,30 +91,27 @@ class Tracer:
 
     def _tap(self, channel: Channel, message: Any, answers: Answers | None, given: Any) -> bool:
         """Show an emit to the tap, as it is delivered."""
-        tap, thread = Tap.current, self._thread.progress
-        origin = thread.flushing
-        if tap is not None and tap.thread != threading.get_ident():
-            if self._registry.resolver is not PLAIN_ADDRESSES:
+        tap = Tap.current
+        if tap is None or tap.thread != get_ident():
+            if tap is not None and self._registry.resolver is not PLAIN_ADDRESSES:
                 tap.emitting_elsewhere(message)
-            tap = None
-        if tap is not None:
-            place, plan, _ = given.found
-            if not hasattr(message, "__dx_optional__") or _is_wanted(plan):
-                address = "" if place._key is None else self._registry.resolver.describe(place._key)
-                if origin is None:
-                    frame = user_frame(sys._getframe(1))
-                    tap.emitting(message, address, frame.f_code, frame.f_lasti)
-                else:
-                    tap.emitting(message, address, *origin.sender[:2])
-            tap.depth += 1
+            if self.watchers:
+                return self._trace(channel, message, answers, given)
+            return channel.deliver(message, ELSEWHERE, answers, given)
+        origin, depth, given.tap = tap.posted_from, tap.depth, tap
+        if not isinstance(message, tap.optional) or _is_wanted(given.found[1]):
+            if origin is None:
+                frame = user_frame(_getframe(2))
+                tap.emitting(message, given.found[0], depth, frame.f_code, frame.f_lasti)
+            else:
+                tap.emitting(message, given.found[0], depth, origin[0], origin[1])
+        tap.depth, tap.posted_from = depth + 1, None
         try:
             if self.watchers:
                 return self._trace(channel, message, answers, given)
-            thread.flushing = None
             return channel.deliver(message, ELSEWHERE, answers, given)
         finally:
-            if tap is not None:
-                tap.depth -= 1
+            tap.depth = depth
 
     def origin(self) -> Origin:
         """Where the post that is being made comes from."""
@@ -122,8 +120,10 @@ class Tracer:
 
     def resume(self, origin: Origin) -> None:
         """Credit this thread's next emit to the place where it was posted."""
-        if self.watchers or Tap.current:
+        if self.watchers:
             self._thread.progress.flushing = origin
+        if (tap := Tap.current) is not None and tap.thread == get_ident():
+            tap.posted_from = origin.sender
 
     def _trace(
         self, channel: Channel | None, message: Any, answers: Answers | None, given: Any
@@ -177,6 +177,8 @@ class Tracer:
         if self.watchers:
             self._trace(None, message, None, None)
         self._thread.progress.flushing = None
+        if Tap.current is not None:
+            Tap.current.posted_from = None
         if logger.isEnabledFor(logging.INFO):
             logger.info("%s was sent to a removed node, and dropped", brief(message))
 

@@ -123,6 +123,11 @@ class End:
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
+    def _hide(self, invitation: str) -> None:
+        """From a recording, wherever the game shows it."""
+        for secret in (invitation, invitation.partition("/")[0]) if Tap.current else ():
+            Tap.current.hide(secret)  # type: ignore[union-attr]
+
     def _require_own_thread(self) -> None:
         if get_ident() != self._thread:
             raise NetworkError(

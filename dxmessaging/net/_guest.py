@@ -45,7 +45,7 @@ class Guest(End):
         hello: object = None,
     ) -> None:
         super().__init__(protocol, bus)
-        where = read_invitation(invitation)
+        self._hide(str(where := read_invitation(invitation)))
         self._hello = self._encoded_hello(hello)
         self.number: int | None = None
         """What the host calls it, from Connected on."""

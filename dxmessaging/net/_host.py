@@ -87,8 +87,10 @@ class Host(End):
         item_for = partial(self._item, largest=wire.LARGEST_NEWS)
         self._state = State(protocol, self._relay, self._codec, item_for)
         line = self._line = None if self._is_replayed else HostLine(interface, port, max_rate)
-        self.invitation: str = str(line.invitation if line else Invitation("replay", 1, bytes(32)))
+        where = line.invitation if line else Invitation("replay", 1, bytes(range(32)))
+        self.invitation: str = str(where)
         """One line of text. Whoever has it can join."""
+        self._hide(self.invitation)
         self._open(self._relay.watch, protocol._from_host)
 
     @property

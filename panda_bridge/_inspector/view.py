@@ -30,6 +30,7 @@ class View:
         self._clicks_select = True
         self._root = scene.base.aspect2d.attach_new_node(ModelNode("inspector"))
         self._root.node().set_preserve_transform(ModelNode.PT_no_touch)
+        self._root.set_tag("unrecorded", "")
         self._root.set_bin("gui-popup", 1)
         self._root.set_transparency(TransparencyAttrib.M_alpha)
         self._highlight = Highlight(scene.base, self._root.attach_new_node("highlight holder"))

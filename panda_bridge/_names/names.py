@@ -87,7 +87,7 @@ class Names:
             key = path.get_key()
             if parent is self._tops and self.building and key not in self.mirror.roots:
                 self.building[-1].placed[key] = path
-            self._survey(parent, key, escaped(self.text_of(path)))
+            self._survey(parent, key, "" if parent.name else escaped(self.text_of(path)))
             parent = self.by_key.get(key) or self._christen(path, parent)
         return parent
 

@@ -16,7 +16,7 @@ GONE = ""
 """The name of every node that has been removed."""
 
 _ESCAPES = {ord(sign): f"%{ord(sign):02X}" for sign in "%/~^#+@"}
-_SIGNS = re.compile(r"[%/~^#+@]|pg\d")
+_SIGNS = re.compile(r"[%/~^#+@]|-pg\d")
 _STEP = re.compile(r"(.*?)(?:~(\d{1,9}))?(?:\^(\d{1,9}))?", re.DOTALL)
 
 
@@ -67,7 +67,7 @@ class Spawn(Named):
 def escaped(text: str) -> str:
     """A node's own name as a step. DirectGui's running numbers differ from run to run."""
     if _SIGNS.search(text):
-        text = re.sub(r"(?<=pg)\d+", "", text).translate(_ESCAPES)
+        text = re.sub(r"(?<=-pg)\d+", "", text).translate(_ESCAPES)
     return text or "%"
 
 

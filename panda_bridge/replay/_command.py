@@ -14,17 +14,20 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from panda3d.core import ExecutionEnvironment, Filename, load_prc_file_data
 from tqdm import tqdm
 
 from ..extension import FrameWrapper
-from ._differences import say
+from ._compared.differences import say
 from ._errors import ReplayDifference, ReplayError
+from ._inputs.clock import configure_at_first_use
+from ._keeping import Keeper
 from ._player import replay
 from ._recorder import hash_seed, record
-from ._script import Script
+from ._stored.script import Script
 
 _GAME = "FILE (SCRIPT | -m MODULE) [the game's arguments]"
 
@@ -36,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             _fix_the_hash_seed(options)
         if options.command == "record":
             return _record(options)
+        if argv is None:
+            atexit.register(Keeper().put_back)  # which runs after the game's own, that may save
         code = _replay(options)
         if argv is None and sum(not thread.daemon for thread in threading.enumerate()) > 1:
             _leave_at_once(code)
@@ -69,9 +74,16 @@ def _record(options: argparse.Namespace) -> int:
 
 
 def _replay(options: argparse.Namespace) -> int:
+    options.watch |= options.play_on
     if not options.watch:
         load_prc_file_data("", "audio-volume 0")
-    playing = replay(options.file, check=options.check, watch=options.watch, until=options.until)
+    playing = replay(
+        options.file,
+        check=options.check,
+        watch=options.watch,
+        until=options.until,
+        play_on=options.play_on,
+    )
     total = min(playing.total_frames, options.until or playing.total_frames)
     bar = tqdm(total=total, unit=" frames", delay=1, leave=False, disable=options.watch or None)
 
@@ -121,11 +133,13 @@ def _run(options: argparse.Namespace) -> None:
         "MAIN_DIR", Filename.from_os_specific(str(folder)).to_os_specific()
     )
     load_prc_file_data("", "")  # which has the model path read that again
-    if options.is_module:
-        runpy.run_module(options.game, run_name="__main__", alter_sys=True)
-    else:
-        sys.path[0] = str(folder)
-        runpy.run_path(os.path.abspath(options.game), run_name="__main__")
+    with ExitStack() as undo:
+        configure_at_first_use(undo)
+        if options.is_module:
+            runpy.run_module(options.game, run_name="__main__", alter_sys=True)
+        else:
+            sys.path[0] = str(folder)
+            runpy.run_path(os.path.abspath(options.game), run_name="__main__")
 
 
 def _fix_the_hash_seed(options: argparse.Namespace) -> None:
@@ -166,6 +180,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     command.add_argument(
         "--no-check", dest="check", action="store_false", help="only feed the input"
     )
+    command.add_argument("--play-on", action="store_true", help="watch, and then take over")
     command.epilog = "These may follow the game. Whatever follows -- goes to the game."
     own, theirs = _split(words)
     options = parser.parse_args(own, argparse.Namespace(arguments=theirs))
@@ -194,7 +209,7 @@ def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
     return own, theirs
 
 
-_REPLAY_OPTIONS = ("--watch", "--until", "--no-check")
+_REPLAY_OPTIONS = ("--watch", "--until", "--no-check", "--play-on")
 
 
 def _file_of(module: str) -> Path | None:

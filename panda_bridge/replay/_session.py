@@ -1,92 +1,51 @@
-"""What a recording and a replay have in common: the frames, the clock and the list of emits."""
+"""What a recording and a replay have in common: the frames, the inputs and what is looked at."""
 
 from __future__ import annotations
 
-import builtins
 import random
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
-from math import inf, isclose
 from threading import get_ident
-from types import CodeType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from direct.showbase.Messenger import Messenger
 from direct.showbase.ShowBase import ShowBase
-from panda3d.core import (
-    ClockObject,
-    GraphicsEngine,
-    GraphicsWindow,
-)
+from panda3d.core import ClockObject, GraphicsEngine
 
-from dxmessaging import Message, MessageBus
+from dxmessaging import MessageBus
 from dxmessaging._for_bridge import Tap, set_tap
 
 from ..extension import REPEATABLE_LOADS, FrameWrapper, Patch
-from ._snapshots import Snapshots
+from ._compared.emits import Emits
+from ._compared.events import Events
+from ._compared.labels import Labels
+from ._compared.masks import Masks
+from ._compared.values import Values
+from ._compared.world import World
+from ._inputs.calls import Calls, as_input
+from ._inputs.clock import CLOCK, set_clock
 
 Method = Callable[..., Any]
-CLOCK = ClockObject.get_global_clock()
 _SET_BY_HAND = (ClockObject.M_non_real_time, ClockObject.M_forced, ClockObject.M_slave)
-
-
-def main_window() -> GraphicsWindow | None:
-    window = getattr(getattr(builtins, "base", None), "win", None)
-    return window if isinstance(window, GraphicsWindow) and window.get_num_input_devices() else None
-
-
-def set_clock(dt: float, time: float) -> None:
-    mode, CLOCK.mode = CLOCK.mode, ClockObject.M_slave
-    CLOCK.dt, CLOCK.frame_time = dt, time
-    CLOCK.mode = mode
-
-
-def _take_frame_rate(clock: ClockObject) -> float:
-    """Its cap, or its fixed rate. The engine reveals that only by making it the clock's dt."""
-    mode, max_dt = clock.mode, clock.max_dt
-    clock.mode, clock.max_dt = ClockObject.M_non_real_time, -1
-    rate = 1 / clock.dt if clock.dt else inf
-    clock.mode, clock.max_dt = mode, max_dt
-    return rate
-
-
-class BorrowedClock:
-    """Sets the clock, and gives it back with the mode and the cap that the game last chose."""
-
-    def __init__(self) -> None:
-        self._chosen = self._left = CLOCK.mode, _take_frame_rate(ClockObject(CLOCK))
-
-    def set(self, dt: float, time: float, mode: Any = None) -> None:
-        rate = self._note_choices()
-        if mode is not None:
-            CLOCK.mode = mode
-        set_clock(dt, time)  # which also sets the frame rate
-        self._left = CLOCK.mode, 1 / dt if dt else rate
-
-    def _note_choices(self) -> float:
-        mode, rate = CLOCK.mode, _take_frame_rate(CLOCK)
-        self._chosen = (
-            self._chosen[0] if mode == self._left[0] else mode,
-            self._chosen[1] if isclose(rate, self._left[1]) else rate,
-        )
-        return rate
-
-    def give_back(self) -> None:
-        self._note_choices()
-        CLOCK.set_mode(self._chosen[0])
-        CLOCK.set_frame_rate(self._chosen[1])
+_REAL_TIMES = ("real_time", "long_time", "average_frame_rate")
 
 
 class Session(Tap):
     """Frame 0 is the game's set-up. Each frame lasts until the next `taskMgr.step()`."""
 
-    def __init__(self) -> None:
+    def __init__(self, calls: Calls) -> None:
         super().__init__()
         self.frame = self.messages = 0
-        self.snapshots = Snapshots()
-        self.is_noting = True  # False from an exception until the next frame
+        self.calls, self.masks = calls, Masks()
+        self.labels = Labels(self.masks)
+        self.values = Values(self.masks, self.labels.of)
+        self.events = Events(self.values)
+        self.look_with(Emits(self.values, self.labels))
+        self.world = World(self.values.text)
         self.undo = ExitStack()
         self.closed = False
         self.flushes: Counter[int] = Counter()  # of each bus, in this frame
@@ -98,11 +57,20 @@ class Session(Tap):
     def open(self, seed: int) -> None:
         random.seed(seed)
         self.undo.callback(FrameWrapper(self.run_frame).close)
+        self.undo.callback(self.world.close)
+        self.undo.callback(self.labels.close)
+        self.undo.callback(self.masks.watch_ids())
+        self.calls.open(self.undo)
         self.patch(
             (GraphicsEngine, "render_frame", self._ticking),
             (ClockObject, "tick", self._ticking),
-            (ShowBase, "openMainWindow", self.opening),
-            (GraphicsWindow, "get_pointer", self._pointing),
+            (Messenger, "send", self.events.noting),
+            (ShowBase, "destroy", self._checking_first),
+            *(
+                (ClockObject, form + name, partial(as_input, name))
+                for name in _REAL_TIMES
+                for form in ("", "get_")
+            ),
         )
         REPEATABLE_LOADS.acquire()
         self.undo.callback(REPEATABLE_LOADS.release)
@@ -132,18 +100,20 @@ class Session(Tap):
 
         return wrapper
 
-    def _pointing(self, original: Method) -> Method:
-        """A window would ask the system again, and give what no frame has had."""
-
-        def wrapper(window: GraphicsWindow, /, device: int) -> Any:
-            source: Any = self.input_window() if device == 0 and window == main_window() else None
-            return source.get_input_device(0).get_pointer() if source else original(window, device)
+    def _checking_first(self, original: Method) -> Method:
+        def wrapper(base: ShowBase, /) -> object:
+            if not self.closed:
+                self.check("destroy")
+            return original(base)
 
         return wrapper
 
-    def emitting(self, message: Message, address: str, code: CodeType, offset: int) -> None:
-        if self.is_noting:
-            self.snapshots.add(message, address, self.depth, code, offset)
+    def look_with(self, emits: Emits) -> None:
+        self.emits = emits
+        vars(self).update(emitting=emits.add, intercepted=emits.intercepted)  # a call less each
+
+    def hide(self, secret: str) -> None:
+        self.masks.hide(secret)
 
     def number_of(self, bus: MessageBus) -> int:
         if (number := self._buses.get(bus)) is None:
@@ -152,10 +122,12 @@ class Session(Tap):
 
     def next_frame(self) -> None:
         self._hold_the_clock()
+        if self.frame == 0:
+            self.labels.close()  # names begin anew, since a test's set-up may not have been seen
+        self.labels.begin_frame()
         self.frame += 1
-        self.is_noting = True
         self.flushes.clear()
-        self.snapshots.next_frame()
+        self.emits.next_frame()
 
     def run_frame(self, step: Callable[[], None]) -> None:
         raise NotImplementedError
@@ -163,8 +135,6 @@ class Session(Tap):
     def tick(self, engine_call: Callable[[], None]) -> None:
         raise NotImplementedError
 
-    def opening(self, original: Method) -> Method:
+    def check(self, moment: str) -> None:
+        """Record, or compare, the events and the world. See `Check`."""
         raise NotImplementedError
-
-    def input_window(self) -> GraphicsWindow | None:
-        return main_window()

@@ -11,7 +11,8 @@ from dxmessaging import MessageBus
 
 from .._inspector.inspector import Inspector, inspectors
 from ..extension import Scene, open_scenes
-from ._session import CLOCK, main_window
+from ._inputs.clock import CLOCK
+from ._inputs.recorded_window import main_window
 
 _RUN_UP = 180  # frames at their own pace, before the one that it stops at
 _MOST_UNDRAWN, _LATE = 15, 0.05
@@ -20,9 +21,9 @@ _MOST_UNDRAWN, _LATE = 15, 0.05
 class Viewing:
     """Keeps to the engine's real time, which the inspector holds back or hurries on."""
 
-    def __init__(self, until: int | None) -> None:
+    def __init__(self, until: int | None, opens_inspector: bool) -> None:
         self._rush_to = 0 if until is None else until - _RUN_UP
-        self._undrawn, self._has_opened = 0, False
+        self._undrawn, self._has_opened, self._opens = 0, False, opens_inspector
 
     def inspector(self) -> Inspector | None:
         if inspectors:
@@ -32,7 +33,8 @@ class Viewing:
         return Inspector(scene) if scene else None
 
     def wait_for(self, frame: int, game_time: float) -> None:
-        if not (self._has_opened and inspectors) and frame >= self._rush_to and open_scenes():
+        is_due = self._opens and frame >= self._rush_to
+        if is_due and not (self._has_opened and inspectors) and open_scenes():
             self._has_opened = True
             if (inspector := self.inspector()) is not None:
                 inspector.visible = True  # so that its feed has what leads up to a stop

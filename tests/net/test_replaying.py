@@ -17,8 +17,7 @@ from tests.net.test_seam import shared
 
 
 @pytest.mark.parametrize("end", ["host", "guest"])
-def test_what_release_0_2_recorded_still_plays(dx_base, dx_bus, dx_step, end, monkeypatch, log):
-    monkeypatch.setattr(Tap, "format", 1)
+def test_what_release_0_2_recorded_still_plays(dx_base, dx_bus, dx_step, end, log):
     MessageRegistrationToken().register_global_accept_all(lambda message: log.append(message))
     with replay(Path(__file__).with_name(f"version-1-{end}.replay")) as result:
         recorded_game.play(dx_step, f"localhost:1/{'0' * 64}" if end == "guest" else None)

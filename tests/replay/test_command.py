@@ -1,10 +1,10 @@
 """`dxmessaging record` and `replay`, with real windows, keys and processes."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -189,7 +189,6 @@ def test_a_killed_game(run, script, tmp_path):
     with running(command, cwd=tmp_path, stdout=subprocess.PIPE) as game:
         while "hanging" not in game.stdout.readline():
             assert game.poll() is None
-        time.sleep(1)
         game.kill()
     again = run("replay", "a", script)
     assert (
@@ -224,6 +223,113 @@ def test_ctrl_c_where_the_command_has_a_child_process(run, script, tmp_path):
         os.killpg(game.pid, signal.SIGINT)
         output, errors = game.communicate(timeout=60)
     assert game.returncode == 130 and "Recorded 5 frames" in output and "Traceback" not in errors
+
+
+SAVER = """
+import atexit, os, pathlib, shutil, sys
+from direct.showbase.ShowBase import ShowBase
+
+base, saves = ShowBase(windowType="none"), pathlib.Path("saves")
+base.taskMgr.step()
+(saves / "new" / "deep").mkdir(parents=True, exist_ok=True)
+(saves / "new" / "next").write_text("the tester's")
+os.replace(saves / "new" / "next", saves / "slot")
+(saves / "other").unlink(missing_ok=True)
+shutil.rmtree(saves / "old", ignore_errors=True)
+print("more", file=open(saves / "log", "a"))
+atexit.register((saves / "at exit").write_text, "the tester's")
+base.taskMgr.add(lambda task: "crash" in sys.argv and os._exit(9))
+base.taskMgr.step()
+"""
+
+
+@pytest.mark.parametrize("ending", ["quit", "crash"])
+def test_a_replay_reaches_a_crash_and_leaves_the_files_as_they_were(run, tmp_path, ending):
+    (tmp_path / "saver.py").write_text(SAVER)
+    code = run("record", "a", "saver.py", ending).returncode
+    shutil.rmtree(saves := tmp_path / "saves")
+    (saves / "old").mkdir(parents=True)
+    files = {saves / name: f"my {name}" for name in ("slot", "other", "log", "at exit", "old/one")}
+    for file, text in files.items():
+        file.write_text(text)
+    assert run("replay", "a", "saver.py", ending).returncode == code == 9 * (ending == "crash")
+    left = {file: file.is_dir() or file.read_text() for file in saves.rglob("*")}
+    assert left == {**files, saves / "old": True}
+
+
+WINDOWS = """
+from panda3d.core import ClockObject, load_prc_file_data
+load_prc_file_data("", "audio-library-name null\\nmax-dt 0.05\\nwindow-title Game")
+from time import perf_counter
+from direct.actor.Actor import Actor
+from direct.showbase.ShowBase import ShowBase
+from panda3d.core import NodePath
+
+base, clock = ShowBase(windowType="none"), ClockObject.get_global_clock()
+base.taskMgr.step()
+base.open_default_window()
+seen = [clock.max_dt, base.win.get_pointer(0).x, base.win.move_pointer(0, 9, 9), perf_counter()]
+world = NodePath("another world")
+second = base.open_window(size=(64, 64), scene=world)
+base.taskMgr.step()
+panda = Actor("models/panda-model", {"walk": "models/panda-walk4"})
+panda.reparent_to(world)
+base.camList[-1].reparent_to(world)
+panda.set_pos_hpr_scale(0, 20, 0, 0, 0, 0, 0.005, 0.005, 0.005)
+foot = panda.expose_joint(None, "modelRoot", "Bone_lf_foot")
+panda.loop("walk")
+places = {(base.taskMgr.step(), foot.get_y())[1] for _ in range(12)}
+print(seen, second.get_x_size(), clock.get_real_time(), len(places) > 1, foot.get_y())
+"""
+
+
+def test_late_windows_actors_clocks_and_the_pointer(start, xdotool, run, tmp_path):
+    (tmp_path / "windows.py").write_text(WINDOWS)
+    xdotool("mousemove 300 250")
+    with start(COMMAND, "record", "a", "windows.py") as game:
+        *_, seen, _ = game.stdout.read().splitlines()
+    again = run("replay", "a", "windows.py")
+    assert again.stdout.splitlines()[-2:] == [seen, "14 frames and 0 messages matched."]
+    assert seen.startswith("[0.05") and " True " in seen
+
+
+URSINA = """
+import time
+from ursina import Entity, Text, Ursina, window
+
+app = Ursina(size=None)
+label, spinner = Text(parent=Entity()), Entity(model="cube")
+for frame in range(5):
+    label.text, spinner.x = str(time.time()), window.aspect_ratio
+    app.step()
+print(window.size, window.monitors, label.text)
+"""
+
+
+def test_ursina_gets_the_recorded_time_and_screen(start, run, tmp_path):
+    (tmp_path / "game.py").write_text(URSINA)
+    with start(COMMAND, "record", "a", "game.py") as game:
+        *_, seen, _ = game.stdout.read().splitlines()
+    again = run("replay", "a", "game.py")
+    assert again.returncode == 0 and seen in again.stdout, again.stdout + again.stderr
+
+
+def test_playing_on(start, xdotool):
+    def finish(game, keys):
+        xdotool(f"search --name ^Game$ windowmove 0 0 windowfocus mousemove 9 300 {keys} sleep 0.2")
+        xdotool("key Escape")
+        words = game.stdout.read().partition("health ")[2].split()
+        return int(words[0]), float(words[2])
+
+    with start(COMMAND, "record", "a", GAME) as game:
+        while "ready" not in game.stdout.readline():
+            assert game.poll() is None
+        finish(game, "keydown d sleep 1.5 keyup d")
+    with start(COMMAND, "replay", "a", GAME, "--play-on", "--until", "50") as game:
+        while "matched. Play on." not in (line := game.stdout.readline()):
+            assert line
+        health, x = finish(game, "sleep 1.5 key space")
+    assert health < 100 and 0 < x < 1.5  # the key that was held at the end has been let go
 
 
 def test_a_module(run):

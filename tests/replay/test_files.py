@@ -2,7 +2,6 @@ import gc
 import os
 import struct
 import sys
-import time
 import zlib
 from pathlib import Path
 
@@ -12,11 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panda_bridge.replay import ReplayDifference, ReplayError, record, replay
-from panda_bridge.replay._file import _MAGIC, Reader
+from panda_bridge.replay._stored.file import _MAGIC, Reader
 from pytest_dxmessaging._headless import step
+from tests.replay.conftest import new_game
+from tests.replay.game import Blow
 from tests.replay.test_replaying import replayed
 
 GOOD = (Path(__file__).parent / "version-1.replay").read_bytes()
+NEWER = (Path(__file__).parent / "version-2.replay").read_bytes()
 START = _MAGIC + struct.pack("<I", 1)
 
 
@@ -25,9 +27,9 @@ def block(packed, size, frames=0):
     return head + struct.pack("<I", zlib.crc32(head)) + packed
 
 
-def file_of(records):
+def file_of(records, start=START):
     plain = msgspec.msgpack.encode(records)
-    return START + block(zlib.compress(plain), len(plain))
+    return start + block(zlib.compress(plain), len(plain))
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,7 @@ def path(tmp_path_factory):
         (b"", "is not a replay"),
         (b"print('hello')\n" * 9, "is not a replay"),
         (GOOD.replace(b"\r\n", b"\n", 1), "is not a replay"),
-        (_MAGIC + struct.pack("<I", 2), "format 2.*upgrade"),
+        (_MAGIC + struct.pack("<I", 3), "format 3.*upgrade"),
         (GOOD[:30], "cut short before its first frame"),
         (START + block(b"x", 2**31), "over 32 MB, the limit"),
         (START + block(b"x", 2**25) * 3000, "over 64 GB, the limit"),
@@ -78,9 +80,9 @@ values = st.recursive(
 )
 
 
-@given(st.lists(st.integers(0, 999), min_size=2, max_size=6), values)
-def test_wrong_records_under_right_checks_give_only_our_errors(path, route, value):
-    path.write_bytes(GOOD)
+@given(st.lists(st.integers(0, 999), min_size=2, max_size=7), values, st.booleans())
+def test_wrong_records_under_right_checks_give_only_our_errors(path, route, value, is_newer):
+    path.write_bytes(good := NEWER if is_newer else GOOD)
     records = holder = msgspec.msgpack.decode(msgspec.msgpack.encode(list(Reader(path))))
     for choice in route:
         parent, key = (
@@ -90,33 +92,54 @@ def test_wrong_records_under_right_checks_give_only_our_errors(path, route, valu
         if not isinstance(holder := parent[key], list | dict) or not holder:
             break
     parent[key] = value
-    path.write_bytes(file_of(records))
+    path.write_bytes(file_of(records, good[: len(START)]))
     try:
         assert replayed(path)[0].frames < len(records)
     except (ReplayError, ReplayDifference) as error:
         assert all(line.isprintable() for line in str(error).split("\n"))
 
 
-def test_a_file_is_written_as_the_game_runs_and_plays_as_far_as_it_is_whole(recorded, tmp_path):
+@pytest.mark.parametrize("tail", [b"half a block", bytes(4096)], ids=["a kill", "a power cut"])
+@pytest.mark.parametrize("lost", [0, 9])
+def test_a_file_plays_as_far_as_it_is_whole(recorded, tmp_path, tail, lost):
     def play(scene, hands):
         hands.tap("space")
         hands.press("space")
-        time.sleep(0.8)  # as in a hang
-        (tmp_path / "killed").write_bytes((tmp_path / "a.replay").read_bytes() + b"half a block")
+        data = (tmp_path / "a.replay").read_bytes()
+        (tmp_path / "killed").write_bytes(
+            data[: len(data) - lost] + tail[: 3 if lost and any(tail) else None]
+        )
 
     recorded(play)
     playing, heard = replayed(tmp_path / "killed")
-    assert playing.frames == 3 and "cut short" in str(playing) and len(heard.sent) > 4
+    assert playing.frames == 3 - bool(lost) and "cut short" in str(playing)
+    assert len(heard.of(Blow)) == 2 - bool(lost)
 
 
-def test_only_a_replay_is_overwritten(tmp_path):
+def test_recording_destroys_no_file(tmp_path):
     (game := tmp_path / "game.py").write_text("precious")
     for file in (game, tmp_path, tmp_path / "no" / "folder"):
         with pytest.raises(ReplayError, match=r"not a replay|Cannot record"):
             record(file)
-    (old := tmp_path / "old").write_bytes(GOOD)
-    record(old).close()
-    assert game.read_text() == "precious" and Reader(old).frames == 0
+    (old := tmp_path / "bug.replay").write_bytes(GOOD)
+    for _ in range(2):
+        (recorder := record(old)).close()
+    assert game.read_text() == "precious" and (tmp_path / "bug.1.replay").read_bytes() == GOOD
+    assert Reader(old).frames == 0 and "bug.2.replay" in str(recorder)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it limits the size of files")
+def test_a_full_disk_is_reported_with_what_was_written(tmp_path):
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with new_game(), record(file := tmp_path / "a") as recorder:
+        try:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (6000, limits[1]))
+            step(200)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert 5 < recorder.frames == Reader(file).frames < 200 and "cannot be written" in str(recorder)
 
 
 def test_memory_stays_flat_while_recording(recorded):
@@ -127,7 +150,6 @@ def test_memory_stays_flat_while_recording(recorded):
         hands.press("d")
         for _ in range(4):
             step(frames // 4)
-            time.sleep(0.4)  # for the writer
             gc.collect()
             marks.append(sys.getallocatedblocks())
 

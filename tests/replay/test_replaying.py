@@ -39,9 +39,11 @@ def test_every_kind_of_input_comes_back(recorded):
     assert str(playing) == f"{playing.frames} frames and {playing.messages} messages matched."
 
 
-def test_a_file_of_version_1_plays_into_a_built_scene(dx_replay, dx_scene):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_version_plays_into_a_built_scene(dx_replay, dx_scene, version):
     hero = game.build(dx_scene)
-    assert dx_replay("version-1.replay").messages > 25 and hero.health < 80
+    assert (playing := dx_replay(f"version-{version}.replay")).messages > 25 and hero.health < 80
+    assert ("no scene graph" in str(playing)) == (version == 1)
 
 
 def test_a_changed_handler_is_reported_at_its_first_effect(recorded, monkeypatch):

@@ -4,87 +4,74 @@ from __future__ import annotations
 
 import struct
 import zlib
-from collections import deque
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
-from threading import Event, Lock, Thread
 from typing import BinaryIO
 
 import msgspec
 
-from ._errors import ReplayError
-from ._records import Before, Record
+from .._errors import ReplayError
+from .records import Before, Record, Stop
 
-_MAGIC, _VERSION = b"\x89dxreplay\r\n\x1a\n", 1
+_MAGIC, _VERSION = b"\x89dxreplay\r\n\x1a\n", 2
 _HEAD = struct.Struct("<IIII")  # a block's size, its unpacked size, the frames so far, its CRC
 _WORD = struct.Struct("<I")
 LARGEST_BLOCK, LARGEST_FILE = 32 * 2**20, 64 * 2**30  # unpacked
-_SECONDS_BETWEEN_WRITES = 0.25
-_FULL = 2**20
+_ZEROS = 16  # at the end of a file, of which no whole block has so many
 
 
 class Writer:
-    """A thread writes, so that a game that hangs and is killed still leaves its last frames."""
+    """Whatever is flushed is the system's, and survives a crash of the game."""
 
     def __init__(self, path: Path) -> None:
+        self.earlier: Path | None = None  # where the replay that was at this path is now
         try:
             if path.exists() and not (path.is_file() and _start_of(path) in (b"", _MAGIC)):
                 raise ReplayError(f"{path} exists and is not a replay. Choose another name.")
+            if path.exists() and path.stat().st_size:
+                others = (path.with_suffix(f".{n}{path.suffix}") for n in count(1))
+                self.earlier = path.rename(next(other for other in others if not other.exists()))
             self._file = path.open("wb")
         except OSError as error:
             raise ReplayError(f"Cannot record to {path}: {error.strerror}.") from None
         self.problem = ""
+        self.frames = 0  # that are in the file
         self._file.write(_MAGIC + _WORD.pack(_VERSION))
-        self._encode, self._packer = msgspec.msgpack.Encoder().encode, zlib.compressobj(4)
-        self._waiting: deque[tuple[bytes, int]] = deque()
-        self._frames = self._total = self._written = 0
-        self._lock, self._closed = Lock(), Event()
-        self._thread = Thread(target=self._keep_writing, name="replay writer", daemon=True)
-        self._thread.start()
+        self._encode, self._packer = msgspec.msgpack.Encoder().encode, zlib.compressobj(1)
+        self._waiting: list[Record] = []
+        self._total = 0
 
     def add(self, record: Record) -> None:
-        data = self._encode(record)
-        self._frames += type(record) is Before
-        if len(data) > LARGEST_BLOCK - _FULL - 16:
-            self.problem = f"one frame's messages take over {LARGEST_BLOCK // 2**20 - 1} MB"
-        elif self._total + len(data) > LARGEST_FILE * 0.99:
+        self._waiting.append(record)
+
+    def flush(self) -> bool:
+        """Returns whether it has all been written."""
+        records, self._waiting = self._waiting, []
+        plain = self._encode(records)
+        if len(plain) > LARGEST_BLOCK:
+            self.problem = f"one frame takes over {LARGEST_BLOCK // 2**20} MB"
+        elif self._total + len(plain) > LARGEST_FILE * 0.99 and type(records[-1]) is not Stop:
             self.problem = "the file has reached its greatest size"
-        else:
-            self._total += len(data)
-            self._waiting.append((data, self._frames))
-            if self._total - self._written > 8 * _FULL:
-                self.flush()
+        elif not self._file.closed:
+            self._total += len(plain)
+            return self._write(plain, self.frames + (type(records[-1]) is Before))
+        return False
 
-    def _keep_writing(self) -> None:
-        while not self._closed.wait(_SECONDS_BETWEEN_WRITES):
-            self.flush()
-
-    def flush(self) -> None:
-        with self._lock:
-            while self._waiting:
-                parts, size = [], 0
-                while self._waiting and size < _FULL:
-                    data, frames = self._waiting.popleft()
-                    parts.append(msgspec.Raw(data))
-                    size += len(data)
-                self._written += size
-                self._write(msgspec.msgpack.encode(parts), frames)
-
-    def _write(self, plain: bytes, frames: int) -> None:
+    def _write(self, plain: bytes, frames: int) -> bool:
         packed = self._packer.compress(plain) + self._packer.flush(zlib.Z_SYNC_FLUSH)
         head = _HEAD.pack(len(packed), len(plain), frames, zlib.crc32(packed))
         try:
-            if not self._file.closed:
-                self._file.write(head + _WORD.pack(zlib.crc32(head)) + packed)
-                self._file.flush()
+            self._file.write(head + _WORD.pack(zlib.crc32(head)) + packed)
+            self._file.flush()
         except OSError as error:
             self.problem = f"the file cannot be written: {error.strerror}"
             self._file.raw.close()  # what followed a gap would read as damage
+            return False
+        self.frames = frames
+        return True
 
     def close(self) -> None:
-        self._closed.set()
-        self._thread.join()
-        self.flush()
         self._file.close()
 
 
@@ -98,7 +85,7 @@ class Reader:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.frames = total = 0
+        self.frames = self.format = total = 0
         for _, size, frames in self._blocks():
             self.frames, total = frames, total + size
             if total > LARGEST_FILE:
@@ -116,7 +103,7 @@ class Reader:
                 while len(head := file.read(_HEAD.size + 4)) == _HEAD.size + 4:
                     length, size, frames, crc = _HEAD.unpack_from(head)
                     if head[-4:] != _WORD.pack(zlib.crc32(head[:-4])):
-                        raise self.damaged(f"a check fails at byte {file.tell():,}")
+                        return self._require_zeros(file, head)
                     if max(size, length // 2) > LARGEST_BLOCK:
                         raise ReplayError(
                             f"{self.path} has a block of over {LARGEST_BLOCK // 2**20} MB, the "
@@ -125,17 +112,26 @@ class Reader:
                     if len(packed := file.read(length)) < length:
                         return
                     if zlib.crc32(packed) != crc:
-                        raise self.damaged(f"a check fails at byte {file.tell():,}")
+                        return self._require_zeros(file, packed)
                     yield packed, size, frames
         except OSError as error:
             raise ReplayError(f"Cannot read {self.path}: {error.strerror}.") from None
 
+    def _require_zeros(self, file: BinaryIO, last: bytes) -> None:
+        """After a power cut, a file may end in zeros where the disk had yet to be written."""
+        place, zeros = file.tell(), len(last) - len(last.rstrip(b"\0"))
+        while (more := file.read(2**20)) and not more.strip(b"\0"):
+            zeros += len(more)
+        if more or zeros < _ZEROS or last[-1:] != b"\0":
+            raise self.damaged(f"a check fails at byte {place:,}")
+
     def _check_version(self, file: BinaryIO) -> None:
         if file.read(len(_MAGIC)) != _MAGIC or len(word := file.read(4)) < 4:
             raise ReplayError(f"{self.path} is not a replay. Make one with `dxmessaging record`.")
-        if (version := _WORD.unpack(word)[0]) != _VERSION:
+        self.format = _WORD.unpack(word)[0]
+        if not 1 <= self.format <= _VERSION:
             raise ReplayError(
-                f"{self.path} is of format {version}, and this release reads format {_VERSION}. "
+                f"{self.path} is of format {self.format}, and this release reads up to {_VERSION}. "
                 "It is from a newer release, so upgrade dxmessaging, or it is damaged."
             )
 

@@ -1,22 +1,35 @@
-"""What a replay holds. This is version 1 of a stored format: docs/replay.md describes it."""
+"""What a replay holds. This is a stored format, which docs/replay.md describes.
+
+Format 2 has only added to the ends of format 1's records.
+"""
 
 from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct
 
-from ..extension import ButtonChange
+from ...extension import ButtonChange
 
 Seconds = Annotated[float, Meta(ge=-1e12, le=1e12)]
 Pixels = Annotated[int, Meta(ge=0, le=65_535)]
-Emit = tuple[int, int, str, list[Any]]
+Coordinate = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Pointer = tuple[bool, Coordinate, Coordinate]
+Emit = tuple[int, int, Any, list[Any]]
 """The number of its Site, the emits that it is inside, its address, and its fields' values."""
+Change = tuple[int, int, int, list[Any]]
+"""What an interceptor did: its Site, the emit's depth, the emits so far, and the new values."""
+Event = tuple[str, Any]
+"""A messenger event's name and arguments."""
+Look = tuple[bytes, int, str]
+"""A node's matrix, the cameras that it is shown to, and its text."""
+Results = dict[str, list[tuple[float | int | bool | list[Any] | None, int]]]
+"""For each function and calling file: what it gave, and how many times in a row."""
 
 
 class Site(Struct, array_like=True, frozen=True):
-    """A class of message, and the line that sends it."""
+    """A class of message and the line that sends it, or the interceptor that changes it."""
 
     name: str
-    word: str  # "at" or "from", before the address
+    word: str  # "at" or "from", before the address; or what the interceptor does
     fields: tuple[str, ...]
     sender: str
 
@@ -44,6 +57,22 @@ class Outside(Struct, array_like=True):
     address: Any
 
 
+class WorldChanges(Struct, array_like=True):
+    """Nodes are numbered as they are first seen. A root's parent is 0."""
+
+    gone: list[int] = []
+    new: list[tuple[int, int, str]] = []  # each with its parent and its name
+    looks: list[tuple[int, bytes, int, str]] = []
+
+
+class Check(Struct, array_like=True):
+    """What has happened since the last one."""
+
+    moment: str  # "frame" at a frame's end, "set-up", "exit", "destroy" or "close"
+    events: list[Event]
+    world: WorldChanges | None  # None if it was not looked at
+
+
 class Start(Struct, array_like=True, tag=0):
     """The first record."""
 
@@ -57,10 +86,11 @@ class Before(Struct, array_like=True, tag=1, omit_defaults=True):
     dt: Seconds
     time: Seconds
     clock_mode: Annotated[int, Meta(ge=0, le=7)]
-    pointer: tuple[bool, float, float] | None = None  # each of these is None while it stays
+    pointer: Pointer | None = None  # each of these is None while it stays
     buttons: list[ButtonChange] = []
     window: Window | None = None
     random_state: list[int] | None = None
+    others: list[tuple[Pointer, list[ButtonChange]]] = []  # for each further window
 
 
 class After(Struct, array_like=True, tag=2, omit_defaults=True):
@@ -77,6 +107,16 @@ class After(Struct, array_like=True, tag=2, omit_defaults=True):
     error: str | None = None
     display: dict[str, Pixels] = {}  # its width and height, if the game has asked
     keyboard: list[tuple[str, str, str]] = []  # each raw key, its button and its label, likewise
+    results: Results = {}
+    checks: list[Check] = []
+    changes: list[Change] = []
+
+
+class Early(Struct, array_like=True, tag=4):
+    """The start of these lists of the next After, written at once in case they end the game."""
+
+    received: list[list[Any]]
+    outside: list[Outside]
 
 
 class Stop(Struct, array_like=True, tag=3):
@@ -85,4 +125,4 @@ class Stop(Struct, array_like=True, tag=3):
     refusal: str  # why the recording stopped before the game did, if it did
 
 
-Record = Start | Before | After | Stop
+Record = Start | Before | After | Early | Stop

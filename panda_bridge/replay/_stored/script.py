@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from dxmessaging._for_bridge import printable
 
-from ._errors import ReplayError
-from ._file import Reader
-from ._records import After, Before, Emit, Record, Site, Start, Stop
+from .._errors import ReplayError
+from .file import Reader
+from .records import After, Before, Early, Emit, Outside, Record, Site, Start, Stop
 
 _decode_emits = msgspec.msgpack.Decoder(list[Emit]).decode
 
@@ -21,9 +22,11 @@ class Script:
 
     def __init__(self, path: Path) -> None:
         self._reader = Reader(path)
-        self.frames = self._reader.frames
+        self.frames, self.format = self._reader.frames, self._reader.format
         self.sites: dict[int, Site] = {}
         self.ending = ""  # what to say of it, once it is reached
+        self.received: list[list[Any]] = []  # these two are there even without `after`
+        self.outside: list[Outside] = []
         self._has_ended = False
         self._records: Iterator[Record] = iter(self._reader)
         self._next = next(self._records, None)
@@ -40,11 +43,18 @@ class Script:
         return record
 
     def _take_after(self) -> After | None:
+        self.received, self.outside = [], []
+        while isinstance(early := self._next, Early):
+            self.received += early.received
+            self.outside += early.outside
+            self._take()
         after = self._next
         if not isinstance(after, After):
             return None
         self._take()
         self.sites.update(after.sites)
+        self.received += after.received
+        self.outside += after.outside
         return after
 
     @property
@@ -54,11 +64,12 @@ class Script:
     def next_frame(self) -> Before | None:
         record = self._take()
         if isinstance(record, Before):
-            if not isinstance(self._next, Stop) or not self._next.refusal:
-                self.after = self._take_after()
+            after = self._take_after()
+            if after or not isinstance(self._next, Stop) or not self._next.refusal:
+                self.after = after
                 return record
             record = self._take()
-        if isinstance(record, Start | After):
+        if isinstance(record, Start | After | Early):
             raise self._reader.damaged("its records are out of order")
         self._has_ended = True
         if record is None:

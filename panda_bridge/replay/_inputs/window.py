@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from typing import Any
 
+from direct.showbase.ShowBase import ShowBase
 from panda3d.core import (
     ButtonHandle,
     ButtonRegistry,
@@ -20,10 +22,11 @@ from panda3d.core import (
     WindowProperties,
 )
 
-from ..extension import give_buttons, take_buttons
-from ..virtual_window import VirtualWindow
-from ._records import After, Before, Window
-from ._session import Method, Session, main_window
+from ...extension import give_buttons, take_buttons
+from ...virtual_window import VirtualWindow
+from .._stored.records import After, Before, Pointer, Window
+from .calls import Calls
+from .recorded_window import Method, Wraps, main_window, other_windows, pointer_of
 
 _NOBODY_HEARS = "panda_bridge-live-window-event"
 
@@ -69,8 +72,9 @@ def _drop_live_window_events() -> None:
 class ReplayedWindow:
     """The main window answers as the recorded one did. All input comes from a virtual one."""
 
-    def __init__(self, session: Session, opened: Window | None, watch: bool) -> None:
-        self._session, self._state, self._watch = session, opened, watch
+    def __init__(self, calls: Calls, watch: bool) -> None:
+        self._calls, self._watch, self._undo = calls, watch, ExitStack()
+        self._state: Window | None = None
         self._main: GraphicsWindow | None = None
         self.source: Any = None
         self._pointer = False, 0.0, 0.0
@@ -80,7 +84,10 @@ class ReplayedWindow:
             "x_size": lambda state: state.width,
             "y_size": lambda state: state.height,
         }
-        session.patch(
+        self.wraps: Wraps = [
+            (ShowBase, "open_main_window", self._opening),
+            (ShowBase, "open_window", self._opening_another),
+            (GraphicsWindow, "get_pointer", self._pointing),
             (GraphicsWindow, "get_properties", self._describing),
             (GraphicsWindow, "move_pointer", self._warping),
             (GraphicsWindow, "get_keyboard_map", lambda _: lambda window: self._keyboard),
@@ -91,35 +98,56 @@ class ReplayedWindow:
                 for name, measure in sizes.items()
                 for side in ("", "sbs_left_")
             ),
-        )
+        ]
 
     def learn(self, after: After) -> None:
         self._display |= after.display
+        if self._main is None:
+            self._state = after.opened or self._state
         if after.keyboard:
             self._keyboard = _Keyboard(after.keyboard)
 
-    def opening(self, original: Method) -> Method:
+    def _is_replaced(self, base: Any, options: dict[str, Any]) -> bool:
+        is_onscreen = (options.get("type") or base.windowType) != "offscreen"
+        return is_onscreen and not (self._watch or "callbackWindowDict" in options)
+
+    def _opening(self, original: Method) -> Method:
         def wrapper(base: Any, /, *args: Any, **kwargs: Any) -> object:
-            is_onscreen = (kwargs.get("type") or base.windowType) == "onscreen"
-            if self._watch or not is_onscreen or "callbackWindowDict" in kwargs:
+            if not self._is_replaced(base, kwargs):
                 result = original(base, *args, **kwargs)
             elif self._state is None:
                 return False  # none would open when it was recorded
             else:
                 result = base.win or VirtualWindow(base, (self._state.width, self._state.height))
-            self._take_over()
+            self._take_over(base)
             return bool(result)
 
         return wrapper
 
-    def _take_over(self) -> None:
-        if (window := main_window()) is None or window == self._main:
+    def _opening_another(self, original: Method) -> Method:
+        def wrapper(base: Any, /, *args: Any, **kwargs: Any) -> object:
+            if not self._is_replaced(base, kwargs) or self._main is None:
+                return original(base, *args, **kwargs)
+            kwargs |= {
+                "pipe": self._main.get_pipe(),
+                "gsg": self._main.get_gsg(),
+                "type": "onscreen",
+            }
+            window = original(base, *args, **kwargs, callbackWindowDict={"inputDevices": ["mouse"]})
+            window.set_active(False)
+            return window
+
+        return wrapper
+
+    def _take_over(self, base: Any) -> None:
+        if (window := main_window(base)) is None or window == self._main:
             return
-        base = vars(builtins)["base"]
         self._main = window
         is_virtual = isinstance(window, CallbackGraphicsWindow)
-        self.source = window if is_virtual else VirtualWindow(base).window
-        self._session.undo.callback(window.set_window_event, window.get_window_event())
+        self.source = (
+            window if is_virtual else self._undo.enter_context(closing(VirtualWindow(base))).window
+        )
+        self._undo.callback(window.set_window_event, window.get_window_event())
         for each in (window, self.source):
             each.set_window_event(_NOBODY_HEARS)
         _drop_live_window_events()
@@ -137,24 +165,40 @@ class ReplayedWindow:
             if base.win is None:  # a test's ShowBase
                 VirtualWindow(base)
             self._state = None
-        self._take_over()
+        self._take_over(base)
         if self._main is None:
             return
         if (state := before.window) is not None:
             old, self._state = self._state, state
             if old is None or (old.width, old.height) != (state.width, state.height):
                 self._resize(state)
-        take_buttons(self.source)  # live input
-        give_buttons(self.source, before.buttons)
-        self._pointer = is_inside, x, y = before.pointer or self._pointer
-        device = self.source.get_input_device(0)
-        device.set_pointer_in_window(x, y)
-        if not is_inside:
-            device.set_pointer_out_of_window()
+        self._pointer = before.pointer or self._pointer
+        inputs = [(self._pointer, before.buttons), *before.others]
+        for window, (pointer, buttons) in zip(
+            [self.source, *other_windows()], inputs, strict=False
+        ):
+            take_buttons(window)  # live input
+            give_buttons(window, buttons)
+            _place(window, pointer)
         for _ in range(window_events):
             event = Event("window-event")
             event.add_parameter(EventParameter(self._main))
             EventQueue.get_global_event_queue().queue_event(event)
+
+    def let_go(self) -> None:
+        """Give the main window back to its player, with no key held."""
+        self._undo.close()
+        self._main = self._state = None
+
+    def _pointing(self, original: Method) -> Method:
+        def wrapper(window: GraphicsWindow, /, device: int) -> object:
+            if device or window != self._main:
+                return original(window, device)
+            source = self.source
+            _place(source, self._calls.by_the_game("pointer", lambda: pointer_of(source), False))
+            return source.get_input_device(0).get_pointer()
+
+        return wrapper
 
     def _describing(self, original: Method) -> Method:
         def wrapper(window: GraphicsWindow, /) -> WindowProperties:
@@ -181,10 +225,21 @@ class ReplayedWindow:
 
     def _warping(self, original: Method) -> Method:
         def wrapper(window: GraphicsWindow, /, device: int, x: int, y: int) -> object:
-            if window != self._main or self._state is None:
+            if self._main is None or (state := self._state) is None:
                 return original(window, device, x, y)
-            if may_move := self._state.foreground and self._pointer[0]:
-                self.source.get_input_device(0).set_pointer_in_window(x, y)
-            return may_move
+            # Whether it may move differs by system. Format 1 has no results, and takes X11's rule.
+            moved = self._calls.result(
+                "move_pointer", lambda: state.foreground and self._pointer[0]
+            )
+            if moved and window == self._main:
+                _place(self.source, (True, x, y))
+            return moved
 
         return wrapper
+
+
+def _place(window: Any, pointer: Pointer) -> None:
+    is_inside, x, y = pointer
+    (device := window.get_input_device(0)).set_pointer_in_window(x, y)
+    if not is_inside:
+        device.set_pointer_out_of_window()

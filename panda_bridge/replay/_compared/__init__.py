@@ -1,0 +1,1 @@
+"""What a game does, which a replay compares."""

@@ -1,0 +1,69 @@
+"""Collects the messenger's events. The engine sends some in an order of its own, so none counts."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable
+from threading import get_ident
+from typing import Any
+
+from .._stored.records import Event
+from .differences import same
+from .values import Values, shown
+
+# These tell of the machine, or of when a widget was first drawn, and not of the game.
+_NOT_THE_GAMES = re.compile(r"window-event|connect-device|-pg\d|^async_")
+_HOUSEKEEPERS = ("direct.showbase.ShowBase", "direct.task.Task")
+
+
+class Events:
+    def __init__(self, values: Values) -> None:
+        self._values, self._thread = values, get_ident()
+        self._sent: list[Event] = []
+
+    def noting(self, send: Callable[..., object]) -> Callable[..., object]:
+        def wrapper(messenger: Any, event: Any, *args: Any, **kwargs: Any) -> object:
+            if get_ident() == self._thread:
+                sender = sys._getframe(1).f_globals.get("__name__", "")
+                if not sender.startswith("direct."):
+                    self._note(event, args[0] if args else kwargs.get("sentArgs", []))
+                elif sender not in _HOUSEKEEPERS and messenger.whoAccepts(event):
+                    self._note_the_engines(str(event))
+            return send(messenger, event, *args, **kwargs)
+
+        return wrapper
+
+    def _note(self, event: object, arguments: object) -> None:
+        try:
+            self._sent.append((str(self._values.of(event)), self._values.of(arguments)))
+        except Exception:  # looking on must not change what a game does
+            self._sent.append((type(event).__name__, []))
+
+    def _note_the_engines(self, event: str) -> None:
+        if not _NOT_THE_GAMES.search(event):
+            self._sent.append((re.sub(r"-\d+", "", self._values.text(event)), []))  # as in Func-12
+
+    def take(self) -> list[Event]:
+        sent, self._sent = self._sent, []
+        return sent
+
+
+def event_difference(then: list[Event], now: list[Event], node: Callable[[str], str]) -> str:
+    if then == now:
+        return ""
+    missing, extra = list(then), []
+    for event in now:
+        place = next((n for n, old in enumerate(missing) if same(list(old), list(event))), None)
+        if place is None:
+            extra.append(event)
+        else:
+            del missing[place]
+    if not (missing or extra):
+        return ""
+    name = (missing or extra)[0][0]
+    old, new = (
+        next((shown(each, node) for event, each in side if event == name), "not sent")
+        for side in (missing, extra)
+    )
+    return f"the event {name!r} differs.\n  recorded: {old}\n  now:      {new}"

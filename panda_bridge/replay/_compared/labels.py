@@ -1,0 +1,84 @@
+"""Says which node: by its name in the file, and by its path in a report."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from panda3d.core import NodePath
+
+from dxmessaging import AddressError, MessagingError
+
+from ...extension import (
+    STAND_IN,
+    Extension,
+    GameObject,
+    MessageAwareComponent,
+    Names,
+    Scene,
+    open_scenes,
+    parts_of,
+    private_names,
+)
+from .masks import Masks
+
+
+class Labels:
+    def __init__(self, masks: Masks) -> None:
+        self._masks = masks
+        self._names: dict[Scene, Names] = {}
+        self._extensions: list[Extension] = []
+
+    def names_in(self, scene: Scene) -> Names:
+        if (names := self._names.get(scene)) is None:
+            self._extensions.append(extension := Extension(scene, partial(self._names.pop, scene)))
+            names = self._names[scene] = private_names(extension, self._masks.text)
+        return names
+
+    def begin_frame(self) -> None:
+        if len(scenes := open_scenes()) != len(self._names):
+            self._extensions = [each for each in self._extensions if not each.closed]
+            for scene in scenes:
+                self.names_in(scene)
+
+    def close(self) -> None:
+        while self._extensions:
+            self._extensions.pop().close()
+
+    def of(self, node: Any) -> str:
+        if type(node) is GameObject:
+            scenes = [node.scene]
+        elif isinstance(node, MessageAwareComponent):
+            try:
+                return f"{self.of(node.game_object)}/:{type(node).__name__}{_place_of(node)}"
+            except MessagingError:  # it has not been attached
+                return type(node).__name__
+        else:
+            scenes = open_scenes()
+        for scene in scenes:
+            with suppress(MessagingError):  # it is not in that scene, or that has closed
+                return self.names_in(scene).name_of(node) or STAND_IN
+        return self._masks.text(
+            NodePath.__repr__(node if isinstance(node, NodePath) else node.node)
+        )
+
+    def shown(self, label: str) -> str:
+        """Its path now, or else where it was built, and which of the namesakes it is."""
+        name, _, component = label.partition("/:")
+        steps = [parts_of(step) for step in name.split("/")]
+        path = "/".join(text for text, *_ in steps)
+        for names in self._names.values():
+            with suppress(AddressError):
+                path = str(names.find(name) or path)
+        notes = [
+            f"{text} number {place + 1}" + f" of round {generation + 1}" * bool(generation)
+            for text, generation, place in steps
+            if generation or place
+        ]
+        return f"{component} of " * bool(component) + path + f" ({', '.join(notes)})" * bool(notes)
+
+
+def _place_of(component: MessageAwareComponent) -> str:
+    kin = [each for each in component.game_object.components if type(each) is type(component)]
+    return next((f" {n + 1}" for n, each in enumerate(kin) if n and each is component), "")

@@ -1,0 +1,1 @@
+"""What a game is given from outside, which a replay must give it again."""

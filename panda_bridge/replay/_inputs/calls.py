@@ -1,0 +1,145 @@
+"""Calls whose results come from outside the game: the time, the screens, the pointer."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import lru_cache
+from os.path import basename
+from threading import get_ident
+from typing import Any
+
+from .._stored.records import Results
+
+_TOOLS = sys.stdlib_module_names | {
+    *("dxmessaging", "panda_bridge", "pytest_dxmessaging", "tqdm"),
+    *("_pytest", "pluggy", "pytest_benchmark", "hypothesis", "coverage", "execnet"),
+}
+_MOST_EXACT = 256  # reads of the time in one frame. A loop that waits gets steps of a millisecond
+
+
+@lru_cache(maxsize=4096)
+def _is_the_games(module: str) -> bool:
+    return module.partition(".")[0] not in _TOOLS and not module.startswith("direct.task")
+
+
+class Calls:
+    """A recording's: each is made, and its result is noted."""
+
+    current: Calls | None = None
+
+    def __init__(self) -> None:
+        self.noted: dict[str, list[Any]] = {}
+        self._thread = get_ident()
+
+    def result(self, key: str, live: Callable[[], Any]) -> Any:
+        value, runs = live(), self.noted.setdefault(key, [])
+        if runs and runs[-1][0] == value:
+            runs[-1][1] += 1
+        else:
+            runs.append([value, 1])
+        return value
+
+    def time(self, key: str, clock: Callable[[], Any]) -> Any:
+        runs = self.noted.get(key, [])
+        if len(runs) < _MOST_EXACT:
+            return self.result(key, clock)
+        now, last = clock(), runs[-1][0]
+        step = 1e6 if type(now) is int else 1e-3
+        return self.result(key, lambda: last if 0 <= now - last < step else now)
+
+    def by_the_game(self, name: str, clock: Callable[[], Any], is_time: bool = True) -> Any:
+        """Called by a stand-in for a function. Each calling file has its own results."""
+        caller = sys._getframe(2)
+        if get_ident() != self._thread or not _is_the_games(caller.f_globals.get("__name__", "")):
+            return clock()
+        key = f"{name} {basename(caller.f_code.co_filename)}"
+        return self.time(key, clock) if is_time else self.result(key, clock)
+
+    def open(self, undo: ExitStack) -> None:
+        Calls.current = self
+        undo.callback(setattr, Calls, "current", None)
+        for module in [*sys.modules.values()]:  # for `from time import time`
+            names = getattr(module, "__dict__", {})
+            if module is time or _is_the_games(str(names.get("__name__"))):
+                for name, value in [*names.items()]:
+                    if type(value) is type(len) and value in _STAND_INS:
+                        names[name] = _STAND_INS[value]
+                        undo.callback(names.__setitem__, name, value)
+        with suppress(ImportError):
+            self._answer_for_screens(undo)
+
+    def _answer_for_screens(self, undo: ExitStack) -> None:
+        """Ursina lays its window out by these."""
+        import screeninfo  # type: ignore[import-not-found,unused-ignore]
+
+        original = screeninfo.get_monitors
+
+        def measure() -> list[dict[str, Any]] | None:
+            with suppress(screeninfo.ScreenInfoError):
+                return [dict(vars(monitor)) for monitor in original()]
+            return None
+
+        def get_monitors(*args: Any, **kwargs: Any) -> Any:
+            calls = Calls.current
+            if (found := calls.result("screens", measure) if calls else measure()) is None:
+                raise screeninfo.ScreenInfoError("No enumerators available")
+            return [screeninfo.Monitor(**each) for each in found]
+
+        vars(screeninfo)["get_monitors"] = get_monitors
+        undo.callback(setattr, screeninfo, "get_monitors", original)
+
+
+class ReplayedCalls(Calls):
+    def __init__(self) -> None:
+        super().__init__()
+        self._left: dict[str, deque[list[Any]]] = {}
+        self._leads: dict[str, float] = {}  # by how much each recorded clock is ahead of this one
+
+    def load(self, noted: Results) -> None:
+        self._left = {key: deque(map(list, runs)) for key, runs in noted.items()}
+
+    def result(self, key: str, live: Callable[[], Any]) -> Any:
+        if not (runs := self._left.get(key)):
+            return live()
+        runs[0][1] -= 1
+        return (runs[0] if runs[0][1] > 0 else runs.popleft())[0]
+
+    def time(self, key: str, clock: Callable[[], Any]) -> Any:
+        """Where the game has changed, or plays on, time runs on from the last that was recorded."""
+        name, now = key.partition(" ")[0], clock()
+        value = self.result(key, lambda: now + self._leads.get(name, 0))
+        self._leads[name] = value - now
+        return value
+
+
+class _StandIn:
+    """A module that imports it may keep it for good. Like the original, it is never a method."""
+
+    def __init__(self, clock: Callable[[], Any]) -> None:
+        self._clock, self.__name__ = clock, clock.__name__
+
+    def __call__(self) -> Any:
+        calls = Calls.current
+        return calls.by_the_game(self.__name__, self._clock) if calls else self._clock()
+
+
+_STAND_INS = {
+    (clock := getattr(time, name + unit)): _StandIn(clock)
+    for name in ("time", "monotonic", "perf_counter")
+    for unit in ("", "_ns")
+}
+
+
+def as_input(name: str, original: Any) -> Any:
+    """For a method or a property of the engine's clock that tells real time."""
+    read = original if callable(original) else original.__get__
+
+    def wrapper(clock: object, /, *args: Any) -> object:
+        calls = Calls.current
+        return calls.by_the_game(name, lambda: read(clock, *args)) if calls else read(clock, *args)
+
+    return wrapper if callable(original) else property(wrapper, original.__set__)

@@ -1,0 +1,74 @@
+"""What other threads post: how its nodes are named, and where in a flush it is emitted again."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Callable
+from typing import Any
+
+from panda3d.core import NodePath
+
+from dxmessaging import Message, MessageBus
+from dxmessaging._for_bridge import emit_in_context, printable
+from dxmessaging.codec import Codec, classes_named
+
+from ..._naming import SceneNodes
+from ...extension import GONE, GameObject, Scene, open_scenes
+from .._compared.labels import Labels
+from .._errors import ReplayDifference
+from .._stored.records import Outside
+
+_DEAD = "/"  # before the text of a node that had died by the flush. No name begins so
+
+
+def scene_on(bus: MessageBus) -> Scene | None:
+    return next((scene for scene in open_scenes() if scene.bus is bus), None)
+
+
+def codec_for(labels: Labels, stored: bool, bus: MessageBus) -> Codec:
+    scene = scene_on(bus)
+    nodes = _Nodes(scene, labels.names_in(scene)) if scene else None
+    return Codec(nodes, finite=False, stored=stored)
+
+
+class _Nodes(SceneNodes):
+    def name(self, node: Any) -> object:
+        if (name := super().name(node)) != GONE:
+            return name
+        path = node.node if isinstance(node, GameObject) else node
+        return _DEAD + (path.name if path else "")
+
+    def find_path(self, name: Any) -> NodePath:
+        if not name.startswith(_DEAD):
+            return super().find_path(name)
+        self.names.bury((path := NodePath(name[1:])).get_key())
+        return path
+
+    def find_text(self, text: str) -> object:
+        return text
+
+
+class OutsidePosts:
+    def __init__(self, codec_for: Callable[[MessageBus], Codec]) -> None:
+        self._codec_for = codec_for
+        self._waiting: dict[int, deque[tuple[int, Outside]]] = defaultdict(deque)
+
+    def add(self, frame: int, posts: list[Outside]) -> None:
+        for post in posts:
+            self._waiting[post.bus].append((frame, post))
+
+    def emit_due(self, bus: MessageBus, number: int, now: tuple[int, int, int]) -> None:
+        """`now` is the frame, the flush, and the posts that this has emitted."""
+        waiting = self._waiting.get(number)
+        while waiting and (waiting[0][0], waiting[0][1].flush, waiting[0][1].after) <= now:
+            post, codec = waiting.popleft()[1], self._codec_for(bus)
+            try:
+                if not (classes := classes_named(f"{post.module}:{post.name}", Message)):
+                    raise LookupError("The game has no such class.")
+                message = codec.decode(classes[-1], post.data)
+                address = None if post.address is None else codec.unpack_address(post.address)
+            except Exception as error:
+                raise ReplayDifference(
+                    printable(f"Frame {now[0]:,}: a posted {post.name} no longer fits. {error}")
+                ) from None
+            emit_in_context(bus, message, address)

@@ -1,0 +1,88 @@
+"""Compares what a replayed game does with what the file says."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any
+
+from panda3d.core import CollisionHandlerPhysical
+
+from dxmessaging._for_bridge import printable
+
+from ._compared.differences import Excuse, Side, first_difference, interception_difference
+from ._compared.events import event_difference
+from ._compared.world import Model, world_difference
+from ._inputs.recorded_window import Method, Wraps
+from ._session import Session
+from ._stored.records import Check
+from ._stored.script import Script
+
+_PUSHERS = (
+    "The game has a crowd under a collision handler that moves nodes. The engine takes those in "
+    "the order of their memory addresses, so it cannot always repeat where they end up. If this "
+    "began with a small difference in a position, that may be the cause."
+)
+
+
+class Judge:
+    def __init__(self, session: Session, script: Script, excuse: Excuse | None) -> None:
+        self._session, self._script, self._excuse = session, script, excuse
+        self._then, self._now = Model(), Model()
+        self._checks: deque[Check] = deque()
+        self._is_in_step = True  # whether the two models have been given the same changes
+        self._found, self._pushed = "", 0
+        self.wraps: Wraps = [(CollisionHandlerPhysical, "add_collider", self._counting)]
+
+    def _counting(self, original: Method) -> Method:
+        def wrapper(*args: Any, **kwargs: Any) -> object:
+            self._pushed += 1
+            return original(*args, **kwargs)
+
+        return wrapper
+
+    def begin_frame(self) -> None:
+        while self._checks:
+            self._pass_over(self._checks.popleft())
+        self._checks.extend(self._script.after.checks if self._script.after else ())
+
+    def _pass_over(self, check: Check) -> None:
+        """The game did not come to that moment."""
+        if check.world is not None:
+            self._then.apply(check.world)
+            self._is_in_step = False
+
+    def check(self, moment: str) -> None:
+        events = self._session.events.take()
+        if not any(check.moment == moment for check in self._checks):
+            return
+        while (check := self._checks.popleft()).moment != moment:
+            self._pass_over(check)
+        found = event_difference(check.events, events, self._session.labels.shown)
+        if check.world is not None:
+            self._then.apply(check.world)
+            self._now.apply(changes := self._session.world.changes())
+            if not (self._is_in_step and changes == check.world):
+                found = found or world_difference(self._then, self._now)
+                # Numbers that differ in their last digits leave both with the same nodes.
+                self._is_in_step &= (changes.new, changes.gone) == (
+                    check.world.new,
+                    check.world.gone,
+                )
+        self._found = self._found or "\n".join(map(printable, found.split("\n")))
+
+    def verdict(self, may_end: int, may_go_on: bool) -> tuple[int, str]:
+        """How many emits match, and the report. A message says most, so it goes first."""
+        script, emits, shown = self._script, self._session.emits, self._session.labels.shown
+        changes = script.after.changes if script.after else []
+        then = Side(script.emits(), script.sites, changes, shown, self._excuse)
+        now = Side(emits.emits, emits.sites, emits.changes, shown)
+        matched, report = first_difference(then, now, may_end, may_go_on)
+        changed = (
+            ""
+            if self._excuse
+            else interception_difference(then, now, matched, bool(report or self._found))
+        )
+        report = "\n".join(filter(None, (report or self._found, changed)))
+        if report and self._pushed > 1:
+            report += "\n" + _PUSHERS
+        return matched, report

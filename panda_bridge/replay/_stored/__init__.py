@@ -1,0 +1,1 @@
+"""The replay file, and what it holds."""
