@@ -23,12 +23,16 @@ from ._graph.links import Follower, Link, ancestor_of
 from ._names.changes import Watch
 from ._names.names import STAND_IN as STAND_IN
 from ._names.names import Names as Names
+from ._names.names import NoSuchNode as NoSuchNode
 from ._names.records import GONE as GONE
+from ._names.records import Named as Named
 from ._names.records import Spawn as Spawn
 from ._names.records import parts_of as parts_of
+from ._names.records import spelt as spelt
 from ._names.spawning import Spawner as Spawner
 from ._objects import attaching
 from ._objects.component import MessageAwareComponent
+from ._objects.destruction import destructions
 from ._objects.fields import Field, fields_of
 from ._objects.game_object import GameObject
 from ._objects.store import owner_at
@@ -282,6 +286,15 @@ def spawner_of(scene: Scene) -> Spawner:
     scene._parts.main_thread.require_open("Naming")
     scene._parts.spawner.watch.begin()
     return scene._parts.spawner
+
+
+def before_each_removal(
+    extension: Extension, tell: Callable[[NodePath, list[NodePath]], object]
+) -> None:
+    """Give `tell` each GameObject's node before its name ends, and all that is being removed."""
+    store = extension._parts.store
+    store.on_removal = lambda path: tell(path, destructions.under_way)
+    extension._undo.callback(setattr, store, "on_removal", None)
 
 
 def private_names(extension: Extension, steadied: Callable[[str], str]) -> Names:

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -16,6 +18,7 @@ from dxmessaging.diagnostics import trace
 
 from ._digest import Digest
 from ._input import Input
+from ._network import Machine, NetworkGame
 from ._recorder import MessageRecorder, Sent
 from ._replay import ReplayFixture
 
@@ -24,9 +27,10 @@ if TYPE_CHECKING:
 
     from panda_bridge import Scene
 
-__all__ = ["Input", "MessageRecorder", "ReplayFixture", "Sent"]
+__all__ = ["Input", "Machine", "MessageRecorder", "NetworkGame", "ReplayFixture", "Sent"]
 
 _TRACE = pytest.StashKey[Callable[[], str]]()
+_MACHINES = pytest.StashKey[list[tuple[str, Digest]]]()
 _MOST_COROUTINES = 30
 
 
@@ -95,6 +99,25 @@ def dx_replay(dx_input: Input, dx_bus: MessageBus, request: pytest.FixtureReques
     return ReplayFixture(request.path.parent)
 
 
+@pytest.fixture
+def dx_network(
+    dx_base: ShowBase, request: pytest.FixtureRequest
+) -> Iterator[Callable[..., NetworkGame]]:
+    """`dx_network(GAME, guests=2, latency=0.08)` gives a host and guests that `dx_step` moves."""
+    digests = request.node.stash[_MACHINES] = []
+
+    def new_bus(title: str) -> MessageBus:
+        bus = MessageBus()
+        if not request.node.get_closest_marker("dx_no_trace"):
+            digests.append((title, digest := Digest()))
+            undo.enter_context(trace(bus, limit=1, on_emit=digest.add))
+        return bus
+
+    with ExitStack() as undo:
+        yield partial(NetworkGame, dx_base, undo, new_bus)
+    del request.node.stash[_MACHINES]
+
+
 @pytest.hookimpl(hookwrapper=True)  # the old style, since every project's pytest loads this
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     """Add the trace, and the coroutines that still wait, to the report of a failure."""
@@ -103,6 +126,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
         report.sections.append(
             ("dxmessaging trace", item.stash[_TRACE]() or "Nothing was emitted.")
         )
+    for title, digest in item.stash.get(_MACHINES, []) if report.failed else ():
+        report.sections.append((f"dxmessaging trace of {title}", str(digest)))
     if report.failed and "panda_bridge" in sys.modules and (lines := _waiting_coroutines()):
         if len(lines) > _MOST_COROUTINES:
             lines[_MOST_COROUTINES:] = [f"... and {len(lines) - _MOST_COROUTINES:,} more"]

@@ -52,10 +52,10 @@ class Sharing(Nodes):
         """
         return False
 
-    def summary(self) -> list[str]:
+    def summary(self) -> list[str] | None:
         """What a guest must have if its host does, each as a phrase such as "the kind 'orc'".
 
-        One that is lacking refuses the guest by name. An end with no Sharing is not compared.
+        One that is lacking refuses the guest by name. None, or no Sharing, is not compared.
         """
         return []
 

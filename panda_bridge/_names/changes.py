@@ -69,11 +69,17 @@ class Watch:
                         names.revive(key)
                 return True
             link = self._mirror.links.get(path)
-            is_settled = link is not None and link._game_object and not names.building
+            is_settled = link is not None and (link._game_object or not is_back)
+            is_settled = is_settled and not names.building
             if is_settled or not any(p.get_key() in self._new for p in path.get_ancestors()):
                 named = names.record_of(path)
             else:
                 self._new[path.get_key()] = path
+        elif not is_back and named.family and named.family.living == 1 and path.has_parent():
+            # A namesake that is built before this goes is its sibling, asked for or not.
+            parent = names.by_key.get(path.get_parent().get_key())
+            if parent is not None:
+                names.name_new_children(parent)
         if named is not None:
             named.has_moved = True
         return False

@@ -17,10 +17,18 @@ from dxmessaging._for_bridge import brief
 from .._graph.links import ancestor_of, is_empty, was_removed
 from .._graph.mirror import Mirror
 from .._objects.game_object import GameObject
-from .records import GONE, Family, Named, Spawn, escaped, parts_of
+from .records import GONE, Family, Named, Spawn, escaped, parts_of, spelt
 
 STAND_IN = "a removed node"
 _MOST_REMEMBERED, _MOST_STEPS = 32_768, 200
+
+
+class NoSuchNode(AddressError):
+    """The scene has had no such node. `missing` is the name of the topmost one on its way."""
+
+    def __init__(self, name: str, missing: str) -> None:
+        super().__init__(f"There is no node {brief(name)} here. Load it on both ends, or spawn it.")
+        self.missing = missing
 
 
 class Building:
@@ -50,6 +58,7 @@ class Names:
         self._removed: tuple[set[int], set[int]] = set(), set()  # keys, the newer and the older
         self._extinct: deque[tuple[dict[str, Family], str]] = deque()
         self._generations: dict[str, int] = {}
+        self.is_catching_up = False  # with a host, so a level that is loaded again is still its own
         self._sweep_at = 1024
 
     def name_of(self, node: NodePath | GameObject) -> str:
@@ -91,8 +100,8 @@ class Names:
             parent = self.by_key.get(key) or self._christen(path, parent)
         return parent
 
-    def _survey(self, parent: Named, wanted: int | str, text: str) -> None:
-        """Name its new children, oldest first. They are most often the last ones."""
+    def name_new_children(self, parent: Named) -> None:
+        """Oldest first. It looks only at the last ones, where new ones most often are."""
         by_key, path, new = self.by_key, parent.path, []
         for index in reversed(range(path.get_num_children() if path else 0)):
             child = path.get_child(index)
@@ -103,8 +112,11 @@ class Names:
             else:
                 known.has_moved = False
         self._christen_all(reversed(new), parent)
-        if wanted not in by_key and wanted not in self.by_name:
-            if path:
+
+    def _survey(self, parent: Named, wanted: int | str, text: str, is_quick: bool = False) -> None:
+        self.name_new_children(parent)
+        if wanted not in self.by_key and wanted not in self.by_name and not is_quick:
+            if path := parent.path:
                 rest = [*path.get_children(), *path.get_stashed_children()]
             else:
                 tops = [link._key.get_ancestor(0) for link in self.mirror.tops()]
@@ -147,12 +159,12 @@ class Names:
         self.by_key[named.key] = self.by_name[named.name] = named
         return named
 
-    def find(self, name: str) -> NodePath | None:
-        """None if it has died. Raises AddressError if this scene has had no such node."""
-        known = self.by_name.get(name) or self._search(name)
+    def find(self, name: str, is_quick: bool = False) -> NodePath | None:
+        """None if it has died. Raises NoSuchNode, and `is_quick` may overlook a stashed node."""
+        known = self.by_name.get(name) or self._search(name, is_quick)
         return None if known is None else known.path.get_ancestor(0)
 
-    def _search(self, name: str) -> Named | None:
+    def _search(self, name: str, is_quick: bool) -> Named | None:
         steps = name.split("/", _MOST_STEPS)
         if name == GONE or (name[0] in "#@" and not self._nearest(steps)[1]):
             return None
@@ -163,16 +175,14 @@ class Names:
             if whole not in self.by_name:
                 family = (parent.families or {}).get(text)
                 if family is None or age >= [family.generation, family.born]:
-                    self._survey(parent, whole, text)
+                    self._survey(parent, whole, text, is_quick and parent is not self._tops)
                     family = (parent.families or {}).get(text)
                 if whole not in self.by_name:
                     if family is not None and age < [family.generation, family.born]:
                         return None
                     if age[0] < self._generations.get(whole[: -len(step)] + text, 0):
                         return None
-                    raise AddressError(
-                        f"There is no node {brief(name)} here. Load it on both ends, or spawn it."
-                    )
+                    raise NoSuchNode(name, whole)
             parent = self.by_name[whole]
         return parent
 
@@ -209,8 +219,15 @@ class Names:
             family.living -= 1
             if not family.living:
                 self._note_extinct(named.name)
+                if self._generations or self.is_catching_up:
+                    self._follow_the_host(named.name, family)
         for tell in self.on_death:
             tell(named)
+
+    def _follow_the_host(self, name: str, family: Family) -> None:
+        generation = self._generations.get(parts_of(name)[0], 0)
+        if self.is_catching_up or generation > family.generation:
+            family.generation, family.born = generation, 0
 
     def _note_extinct(self, name: str) -> None:
         """Bullets with a number in each name must not fill the memory."""
@@ -253,25 +270,49 @@ class Names:
             if (generation := family.generation + (family.born and not family.living))
         }
 
-    def adopt(self, generations: dict[str, int]) -> None:
-        """Take the level that is here for the one that a host has now, which may be its third."""
+    def adopt(self, generations: dict[str, int], renames: bool = True) -> None:
+        """Take the level that is here for the one that a host has now, which may be its third.
+
+        Unless it `renames`, that is only done for the levels that are built from now on.
+        """
         self._generations = generations
         for parent in sorted(self.by_key.values(), key=lambda named: len(named.name)):
             for text, family in (parent.families or {}).items():
                 generation = generations.get(f"{parent.name}/{text}", 0)
                 if not family.living:
                     family.generation, family.born = generation, 0
-                elif generation != family.generation:
-                    self._renumber(family, generation)
+                elif renames and generation != family.generation:
+                    self._renumber(f"{parent.name}/{text}", family, generation)
 
-    def _renumber(self, family: Family, generation: int) -> None:
-        old, new = (f"^{n}" if n else "" for n in (family.generation, generation))
+    def _renumber(self, stem: str, family: Family, generation: int) -> None:
+        for place in range(family.born):
+            self.rename(spelt(stem, family.generation, place), spelt(stem, generation, place))
         family.generation = generation
-        for head in [named.name for named in self.by_key.values() if named.family is family]:
-            for name in [n for n in self.by_name if n == head or n.startswith(head + "/")]:
-                named = self.by_name.pop(name)
-                named.name = head.removesuffix(old) + new + name[len(head) :]
-                self.by_name[named.name] = named
+
+    def rename(self, old: str, new: str) -> None:
+        """With the names of all that was born below it."""
+        if (top := self.by_name.get(old)) is None or top.name != old:
+            return
+        below = (
+            [name for name in self.by_name if name.startswith(old + "/")] if top.families else []
+        )
+        for name in (old, *below):
+            named, renamed = self.by_name.pop(name), new + name[len(old) :]
+            self.by_name[renamed] = named
+            named.aliases = tuple(renamed if each == name else each for each in named.aliases)
+            if named.name == name:
+                named.name = renamed
+
+    def outlive(self, stem: str, generation: int) -> None:
+        """On a host, the namesakes `parent/text` of that generation have all died."""
+        above, _, text = stem.rpartition("/")
+        if (parent := self.by_name.get(above)) is not None:
+            generations, stem = self._generations, f"{parent.name}/{text}"
+            generations[stem] = max(generations.pop(stem, 0), generation + 1)
+            if len(generations) > 2 * _MOST_REMEMBERED:
+                del generations[next(iter(generations))]
+            if (family := (parent.families or {}).get(text)) and not family.living:
+                self._follow_the_host(stem, family)
 
     def clear(self) -> None:
         self.by_key.clear()

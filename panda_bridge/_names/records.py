@@ -23,18 +23,18 @@ _STEP = re.compile(r"(.*?)(?:~(\d{1,9}))?(?:\^(\d{1,9}))?", re.DOTALL)
 class Family:
     """The namesakes that have been born under one parent."""
 
-    __slots__ = ("born", "generation", "living")
+    __slots__ = ("born", "generation", "last_loss", "living")
 
     def __init__(self, generation: int = 0) -> None:
         self.generation = generation  # goes up when one is born after all have died
         self.born = self.living = 0  # in this generation
+        self.last_loss: Any = None  # a host's note, for the guests who come later
 
     def next_step(self, text: str) -> str:
         if self.born and not self.living:
             self.generation, self.born = self.generation + 1, 0
-        step = f"{text}~{self.born}" if self.born else text
         self.born, self.living = self.born + 1, self.living + 1
-        return f"{step}^{self.generation}" if self.generation else step
+        return spelt(text, self.generation, self.born - 1)
 
 
 class Named:
@@ -69,6 +69,12 @@ def escaped(text: str) -> str:
     if _SIGNS.search(text):
         text = re.sub(r"(?<=-pg)\d+", "", text).translate(_ESCAPES)
     return text or "%"
+
+
+def spelt(text: str, generation: int, place: int) -> str:
+    """The reverse of `parts_of`."""
+    step = f"{text}~{place}" if place else text
+    return f"{step}^{generation}" if generation else step
 
 
 def parts_of(step: str) -> tuple[str, int, int]:

@@ -29,6 +29,7 @@ class Spawner:
         self.kinds: dict[str, Callable[..., NodePath | GameObject]] = {}
         self.names = Names(store.mirror)
         self.watch = Watch(self.names)
+        self.spawn_shared: Callable[[str, tuple[Any, ...], dict[str, Any]], NodePath] | None = None
         self._store, self._count = store, 0
         store.named, store.on_named_end = self.names.by_key, self.names.bury
         store.on_nodes_kept = self._keep_names

@@ -284,6 +284,8 @@ class GameObject(Link):
             del store.game_objects[self._id]
             if life is DEAD:
                 store.last_destroyed.append(self._id)
+                if store.on_removal is not None and store.named != ():  # or its node is kept
+                    store.on_removal(self._key)
                 if self._id in store.named:
                     store.on_named_end(self._id)
                 if store.pending_destroy:

@@ -48,6 +48,7 @@ class Store:
         self.new_game_objects: list[GameObject] | None = None  # while a spawn is being built
         self.named: Container[int] = ()  # the ids of the links whose end `on_named_end` is told
         self.on_named_end: Callable[[int], object] = id
+        self.on_removal: Callable[[NodePath], object] | None = None  # of each GameObject's node
         self.on_nodes_kept: Callable[[], object] = int  # as GameObjects end without their nodes
 
     def attachments_of(self, cls: type) -> list[Attachment]:

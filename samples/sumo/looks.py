@@ -1,6 +1,5 @@
-"""What the players see, drawn from the news alone."""
+"""What the players see, drawn from the news and from where the balls are."""
 
-import math
 from dataclasses import dataclass
 
 from panda3d.core import Quat, Vec3
@@ -9,13 +8,14 @@ from panda_bridge import OWN_NODE, MessageAwareComponent, Scene, handles
 
 from .. import shapes
 from ..overlay import Banner, label, show_controls
-from .messages import RADIUS, RING, SEATS, Moved, Scored
+from .messages import RADIUS, RING, SEATS, Scored
 
 
 @dataclass
 class Look(MessageAwareComponent):
     seat: str
     title: str
+    update_priority = 1  # after the Body, if this end has that
 
     def awake(self) -> None:
         self.model = shapes.ball(RADIUS, SEATS[self.seat], (1, 1, 1, 1))
@@ -23,28 +23,23 @@ class Look(MessageAwareComponent):
         self.model.set_z(RADIUS)
         self.shadow = shapes.shadow(RADIUS * 1.5)
         self.shadow.reparent_to(self.node)
-        self.goal, self.velocity, self.age = Vec3(0, 0, -99), Vec3(0), 0.0
+        self.position, self.velocity = Vec3(0, 0, -99), Vec3(0)
         board = self.scene.base.a2dTopLeft.attach_new_node("score")
         self.add_cleanup(board.remove_node)
         row = list(SEATS).index(self.seat)
         self.score = label(board, "", 0.06, -0.13 - row * 0.095, 0.075, SEATS[self.seat])
 
-    @handles(Moved, source=OWN_NODE)
-    def follow(self, moved: Moved) -> None:
-        if (moved.position - self.goal).length() > 5:  # it has dropped in
-            self.node.set_pos(moved.position)
-        self.goal, self.velocity, self.age = moved.position, moved.velocity, 0.0
-
     @handles(Scored, source=OWN_NODE)
     def show(self, scored: Scored) -> None:
         self.score.text = f"{scored.points}  {self.seat} ({self.title})"
 
-    def update(self, dt: float) -> None:
-        """Eases towards where it should be by now, so uneven news still looks even."""
-        self.age = min(self.age + dt, 0.15)
-        wanted = self.goal + Vec3(self.velocity.xy, 0) * self.age
-        travel = (wanted - self.node.get_pos()) * (1 - math.exp(-30 * dt))
-        self.node.set_pos(self.node.get_pos() + travel)
+    def late_update(self, dt: float) -> None:
+        here = Vec3(self.node.get_pos())
+        travel, self.position = here - self.position, here
+        if travel.length() > 5:  # it has dropped in
+            travel = Vec3(0)
+        if dt:
+            self.velocity = travel / dt
         (self.shadow.show if abs(self.node.get_z()) < 0.02 else self.shadow.hide)()
         if travel.xy.length() > 1e-5:
             roll, axis = Quat(), Vec3.up().cross(travel).normalized()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from panda3d.core import Vec2, Vec3
+from panda3d.core import Vec2
 
 from dxmessaging import BroadcastMessage, TargetedMessage, retained
 
@@ -24,11 +24,8 @@ class Dash(TargetedMessage):
     pass
 
 
-@retained
-@dataclass(frozen=True)
-class Moved(BroadcastMessage):
-    position: Vec3
-    velocity: Vec3
+class DroppedIn(BroadcastMessage):
+    pass
 
 
 @retained

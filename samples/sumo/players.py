@@ -1,14 +1,14 @@
-"""Who steers a ball. Each knows only what the news has said."""
+"""Who steers a ball. Each knows only what a player can see."""
 
 from dataclasses import dataclass
 from functools import partial
 
-from panda3d.core import NodePath, Vec2
+from panda3d.core import Vec2
 
-from dxmessaging import ANY
-from panda_bridge import MessageAwareComponent, NodeRemoved, handles
+from panda_bridge import MessageAwareComponent
 
-from .messages import RING, Dash, Moved, Steer
+from .looks import Look
+from .messages import RING, Dash, Steer
 
 KEYS = {
     ("w", "arrow_up"): Vec2(0, 1),
@@ -28,6 +28,9 @@ class Keyboard(MessageAwareComponent):
 
     def hold(self, key: str, down: bool) -> None:
         (self.held.add if down else self.held.discard)(key)
+        self.steer()
+
+    def steer(self) -> None:
         pushes = (push for pair, push in KEYS.items() if self.held.intersection(pair))
         self.send(Steer(sum(pushes, Vec2(0))), self.node)
 
@@ -37,22 +40,12 @@ class Robot(MessageAwareComponent):
     reaction: float  # seconds
 
     def awake(self) -> None:
-        self.balls: dict[NodePath, Moved] = {}
         self.call_every(self.reaction, self.think)
 
-    @handles(Moved, source=ANY)
-    def watch(self, moved: Moved, ball: NodePath) -> None:
-        self.balls[ball] = moved
-
-    @handles(NodeRemoved, source=ANY)
-    def forget(self, removed: NodeRemoved, ball: NodePath) -> None:
-        self.balls.pop(ball, None)
-
     def think(self) -> None:
-        if (own := self.balls.get(self.node)) is None:
-            return
+        own, balls = self.game_object.require_component(Look), self.scene.components(Look)
         here = own.position.xy + own.velocity.xy * 0.35
-        rivals = [m.position.xy for m in self.balls.values() if m is not own and m.position.z == 0]
+        rivals = [b.position.xy for b in balls if b is not own and abs(b.position.z) < 0.02]
         goal = min(rivals, key=lambda place: (place - here).length(), default=Vec2(0))
         if here.length() > RING * 0.8:
             goal = Vec2(0)

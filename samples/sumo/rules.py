@@ -9,7 +9,7 @@ from panda3d.core import Vec3
 from panda_bridge import GameObject, MessageAwareComponent, handles
 
 from ..outcome import RoundBegan, RoundEnded
-from .messages import RADIUS, RING, SEATS, Dash, Moved, Scored, Steer
+from .messages import RADIUS, RING, SEATS, Dash, DroppedIn, Scored, Steer
 
 POINTS_TO_WIN = 3
 
@@ -33,6 +33,8 @@ class Body(MessageAwareComponent):
         self.position = Vec3(-4 * math.cos(turn), 4 * math.sin(turn), 4)
         self.velocity = Vec3(0)
         self.pushed_by: GameObject | None = None
+        self.node.set_pos(self.position)
+        self.broadcast(DroppedIn())
 
     def score(self, points: int) -> None:
         self.points += points
@@ -59,7 +61,8 @@ class Body(MessageAwareComponent):
             self.position.z = self.velocity.z = 0
 
     def late_update(self, dt: float) -> None:
-        self.broadcast(Moved(Vec3(self.position), Vec3(self.velocity)))
+        ahead = self.velocity.xy * self.scene.fixed_alpha / 60  # frames fall between the steps
+        self.node.set_pos(self.position + Vec3(ahead, 0))
 
 
 class Referee(MessageAwareComponent):

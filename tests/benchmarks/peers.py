@@ -31,7 +31,7 @@ from panda3d.core import (
 )
 
 from dxmessaging import BroadcastMessage, MessageBus, MessageRegistrationToken, TargetedMessage
-from dxmessaging.net import Guest, Host, Protocol
+from dxmessaging.net import Guest, Host, Protocol, Sharing
 from tests.processes import running
 
 ROUND, FRAME = 5000, 100
@@ -242,6 +242,17 @@ def crowd(invitation):
     guests = [Guest(GAME, invitation, MessageBus()) for _ in range(64)]
     until(lambda: all(guest.connected for guest in guests), lambda: [g.poll() for g in guests])
     time.sleep(60)  # their sockets still read, and leave the other core to the host
+
+
+def audience(invitation):
+    """Sixteen guests that read and acknowledge poses, and leave the cores to the host."""
+    guests = [Guest(GAME, invitation, MessageBus()) for _ in range(16)]
+    for guest in guests:
+        guest.sharing = Sharing()
+    for _ in range(60 * 60):
+        wait_for_a_frame(1 / 120)
+        for guest in guests:
+            guest.poll()
 
 
 def wait_for_a_frame(phase=0.0):

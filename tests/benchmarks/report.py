@@ -8,6 +8,7 @@ import psygnal
 OURS, BARE, PLAIN = "ours", "bare loop", "plain Panda3D"
 ORDINARY, UNRECORDED, REAL_TIME = "an ordinary one", "an unrecorded one", "real time"
 BUDGET = "its budget"
+SYNC_FRAMES, SYNC_MOTIONS = ("mean", "busiest"), ("walking", "tumbling")
 PEERS = ("messenger", "blinker", "pyee", "psygnal", "esper")
 GROWTH = "for each: "
 SPEED, TIME = "× the speed of", "× the time of"
@@ -63,6 +64,10 @@ TARGETS = [
     ("a message between processes", 1, SPEED, ("ConnectionWriter",), 1),
     ("a round trip at 60 Hz", 1, TIME, (BUDGET,), 1),
     ("a host's frame with 100 news", 64, TIME, (BUDGET,), 1),
+    *((f"a host's {which} frame, 16 guests", 1000, TIME, (BUDGET,), 1) for which in SYNC_FRAMES),
+    *((f"bytes a second, {how}", 100, "× the size of", (BUDGET,), 1) for how in SYNC_MOTIONS),
+    ("drawn behind, at 80 ± 20 ms", 1, TIME, (BUDGET,), 1),
+    ("caught up after a stall", 1, TIME, (BUDGET,), 1),
     ("idle frame", 20_000, TIME, (PLAIN,), 5),
     *_emits("bus.emit", 3),
     *_emits("bus.emit_at", 2.5),

@@ -8,7 +8,10 @@ import time
 from dxmessaging import MessageBus
 from dxmessaging.net import Host, Protocol
 from dxmessaging_samples.outcome import RoundEnded
-from dxmessaging_samples.sumo.game import build
+from dxmessaging_samples.overlay import Banner
+from dxmessaging_samples.sumo.game import SUMO as PROTOCOL
+from dxmessaging_samples.sumo.game import Seating, Status, build, set_up
+from dxmessaging_samples.sumo.players import Keyboard
 from tests.processes import running
 
 SUMO = [sys.executable, "-m", "dxmessaging_samples.demo", "sumo"]
@@ -80,3 +83,37 @@ def test_a_bad_invitation_and_a_host_that_is_gone(tmp_path):
         pass
     gone = run(tmp_path, *SUMO, "--join", host.invitation)
     assert gone.returncode == 1 and "no host is listening" in gone.stderr
+
+
+def test_a_guest_comes_back_to_its_ball_and_is_told_when_the_host_leaves(dx_network, dx_step):
+    game = dx_network(PROTOCOL, latency=0.05, setup=lambda m: set_up(m.scene, m.end, False))
+    (guest,) = game.guests
+    keyboard, status = guest.scene.component(Keyboard), guest.scene.component(Status)
+    game.cut(guest)
+    dx_step(2)
+    keyboard.hold("w", True)
+    assert "Trying again" in status.line.text
+    dx_step(seconds=2)
+    assert not status.line.text and len(guest.root.find_all_matches("green")) == 1
+    assert keyboard.node.get_y() > 4.5  # it dropped in at 4
+    RoundEnded(True, "Red wins!").emit(game.host.bus)
+    dx_step(6)
+    assert not guest.scene.component(Banner).node.is_hidden()
+    game.host.shared.close()
+    dx_step(6)
+    assert status.line.text == "The host has left the game."
+    assert guest.scene.component(Banner).node.is_hidden()
+
+
+def test_a_seat_is_kept_only_for_a_while_and_not_from_a_newcomer(dx_network, dx_step):
+    game = dx_network(PROTOCOL, 3, setup=lambda m: set_up(m.scene, m.end, False), max_guests=3)
+    for guest in game.guests[:2]:
+        game.cut(guest)
+        guest.scene.paused = True
+    dx_step(2)
+    seating = game.host.scene.component(Seating)
+    game.join()
+    dx_step(5)
+    assert [*seating.balls] == [0, 2, 3, 4]
+    dx_step(seconds=31, dt=0.25)
+    assert [*seating.balls] == [0, 3, 4, -1] and not seating.away

@@ -1,0 +1,129 @@
+"""Removes on a guest what the host has removed, or does so when its level has been loaded."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+
+from panda3d.core import NodePath
+
+from ..extension import Named, Names, NoSuchNode, Scene, parts_of, spelt
+from .changes import Loss, Removed
+
+# A thing that is missing from a parent which is here may be loading, or may be the host's alone.
+_SECONDS_TO_LOAD = 10
+_MOST_OWED = 65_536
+
+
+class Removals:
+    def __init__(
+        self, scene: Scene, names: Names, find: Callable[[str], NodePath | None],
+        is_shared: Callable[[Named], bool],
+    ) -> None:  # fmt: skip
+        """`find` raises NoSuchNode. What `is_shared` is removed only when the host says so."""
+        self._scene, self._names, self._find, self._is_shared = scene, names, find, is_shared
+        self._owed: dict[str, dict[str, list[Removed]]] = {}  # by parent, and what that lacks
+        self._order: deque[tuple[str, Removed]] = deque()
+        self._deadlines: deque[tuple[float, str, Removed]] = deque()
+        self.had_before: set[int] = set()  # the keys of a returning guest's nodes
+
+    def hear(self, removed: Removed, now: float) -> None:
+        above, _, step = removed.name.rpartition("/")
+        try:
+            path = self._find(removed.name)
+        except NoSuchNode as error:
+            path, parent = None, self._names.by_name.get(above)
+            is_first = parent is not None and parts_of(step)[0] not in (parent.families or ())
+            if is_first and removed.loss is Loss.THING and not parts_of(step)[1]:
+                self._deadlines.append((now + _SECONDS_TO_LOAD, error.missing, removed))
+                return self._owe(error.missing, removed)
+            if parent is None or (is_first and removed.spared):
+                return self._owe(error.missing, removed)
+        if removed.born:
+            self._thin_out(removed)
+        elif path is not None and removed.loss is not Loss.HOLDER:
+            self.remove(path)
+        self._settle(removed)
+
+    def _settle(self, removed: Removed) -> None:
+        if removed.is_last:
+            self._names.outlive(*parts_of(removed.name)[:2])
+        # The next level may be here already, and may be replaced too within this frame.
+        if (parent := self._names.by_name.get(removed.name.rpartition("/")[0])) is not None:
+            self._names.name_new_children(parent)
+
+    def _thin_out(self, removed: Removed) -> None:
+        names, (above, _, step) = self._names, removed.name.rpartition("/")
+        text, generation, _ = parts_of(step)
+        parent = names.by_name.get(above)
+        if parent is None or (family := (parent.families or {}).get(text)) is None:
+            return
+        stem, is_old = f"{parent.name}/{text}", family.generation < generation
+        last = names.by_name.get(spelt(stem, family.generation, family.born - 1))
+        if (
+            removed.loss is not Loss.THING
+            and removed.spared == {removed.born - 1}
+            and family.living == 1
+            and family.born < removed.born
+            and last is not None
+            and last.key not in self.had_before
+        ):  # the host built each level before it removed the one before, and this is the latest
+            names.rename(last.name, spelt(stem, generation, removed.born - 1))
+            family.generation, family.born = generation, removed.born
+        elif family.generation <= generation:
+            count = family.born if is_old else min(family.born, removed.born)
+            places = [place for place in range(count) if is_old or place not in removed.spared]
+            for name in [spelt(stem, family.generation, place) for place in places]:
+                if (named := names.by_name.get(name)) is not None:
+                    self._take_away(named.path, removed.loss)
+
+    def _take_away(self, path: NodePath, loss: Loss) -> None:
+        if loss is not Loss.HOLDER:
+            return self.remove(path)
+        below = [each for each in path.find_all_matches("**/*;+s") if not self._is_kept(each)]
+        for game_object in [*filter(None, map(self._scene.game_object, below))]:
+            if not game_object.destroyed and path.is_ancestor_of(game_object.node):
+                self.remove(game_object.node)
+
+    def _is_kept(self, path: NodePath) -> bool:
+        named = self._names.by_key.get(path.get_key())
+        return named is not None and self._is_shared(named)
+
+    def remove(self, path: NodePath) -> None:
+        # The host may have moved these away first. If not, their own removal follows.
+        for each in path.find_all_matches("**/*;+s"):
+            if self._is_kept(each) and path.is_ancestor_of(each):
+                each.wrt_reparent_to(self._scene.base.render)
+        path.get_ancestor(0).remove_node()
+
+    def _owe(self, missing: str, removed: Removed) -> None:
+        parent = missing.rpartition("/")[0]
+        self._owed.setdefault(parent, {}).setdefault(missing, []).append(removed)
+        self._order.append((missing, removed))
+        if len(self._order) > _MOST_OWED:
+            self._cancel(*self._order.popleft())
+
+    def _cancel(self, missing: str, removed: Removed) -> bool:
+        lacks = self._owed.get(missing.rpartition("/")[0], {})
+        if is_owed := removed in lacks.get(missing, ()):
+            lacks[missing].remove(removed)
+            if not lacks[missing]:
+                del lacks[missing]
+        return is_owed
+
+    def catch_up(self, now: float) -> None:
+        by_name = self._names.by_name
+        for above, lacks in [*self._owed.items()]:
+            if (parent := by_name.get(above)) is not None and lacks:
+                self._names.name_new_children(parent)
+            elif above or not lacks:
+                del self._owed[above]
+                continue
+            for missing in sorted(lacks.keys() & by_name.keys()):
+                while lacks.get(missing):
+                    self._cancel(missing, removed := lacks[missing][0])
+                    self.hear(removed, now)
+        while self._deadlines and self._deadlines[0][0] < now:
+            _, missing, removed = self._deadlines.popleft()
+            if self._cancel(missing, removed):
+                self._settle(removed)

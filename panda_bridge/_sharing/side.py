@@ -1,0 +1,70 @@
+"""What a host's scene and a guest's have in common: names, the frame, and poses each way."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from panda3d.core import ClockObject, NodePath
+
+from dxmessaging import AddressError
+from dxmessaging.codec import Codec
+from dxmessaging.net import End, Sharing
+
+from .._naming import SceneNodes
+from ..extension import GONE, Extension, Named, Scene, Stage, spawner_of
+from . import poses
+from .arguments import Arguments
+from .tracks import Tracks
+
+_CLOCK = ClockObject.get_global_clock()
+
+
+class Side(SceneNodes, Sharing):
+    def __init__(self, scene: Scene, end: End) -> None:
+        self.extension = Extension(scene, self._close)
+        self.spawner, self._end = spawner_of(scene), end
+        super().__init__(scene, self.spawner.names)
+        self.arguments = Arguments(Codec(self), scene.kinds)
+        self.tracks = Tracks(self.find_if_here)
+        self.now = 0.0  # real time, which goes on in a pause
+        self.on_offer: Any = None  # a Shared that a fixture has made, for the game's own `share`
+        self.names.on_death.append(self._died)
+        self.extension.run_at(Stage.BEGIN, self._tick)
+        self.extension.run_at(Stage.POSTS, self._begin_frame)
+        self.extension.run_at(Stage.DESTROY, self._end_frame)
+
+    def _tick(self) -> None:
+        self.now += _CLOCK.dt if 0 <= _CLOCK.dt < 1e9 else 0
+
+    def _begin_frame(self) -> None:
+        self._end.receive()
+        self.tracks.draw(self.now)
+
+    def _end_frame(self) -> None:
+        self._end.send()
+
+    def _died(self, named: Named) -> None:
+        raise NotImplementedError
+
+    def _close(self) -> None:
+        self.names.on_death.remove(self._died)
+        self._drop_tracks()
+        self._end.close()
+
+    def _drop_tracks(self) -> None:
+        for number in [*self.tracks.by_number]:
+            self.tracks.remove(number)
+
+    def summary(self) -> list[str] | None:
+        """A guest with no kinds at all may only be listening, or may have yet to add them."""
+        return [f"the kind {kind!r}" for kind in self.scene.kinds] or None
+
+    def find_if_here(self, name: str) -> NodePath | None:
+        try:
+            return None if name == GONE or self.is_gone(path := self.find_path(name)) else path
+        except AddressError:
+            return None
+
+    def hear_poses(self, batch: poses.Batch, guest: int | None) -> None:
+        for tick in batch.ticks:
+            self.tracks.hear(tick, self.now, guest)

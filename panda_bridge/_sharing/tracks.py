@@ -1,0 +1,183 @@
+"""Draws the nodes that another machine moves, between the poses that have arrived."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from logging import getLogger
+from math import inf, isfinite
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+from panda3d.core import LQuaternionf, LVecBase3f, LVector3f, NodePath
+
+from .changes import Synced
+from .poses import Pose, Tick, after_step, pose_of, require_sane, state_of, unpack_key, unpack_steps
+from .timing import Playout
+
+_SECONDS_OF_GUESSING = 0.06  # past the last pose, while the next is late
+_SECONDS_OF_PATIENCE, _MOST_SAMPLES = 10, 128
+
+
+class _Sample(NamedTuple):
+    time: float
+    pose: Pose
+    parent: str
+    is_key: bool
+
+
+class Track:
+    """One node's poses. They are added up even while the node itself has yet to appear."""
+
+    def __init__(self, synced: Synced, playout: Playout) -> None:
+        self.synced, self.playout = synced, playout
+        self.samples = deque([_Sample(-inf, synced.pose, synced.parent, True)], _MOST_SAMPLES)
+        self.path: NodePath | None = None
+        self.parent_name = ""
+        self.parent: NodePath | None = None  # that its poses are relative to
+        self.lacks_parent_since = inf
+        self._body: Any = None
+
+    def add(self, tick: Tick, sample: _Sample) -> None:
+        samples = self.samples
+        if (last := samples[-1]).time >= sample.time:
+            samples.clear()
+        elif last.is_key and last.time < tick.before:  # it has been at rest
+            samples.append(last._replace(time=tick.before))
+        samples.append(sample)
+
+    def hold_body(self) -> None:
+        """This end's own physics must not move a Bullet body that is moved from elsewhere.
+
+        It is not made kinematic, since one that enters a world so never gets its gravity.
+        """
+        body: Any = self.path and self.path.node()
+        if hasattr(body, "linear_factor") and body.mass:
+            self._body = body, LVector3f(body.linear_factor), LVector3f(body.angular_factor)
+            body.linear_factor = body.angular_factor = LVector3f(0)
+            body.linear_velocity = body.angular_velocity = LVector3f(0)
+
+    def release_body(self) -> None:
+        if self._body is not None:
+            (body, body.linear_factor, body.angular_factor), self._body = self._body, None
+            body.active = True
+
+
+class Tracks:
+    def __init__(self, find: Callable[[str], NodePath | None]) -> None:
+        self._find = find
+        self.by_number: dict[int, Track] = {}
+        self._active: dict[Track, None] = {}
+        self._playouts: WeakValueDictionary[object, Playout] = WeakValueDictionary()
+
+    def add(self, synced: Synced, sender: int | None) -> Track:
+        playout = self._playouts.setdefault((sender, synced.rate), Playout())
+        track = self.by_number[synced.number] = Track(synced, playout)
+        return track
+
+    def begin(self, track: Track, path: NodePath, now: float) -> None:
+        track.path, self._active[track] = path, None
+        track.hold_body()
+        self._draw(track, path, now)
+
+    def remove(self, number: int) -> None:
+        if (track := self.by_number.pop(number, None)) is not None:
+            self._active.pop(track, None)
+            track.release_body()
+
+    def hear(self, tick: Tick, now: float, guest: int | None) -> None:
+        """A guest's is checked. Numbers that are not here have been replaced, or have died."""
+        if guest is not None and not -1e12 < tick.before <= tick.time < 1e12:
+            raise ValueError("Its times are out of order.")
+        keys = [(number, unpack_key(data), parent) for number, parent, data in tick.keys]
+        steps = [(number, step, None) for number, step in unpack_steps(tick)]
+        track = None
+        for number, pose, parent in (*keys, *steps):
+            if number in self.by_number:
+                track = self.by_number[number]
+                last, is_key = track.samples[-1], parent is not None
+                pose = pose if is_key else after_step(last.pose, pose)
+                if guest is not None:
+                    if track.synced.mover != guest:
+                        raise ValueError("It is not that node's mover: see shared.sync.")
+                    require_sane(pose, track.synced.pose)
+                parent = last.parent if parent is None or guest is not None else parent
+                track.add(tick, _Sample(tick.time, pose, parent, is_key))
+                if guest is not None:
+                    track.playout.lag.note(now, tick.before)
+                self._active[track] = None
+        if track is not None and guest is None:
+            track.playout.lag.note(now, tick.before)
+
+    def draw(self, now: float) -> None:
+        for track in [*self._active]:
+            if track.path is not None and track in self._active:  # a hook may have removed it
+                self._draw(track, track.path, now)
+
+    def _draw(self, track: Track, path: NodePath, now: float) -> None:
+        samples, time = track.samples, track.playout.time_at(now)
+        while len(samples) > 2 and samples[1].time <= time:
+            samples.popleft()
+        old, new = samples[0], samples[min(1, len(samples) - 1)]
+        is_over = old is new or time >= new.time + (0 if new.is_key else _SECONDS_OF_GUESSING)
+        pose: Sequence[float]
+        if old is new or (is_over and new.is_key):
+            pose, parent = new.pose, new.parent
+        elif time <= old.time or old.time == -inf:
+            pose, parent = old.pose, old.parent
+        else:
+            time, parent = min(time, new.time + _SECONDS_OF_GUESSING), new.parent
+            start = old.pose if old.parent == parent else self._seen_from(parent, old, new)
+            pose = _between(start, new.pose, (time - old.time) / (new.time - old.time))
+        if parent != track.parent_name:
+            self._change_parent(track, path, parent, now)
+        if not isfinite(sum(pose)):
+            pass  # the host's own has flown off, which is no reason for this end to raise
+        elif track.parent is None or path.get_parent() == track.parent:
+            path.set_transform(state_of(pose))
+        else:
+            path.set_transform(track.parent, state_of(pose))
+        if is_over and parent == track.parent_name:
+            self._active.pop(track, None)
+
+    def _seen_from(self, name: str, old: _Sample, new: _Sample) -> Pose:
+        before, after = self._find(old.parent), self._find(name)
+        if before is None or after is None:
+            return new.pose
+        return pose_of(before.get_transform(after).compose(state_of(old.pose)))
+
+    def _change_parent(self, track: Track, path: NodePath, name: str, now: float) -> None:
+        track.parent = parent = self._find(name)
+        if parent is not None or not name:
+            track.parent_name, track.lacks_parent_since = name, inf
+            if parent is not None:
+                place_under(parent, path)
+        elif now - track.lacks_parent_since > _SECONDS_OF_PATIENCE:
+            track.parent_name, track.lacks_parent_since = name, inf
+            text = "The host has put %s under %r, which is not here. Build that on every end."
+            getLogger("dxmessaging.net").warning(text, path, name)
+        else:
+            track.lacks_parent_since = min(track.lacks_parent_since, now)
+
+
+def place_under(parent: NodePath, path: NodePath) -> None:
+    """What this end has stashed or detached stays so."""
+    if path.has_parent() and path.get_parent() != parent and not path.is_ancestor_of(parent):
+        (path.stash_to if path.is_stashed() else path.reparent_to)(parent)
+
+
+def _between(old: Pose, new: Pose, share: float) -> list[float]:
+    pose = [a + (b - a) * share for a, b in zip(old, new, strict=True)]
+    turns = [n for n in (3, 4, 5) if old[n] != new[n]]
+    if len(turns) > 1:
+        first, second = LQuaternionf(), LQuaternionf()
+        first.set_hpr(LVecBase3f(*old[3:6]))
+        second.set_hpr(LVecBase3f(*new[3:6]))
+        way = 1 if first.dot(second) >= 0 else -1
+        turn = LQuaternionf(first * (1 - share) + second * (share * way))
+        turn.normalize()
+        pose[3:6] = turn.get_hpr()
+    elif turns:
+        axis = turns[0]
+        pose[axis] = old[axis] + ((new[axis] - old[axis] + 180) % 360 - 180) * share
+    return pose

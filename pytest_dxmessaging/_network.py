@@ -1,0 +1,127 @@
+"""A host and its guests in one process, on a line in memory that moves with the frames."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from dxmessaging import MessageBus
+
+if TYPE_CHECKING:
+    from direct.showbase.ShowBase import ShowBase
+    from panda3d.core import NodePath
+
+    from dxmessaging.net import Guest, Host, Protocol
+    from panda_bridge import Scene, Shared
+
+E = TypeVar("E")
+_SECONDS_TO_JOIN = 15
+
+
+class Machine(Generic[E]):
+    """One player's. `root` stands for its own `render`, and is `scene.base.render`."""
+
+    def __init__(self, end: E, scene: Scene, shared: Shared) -> None:
+        """Only a NetworkGame makes one."""
+        self.end: E = end
+        self.bus: MessageBus = scene.bus
+        self.scene: Scene = scene
+        self.root: NodePath = scene.base.render
+        self.shared: Shared = shared
+
+
+class NetworkGame:
+    """What `dx_network` gives."""
+
+    def __init__(
+        self,
+        base: ShowBase,
+        undo: ExitStack,
+        new_bus: Callable[[str], MessageBus],
+        protocol: Protocol,
+        guests: int | Sequence[object] = 1,
+        latency: float = 0.0,
+        *,
+        jitter: float = 0.0,
+        setup: Callable[[Machine[Any]], object] | None = None,
+        **options: Any,
+    ) -> None:
+        """Only the fixture makes one, and passes on what follows `new_bus`."""
+        from direct.task.TaskManagerGlobal import taskMgr
+
+        from dxmessaging.net import Host
+        from dxmessaging.net._for_bridge import MemoryNetwork
+
+        if isinstance(guests, str) or not isinstance(guests, int | Sequence):
+            raise TypeError(f"guests is a number, or a list of their hellos, not {guests!r}.")
+        self._base, self._undo, self._new_bus = base, undo, new_bus
+        self._protocol, self._setup = protocol, setup
+        self._network = MemoryNetwork(latency, jitter)
+        undo.callback(taskMgr.add(self._advance, "dx_network", sort=-100).remove)
+        self.guests: list[Machine[Guest]] = []
+        self.host: Machine[Host] = self._add("host", lambda bus: Host(protocol, bus, **options))
+        for hello in [None] * guests if isinstance(guests, int) else guests:
+            self.join(hello)
+        self._let_them_join()
+
+    def _advance(self, task: Any) -> Any:
+        from panda3d.core import ClockObject
+
+        self._network.advance(ClockObject.get_global_clock().dt)
+        return task.cont
+
+    def _add(self, title: str, make_end: Callable[[MessageBus], Any]) -> Machine[Any]:
+        from panda_bridge import Scene, share
+
+        base, bus = _with_its_own_render(self._base), self._new_bus(title)
+        scene = self._undo.enter_context(Scene(base, bus))
+        with self._network:
+            end = self._undo.enter_context(make_end(bus))
+        shared = share(scene, end)
+        shared._side.on_offer = shared  # a game that calls `share` itself gets this one
+        machine = Machine(end, scene, shared)
+        if self._setup is not None:
+            self._setup(machine)
+        return machine
+
+    def _let_them_join(self) -> None:
+        from ._headless import step
+
+        for _ in range(60 * _SECONDS_TO_JOIN):
+            ends = [guest.end for guest in self.guests]
+            if all(end.round_trip or end.closed or end._has_left for end in ends):
+                return
+            step()
+
+    def join(self, hello: object = None) -> Machine[Guest]:
+        """Add a late guest, who joins in the frames that follow."""
+        from dxmessaging.net import Guest
+
+        title, invitation = f"guests[{len(self.guests)}]", self.host.end.invitation
+        guest = self._add(title, lambda bus: Guest(self._protocol, invitation, bus, hello=hello))
+        self.guests.append(guest)
+        return guest
+
+    def cut(self, guest: Machine[Guest] | Guest) -> None:
+        """Break a guest's line, and lose what is on its way. Both ends know in the next frame."""
+        self._network.cut(guest.end if isinstance(guest, Machine) else guest)
+
+    def stall(self, guest: Machine[Guest] | Guest, seconds: float) -> None:
+        """Hold up a guest's line, both ways. After about six seconds it is lost."""
+        self._network.stall(guest.end if isinstance(guest, Machine) else guest, seconds)
+
+
+def _with_its_own_render(base: ShowBase) -> ShowBase:
+    from direct.showbase.ShowBase import ShowBase
+    from panda3d.core import NodePath
+
+    class View(ShowBase):
+        def __init__(self) -> None:
+            self.render = NodePath("render")
+
+        def __getattribute__(self, name: str) -> Any:
+            own = object.__getattribute__(self, "__dict__")
+            return own[name] if name in own else getattr(base, name)
+
+    return View()

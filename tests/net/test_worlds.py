@@ -1,0 +1,392 @@
+"""Whatever a guest has missed, it ends with the host's world."""
+
+import logging
+import random
+from dataclasses import dataclass
+from functools import partial
+
+import pytest
+from panda3d.core import NodePath, Point3
+
+from dxmessaging import ANY, BroadcastMessage, UntargetedMessage, retained
+from dxmessaging.codec import CodecError
+from dxmessaging.net import Cause, Disconnected, Guest, GuestJoined, NetworkError, Protocol
+from panda_bridge import MessageAwareComponent, share
+from tests.messages import Health
+from tests.net.conftest import Steer
+
+pytestmark = pytest.mark.dx_no_trace
+
+
+@retained
+@dataclass(frozen=True)
+class Level(UntargetedMessage):
+    number: int
+
+
+@retained
+@dataclass(frozen=True)
+class Holds(BroadcastMessage):
+    thing: NodePath
+
+
+@dataclass(frozen=True)
+class Stats:
+    strength: int
+
+
+GAME = Protocol(orders=[Steer], news=[Level, Holds, Health])
+
+
+class Thing(MessageAwareComponent):
+    pass
+
+
+def add(machine, parent, name, is_game_object=True):
+    node = parent.attach_new_node(name)
+    if is_game_object:
+        machine.scene.attach(node, Thing())
+    return node
+
+
+def load(machine, number=1, is_game_object=False, swaps_late=False):
+    old = machine.root.find("level")
+    if old and not swaps_late:
+        old.remove_node()
+    level = add(machine, machine.root, "level", is_game_object)
+    level.set_tag("id", str(number))
+    for place, name in enumerate(("coin", "coin", "coin", "chest", "sword")):
+        add(machine, level, name).set_tag("id", f"{number}.{place}")
+    if old:
+        old.remove_node()
+    return level
+
+
+def with_kinds(machine, **how):
+    def orc(label="", parent=None):
+        node = add(machine, parent or machine.root, "orc")
+        node.set_tag("id", label)
+        add(machine, node, "helmet")
+        return node
+
+    machine.scene.kinds["orc"] = orc
+    listen(machine, Level, lambda level: load(machine, level.number, **how))
+
+
+def listen(machine, cls, listener, **where):
+    machine.scene.attach(machine.root).token.register(cls, listener, **where)
+
+
+def world(machine):
+    def describe(node):
+        return f"{node}#{node.get_tag('id')} {machine.bus.latest(Health, source=node)}"
+
+    return sorted(map(describe, machine.root.find_all_matches("**/*;+s")))
+
+
+def come_back(game, guest, dx_step):
+    game.cut(guest)
+    dx_step(2)
+    return lambda: (guest.end.rejoin(), dx_step(8))
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_logged(caplog):
+    yield
+    assert not [r.message for r in caplog.get_records("call") if r.levelno >= logging.WARNING]
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_early_late_and_returning_guests_have_the_hosts_world(dx_network, dx_step, seed):
+    dice, how = random.Random(seed), {"is_game_object": seed % 2, "swaps_late": seed % 4 > 1}
+    game = dx_network(GAME, 2, latency=0.02, setup=partial(with_kinds, **how))
+    host = game.host
+    Level(0).emit(host.bus)
+    for turn in range(1, 40):
+        things = [each.node for each in host.scene.components(Thing) if each.node.name != "level"]
+        act, guest = dice.randrange(10), dice.choice(game.guests)
+        if act == 0:
+            Level(turn).emit(host.bus)
+        elif act < 3:
+            host.shared.spawn("orc", str(turn), dice.choice([host.root, *things]))
+        elif act < 5 and things:
+            dice.choice(things).remove_node()
+        elif act < 7 and things:
+            Health(turn).emit_from(dice.choice(things), host.bus)
+        elif act == 7 and guest.end.connected:
+            game.cut(guest)
+        elif act == 8 and not guest.end.connected:
+            guest.end.rejoin()
+        elif act == 9 and len(game.guests) < 4:
+            game.join()
+        dx_step(dice.randrange(3))
+    dx_step(8)
+    for guest in game.guests:
+        guest.end.connected or guest.end.rejoin()
+    game.join()
+    dx_step(8)
+    for thing in host.scene.components(Thing):
+        thing.broadcast(Health(len(str(thing.node))))
+    dx_step(4)
+    for guest in game.guests:
+        assert world(guest) == world(host)
+
+
+def test_a_grant_follows_its_node_and_ends_with_it(dx_network, dx_step, log):
+    game = dx_network(GAME, latency=0.05, setup=with_kinds)
+    host, (guest,) = game.host, game.guests
+    listen(host, Steer, lambda order, at: log.append(order.angle), target=ANY)
+    Level(1).emit(host.bus)
+    dx_step(5)
+    for address in ("level/sword", "level/chest", host.scene.components(Thing)[3]):
+        host.end.grant(1, address)
+    host.scene.find("level/sword").reparent_to(host.scene.find("level/chest"))
+    Steer(1).emit_at("level/sword", guest.bus)
+    dx_step(5)
+    Steer(2).emit_at("level/chest", guest.bus)  # level 1's, and it crosses the change
+    Steer(3).emit_at(guest.scene.components(Thing)[3], guest.bus)
+    Level(2).emit(host.bus)
+    assert not host.end._holders
+    host.end.grant(1, "level/chest")
+    dx_step(5)
+    Steer(4).emit_at("level/chest", guest.bus)
+    dx_step(5)
+    assert log == [1, 4]
+
+
+def test_an_avatar_with_a_namesake_sends_an_order_from_awake(dx_network, dx_step, log):
+    class Avatar(MessageAwareComponent):
+        def awake(self):
+            self.send(Steer(1), self.node)
+
+    def setup(machine):
+        def avatar(player):
+            node = machine.root.attach_new_node("avatar")
+            if getattr(machine.end, "number", 0) == player:
+                machine.scene.attach(node, Avatar())
+            return node
+
+        machine.scene.kinds["avatar"] = avatar
+
+    game = dx_network(GAME, 0, setup=setup)
+    host, own = game.host, {}
+    listen(host, Steer, lambda _, at: log.append(at == own[host.end.sender]), target=ANY)
+
+    def welcome(joined):
+        own[joined.guest] = host.shared.spawn("avatar", joined.guest)
+        host.end.grant(joined.guest, own[joined.guest])
+
+    listen(host, GuestJoined, welcome)
+    game.join(), game.join()
+    dx_step(8)
+    assert log == [True, True]
+
+
+def test_a_late_guest_finds_a_moved_sword_and_a_stand_in_for_the_dead(dx_network, dx_step):
+    game = dx_network(GAME, 0, setup=with_kinds)
+    host = game.host
+    Level(1).emit(host.bus)
+    hero, sword, chest = host.shared.spawn("orc"), *map(host.scene.find, ("**/sword", "**/chest"))
+    Holds(sword).emit_from(hero, host.bus)
+    Holds(chest).emit_from(sword, host.bus)
+    host.shared.spawn("orc", "in the chest", chest).reparent_to(host.root)
+    sword.reparent_to(hero)
+    chest.remove_node()
+    late = game.join()
+    dx_step(5)
+    sword = late.scene.find("level/sword")
+    hero, survivor = sorted(late.scene.find_all("orc"), key=lambda orc: orc.get_tag("id"))
+    assert late.bus.latest(Holds, source=hero).thing == sword and not late.root.find("**/chest")
+    assert late.bus.latest(Holds, source=sword).thing.name == "a removed node"
+    assert survivor.get_tag("id") == "in the chest"
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+@pytest.mark.parametrize("is_flat", [False, True])
+def test_state_waits_for_a_level_that_is_loading(dx_network, dx_step, is_late, is_flat):
+    def build(machine):
+        level = machine.root if is_flat else add(machine, machine.root, "level", False)
+        return [add(machine, level, name) for name in ("door", "coin", "coin", "key")]
+
+    game = dx_network(GAME, 0 if is_late else 1, setup=with_kinds)
+    host = game.host
+    door, coin, _, key = build(host)
+    Health(1).emit_from(door, host.bus)
+    kept, gone = (host.shared.spawn("orc", label, door) for label in ("kept", "gone"))
+    host.shared.spawn("orc", "rider", kept)
+    host.shared.sync(door)
+    door.set_x(5)
+    for node in (kept, gone, key):
+        Health(2).emit_from(node, host.bus)
+    for node in (gone, coin, key, kept.find("helmet")):
+        node.remove_node()
+    guest = game.join() if is_late else game.guests[0]
+    for _ in range(20):
+        door.set_x(door, 1)
+        dx_step()
+    assert world(guest) == []
+    build(guest)
+    dx_step(15)
+    assert world(guest) == world(host) and guest.root.find("**/door").get_x() == 25
+
+
+def test_a_level_that_is_loaded_again_as_a_guest_joins(dx_network, dx_step):
+    game = dx_network(GAME, 0, setup=lambda machine: (with_kinds(machine), load(machine, 0)))
+    host = game.host
+    listen(host, GuestJoined, lambda joined: Level(joined.guest).emit(host.bus))
+    for _ in range(3):
+        game.join()
+        dx_step(5)
+        Health(1).emit_from("level/chest", host.bus)
+        dx_step(2)
+        assert all(world(guest) == world(host) for guest in game.guests)
+
+
+def test_a_whole_level_as_a_kind(dx_network, dx_step):
+    game = dx_network(GAME, setup=lambda each: each.scene.kinds.update(cave=partial(load, each)))
+    cave = game.host.shared.spawn("cave")
+    cave.find("coin").remove_node()
+    Health(3).emit_from(cave.find("coin"), game.host.bus)
+    game.join()
+    dx_step(5)
+    assert all(world(guest) == world(game.host) for guest in game.guests)
+    cave.remove_node()
+    dx_step(2)
+    assert not any(map(world, game.guests))
+
+
+def test_what_is_one_ends_own_is_left_alone(dx_network, dx_base, dx_step):
+    game, own = dx_network(GAME, setup=with_kinds), []
+    for machine in (game.host, *game.guests):
+        machine.scene.base.camera = camera = machine.root.attach_new_node("camera")
+        own.append([machine.scene.spawn("orc"), add(machine, camera, "gun")])
+        own[-1].append(add(machine, machine.root, "plain", False))
+        own[-1].append(pooled := add(machine, machine.root, "pooled"))
+    before = world(game.guests[0])
+    game.host.scene.game_object(own[0].pop()).destroy(keep_node=True)
+    for node in own[0]:
+        node.remove_node()
+    dx_step(3)
+    assert world(game.guests[0]) == before and game.guests[0].scene.game_object(pooled)
+
+
+def test_parts_go_with_their_whole_as_on_the_host(dx_network, dx_step, log):
+    class Looks(MessageAwareComponent):
+        def on_destroy(self):
+            log.append(bool(self.node.find("helmet")))
+
+    game = dx_network(GAME, setup=with_kinds)
+    orc = game.host.shared.spawn("orc")
+    dx_step(2)
+    for machine in (game.host, *game.guests):
+        machine.scene.attach("orc", Looks())
+    orc.remove_node()
+    dx_step(2)
+    assert log == [True, True]
+
+
+@pytest.mark.parametrize("has_a_new_host", [False, True])
+def test_joining_afresh_in_the_same_scene(dx_network, dx_step, has_a_new_host):
+    game = dx_network(GAME, setup=with_kinds)
+    host, (guest,) = game.host, game.guests
+    Level(1).emit(host.bus), Level(2).emit(host.bus)
+    first, _ = host.shared.spawn("orc", "first"), host.shared.spawn("orc", "second")
+    dx_step(3)
+    guest.shared.close()
+    first.remove_node()
+    if has_a_new_host:
+        host = (game := dx_network(GAME, 0, setup=with_kinds)).host
+        Level(7).emit(host.bus)
+    Health(1).emit_from(host.shared.spawn("orc", "third"), host.bus)
+    Health(2).emit_from("level/chest", host.bus)
+    with game._network:
+        share(guest.scene, Guest(GAME, host.end.invitation, guest.bus))
+    dx_step(5)
+    assert world(guest) == world(host)
+
+
+def test_a_returning_guest_keeps_what_has_not_changed(dx_network, dx_step):
+    game = dx_network(GAME, setup=with_kinds)
+    host, (guest,) = game.host, game.guests
+    Level(1).emit(host.bus)
+    host.shared.spawn("orc")
+    dx_step(3)
+    things = guest.scene.components(Thing)
+    come_back(game, guest, dx_step)()
+    assert guest.end.connected and guest.scene.components(Thing) == things and len(things) == 7
+
+
+def test_kinds_are_compared_and_a_later_one_is_waited_for(dx_network, dx_step, log, caplog):
+    game = dx_network(GAME)
+    with_kinds(game.host)
+    game.host.shared.spawn("orc")
+    late = game.join()
+    late.scene.kinds["imp"] = NodePath
+    listen(late, Disconnected, lambda news: log.append((news.cause, news.reason)))
+    dx_step(5)
+    assert log == [(Cause.MISMATCH, "the host has the kind 'orc', and the guest does not")]
+    caplog.clear()
+    with_kinds(game.guests[0])
+    dx_step()
+    assert world(game.guests[0]) == world(game.host)
+
+
+def test_the_news_of_a_failed_spawn_is_sent_and_the_spawn_is_not(dx_network, dx_step):
+    def setup(machine):
+        def tower():
+            Health(9).emit_from(castle, machine.bus)
+            raise OSError("no model")
+
+        castle, machine.scene.kinds["tower"] = add(machine, machine.root, "castle"), tower
+
+    game = dx_network(GAME, setup=setup)
+    with pytest.raises(OSError, match="no model"):
+        game.host.shared.spawn("tower")
+    game.join()
+    dx_step(5)
+    assert [world(guest) for guest in game.guests] == [["render/castle# Health(points=9)"]] * 2
+
+
+def test_a_kinds_annotations_declare_its_dataclasses(dx_network, dx_step, log):
+    def setup(machine):
+        def orc(place: Point3, *more: Stats, crew: list[Stats], other=None):
+            log.append((place, more, crew))
+            return machine.root.attach_new_node("orc")
+
+        share(machine.scene, machine.end, {"orc": orc})
+
+    shared = dx_network(GAME, setup=setup).host.shared
+    shared.spawn("orc", (1, 2, 3), Stats(1), crew=[Stats(2)])
+    dx_step(2)
+    assert log == [((1, 2, 3), (Stats(1),), [Stats(2)])] * 2
+    with pytest.raises(CodecError, match="Argument other of 'orc' holds a Stats"):
+        shared.spawn("orc", Point3(), crew=[], other=Stats(3))
+    with pytest.raises(NetworkError, match="over 1 MB"):
+        shared.spawn("orc", Point3(), crew=[], other=bytes(2**20))
+    assert len(log) == 2
+
+
+def test_a_long_game_leaves_little_for_a_late_guest(dx_network, dx_step):
+    game = dx_network(GAME, setup=with_kinds)
+    host = game.host
+    add(host, host.root, "spark")
+    for _ in range(300):
+        add(host, host.root, "spark").remove_node()
+        host.shared.sync(orc := host.shared.spawn("orc"))
+        orc.remove_node()
+    dx_step(2)
+    assert sum(len(data) for _, data in host.end.sharing.for_newcomer()) < 100
+
+
+def test_an_order_finds_a_node_that_only_the_guest_built_where_it_is_now(dx_network, dx_step, log):
+    game = dx_network(GAME)
+    host, (guest,) = game.host, game.guests
+    hand = add(host, hero := add(host, host.root, "hero"), "hand")
+    host.end.grant(1, hand)
+    hero.reparent_to(add(host, host.root, "boat"))
+    listen(host, Steer, lambda _, at: log.append(at), target=ANY)
+    Steer(1).emit_at(
+        add(guest, add(guest, add(guest, guest.root, "boat"), "hero"), "hand"), guest.bus
+    )
+    dx_step(2)
+    assert log == [hand]
