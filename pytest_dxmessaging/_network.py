@@ -122,6 +122,8 @@ def _with_its_own_render(base: ShowBase) -> ShowBase:
 
         def __getattribute__(self, name: str) -> Any:
             own = object.__getattribute__(self, "__dict__")
+            if name == "__dict__":
+                return vars(base) | own
             return own[name] if name in own else getattr(base, name)
 
     return View()

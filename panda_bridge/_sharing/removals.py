@@ -120,9 +120,9 @@ class Removals:
                 del self._owed[above]
                 continue
             for missing in sorted(lacks.keys() & by_name.keys()):
-                while lacks.get(missing):
-                    self._cancel(missing, removed := lacks[missing][0])
-                    self.hear(removed, now)
+                for removed in [*lacks.get(missing, ())]:
+                    if self._cancel(missing, removed):
+                        self.hear(removed, now)
         while self._deadlines and self._deadlines[0][0] < now:
             _, missing, removed = self._deadlines.popleft()
             if self._cancel(missing, removed):
