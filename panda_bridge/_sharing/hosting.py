@@ -16,11 +16,10 @@ from ..extension import GONE, Named, NoSuchNode, Scene, Spawn, before_each_remov
 from . import poses
 from .changes import Settled, Spawned, Synced, encode, shared_name
 from .losses import Losses
+from .poses import MOST_FOR_A_MOVER, MOST_SYNCED
 from .sampling import Sampler, Source
 from .side import Side
 from .timing import ClockSender
-
-_MOST_SYNCED, _MOST_FOR_A_MOVER = 10_000, 400  # so that all their keys fit in one batch
 
 
 @dataclass(slots=True)
@@ -173,11 +172,11 @@ class Hosting(Side):
             raise AddressError(f"{path} has been removed, so it cannot be synced.")
         if (old := self._syncs.get(name)) and (old.rate, old.mover) == (rate, mover):
             return
-        if not old and len(self._syncs) >= _MOST_SYNCED:
-            raise NetworkError(f"At most {_MOST_SYNCED:,} nodes are synced. Sync their parents.")
-        if mover and len(self._moved_by.get(mover, {}).keys() - {name}) >= _MOST_FOR_A_MOVER:
+        if not old and len(self._syncs) >= MOST_SYNCED:
+            raise NetworkError(f"At most {MOST_SYNCED:,} nodes are synced. Sync their parents.")
+        if mover and len(self._moved_by.get(mover, {}).keys() - {name}) >= MOST_FOR_A_MOVER:
             raise NetworkError(
-                f"A guest moves at most {_MOST_FOR_A_MOVER} nodes. Move the rest here."
+                f"A guest moves at most {MOST_FOR_A_MOVER} nodes. Move the rest here."
             )
         self._restart(name, _Sync(path, rate, mover))
 

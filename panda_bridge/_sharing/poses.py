@@ -20,6 +20,7 @@ from panda3d.core import LVecBase3f, TransformState
 Pose = tuple[float, ...]
 """Position, rotation, scale and shear."""
 NARROW, WHOLE = 6, 12  # numbers in a step, without the scale and the shear or with them
+MOST_SYNCED, MOST_FOR_A_MOVER = 10_000, 400  # so that all their keys fit in one batch
 _KEY, _NO_SHEAR = struct.Struct(f"<{WHOLE}f"), (0.0, 0.0, 0.0)
 _TWO_BITS_FEWER = bytes(byte & 0xFC for byte in range(256))
 
@@ -51,7 +52,15 @@ def encode(batch: Batch, is_from_host: bool) -> bytes:
 
 
 def decode(data: bytes, is_from_host: bool) -> Batch:
-    return _decode(zlib.decompress(data, wbits=-12) if is_from_host else data)
+    if is_from_host:
+        return _decode(zlib.decompress(data, wbits=-12))
+    batch, numbers = _decode(data), set[int]()
+    for tick in batch.ticks:
+        count = len(numbers) + len(tick.keys) + len(tick.gaps)
+        numbers.update([key[0] for key in tick.keys], accumulate(tick.gaps))
+        if not (tick.keys or tick.gaps) or not len(numbers) == count <= MOST_FOR_A_MOVER:
+            raise ValueError("It has no pose, too many, or two for one node.")
+    return batch
 
 
 def pose_of(state: TransformState) -> Pose:

@@ -101,6 +101,7 @@ class Sampler:
             else:
                 source.scale, whole[source] = None, pose_of(state)
         ticks = [_steps(group, poses, keys) for poses in (narrow, whole) if poses]
+        ticks = [tick for tick in ticks if tick.gaps]
         if keys:
             ticks.append(tick := Tick(group.before, group.time, []))
             for source, pose in keys.items():

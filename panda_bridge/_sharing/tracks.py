@@ -103,10 +103,8 @@ class Tracks:
                     require_sane(pose, track.synced.pose)
                 parent = last.parent if parent is None or guest is not None else parent
                 track.add(tick, _Sample(tick.time, pose, parent, is_key))
-                if guest is not None:
-                    track.playout.lag.note(now, tick.before)
                 self._active[track] = None
-        if track is not None and guest is None:
+        if track is not None:
             track.playout.lag.note(now, tick.before)
 
     def draw(self, now: float) -> None:

@@ -10,7 +10,7 @@ from panda3d.core import NodePath, Point3
 
 from dxmessaging import ANY, BroadcastMessage, UntargetedMessage, retained
 from dxmessaging.codec import CodecError
-from dxmessaging.net import Cause, Disconnected, Guest, GuestJoined, NetworkError, Protocol
+from dxmessaging.net import Cause, Disconnected, Guest, GuestJoined, Host, NetworkError, Protocol
 from panda_bridge import MessageAwareComponent, share
 from tests.messages import Health
 from tests.net.conftest import Steer
@@ -390,3 +390,16 @@ def test_an_order_finds_a_node_that_only_the_guest_built_where_it_is_now(dx_netw
     )
     dx_step(2)
     assert log == [hand]
+
+
+def test_a_guest_that_becomes_a_host_shares_the_spawns_that_it_has(dx_network, dx_step):
+    old, new = (dx_network(GAME, setup=with_kinds) for _ in range(2))
+    heir, joiner = old.guests[0], new.guests[0]
+    old.host.shared.spawn("orc", "rider", old.host.shared.spawn("orc", "horse"))
+    dx_step(2)
+    heir.shared.close(), joiner.shared.close()
+    with old._network:
+        share(heir.scene, host := Host(GAME, heir.bus)).spawn("orc", "new")
+        share(joiner.scene, Guest(GAME, host.invitation, joiner.bus))
+    dx_step(5)
+    assert world(joiner) == world(heir) and len(world(heir)) == 6
