@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from dxmessaging._for_bridge import Tap
 from panda_bridge.replay import replay
 from tests.net import recorded_scene
 from tests.processes import running
@@ -20,8 +19,7 @@ SEEN = {
 
 
 @pytest.mark.parametrize("end", SEEN)
-def test_what_release_0_2_recorded_still_plays(dx_base, dx_bus, dx_step, end, monkeypatch):
-    monkeypatch.setattr(Tap, "format", 1)
+def test_what_release_0_2_recorded_still_plays(dx_base, dx_bus, dx_step, end):
     invitation = f"localhost:1/{'0' * 64}" if end == "guest" else None
     with replay(Path(__file__).with_name(f"nodes-1-{end}.replay")) as result:
         assert recorded_scene.play(dx_base, dx_step, invitation) == SEEN[end]
