@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sized
-from threading import RLock
+from threading import RLock, get_ident
 
 from ._bus import MessageBus, all_buses
 from ._core.addresses import check_address
 from ._core.callers import line_at, user_frame
 from ._core.errors import MessagingError
 from ._core.listeners import name_of, signature_of
-from ._core.messages import OMITTED, Message
+from ._core.messages import OMITTED, Message, is_retained
 from ._core.rules import choose_address
 from ._core.text import brief, printable
+from ._dispatch import news
 from ._dispatch.audience import Audience
+from ._dispatch.delivery import Given
 from ._dispatch.stack import emit_context
 from ._registry.entries import Account
 from ._registry.members import Member
+from ._registry.news import next_serial
 from ._registry.places import UNSETTLED, Place
 from ._token import MessageRegistrationToken
 from ._tracing.notes import AddressNote
 from ._tracing.tap import Tap
-from .engine import Connection
+from .engine import Connection, Declaration
 
 __all__ = [
     "OMITTED",
@@ -35,6 +38,7 @@ __all__ = [
     "choose_address",
     "emit_context",
     "emit_in_context",
+    "is_retained",
     "line_at",
     "name_of",
     "note_address",
@@ -99,6 +103,37 @@ class BridgeConnection(Connection):
         token = MessageRegistrationToken(self.bus)
         token._account = _ForNewEmits()
         return token
+
+    def all_news(self) -> list[tuple[Message, object]]:
+        """Each retained message with its source's key, or None, oldest first."""
+        with self.lock:
+            every = [kept for group in self._registry.news.by_type.values() for kept in group]
+        every.sort(key=lambda kept: kept.edition[1])
+        return [(kept.edition[0], kept.place._key) for kept in every]
+
+    def keep_quietly(self, message: Message) -> None:
+        """Retain untargeted news, for those who begin to listen from now on."""
+        edition = (message, next_serial(), get_ident(), (), ())
+        news.keep(self._registry, self._registry.everyone, edition, ())
+
+    def emit_again(self, message: Message, source: object) -> None:
+        """Emit news that has passed the interceptors before."""
+        given = Given(None)
+        given.is_intercepted = False
+        self.bus._channel_for(type(message)).deliver(message, source, None, given)
+
+    def spent(self, member: Member) -> list[Declaration]:
+        """Its declarations with `once` that have run."""
+        gone: list[object] = [*member._spent]
+        if member._roster.fixed:
+            live = [entry.rule for entry in (member._entries or {}).values()]
+            gone += [each for each in member._roster.fixed if each not in live]
+        return [each for each in member._roster.declarations._all if each.once and each in gone]
+
+    def spend(self, member: Member, declaration: Declaration) -> None:
+        for entry in member._all_entries():
+            if entry.rule is declaration:
+                self._registry.remove(entry)
 
     def remove_adapted(self, member: Member) -> None:
         """End its registrations whose listeners `adapt` replaced."""

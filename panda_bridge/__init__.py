@@ -33,6 +33,9 @@ if TYPE_CHECKING:  # which is also how a game's freezer finds them
         PointerUp,
     )
     from ._pointer.watcher import PointerWatcher, watch_pointer
+    from ._saving.errors import SaveError
+    from ._saving.loading import load_game
+    from ._saving.saving import save_game
     from ._sharing.shared import Shared as Shared
     from ._sharing.shared import share as share
 
@@ -47,6 +50,9 @@ _OPTIONAL = {
     "_pointer.messages": "Click Drag DragEnd DragStart "
     "PointerDown PointerEnter PointerExit PointerUp",
     "_pointer.watcher": "PointerWatcher watch_pointer",
+    "_saving.errors": "SaveError",
+    "_saving.loading": "load_game",
+    "_saving.saving": "save_game",
     "_sharing.shared": "Shared share",  # not in __all__, since `import *` must not need the extra
 }
 
@@ -79,11 +85,14 @@ __all__ = [
     "PointerUp",
     "PointerWatcher",
     "RayHit",
+    "SaveError",
     "Scene",
     "attach_tagged",
     "handles",
     "intercepts",
+    "load_game",
     "post_processes",
+    "save_game",
     "watch_bullet",
     "watch_collisions",
     "watch_pointer",

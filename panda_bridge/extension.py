@@ -29,6 +29,7 @@ from ._names.records import Named as Named
 from ._names.records import Spawn as Spawn
 from ._names.records import parts_of as parts_of
 from ._names.records import spelt as spelt
+from ._names.records import head_of as head_of
 from ._names.spawning import Spawner as Spawner
 from ._objects import attaching
 from ._objects.component import MessageAwareComponent
@@ -40,7 +41,9 @@ from ._picking.aiming import picked_at
 from ._picking.picker import Pick, Picker
 from ._scene.frame import Stage
 from ._scene.mistakes import needs_a_sender
+from ._scene.parts import Pairs
 from ._scene.parts import open_scenes as _open_scenes
+from ._scene.resuming import Resumer as Resumer
 from ._scene.scene import Node, Scene
 from ._scene.stepping import (
     REPEATABLE_LOADS,
@@ -51,7 +54,9 @@ from ._scene.stepping import (
 )
 from ._scene.stories import Narrator, Story
 from ._work.coroutines import Routine
-from ._work.holds import Hold
+from ._work.handle import Handle as Handle
+from ._work.holds import Hold as Hold
+from ._work.timers import Timer as Timer
 
 __all__ = [
     "REPEATABLE_LOADS",
@@ -120,6 +125,13 @@ class Extension:
         senders = self._parts.missing_senders.senders
         senders[message_type] += 1
         self._undo.callback(senders.subtract, [message_type])
+
+    def saves_pairs(
+        self, name: str, now: Callable[[], Pairs], resume: Callable[[Pairs], None]
+    ) -> None:
+        """Have a save keep the pairs of nodes that `now` gives. A load passes them to `resume`."""
+        self._parts.pairs.append(entry := (name, now, resume))
+        self._undo.callback(self._parts.pairs.remove, entry)
 
     def node_path(self, node: Node) -> NodePath:
         """A NodePath of its own, for whatever the scene takes as a node."""
@@ -295,6 +307,14 @@ def before_each_removal(
     store = extension._parts.store
     store.on_removal = lambda path: tell(path, destructions.under_way)
     extension._undo.callback(setattr, store, "on_removal", None)
+
+
+def resumer_of(scene: Scene, action: str) -> Resumer:
+    """What a save reads and sets that the game itself cannot."""
+    if not isinstance(scene, Scene):
+        raise TypeError(f"The first argument of {action} is the Scene, not {scene!r}.")
+    scene._parts.main_thread.require_open(action)
+    return Resumer(scene._parts)
 
 
 def private_names(extension: Extension, steadied: Callable[[str], str]) -> Names:

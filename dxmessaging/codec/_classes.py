@@ -40,6 +40,18 @@ class Nodes:
         """What an address that arrives as text stands for."""
         return text
 
+    def fits(self, found: object, cls: type) -> bool:
+        """Whether what `find` gives may go into a field of that class."""
+        return isinstance(found, cls)
+
+    def stored_name(self, value: Any) -> object:
+        """For a file: a name for any value, such as a list that two objects share. Or None."""
+        return None
+
+    def in_order(self, items: Any) -> Any:
+        """For a file: the items of a set, in an order that each run repeats."""
+        return items
+
 
 def is_vector(cls: type) -> bool:
     """Whether it is one of Panda3D's vectors, points, colours, quaternions or planes."""

@@ -64,6 +64,13 @@ class Codec:
         except Exception as error:
             raise _explained(error, name) from None
 
+    def class_of(self, data: object, name: str = "The value") -> type:
+        """What `unpack` would make of a collection or a dataclass, without making it."""
+        try:
+            return self._shapes.of(Any).class_of(data)
+        except Exception as error:
+            raise _explained(error, name) from None
+
     def pack_address(self, address: object, depth: int = 0) -> object:
         """An address as plain data. Raises AddressError if it has no such form."""
         if _is_plain(address):

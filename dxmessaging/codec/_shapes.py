@@ -120,6 +120,13 @@ class Shape:
                     cls.__name__: self._outsize(value, hex(value) if cls is int else str(value))
                 }
             return value
+        if self._shapes.stored and cls not in _SCALARS:
+            if (name := (nodes := self._shapes.nodes()).stored_name(value)) is not None:
+                self._fitting(value)
+                return {_NODE: name}
+            if cls is set or cls is frozenset:
+                tag, form = self._by_class.get(cls) or self._learn(cls, value)
+                return {tag: form.pack(nodes.in_order(value), depth)}
         if (known := self._by_class.get(cls)) is None:
             if cls in _SCALARS:
                 return self._narrowed(value)
@@ -127,9 +134,7 @@ class Shape:
             if is_numpys and type(number := value.item()) in _SCALARS:
                 return self.pack(number, depth)
             if isinstance(value, (nodes := self._shapes.nodes()).types):
-                if not any(base and isinstance(value, base) for base in self._bases):
-                    raise self._wrong(value)
-                return {_NODE: nodes.name_in_field(value)}
+                return {_NODE: nodes.name_in_field(self._fitting(value))}
             known = self._learn(cls, value)
         data = known[1].pack(value, depth)
         return data if cls is list else {known[0]: data}
@@ -190,10 +195,21 @@ class Shape:
     def _node_named(self, name: object) -> object:
         nodes = self._shapes.nodes()
         wanted = [base for base in self._bases if base and issubclass(base, nodes.types)]
-        found = nodes.find(name, wanted[0] if len(wanted) == 1 else object)
-        if not any(base and isinstance(found, base) for base in self._bases):
-            raise self._wrong(found)
-        return found
+        return self._fitting(nodes.find(name, wanted[0] if len(wanted) == 1 else object))
+
+    def _fitting(self, value: object) -> object:
+        fits = self._shapes.nodes().fits
+        for base in self._bases:
+            if base and (fits(value, base) or _fits(type(value), base)):
+                return value
+        if self._shapes.stored and any(get_origin(each) is Annotated for each in self._options):
+            self._constrained(value)
+            return value
+        raise self._wrong(value)
+
+    def class_of(self, data: Any) -> type:
+        """Of the value that `unpack` would give for a collection, a vector or a dataclass."""
+        return list if type(data) is list else self._class_tagged(*expect(data, dict))
 
     def _wrong(self, value: object) -> Unfit:
         found = f"{brief(value)}, a {type(value).__name__}"

@@ -186,6 +186,22 @@ class Names:
             parent = self.by_name[whole]
         return parent
 
+    def find_latest(self, name: str) -> NodePath | None:
+        """For a name from another run, in which a level may have been built more or less often."""
+        parent = self._tops
+        for step in name.split("/", _MOST_STEPS):
+            text, _, place = parts_of(step)
+            whole = f"{parent.name}/{text}" if parent.name else text
+            whole += f"~{place}" if place else ""
+            if whole not in self.by_name:
+                self._survey(parent, whole, text)
+                if (family := (parent.families or {}).get(text)) and family.generation:
+                    whole += f"^{family.generation}"
+                if whole not in self.by_name:
+                    return None
+            parent = self.by_name[whole]
+        return parent.path.get_ancestor(0)
+
     def _nearest(self, steps: list[str]) -> tuple[Named, int]:
         """The lowest that lives along a name, and how many steps lead to it."""
         for count in range(len(steps) - 1, 0, -1):

@@ -17,6 +17,7 @@ GONE = ""
 
 _ESCAPES = {ord(sign): f"%{ord(sign):02X}" for sign in "%/~^#+@"}
 _SIGNS = re.compile(r"[%/~^#+@]|-pg\d")
+_HEAD = re.compile(r"(?:[#@]\d+)?")
 _STEP = re.compile(r"(.*?)(?:~(\d{1,9}))?(?:\^(\d{1,9}))?", re.DOTALL)
 
 
@@ -40,19 +41,45 @@ class Family:
 class Named:
     """A node that has a name."""
 
-    __slots__ = ("aliases", "families", "family", "has_moved", "key", "name", "path")
+    __slots__ = (
+        "aliases",
+        "built_by",
+        "families",
+        "family",
+        "first_components",
+        "has_moved",
+        "key",
+        "name",
+        "path",
+    )
 
     def __init__(self, name: str, path: NodePath, family: Family | None = None) -> None:
         self.name, self.path, self.key, self.family = name, path, path.get_key(), family
         self.families: dict[str, Family] | None = None  # of its children, by their text
         self.has_moved = True  # if so, siblings that come before it may have no name yet
         self.aliases: tuple[str, ...] = ()  # by which a run that named it sooner or later knows it
+        self.built_by: Spawn | None = None  # for a GameObject, which may outlive that spawn
+        self.first_components: tuple[Any, ...] = ()  # the attachments that a kind gave it
 
 
 class Spawn(Named):
     """A node that a kind's function can build again."""
 
-    __slots__ = ("args", "built", "inner", "is_shared", "kind", "kwargs", "outer")
+    __slots__ = (
+        "age",
+        "args",
+        "built",
+        "inner",
+        "is_shared",
+        "kind",
+        "kwargs",
+        "last_age",
+        "outer",
+    )
+    age: int
+    """That of the next component to be attached, as its kind was called."""
+    last_age: int
+    """The same, as its kind returned."""
     kind: str
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
@@ -81,3 +108,8 @@ def parts_of(step: str) -> tuple[str, int, int]:
     """Its text, its generation, and its place among the namesakes."""
     text, place, generation = _STEP.fullmatch(step).groups()  # type: ignore[union-attr]
     return text, int(generation or 0), int(place or 0)
+
+
+def head_of(name: str) -> str:
+    """The name of the outermost spawn in a name. Empty for a node that is not of one."""
+    return _HEAD.match(name)[0]  # type: ignore[index]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
+from threading import get_ident
 from types import NoneType
 from typing import Any
 
-from panda3d.core import NodePath
+from panda3d.core import NodePath, Point2, Point3, Vec2, Vec3
 
 from dxmessaging import MessagingError
 from dxmessaging._for_bridge import brief
@@ -17,9 +18,11 @@ from .._objects.game_object import GameObject
 from .._objects.store import Store
 from .changes import Watch
 from .names import Building, Names
-from .records import Named, Spawn
+from .records import Named, Spawn, head_of
 
 _UNCHANGING = frozenset((NoneType, bool, int, float, str, bytes, GameObject))
+_BASES_OWN = ("render", "aspect2d", "pixel2d", "a2d", "cam")
+_VECTORS = frozenset((Point2, Point3, Vec2, Vec3))  # the commonest, to be quick
 
 
 class Spawner:
@@ -30,7 +33,11 @@ class Spawner:
         self.names = Names(store.mirror)
         self.watch = Watch(self.names)
         self.spawn_shared: Callable[[str, tuple[Any, ...], dict[str, Any]], NodePath] | None = None
-        self._store, self._count = store, 0
+        """While a Host is shared: spawns on the guests too."""
+        self.count = 0
+        """The number in the latest name."""
+        self._store, self._registry = store, store.connection._registry
+        self._spare: Building | None = None
         store.named, store.on_named_end = self.names.by_key, self.names.bury
         store.on_nodes_kept = self._keep_names
 
@@ -43,7 +50,8 @@ class Spawner:
     ) -> NodePath:
         """`name` is for one that another machine numbers. It begins with `@`."""
         store, names = self._store, self.names
-        store.main_thread.require_open("spawn")
+        if store.main_thread.closed or get_ident() != store.main_thread.ident:
+            store.main_thread.require_open("spawn")
         if (build := self.kinds.get(kind) if type(kind) is str else None) is None:
             raise MessagingError(
                 f"There is no kind {brief(kind)}, only {brief(sorted(self.kinds))}. Add its "
@@ -53,26 +61,50 @@ class Spawner:
         if outer is not None:
             name = names.step_in(outer, "#", kind)
         elif name is None:
-            self._count += 1
-            name = f"#{self._count}"
-        kept_args = args if _UNCHANGING.issuperset(map(type, args)) else _captured(args)
-        kept_kwargs = _captured(kwargs) if kwargs else kwargs
-        names.building.append(building := Building(name))
+            self.count += 1
+            name = f"#{self.count}"
+        kept_args, kept_kwargs = args, _captured(kwargs) if kwargs else kwargs
+        for argument in args:
+            if type(argument) not in _UNCHANGING:
+                kept_args = (*map(_captured, args),)
+                break
+        building, self._spare, age = self._spare or Building(name), None, self._registry.next_order
+        building.name = name
+        names.building.append(building)
         earlier, store.new_game_objects = store.new_game_objects, building.game_objects
         try:
-            built = build(*args, **kwargs)
+            built: Any = build(*args, **kwargs)
         finally:
             names.building.pop()
             store.new_game_objects = earlier
-        node = built.node if isinstance(built, GameObject) else built
-        if not isinstance(node, NodePath):
-            raise TypeError(f"The function for {kind!r} must return its node, not {brief(built)}.")
-        if not is_empty(node) and not getattr(built, "destroyed", False):
+        made = building.game_objects
+        if (
+            len(made) == 1
+            and not (self.watch.is_on or building.families or building.placed)
+            and (only := made[0])._given
+            and (built is only or (built is only._given[0] and not is_empty(built)))
+            and only._id not in names.by_key
+        ):  # the commonest spawn, which is one GameObject that has no name yet
+            node: Any = only.node if built is only else built
+            spawn = names.by_key[only._id] = names.by_name[name] = Spawn(name, only._key)
+            spawn.outer, spawn.is_shared, spawn.first_components = None, False, only._members
+            spawn.inner = spawn.built = ()
+            made.clear()
+            self._spare = building
+        else:
+            node = built.node if isinstance(built, GameObject) else built
+            if not isinstance(node, NodePath):
+                raise TypeError(
+                    f"The function for {kind!r} must return its node, not {brief(built)}."
+                )
+            if is_empty(node) or getattr(built, "destroyed", False):
+                return node
             spawn = self._keep(building, ancestor_of(node, 0))
-            spawn.kind, spawn.args, spawn.kwargs = kind, kept_args, kept_kwargs
-            if outer is not None:
-                outer.inner.append(spawn)
-        return node
+        spawn.kind, spawn.args, spawn.kwargs = kind, kept_args, kept_kwargs
+        spawn.age, spawn.last_age = age, self._registry.next_order
+        if outer is not None:
+            outer.inner.append(spawn)
+        return node  # type: ignore[no-any-return]
 
     def _keep(self, building: Building, path: NodePath) -> Spawn:
         names, spawn = self.names, Spawn(building.name, path)
@@ -88,6 +120,8 @@ class Spawner:
         for alias in spawn.aliases:
             names.by_name[alias] = spawn
         made = building.game_objects
+        if (own := self._store.game_objects.get(spawn.key)) is not None:
+            spawn.first_components = own._members
         if building.placed or len(made) != 1 or made[0]._id != spawn.key:
             self._name_parts(spawn, building)
         return spawn
@@ -107,7 +141,8 @@ class Spawner:
     def _name_parts(self, spawn: Spawn, building: Building) -> None:
         names, was_watching = self.names, self.watch.is_on
         self.watch.begin()
-        made = [each for each in building.game_objects if not each.destroyed]
+        # One that it only listens to, or one of ShowBase's own, was there before.
+        made = [each for each in building.game_objects if each._given and not self._is_bases(each)]
         for path in building.placed.values() if was_watching else [each._key for each in made]:
             # What it built beside its own node, such as a health bar on the screen.
             above = [each.get_key() for each in path.get_ancestors()]
@@ -115,7 +150,21 @@ class Spawner:
             is_there = path.has_parent() or path in names.mirror.links
             if is_there and not (is_below or above[0] in names.by_key or names.is_removed(path)):
                 names.christen_in(building, path.get_ancestor(0))
-        spawn.built = tuple(names.name_of(each) for each in made if each._id != spawn.key)
+        built, head = [], head_of(building.name)
+        for each in made:
+            if each._id != spawn.key and head_of(name := names.name_of(each)) == head:
+                part = names.by_name[name]
+                part.built_by, part.first_components = spawn, each._members
+                built.append(name)
+        spawn.built = (*built,)
+        for inner in spawn.inner:  # to which its kind may have added
+            for key in _keys_of(inner, names):
+                if (game_object := self._store.game_objects.get(key)) is not None:
+                    names.by_key[key].first_components = game_object._members
+
+    def _is_bases(self, game_object: GameObject) -> bool:
+        text = self.names.text_of(path := game_object._key)
+        return text.startswith(_BASES_OWN) and vars(self._store.scene.base).get(text) == path
 
     def _keep_names(self) -> None:
         """With no GameObject left to end them, names need the wrappers."""
@@ -123,11 +172,22 @@ class Spawner:
             self.watch.begin()
 
 
+def _keys_of(spawn: Spawn, names: Names) -> list[int]:
+    """Of the nodes that still live among a spawn's own, its parts and its inner spawns'."""
+    keys = [spawn.key] if spawn.key in names.by_key else []
+    keys += [part.key for part in map(names.by_name.get, spawn.built) if part is not None]
+    for inner in spawn.inner:
+        keys += _keys_of(inner, names)
+    return keys
+
+
 def _captured(value: Any) -> Any:
     """A copy that later changes do not reach. Nodes and components are themselves."""
     cls: Any = type(value)
     if cls in _UNCHANGING:
         return value
+    if cls in _VECTORS:
+        return cls(value)
     if cls in (list, tuple, set):
         return cls(map(_captured, value))
     if cls is dict:

@@ -34,6 +34,7 @@ _HOOKS = (
     "awake",
     "on_enable",
     "on_disable",
+    "on_load",
     "start",
     *UPDATE_HOOKS,
     "on_application_quit",
@@ -63,6 +64,7 @@ class Blueprint:
         self.awake = "awake" in overridden
         self.on_enable = "on_enable" in overridden
         self.on_disable = "on_disable" in overridden
+        self.on_load = "on_load" in overridden
         self.on_destroy = "on_destroy" in overridden
         self.update_hooks = [hook for hook in UPDATE_HOOKS if hook in overridden]
         self.start = "start" in overridden

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, TypeVar, TypeVarTuple, overload
@@ -97,6 +97,8 @@ class MessageAwareComponent:
     """Keep hearing messages while inactive."""
     runs_while_paused: ClassVar[bool] = False
     """Ignore the scene's `paused` and `time_scale`, as a menu must."""
+    not_saved: ClassVar[Collection[str]] = ()
+    """The attributes that `save_game` leaves out. Those that its bases list count too."""
 
     if TYPE_CHECKING:
         enabled: bool
@@ -193,6 +195,9 @@ class MessageAwareComponent:
 
     def on_disable(self) -> None:
         """Each time it stops being active."""
+
+    def on_load(self) -> None:
+        """Once, when `load_game` has built it and restored everything, and before `start`."""
 
     def start(self) -> Coroutine[Any, Any, object] | None:
         """Once, before its first update. Announce here. It may be `async def`."""

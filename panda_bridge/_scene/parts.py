@@ -37,6 +37,7 @@ from .frame import Frame, Stage
 from .mistakes import DetachedPiles, MissingSenders, warn_of_the_revived
 
 open_scenes: dict[Any, None] = {}
+Pairs = list[tuple[NodePath, NodePath]]
 
 
 class Parts:
@@ -47,6 +48,7 @@ class Parts:
     ) -> None:
         self.base = base
         self.closers: list[Callable[[], None]] = []  # of the extensions
+        self.pairs: list[tuple[str, Callable[[], Pairs], Callable[[Pairs], None]]] = []  # likewise
         self.main_thread, self.clock, self.frame = MainThread(), Clock(max_dt), Frame()
         self.mirror = Mirror(self.main_thread, GameObject)
         self.paths = PathFinder(self.mirror, base.render, base.aspect2d)

@@ -126,7 +126,7 @@ class Clock:
         self.game_runs = self.dt > 0 or not self.is_stopped
 
     def _run_at_one_pace(self) -> bool:
-        """Returns True at the end of the frame, and False if an alarm has changed the pace."""
+        """Returns True at the end of the frame, and False if an alarm has set pace or time."""
         game, real, rate, stopped = self.game_time, self.real_time, self.rate, self.is_stopped
         game_start, real_start, length, passed = game.now, real.now, self._real_left, 0.0
         game_end = -inf if stopped else game_start + length * rate + TOLERANCE
@@ -153,9 +153,10 @@ class Clock:
                 self._depth = alarm.depth + 1 if alarm.frame == self.frame else 1
                 callback, alarm.callback = alarm.callback, None
                 del timeline.alarms[alarm.key]
+                now = game.now
                 if callback is not None:
                     callback()
-                if self.rate != rate or self.is_stopped is not stopped:
+                if self.rate != rate or self.is_stopped is not stopped or game.now != now:
                     return False
         finally:
             self._depth = 0

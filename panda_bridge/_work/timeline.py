@@ -38,6 +38,17 @@ class Timeline:
             self.alarms[key] = alarm
             heappush(self.heap, key)
 
+    def jump_to(self, now: float) -> None:
+        """Each alarm keeps the time that it has left."""
+        alarms = [*self.alarms.values()]
+        for alarm in (*alarms, *self.next_frame):
+            alarm.when = now + (alarm.when - self.now)
+        self.now = now
+        self.alarms.clear()
+        self.heap.clear()
+        for alarm in alarms:
+            self.push(alarm)
+
     def begin_frame(self) -> None:
         waiting, self.next_frame = self.next_frame, []
         for alarm in waiting:

@@ -49,10 +49,13 @@ class Countdown(Handle[None]):
             clock = self._owner.clock
             self._alarm = clock.set_alarm(self._timeline, self._remaining, self._age, self._ring)
 
+    def _time_to_resume_with(self) -> float:
+        """One that is due at this very moment must not slip into the next frame."""
+        return max(self._time_left(), min(self._remaining, AN_INSTANT))
+
     def _halt(self) -> None:
         if self._alarm is not None:
-            # One that was due at this very moment must not slip into the next frame.
-            self._remaining = max(self._time_left(), min(self._remaining, AN_INSTANT))
+            self._remaining = self._time_to_resume_with()
             self._timeline.cancel(self._alarm)
             self._alarm = None
 

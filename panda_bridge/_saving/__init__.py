@@ -1,0 +1,1 @@
+"""Saves what is spawned, and builds it again."""

@@ -1,0 +1,134 @@
+"""Finds all that is wrong with a file, before anything in the game is touched."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from typing import Any
+
+from dxmessaging import BroadcastMessage, MessagingError
+from dxmessaging._for_bridge import brief, is_retained, signature_of
+from dxmessaging.codec import CodecError
+
+from ..extension import MessageAwareComponent, Scene
+from .classes import SCALARS, Layout
+from .format import Component, Game, News, Spawned, Work
+from .snapshot import RANDOM_STATE
+from .unpacking import Classes, Unpacker
+
+
+def random_state(game: Game) -> Any:
+    """Raises ValueError if it is damaged."""
+    if game.scene is None:
+        return None
+    state = bytes.fromhex(game.scene.random)
+    if len(state) != RANDOM_STATE.size or (numbers := RANDOM_STATE.unpack(state))[-1] > 624:
+        raise ValueError
+    return 3, numbers, game.scene.gauss
+
+
+class Check:
+    """Has `faults`."""
+
+    def __init__(self, game: Game, classes: Classes, scene: Scene) -> None:
+        self.faults: list[str] = []
+        self._unpacker, self._classes, self._kinds = Unpacker(game, classes), classes, scene.kinds
+        self._calls: set[object] = set()
+        if len({spawned.id for spawned in game.spawns}) < len(game.spawns):
+            self.faults.append('Two spawns have the same "id".')
+        if game.scene is None and not game.spawns:
+            self.faults.append('It has neither a "scene" nor a spawn.')
+        try:
+            random_state(game)
+        except ValueError:
+            self.faults.append('The "random" of its "scene" is damaged.')
+        for spawned in game.spawns:
+            self._spawned(spawned)
+        for number, work in enumerate(game.work):
+            self._try(f"work[{number}]", self._work, work)
+        for number, news in enumerate(game.news):
+            self._try(f"news[{number}]", self._news, news)
+
+    def _try(self, place: str, check: Callable[..., object], *args: object) -> None:
+        try:
+            check(*args)
+        except (MessagingError, LookupError, TypeError) as error:
+            self.faults.append(f"{place}: {error}")
+
+    def _spawned(self, spawned: Spawned) -> None:
+        call = spawned.kind, len(spawned.args), *spawned.kwargs
+        if call not in self._calls:
+            self._calls.add(call)
+            self._try(f"spawn {spawned.id}", self._call, spawned.kind, spawned.args, spawned.kwargs)
+        for data in (*spawned.args, *spawned.kwargs.values()):
+            if type(data) not in SCALARS:
+                self._try(f"spawn {spawned.id}", self._unpacker.unpack, data, Any, "An argument")
+        for rest, thing in spawned.objects.items():
+            for saved in thing.components if thing else ():
+                self._component(saved, spawned, rest)
+
+    def _call(self, kind: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+        if kind not in self._kinds:
+            raise LookupError(
+                f"There is no kind {brief(kind)}. Add it to scene.kinds before loading, or rename "
+                "it in `migrate`."
+            )
+        _require_arguments(f"The kind {kind!r}", self._kinds[kind], args, kwargs)
+
+    def _component(self, saved: Component, spawned: Spawned, rest: str) -> None:
+        try:
+            layout = self._classes[saved.cls]
+        except CodecError as error:
+            if not saved.removed:
+                self.faults.append(str(error))
+            return
+        for name, data, annotation in self._unpacker.attributes(saved, layout):
+            if annotation:
+                place, label = f"{spawned.kind} {spawned.id}{rest}", f"{layout.cls.__name__}.{name}"
+                self._try(place, self._unpacker.unpack, data, annotation, label)
+        if saved.added is not None and is_dataclass(layout.cls):
+            self._added(saved, layout, f"{spawned.kind} {spawned.id}{rest}")
+
+    def _added(self, saved: Component, layout: Layout, place: str) -> None:
+        fields = vars(layout.cls).get("__annotations__", {})
+        for name in layout.lacking(saved.fields | saved.extra):
+            if name in fields and "InitVar" not in str(fields[name]):
+                self.faults.append(
+                    f"{place}: {layout.cls.__name__}.{name} is missing. Give it a default, or add "
+                    "it in `migrate`."
+                )
+
+    def _work(self, work: Work) -> None:
+        owner = self._unpacker.find(work.owner, None)
+        if not (isinstance(owner, MessageAwareComponent) and "of" in work.owner):
+            raise TypeError("Its owner is not a component.")
+        if work.method is not None:
+            layout = self._classes.layouts[type(owner)]
+            title = f"{layout.cls.__name__}.{work.method:.80}"
+            if work.method not in layout.methods.values() or work.method.endswith("__"):
+                raise LookupError(f"A timer calls {title}, which is no method. See `migrate`.")
+            call = title, len(work.args)
+            if call not in self._calls:
+                self._calls.add(call)
+                _require_arguments(title, getattr(layout.cls, work.method), [owner, *work.args], {})
+            for data in work.args:
+                self._unpacker.unpack(data, Any, f"An argument for {title}")
+
+    def _news(self, news: News) -> None:
+        message = self._unpacker.unpack(news.message, Any, "The message")
+        is_broadcast = isinstance(message, BroadcastMessage)
+        if is_retained(type(message)) and is_broadcast is (news.source is None):
+            raise TypeError(
+                f"{type(message).__name__} {'needs a' if is_broadcast else 'has no'} source."
+            )
+        if news.source is not None:
+            self._unpacker.find(news.source, None)
+
+
+def _require_arguments(title: str, function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
+    try:
+        signature_of(function, follow_wrapped=False).bind(*args, **kwargs)
+    except ValueError:
+        pass  # one of the engine's, which has no signature
+    except TypeError as error:
+        raise TypeError(f"{title} does not take its saved arguments: {error}.") from None

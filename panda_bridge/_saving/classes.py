@@ -1,0 +1,123 @@
+"""What a save needs to know of a component's class."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator
+from functools import cached_property
+from inspect import Parameter
+from types import CodeType, FunctionType, MemberDescriptorType, NoneType, UnionType
+from typing import Any, NamedTuple, Union, get_args, get_origin
+
+from dxmessaging._for_bridge import signature_of
+from dxmessaging.codec import full_name
+
+from ..extension import MessageAwareComponent, fields_of
+
+SCALARS = frozenset((NoneType, bool, int, float, str))
+# The last two are the running numbers of an FSM and a DirectObject.
+_NEVER_SAVED = ("_dx_attachment", "_dx_enabled", "enabled", "_serialNum", "_MSGRmessengerId")
+
+
+class Rule(NamedTuple):
+    """For one attribute."""
+
+    bare: frozenset[type]  # the classes whose values are their own data here
+    annotation: Any
+    is_known: bool  # whether the class mentions it, so that a later one can be seen to have lost it
+
+
+class Layout(dict[str, Rule | None]):
+    """By name, the rule for each attribute, or None for one that is never saved."""
+
+    def __init__(self, cls: type[MessageAwareComponent]) -> None:
+        self.cls, self.name = cls, full_name(cls)
+        self._skipped, self._known, self._declared = {*_NEVER_SAVED}, set[str](), set[str]()
+        self.slots: list[str] = []
+        self.methods: dict[object, str] = {}
+        for base in cls.__mro__[:-1]:
+            own = vars(base)
+            listed = own.get("not_saved", ())
+            self._skipped.update([listed] if isinstance(listed, str) else listed)
+            if base is not MessageAwareComponent:
+                self._known.update(own, own.get("__dataclass_fields__", ()))
+                self._declared.update(own.get("__dataclass_fields__", ()))
+                self._declared.update(own.get("__annotations__", ()))
+                self._known.update(*map(_names_in, own.values()))
+            for name, value in own.items():
+                if type(value) is MemberDescriptorType:
+                    self.slots.append(name)
+                elif type(value) is FunctionType and getattr(cls, name) is value:
+                    self.methods[value] = name
+        self._fields = {field.name: field for field in fields_of(cls)}
+
+    def __missing__(self, name: str) -> Rule | None:
+        found = inspect.getattr_static(self.cls, name, None)
+        is_computed = isinstance(found, cached_property | property)
+        if name in self._skipped or is_computed or (name.startswith("__") and name.endswith("__")):
+            return self.setdefault(name, None)
+        annotation = field.annotation if (field := self._fields.get(name)) else Any
+        if annotation is int and name not in self._declared:
+            annotation = float  # `speed = 0` promises no whole number
+        is_known = name in self._known or name in self._declared
+        return self.setdefault(name, Rule(_bare(annotation), annotation, is_known))
+
+    def attributes_of(self, component: object) -> dict[str, Any]:
+        own = vars(component)
+        if self.slots:
+            own = own | {n: getattr(component, n) for n in self.slots if hasattr(component, n)}
+        return own
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """Of its constructor, by which a component that was added in play is made again."""
+        listed = signature_of(self.cls).parameters.values()
+        return {p.name: p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+    def lacking(self, saved: Any) -> list[str]:
+        """The parameters that it needs and that are not among these attributes."""
+        return [
+            name
+            for name, each in self.parameters.items()
+            if each.kind is each.POSITIONAL_ONLY
+            or (each.default is each.empty and name not in saved)
+        ]
+
+    @cached_property
+    def set_by_constructor(self) -> set[str]:
+        hooks = [
+            vars(base).get(n) for base in self.cls.__mro__ for n in ("__init__", "__post_init__")
+        ]
+        return {name for hook in hooks for name in _names_in(hook)}
+
+
+class Layouts(dict[type, Layout]):
+    def __missing__(self, cls: type) -> Layout:
+        return self.setdefault(cls, Layout(cls))
+
+
+def once_label(declaration: Any) -> str:
+    """For a listener that is declared with `once`."""
+    return f"{declaration._function.__name__} {declaration.message_type.__name__}"
+
+
+def _names_in(value: Any) -> Iterator[str]:
+    if type(value) is property:
+        yield from (*_names_in(value.fget), *_names_in(value.fset))
+    elif type(value) is FunctionType:
+        yield from _names_in(value.__code__)
+        yield from _names_in(vars(value).get("__wrapped__"))
+    elif type(value) is CodeType:
+        yield from value.co_names
+        for constant in value.co_consts:
+            yield from _names_in(constant)
+
+
+def _bare(annotation: Any) -> frozenset[type]:
+    if annotation is Any or annotation is object or isinstance(annotation, str):
+        return SCALARS
+    if get_origin(annotation) in (Union, UnionType):
+        return frozenset().union(*map(_bare, get_args(annotation)))
+    if annotation is float:
+        return frozenset((int, float))
+    return frozenset(cls for cls in SCALARS if cls is annotation)

@@ -1,0 +1,124 @@
+"""A saved game as bytes, and those in a file that is written whole or not at all."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from threading import get_ident
+from typing import IO, Any, TypeAlias
+
+import msgspec
+from panda3d.core import Filename
+
+from dxmessaging._for_bridge import Tap, brief
+
+from .errors import SaveError
+from .format import FORMAT, Game
+
+LARGEST = 256 * 2**20
+File: TypeAlias = "str | os.PathLike[str] | Filename | IO[bytes]"
+Migrate = Callable[[dict[str, Any], Any], dict[str, Any] | None]
+NOT_SAVED = "The game was not saved, and an earlier save is as it was:"
+NOT_LOADED = "The save was not loaded, and the game is as it was:"
+
+
+def path_of(file: File, method: str) -> str | None:
+    """None for a file object."""
+    if isinstance(file, Filename):
+        return file.to_os_specific()
+    if isinstance(file, str | os.PathLike):
+        return os.fspath(file)
+    if not hasattr(file, method) or hasattr(file, "encoding"):
+        raise TypeError(f"Expected a path, or a file opened in binary mode, not {brief(file)}.")
+    return None
+
+
+def to_bytes(game: Game) -> bytes:
+    try:
+        data = msgspec.json.encode(game)
+    except UnicodeEncodeError as error:
+        fault = f"The text {error.object!a:.80} holds half of a character."
+        raise SaveError(NOT_SAVED, [fault]) from None
+    # A line for each spawn and component. Inside text, those quotes would have been escaped.
+    data = data.replace(b'{"id":', b'\n{"id":').replace(b'{"class":', b'\n {"class":') + b"\n"
+    if len(data) > LARGEST:
+        raise SaveError(NOT_SAVED, [f"It would be over the limit of {LARGEST >> 20} MB."])
+    return data
+
+
+def write(file: Any, data: bytes) -> None:
+    try:
+        if (path := path_of(file, "write")) is None:
+            while (written := file.write(data)) is not None and written < len(data):
+                data = data[written:]  # a file with no buffer may take only a part
+        else:
+            _replace(os.path.realpath(path), data)
+    except OSError as error:
+        raise SaveError(NOT_SAVED, [f"{file} cannot be written: {error}."]) from error
+
+
+def _replace(path: str, data: bytes) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    draft = f"{path}.part"
+    try:
+        with open(draft, "wb") as out:
+            out.write(data)
+            out.flush()
+            os.fsync(out.fileno())
+        os.replace(draft, path)
+    except BaseException:
+        with suppress(OSError):
+            os.remove(draft)
+        raise
+
+
+def read(file: Any) -> bytes:
+    """What it reads, or why it cannot, is input to a recording."""
+    path, causes = path_of(file, "read"), list[OSError]()
+
+    def fetch() -> list[bytes | str]:
+        try:
+            if path is None:
+                data: bytes = file.read(LARGEST + 1)
+            elif os.path.getsize(path) > LARGEST:
+                return [too_large]
+            else:
+                with open(path, "rb") as source:
+                    data = source.read()
+        except OSError as error:
+            causes.append(error)
+            return [f"{file} cannot be read: {error.strerror or error}."]
+        return [too_large if len(data) > LARGEST else data]
+
+    too_large, tap = f"It is over the limit of {LARGEST >> 20} MB.", Tap.current
+    got = tap.receive(fetch) if tap and tap.thread == get_ident() else fetch()
+    if len(got) == 1 and type(got[0]) is bytes:
+        return got[0]
+    fault = got[0] if got and type(got[0]) is str else "The recorded game read no save here."
+    raise SaveError(NOT_LOADED, [fault]) from (causes[0] if causes else None)
+
+
+def from_bytes(data: bytes, migrate: Migrate | None) -> Game:
+    try:
+        plain = json.loads(data)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise SaveError(NOT_LOADED, [f"It is damaged at {place}: {error.msg}."]) from None
+    except RecursionError:
+        raise SaveError(NOT_LOADED, ["It is nested deeper than any saved game."]) from None
+    except ValueError as error:
+        raise SaveError(NOT_LOADED, [f"It is not JSON in UTF-8: {error}."]) from None
+    number = plain.get("format") if type(plain) is dict else None
+    if type(number) is not int or number < 1:
+        raise SaveError(NOT_LOADED, ['It is not a saved game: it has no "format" number.'])
+    if number > FORMAT:
+        fault = f"It has format {number}, from a newer release than this, which reads {FORMAT}."
+        raise SaveError(NOT_LOADED, [fault])
+    if migrate is not None and (changed := migrate(plain, plain.get("version"))) is not None:
+        plain = changed
+    try:
+        return msgspec.convert(plain, Game)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise SaveError(NOT_LOADED, [f"It is damaged: {error}."]) from None

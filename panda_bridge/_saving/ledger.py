@@ -1,0 +1,113 @@
+"""The spawns of a scene, and the ids by which its saves know them.
+
+A load spawns afresh, under new names. Each spawn keeps the id that it had in the file, so that a
+room which was put away before the load still finds the player.
+"""
+
+from __future__ import annotations
+
+from weakref import WeakKeyDictionary
+
+from panda3d.core import NodePath
+
+from ..extension import Named, Names, Resumer, Scene, Spawn, Spawner, head_of
+
+
+def own_name(spawn: Spawn) -> str:
+    """The shortest, since it may also be known as a part of itself."""
+    if not spawn.aliases:
+        return spawn.name
+    head = head_of(spawn.name)
+    return min((name for name in (spawn.name, *spawn.aliases) if name.startswith(head)), key=len)
+
+
+def parts_of(spawn: Spawn, names: Names) -> list[tuple[str, Named | None]]:
+    """The name of each node that it builds, with its record if it still lives."""
+    parts = [(own_name(spawn), names.by_key.get(spawn.key))]
+    if spawn.built:
+        parts += [(name, names.by_name.get(name)) for name in spawn.built]
+    for inner in spawn.inner:
+        parts += parts_of(inner, names)[inner.key == spawn.key :]  # its kind may return that node
+    return parts
+
+
+def outermost(named: Named) -> Spawn | None:
+    """The spawn that builds a node again. It may have died, as a chest does before its sword."""
+    spawn = named if type(named) is Spawn else named.built_by
+    while spawn is not None and spawn.outer is not None:
+        spawn = spawn.outer
+    return spawn
+
+
+def all_spawns(names: Names) -> list[Spawn]:
+    """The outermost ones of which anything lives, oldest first."""
+    found = dict.fromkeys(map(outermost, names.by_key.values()))
+    spawns = [spawn for spawn in found if spawn is not None]
+    spawns.sort(key=lambda spawn: spawn.age)
+    if len({spawn.age for spawn in spawns}) < len(spawns):  # some have no components
+        spawns.sort(key=lambda spawn: (spawn.age, int(head_of(spawn.name)[1:])))
+    return spawns
+
+
+def strays_below(
+    members: set[int], spawner: Spawner, resumer: Resumer, camera: NodePath | None
+) -> list[tuple[NodePath, Named, bool]]:
+    """The GameObjects that hang below these nodes and that no spawn built.
+
+    Each comes with the nearest of those above it, and with whether it came from outside.
+    """
+    by_key, game_objects, found = spawner.names.by_key, resumer.game_objects, []
+    others = [each for key in game_objects.keys() - members if (each := game_objects[key])._members]
+    others.sort(key=lambda each: each._members[0]._order)
+    paths = {each._id: (each._key, each._members[0]._order) for each in others}
+    if camera:
+        paths[camera.get_key()] = camera, -1
+    for key, (path, age) in paths.items():
+        if key in members or (key in by_key and outermost(by_key[key])):
+            continue
+        for above in [each.get_key() for each in path.get_ancestors()][1:]:
+            if above in members:
+                spawn = outermost(by_key[above])
+                is_older = spawn is not None and age < spawn.age
+                has_own_name = key in by_key and not head_of(by_key[key].name)
+                found.append((path.get_ancestor(0), by_key[above], is_older or has_own_name))
+            if above in members or above in paths:
+                break
+    return found
+
+
+class Ledger:
+    """What one scene remembers from one save or load to the next."""
+
+    def __init__(self) -> None:
+        self.ids: dict[str, str] = {}  # by the name of a spawn, where they differ
+        self.heads: dict[str, str] = {}  # the reverse
+        self.rooms: dict[
+            bytes, str
+        ] = {}  # by the digest of a file made with `only`, its spawn's name
+
+    def note(self, head: str, saved_id: str) -> None:
+        self.ids[head], self.heads[saved_id] = saved_id, head
+
+    def id_of(self, head: str, spawner: Spawner) -> str:
+        if head not in self.ids:
+            if head not in self.heads:
+                return head
+            spawner.count += 1  # a loaded spawn has that id
+            self.note(head, f"#{spawner.count}")
+        return self.ids[head]
+
+    def head_with(self, saved_id: str) -> str | None:
+        return self.heads.get(saved_id, None if saved_id in self.ids else saved_id)
+
+    def keep_only(self, living: set[str]) -> None:
+        self.ids = {head: saved_id for head, saved_id in self.ids.items() if head in living}
+        self.heads = {saved_id: head for head, saved_id in self.ids.items()}
+        self.rooms = {d: room for d, room in self.rooms.items() if head_of(room) in living}
+
+
+_ledgers: WeakKeyDictionary[Scene, Ledger] = WeakKeyDictionary()
+
+
+def ledger_of(scene: Scene) -> Ledger:
+    return _ledgers.setdefault(scene, Ledger())

@@ -1,0 +1,91 @@
+"""`load_game`."""
+
+from __future__ import annotations
+
+from dxmessaging._for_bridge import brief
+
+from ..extension import Resumer, Scene, Spawn, head_of, raise_first, resumer_of, spawner_of
+from . import files
+from .checking import Check
+from .errors import SaveError
+from .format import Game
+from .ledger import all_spawns, ledger_of, own_name
+from .rebuilding import Rebuilding
+from .saving import digest_of, no_collections
+from .snapshot import Snapshot
+from .unpacking import Classes
+
+_loading: set[Scene] = set()
+
+
+def load_game(scene: Scene, file: files.File, *, migrate: files.Migrate | None = None) -> None:
+    """Replace all that is spawned with what a path or a binary file holds.
+
+    `migrate(data, version)` may first change the file's plain data, or return other data. Raises
+    SaveError, which lists every cause, and leaves the game as it was.
+    """
+    resumer = resumer_of(scene, "load_game")
+    if spawner_of(scene).names.building or resumer.being_destroyed or scene in _loading:
+        raise SaveError(
+            "A game cannot be loaded from a kind, or while a node is being removed or a game "
+            "loaded. Post a message, and load when that is heard."
+        )
+    data = files.read(file)
+    with no_collections():
+        game, classes = files.from_bytes(data, migrate), Classes()
+        if faults := Check(game, classes, scene).faults:
+            raise SaveError(files.NOT_LOADED, faults)
+        _loading.add(scene)
+        try:
+            rebuilding = _replace(scene, resumer, game, classes, data)
+        finally:
+            _loading.remove(scene)
+    rebuilding.announce()
+    raise_first(rebuilding.errors)
+
+
+def _replace(
+    scene: Scene, resumer: Resumer, game: Game, classes: Classes, data: bytes
+) -> Rebuilding:
+    """Only building shows whether a kind will raise, so the running game is saved first."""
+    ledger, names = ledger_of(scene), spawner_of(scene).names
+    digest, room, before = b"", None, None
+    if game.scene is None:  # a room takes the place of the one that it was saved from
+        found = names.by_name.get(ledger.rooms.get(digest := digest_of(data), ""))
+        room = found if type(found) is Spawn else None
+    if game.scene is not None or room is not None:
+        before = Snapshot(scene, resumer, room, None)
+    room_name = own_name(room) if room else None
+    rebuilding = Rebuilding(scene, resumer, game, classes)
+    try:
+        rebuilding.run(None if game.scene else before.members if before else set())
+    except Exception as error:
+        rebuilding.remove_others(and_its_own=True)
+        if before is not None:
+            back = Rebuilding(scene, resumer, before.game, Classes())
+            back.run(None if room is None else set())
+            _note_ids(scene, back, before.game, room_name)
+            back.announce()
+        cause = (
+            str(error) if isinstance(error, SaveError) else f"Building it raised {brief(error)}."
+        )
+        headline = "The save was not loaded, and the game has been put back as it was:"
+        raise SaveError(headline, [cause]) from error
+    if (name := _note_ids(scene, rebuilding, game, room_name)) is not None:
+        ledger.rooms[digest] = name
+    return rebuilding
+
+
+def _note_ids(scene: Scene, done: Rebuilding, game: Game, replaced: str | None) -> str | None:
+    """Each new spawn keeps its id, unless a living one has that. Returns the name of a new room."""
+    ledger, names = ledger_of(scene), spawner_of(scene).names
+    living = {head_of(spawn.name) for spawn in all_spawns(names)}
+    new = {saved_id: head_of(spawn.name) for saved_id, spawn in done.spawns.items() if spawn}
+    room = None if game.scene else new.get(game.room or "")
+    if room is not None:
+        ledger.rooms = {d: room if name == replaced else name for d, name in ledger.rooms.items()}
+    ledger.keep_only(living)
+    for saved_id, head in new.items():
+        if game.scene or ledger.head_with(saved_id) not in living:
+            ledger.note(head, saved_id)
+    return room

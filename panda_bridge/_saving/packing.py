@@ -1,0 +1,281 @@
+"""Turns attributes into plain data, and keeps what is one object one."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections import deque
+from collections.abc import Callable, Mapping
+from enum import Enum
+from functools import partial
+from inspect import isroutine
+from types import ModuleType
+from typing import Any
+
+from panda3d.core import NodePath
+
+from dxmessaging import AddressError, Message, MessagingError
+from dxmessaging.codec import Codec, CodecError, is_vector
+
+from .._naming import SceneNodes
+from ..extension import (
+    GONE,
+    GameObject,
+    Handle,
+    MessageAwareComponent,
+    Names,
+    Scene,
+    Timer,
+    head_of,
+)
+from .classes import SCALARS, Layout, Layouts
+from .format import CAMERA, Component, Value
+
+_ENGINES = ("panda3d", "direct", "ursina", "dxmessaging", "panda_bridge")
+_COLLECTIONS = (list, tuple, set, frozenset, deque, dict)
+_GENERATION = re.compile(r"\^\d+")
+_LARGE = 2**63
+_COPIED, _CHANGES, _IS_ONE, _NODE, _GAME_OBJECT, _COMPONENT, _WORK, _NOT_DATA = range(8)
+
+
+class NotData(MessagingError):
+    """A function or an engine's object, which stays as a fresh build makes it."""
+
+
+class _Sorts(dict[type, int]):
+    def __missing__(self, cls: Any) -> int:
+        return self.setdefault(cls, self._of(cls))
+
+    @staticmethod
+    def _of(cls: Any) -> int:
+        named = {NodePath: _NODE, GameObject: _GAME_OBJECT, MessageAwareComponent: _COMPONENT}
+        for base, sort in (*named.items(), (Handle, _WORK), (Enum, _COPIED)):
+            if issubclass(cls, base):
+                return sort
+        if dataclasses.is_dataclass(cls) or hasattr(cls, "__attrs_attrs__"):
+            if cls.__eq__ is object.__eq__:
+                return _IS_ONE
+            return _CHANGES if cls.__setattr__ is object.__setattr__ else _COPIED
+        if is_vector(cls) or issubclass(cls, list | dict | set | deque | bytearray):
+            return _CHANGES
+        if hasattr(cls, "__struct_config__"):
+            return _COPIED if cls.__struct_config__.frozen else _CHANGES
+        if issubclass(cls, tuple | Message):
+            return _COPIED
+        is_engines = any(base.__module__.partition(".")[0] in _ENGINES for base in cls.__mro__)
+        return _NOT_DATA if is_engines or issubclass(cls, type | partial | ModuleType) else _COPIED
+
+
+class Packer(SceneNodes):
+    """For one pass over a scene. What it finds in two places goes into `shared`, for the next."""
+
+    def __init__(
+        self, scene: Scene, names: Names, in_file: Callable[[str], str], shared: dict[int, object]
+    ) -> None:
+        super().__init__(scene, names)
+        self.codec, self.layouts = Codec(self, finite=False, stored=True), Layouts()
+        self.shared, self.values, self.faults = shared, list[Value](), list[str]()
+        self.dying: set[int] = set()  # the keys of the nodes whose removal is under way
+        self.work: dict[object, int] = {}  # the place of each timer and hold in the file
+        self._in_file, self._sorts, self._camera = in_file, _Sorts(), scene.base.camera
+        self._seen: dict[int, object] = {}
+        self._twice: list[object] = []
+        self._numbers: dict[object, int] = {}  # the place of each in `values`
+        self._due: list[tuple[Value, Any]] = []
+        self._whole: object = None  # the value that is being written into `values`
+
+    def saved_name(self, path: NodePath) -> str:
+        """GONE for a node that has been removed. Raises AddressError for one that is nowhere."""
+        if self._camera and self._camera == path:
+            return CAMERA
+        name = self.names.name_of(path)
+        return self._in_file(name) if head_of(name) else _GENERATION.sub("", name)
+
+    def stored_name(self, value: Any) -> object:
+        sort = self._sorts[type(value)]
+        if sort <= _IS_ONE:
+            if sort == _COPIED:
+                if isroutine(value):
+                    raise NotData(value)
+            elif value is self._whole:
+                self._whole = None
+            elif sort == _IS_ONE or id(value) in self.shared:
+                return self._numbered(id(value), value)
+            elif id(value) in self._seen:
+                self._twice.append(value)
+                return {"value": 0}  # this pass will be done again
+            else:
+                self._seen[id(value)] = value
+            return None
+        if sort == _NODE:
+            return self._node(value)
+        if sort == _GAME_OBJECT:
+            if not value._has_ended() and (name := self._live_name(value._key)):
+                return {"game object": name}
+            return self._numbered(id(value), value)
+        if sort == _COMPONENT:
+            attachment = value._dx_attachment
+            if attachment and attachment._subject and self._live_name(attachment._place._key):
+                return self.name(value)
+            return self._numbered(id(value), value)
+        if sort == _WORK and value in self.work:
+            return {"work": self.work[value]}
+        if sort == _WORK and value._done and type(value) in (Timer, Handle):
+            return {"work": None}
+        raise NotData(value)
+
+    def name(self, node: Any) -> object:
+        if isinstance(node, MessageAwareComponent):
+            name: Any = super().name(node)
+            name["class"] = self.layouts[type(node)].name
+            return name
+        return self.saved_name(node._key if isinstance(node, GameObject) else node)
+
+    def _live_name(self, path: NodePath) -> str:
+        if NodePath.get_key(path) in self.dying:
+            return GONE
+        try:
+            return self.saved_name(path)
+        except AddressError:  # such as a model that is kept to be copied
+            raise NotData(path) from None
+
+    def _node(self, path: NodePath) -> object:
+        if NodePath.is_empty(path):
+            return {"empty": NodePath.get_error_type(path) == NodePath.ET_removed}
+        if name := self._live_name(path):
+            return name if type(path) is NodePath else {"given": name}
+        return self._numbered(("node", NodePath.get_key(path)), path)
+
+    def _numbered(self, key: object, value: object) -> object:
+        if key not in self._numbers:
+            self._numbers[key] = len(self.values)
+            self.values.append(entry := Value())
+            self._due.append((entry, value))
+            self._seen[id(value)] = value
+        return {"value": self._numbers[key]}
+
+    def _fill(self, entry: Value, value: Any, label: str) -> None:
+        sort = self._sorts[type(value)]
+        if sort == _NODE:
+            entry.gone = "node"
+        elif sort == _GAME_OBJECT:
+            entry.gone = "game object"
+            entry.of = self._numbered(("node", value._id), value.node)
+        elif sort == _COMPONENT:
+            if value._dx_attachment is not None:
+                entry.of = self.stored_name(value.game_object)
+            layout, due, self._due = self.layouts[type(value)], self._due, []
+            entry.component = Component(layout.name, enabled=bool(value.enabled))
+            self._attributes(value, layout, entry.component, due)
+            self._due = due
+        elif hasattr(value, "__struct_config__"):
+            raise CodecError(f"{label} shares a Struct, which would be copied. Use a dataclass.")
+        else:
+            self._whole = value
+            entry.data = self.codec.pack(value, Any, label)
+
+    def fits(self, found: object, cls: type) -> bool:
+        return type.__instancecheck__(cls, found)
+
+    def in_order(self, items: Any) -> Any:
+        return sorted(items, key=self._rank)
+
+    def _rank(self, value: Any, depth: int = 0) -> str:
+        if type(value) in SCALARS or isinstance(value, Enum):
+            return repr(value)
+        sort = self._sorts[type(value)]
+        if sort == _WORK:
+            return str(self.work.get(value))
+        if sort == _COMPONENT and value._dx_attachment is not None:
+            return f"{value._dx_attachment._order:020}"
+        if sort in (_NODE, _GAME_OBJECT):
+            return self._live_name(value if sort == _NODE else value._key) if value else ""
+        if (parts := _parts_of(value)) is None:
+            return repr(value) if sort <= _CHANGES else ""
+        ranks = [self._rank(part, depth + 1) for part in parts] if depth < 3 else []
+        return str(sorted(ranks) if isinstance(value, set | frozenset) else ranks)
+
+    def pack(self, value: object, annotation: Any, label: str, later: Any = None) -> Any:
+        """With all that it leads to, unless `later` takes that. A failure leaves nothing behind."""
+        seen, values, twice = len(self._seen), len(self.values), len(self._twice)
+        try:
+            data = self.codec.pack(value, annotation, label)
+            if later is not None:
+                later += self._due
+                self._due.clear()
+            while self._due:
+                self._fill(*self._due.pop(), label)
+        except MessagingError:
+            self._due.clear()
+            del self.values[values:], self._twice[twice:]
+            for table, length in ((self._seen, seen), (self._numbers, values)):
+                while len(table) > length:
+                    table.popitem()
+            raise
+        return data
+
+    def found_more_shared(self) -> bool:
+        self.shared.update((id(value), value) for value in self._twice)
+        return bool(self._twice)
+
+    def attributes(self, component: object, layout: Layout, saved: Component) -> list[str]:
+        """Returns the names of those that hold no data."""
+        return self._attributes(component, layout, saved, None)
+
+    def _attributes(
+        self, component: Any, layout: Layout, saved: Component, later: Any
+    ) -> list[str]:
+        others = []
+        for name, value in layout.attributes_of(component).items():
+            if (rule := layout[name]) is None:
+                continue
+            cls, (bare, annotation, is_known) = type(value), rule
+            if cls not in bare or ((cls is float or cls is int) and not -_LARGE < value < _LARGE):
+                label = f"{layout.cls.__name__}.{name}"
+                try:
+                    value = self._attribute(value, annotation, label, later)
+                except MessagingError as error:
+                    others.append(name)
+                    if later is None:  # what has ended does not keep a game from being saved
+                        self._note(error, value, label, name)
+                    continue
+            (saved.fields if is_known else saved.extra)[name] = value
+        return others
+
+    def _attribute(self, value: object, annotation: Any, label: str, later: Any) -> Any:
+        try:
+            return self.pack(value, annotation, label, later)
+        except CodecError:
+            if annotation is Any:
+                raise
+        # Python does not hold a game to its annotations, and a save must not either.
+        return {"any": self.pack(value, Any, label, later)}
+
+    def _note(self, error: MessagingError, value: object, label: str, name: str) -> None:
+        fix = f"or list it in the class: not_saved = ({name!r},)"
+        if not isinstance(error, NotData):
+            self.faults.append(f"{str(error).removesuffix('.')}; {fix}.")
+        elif self._has_data(value, set()):
+            other = type(error.args[0]).__name__
+            self.faults.append(f"{label} holds both data and a {other}. Keep them apart, {fix}.")
+
+    def _has_data(self, value: object, seen: set[int]) -> bool:
+        due = [value]
+        for each in due:
+            if id(each) not in seen and each is not None:
+                seen.add(id(each))
+                sort = self._sorts[type(each)]
+                if sort <= _IS_ONE and (parts := _parts_of(each)) is not None:
+                    due += parts
+                elif sort <= _IS_ONE and not isroutine(each):
+                    return True
+        return False
+
+
+def _parts_of(value: Any) -> list[Any] | None:
+    """The items of a collection, without a mapping's keys, or the fields of a dataclass."""
+    if isinstance(value, _COLLECTIONS):
+        return [*(value.values() if isinstance(value, Mapping) else value)]
+    if dataclasses.is_dataclass(type(value)):
+        return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    return None

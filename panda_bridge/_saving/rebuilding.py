@@ -1,0 +1,434 @@
+"""Spawns what a checked file lists, and makes that what it was."""
+
+from __future__ import annotations
+
+import random
+from functools import cache
+from math import inf
+from typing import Any
+from urllib.parse import unquote
+
+from panda3d.core import NodePath
+
+from dxmessaging import AddressError
+from dxmessaging._for_bridge import brief, is_retained
+
+from ..extension import (
+    STAND_IN,
+    GameObject,
+    Hold,
+    MessageAwareComponent,
+    Resumer,
+    Scene,
+    Spawn,
+    Timer,
+    attempt,
+    head_of,
+    spawner_of,
+)
+from .checking import random_state
+from .classes import SCALARS, Layout, once_label
+from .errors import SaveError
+from .format import CAMERA, Component, Game, Spawned, Thing
+from .ledger import all_spawns, ledger_of, parts_of, strays_below
+from .placing import Placement, give_parents, give_places, set_pose
+from .snapshot import is_games_own
+from .unpacking import Classes, SceneUnpacker, Unpacker
+
+_MOST_ROUNDS = 8  # of removing what hooks have spawned meanwhile
+
+
+class Rebuilding:
+    """One load. An error in a kind or an `awake` ends it. Those of other hooks go to `errors`."""
+
+    def __init__(self, scene: Scene, resumer: Resumer, game: Game, classes: Classes) -> None:
+        self._scene, self._resumer, self._game, self._classes = scene, resumer, game, classes
+        self._spawner, self._ledger = spawner_of(scene), ledger_of(scene)
+        self._names = self._spawner.names
+        self.errors: list[BaseException] = []
+        self.spawns: dict[str, Spawn | None] = {}  # by id
+        self._listed = {spawned.id: spawned for spawned in game.spawns}
+        self._heads: dict[str, str] = {}  # by id, the name of each new spawn
+        self._outside: dict[str, NodePath | None] = {}  # and the plain parents that it has made
+        self._spared: set[Spawn] = set()
+        self._things: list[tuple[NodePath, int, Thing]] = []
+        self._gone: list[NodePath] = []
+        self._matched: dict[Any, Component] = {}  # by attachment
+        self._may_hurry = False
+
+    def run(self, replaced: set[int] | None) -> None:
+        """`replaced` has the keys of the nodes that go. With None, all that is spawned does."""
+        game, resumer = self._game, self._resumer
+        if replaced is not None:
+            self._spared = {*all_spawns(self._names)}
+            self._remove(replaced)
+        self.remove_others()
+        self._prepare_scene()
+        builder = self._unpacker()
+        builder.last_rites = []
+        try:
+            self._build_all(builder)
+            placements = self._placements()
+            give_parents(placements, self.errors)
+        finally:
+            for game_object in builder.last_rites:
+                if game_object._members or game_object._children:
+                    attempt(self.errors, game_object.destroy)
+                elif not game_object.destroyed:
+                    game_object._end_quietly()
+        for path in self._gone:
+            self._remove_node(path)
+        give_places(placements, resumer, self.errors)
+        self._switch_components()
+        if game.news:
+            # Listeners find all as it was, and what they change on hearing it again is undone.
+            self._restore(unpacker := self._unpacker())
+            self._tell_news(unpacker)
+        self.remove_others()
+        self._remove_unclaimed()
+        self._restore(unpacker := self._unpacker(), with_work=True)
+        self._resume(unpacker)
+
+    def _unpacker(self) -> SceneUnpacker:
+        unpacker = SceneUnpacker(self._game, self._classes, self._scene, self._locate)
+        unpacker.subclassed = cache(self._subclassed)
+        return unpacker
+
+    def remove_others(self, and_its_own: bool = False) -> None:
+        """All that is spawned and is not to be, such as the loot that a removal has dropped."""
+        kept = self._spared if and_its_own else self._spared | {*self.spawns.values()}
+        for _ in range(_MOST_ROUNDS):
+            if not (others := [spawn for spawn in all_spawns(self._names) if spawn not in kept]):
+                return
+            parts = [named for spawn in others for _, named in parts_of(spawn, self._names)]
+            self._remove({named.key for named in parts if named})
+        raise SaveError("Hooks keep spawning while their nodes are removed.")
+
+    def _remove(self, keys: set[int]) -> None:
+        base, by_key = self._scene.base, self._names.by_key
+        for path, _, is_outsider in strays_below(keys, self._spawner, self._resumer, base.camera):
+            if is_outsider:
+                attempt(self.errors, path.wrt_reparent_to, base.render)
+        paths = [by_key[key].path for key in sorted(keys) if key in by_key]
+        for path in [path for path in paths if path.get_parent().get_key() not in keys]:
+            self._remove_node(path)
+
+    def _remove_node(self, path: NodePath) -> None:
+        if path.get_key() in self._names.by_key:
+            attempt(self.errors, path.get_ancestor(0).remove_node)
+
+    def _prepare_scene(self) -> None:
+        """Kinds and `awake` find the time and the news of the saved game."""
+        game, connection = self._game, self._resumer.connection
+        numbers = [int(spawned.id[1:]) for spawned in game.spawns if spawned.id[0] == "#"]
+        self._spawner.count = max(
+            self._spawner.count, game.scene.spawned if game.scene else 0, *numbers
+        )
+        if game.scene is None:
+            return
+        self._resumer.set_time(game.scene.time, game.scene.since_fixed_step)
+        for message, source in connection.all_news():
+            if source is None and is_games_own(message):
+                connection.bus.forget(type(message))  # type: ignore[arg-type]
+        unpacker = Unpacker(game, self._classes)
+        for news in game.news:
+            if news.source is None:
+                references, message = (
+                    unpacker.references,
+                    unpacker.unpack(news.message, Any, "News"),
+                )
+                if is_retained(type(message)) and unpacker.references == references:
+                    connection.keep_quietly(message)
+
+    def _locate(self, name: str) -> NodePath | None:
+        """The living node that has this name in the file."""
+        if name in self._outside:
+            return self._outside[name]
+        if not (saved_id := head_of(name)):
+            path = self._scene.base.camera if name == CAMERA else self._names.find_latest(name)
+            if path:
+                path = self._outside[name] = path.get_ancestor(0)
+            return path or None
+        if self._may_hurry and saved_id in self._listed and saved_id not in self._heads:
+            self._build(self._listed[saved_id])
+        if (head := self._heads.get(saved_id) or self._other(saved_id)) is None:
+            return None
+        name = head + name[len(saved_id) :]
+        if (named := self._names.by_name.get(name)) is not None:
+            return named.path
+        try:
+            return self._names.find(name)
+        except AddressError:
+            return None
+
+    def _other(self, saved_id: str) -> str | None:
+        """The name of a spawn that a room refers to."""
+        head = self._ledger.head_with(saved_id) if saved_id in self._game.others else None
+        spawn = self._names.by_name.get(head or "")
+        return head if type(spawn) is Spawn and spawn.kind == self._game.others[saved_id] else None
+
+    def _build_all(self, builder: SceneUnpacker) -> None:
+        """In the order of the saved game, which is that of updates and of listeners."""
+        self._builder = builder
+        added = [
+            (saved.added, spawned, rest, saved)
+            for spawned in self._game.spawns
+            for rest, thing in spawned.objects.items()
+            if thing
+            for saved in thing.components
+            if saved.added is not None
+        ]
+        added.sort(key=lambda each: each[0], reverse=True)
+        turn = 0
+        for spawned in self._game.spawns:
+            while added and added[-1][0] <= turn:
+                self._add(*added.pop()[1:])
+                turn += 1
+            self._build(spawned)
+            turn += 1
+        while added:
+            self._add(*added.pop()[1:])
+
+    def _build(self, spawned: Spawned) -> None:
+        if spawned.id in self._heads:
+            return
+        self._heads[spawned.id], spawner, by_name = "", self._spawner, self._names.by_name
+        args, kwargs = (*map(self._argument, spawned.args),), spawned.kwargs
+        if kwargs:
+            kwargs = {name: self._argument(data) for name, data in kwargs.items()}
+        spawn_as = (
+            spawner.spawn_shared if spawned.shared and spawner.spawn_shared else spawner.spawn
+        )
+        node = spawn_as(spawned.kind, args, {**kwargs})
+        spawn = self._names.by_key.get(NodePath.get_key(node))
+        if type(spawn) is not Spawn:  # it has removed itself
+            self.spawns[spawned.id] = None
+            return
+        head = self._heads[spawned.id] = head_of(spawn.name)
+        self.spawns[spawned.id], spawn.is_shared = spawn, spawned.shared
+        for rest, thing in spawned.objects.items():
+            named = by_name.get(head + rest) if rest else spawn
+            if (path := named.path if named else self._locate(spawned.id + rest)) is None:
+                continue  # its kind no longer builds that
+            if thing is None:
+                self._gone.append(path)
+            else:
+                self._things.append((path, key := path.get_key(), thing))
+                if game_object := self._resumer.game_objects.get(key):
+                    self._match(game_object, thing.components)
+
+    def _argument(self, data: Any) -> Any:
+        return data if type(data) in SCALARS else self._builder.unpack(data, Any, "An argument")
+
+    def _match(self, game_object: GameObject, components: list[Component]) -> None:
+        fresh = [*game_object._members]
+        for saved in components:
+            if saved.added is None:
+                title = saved.cls.rpartition(":")[2]
+                for attachment in fresh:
+                    if title in (
+                        attachment.blueprint.cls.__qualname__,
+                        attachment.blueprint.cls.__name__,
+                    ):
+                        fresh.remove(attachment)
+                        if saved.removed:
+                            attempt(self.errors, attachment.remove)
+                        else:
+                            self._matched[attachment] = saved
+                        break
+
+    def _add(self, spawned: Spawned, rest: str, saved: Component) -> None:
+        self._build(spawned)
+        if (path := self._locate(spawned.id + rest)) is None:
+            return
+        layout = self._classes[saved.cls]
+        for attachment in self._unclaimed(path.get_key()):
+            if attachment.blueprint.cls is layout.cls:  # a kind or a hook has added it again
+                self._matched[attachment] = saved
+                return
+        component = self._constructed(saved, layout)
+        self._scene.attach(path.get_ancestor(0), component)
+        self._matched[component._dx_attachment] = saved
+
+    def _constructed(self, saved: Component, layout: Layout) -> Any:
+        cls: Any = layout.cls
+        can_call = not layout.lacking(saved.fields | saved.extra)
+        # What its hooks are given has to be there, even if it was spawned later.
+        self._may_hurry = any(
+            getattr(cls, hook) is not getattr(MessageAwareComponent, hook)
+            for hook in ("awake", "on_enable")
+        )
+        try:
+            values = {
+                name: self._builder.unpack(data, annotation, name) if annotation else data
+                for name, data, annotation in self._builder.attributes(saved, layout)
+                if name in layout.parameters or not can_call
+            }
+        finally:
+            self._may_hurry = False
+        component = cls(**values) if can_call else object.__new__(cls)
+        for name, value in values.items():
+            object.__setattr__(component, name, value)
+        component._dx_enabled = saved.enabled
+        return component
+
+    def _unclaimed(self, key: int) -> list[Any]:
+        """A node's components that neither its kind nor the file has put there."""
+        game_object, named = self._resumer.game_objects.get(key), self._names.by_key.get(key)
+        if game_object is None or named is None or game_object._members is named.first_components:
+            return []
+        first, matched = named.first_components, self._matched
+        return [each for each in game_object._members if each not in first and each not in matched]
+
+    def _remove_unclaimed(self) -> None:
+        for _, key, thing in self._things:
+            for attachment in self._unclaimed(key) if thing.components else ():
+                attempt(self.errors, attachment.remove)
+
+    def _placements(self) -> list[Placement]:
+        for name, thing in self._game.riders.items():
+            if (path := self._locate(name)) is not None:
+                self._things.append((path, path.get_key(), thing))
+        parents: dict[str | None, NodePath | None] = {None: None}
+        placements = []
+        for path, key, thing in self._things:  # which may grow meanwhile
+            if thing.parent not in parents:
+                parents[thing.parent] = self._parent(thing.parent or "")
+            if key in self._names.by_key:
+                placements.append((path, thing, parents[thing.parent]))
+        return placements
+
+    def _parent(self, name: str) -> NodePath:
+        if (path := self._locate(name)) is not None:
+            return path
+        saved_id = head_of(name)
+        spawned = self._listed.get(saved_id)
+        if not (thing := spawned and spawned.objects.get(name[len(saved_id) :])):
+            raise SaveError(f"A saved node was below {brief(name)}. Build that before loading.")
+        # A plain node that was made in play, to hold others.
+        text = name.rpartition("/")[2].partition("~")[0].partition("^")[0]
+        path = self._outside[name] = self._scene.base.render.attach_new_node(unquote(text))
+        self._names.name_of(path)
+        self._things.append((path, path.get_key(), thing))
+        return path
+
+    def _switch_components(self) -> None:
+        connection = self._resumer.connection
+        for attachment, saved in self._matched.items():
+            if attachment._subject is None:
+                continue
+            for each in attachment._roster.declarations._all if saved.spent else ():
+                if each.once and once_label(each) in saved.spent:
+                    connection.spend(attachment, each)
+            if attachment.enabled is not saved.enabled:
+                attempt(self.errors, setattr, attachment._subject, "enabled", saved.enabled)
+
+    def _restore(self, unpacker: SceneUnpacker, with_work: bool = False) -> None:
+        game_objects, layouts = self._resumer.game_objects, self._classes.layouts
+        for path, key, thing in self._things:
+            each = game_objects.get(key)
+            set_pose(each._engine_node if each else path.node(), thing)
+        if with_work:
+            self._restore_work(unpacker)
+        for attachment, saved in self._matched.items():
+            if (component := attachment._subject) is None:
+                continue
+            for name, value, annotation in unpacker.attributes(saved, layouts[type(component)]):
+                if annotation:
+                    value = unpacker.unpack(data := value, annotation, name)
+                    if _is_unbuilt(data, value) and isinstance(
+                        getattr(component, name, 0), NodePath
+                    ):
+                        continue  # a part that it has built for itself, under another name
+                object.__setattr__(component, name, value)
+
+    def _subclassed(self) -> dict[int, NodePath]:
+        """The Actors and widgets that the fresh components hold. The engine gives plain paths."""
+        found = {}
+        for attachment in self._matched:
+            for value in getattr(attachment._subject, "__dict__", {}).values():
+                items = value.values() if type(value) is dict else value
+                for item in items if type(value) in (list, tuple, dict) else (value,):
+                    if isinstance(item, NodePath) and type(item) is not NodePath:
+                        found[NodePath.get_key(item)] = item
+        return found
+
+    def _restore_work(self, unpacker: SceneUnpacker) -> None:
+        resumer, holds = self._resumer, []
+        for attachment in self._matched:
+            for work in [*attachment.scope.work] if attachment.scope else ():
+                if type(work) is Timer and resumer.method_of(work, attachment._subject):
+                    attempt(self.errors, work.cancel)
+                elif type(work) is Hold and any(
+                    v is work for v in vars(attachment._subject).values()
+                ):
+                    holds.append(work)
+        for number, saved in enumerate(self._game.work):
+            cls = self._classes[saved.owner["class"]].cls
+            if (owner := unpacker.living(saved.owner["of"], cls, saved.owner["n"])) is None:
+                continue
+            attachment, until_disable = owner._dx_attachment, saved.ends_at_disable
+            if saved.method is None:
+                unpacker.handles[number] = resumer.add_hold(attachment, saved.factor, until_disable)
+                continue
+            unpacker.handles[number] = resumer.add_timer(
+                attachment,
+                getattr(type(owner), saved.method).__get__(owner),
+                (*saved.args,),
+                inf if saved.remaining is None else saved.remaining,
+                saved.every,
+                saved.while_inactive,
+                saved.real_time,
+                until_disable,
+            )
+        for hold in holds:
+            attempt(self.errors, hold.cancel)
+        for timer in unpacker.handles.values():  # last, since an argument may be a timer
+            if type(timer) is Timer and timer._args:
+                timer._args = (
+                    *(unpacker.unpack(data, Any, "An argument") for data in timer._args),
+                )
+
+    def _tell_news(self, unpacker: SceneUnpacker) -> None:
+        for news in self._game.news:
+            message = unpacker.unpack(news.message, Any, "News")
+            source = None if news.source is None else unpacker.find(news.source, None)
+            is_there = not isinstance(source, NodePath) or source.name != STAND_IN
+            if is_retained(type(message)) and is_there:
+                attempt(self.errors, self._resumer.connection.emit_again, message, source)
+
+    def _resume(self, unpacker: SceneUnpacker) -> None:
+        game, resumer = self._game, self._resumer
+        for label, _, resume in resumer.pairs:
+            pairs = [(self._locate(a), self._locate(b)) for a, b in game.pairs.get(label, ())]
+            resume([(a.get_ancestor(0), b.get_ancestor(0)) for a, b in pairs if a and b])
+        for _, key, thing in self._things:
+            if thing.dying and key in resumer.game_objects:
+                resumer.game_objects[key].destroy_later()
+        for attachment, saved in self._matched.items():
+            if saved.start != "due" and (attachment.blueprint.start or not attachment.active):
+                resumer.restart(attachment, saved.start == "done")
+
+    def announce(self) -> None:
+        """Call each `on_load`. What those draw from `random` does not count."""
+        resumer, hearers = self._resumer, []
+        for spawn in filter(None, self.spawns.values()):
+            for _, named in parts_of(spawn, self._names):
+                if named and (game_object := resumer.game_objects.get(named.key)):
+                    hearers += [each for each in game_object._members if each.blueprint.on_load]
+        hearers.sort(key=lambda each: (each._subject.update_priority, each._order))
+        if state := random_state(self._game):
+            random.setstate(state)
+        for attachment in hearers:
+            if attachment._subject is not None:
+                attempt(self.errors, attachment._subject.on_load)
+        if state:
+            random.setstate(state)
+
+
+def _is_unbuilt(data: Any, value: object) -> bool:
+    """Whether it is a node that lived when it was saved, and that the load has not built."""
+    if type(value) is not NodePath or not value or value.name != STAND_IN:
+        return False
+    name = data.get("any", data)["node"]
+    return type(name) is str or "given" in name
