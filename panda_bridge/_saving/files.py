@@ -18,7 +18,7 @@ from .errors import SaveError
 from .format import FORMAT, Game
 
 LARGEST = 256 * 2**20
-File: TypeAlias = "str | os.PathLike[str] | Filename | IO[bytes]"
+File: TypeAlias = str | os.PathLike[str] | Filename | IO[bytes]
 Migrate = Callable[[dict[str, Any], Any], dict[str, Any] | None]
 NOT_SAVED = "The game was not saved, and an earlier save is as it was:"
 NOT_LOADED = "The save was not loaded, and the game is as it was:"

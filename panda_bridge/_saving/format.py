@@ -13,7 +13,7 @@ CAMERA = "camera"
 Number = Annotated[float, Meta(ge=-3.5e38, le=3.5e38)]
 Three = tuple[Number, Number, Number]
 Four = tuple[Number, Number, Number, Number]
-Seconds = Annotated[float, Meta(ge=0, le=1e300)]
+Seconds = Annotated[float, Meta(ge=-1e15, le=1e300)]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Id = Annotated[str, Meta(pattern=r"^[#@][0-9]{1,15}\Z")]
 

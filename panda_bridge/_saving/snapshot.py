@@ -289,7 +289,9 @@ class Snapshot:
                 "it one of the component's own methods, as in call_later(1, self.heal, 5)."
             )
             return None
-        left, period = timer._time_to_resume_with(), timer._period
+        # One for no time at all is overdue, and so rings before those that fall due later.
+        left = timer._time_to_resume_with() if timer._remaining else timer._time_left()
+        period = timer._period
         saved = Work(self._packer.name(component), method, None if left == inf else left)
         saved.every = period and min(period, 1e300)
         saved.while_inactive = timer._while_inactive

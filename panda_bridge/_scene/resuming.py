@@ -85,6 +85,7 @@ class Resumer:
         ends_at_disable: bool,
     ) -> Timer:
         scope = attachment.open_scope()
+        overdue, remaining = max(0.0, -remaining), max(0.0, remaining)
         timer = Timer(
             scope, period or remaining, method, args, bool(period), while_inactive, real_time
         )
@@ -96,6 +97,8 @@ class Resumer:
             timer._remaining = remaining
             if was_running:
                 timer._resume()
+        if overdue and timer._alarm is not None:
+            timer._alarm.when -= overdue  # it is not in the heap until the next frame
         return timer
 
     @staticmethod
