@@ -130,8 +130,10 @@ class Extension:
         self, name: str, now: Callable[[], Pairs], resume: Callable[[Pairs], None]
     ) -> None:
         """Have a save keep the pairs of nodes that `now` gives. A load passes them to `resume`."""
-        self._parts.pairs.append(entry := (name, now, resume))
-        self._undo.callback(self._parts.pairs.remove, entry)
+        while name in self._parts.pairs:  # such as a second traverser's
+            name += "+"
+        self._parts.pairs[name] = now, resume
+        self._undo.callback(self._parts.pairs.pop, name)
 
     def node_path(self, node: Node) -> NodePath:
         """A NodePath of its own, for whatever the scene takes as a node."""

@@ -198,7 +198,8 @@ def build(scene: Scene, autoplay: bool) -> None:
     scene.attach(base.a2dTopLeft.attach_new_node("hud"), Hud())
     show_controls(base, "Arrows: aim", "Space: fire", "R: restart")
 
-    def build_level(level: NodePath) -> None:
+    def build_level() -> None:
+        level = scene.base.render.attach_new_node("level")
         floor = shapes.tiles(120, 120, 3, (0.25, 0.38, 0.57, 1))
         floor.set_z(1)
         add_body(world, level, "ground", BulletBoxShape((500, 500, 1)), floor, Point3(0, 0, -1))

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from panda3d.core import NodePath
-
 from panda_bridge import MessageAwareComponent, Scene
 
 from .outcome import RoundBegan
@@ -16,7 +14,7 @@ from .shapes import light_up
 
 @dataclass
 class Rounds(MessageAwareComponent):
-    build_level: Callable[[NodePath], object]
+    build_level: Callable[[], object]
 
     def awake(self) -> None:
         self.accept("r", self.restart)
@@ -24,14 +22,15 @@ class Rounds(MessageAwareComponent):
 
     def begin(self) -> None:
         RoundBegan().emit(self.scene.bus)
-        self.build_level(self.scene.base.render.attach_new_node("level"))
+        self.build_level()
 
     def restart(self) -> None:
         self.scene.find("level").remove_node()  # all the clean-up there is
         self.begin()
 
 
-def play_rounds(scene: Scene, build_level: Callable[[NodePath], object]) -> None:
+def play_rounds(scene: Scene, build_level: Callable[[], object]) -> None:
+    """`build_level` makes the node `render/level`."""
     light_up(scene.base)
     scene.attach(scene.base.aspect2d.attach_new_node("banner"), Banner())
     scene.attach(scene.base.render.attach_new_node("rounds"), Rounds(build_level))

@@ -233,7 +233,8 @@ def build(scene: Scene, autoplay: bool, count: int) -> None:
     scene.attach(base.a2dTopLeft.attach_new_node("meter"), Meter(count))
     show_controls(base, "You are red.", "1: charge", "2: hold", "3: fall back", "R: restart")
 
-    def build_level(level: NodePath) -> None:
+    def build_level() -> None:
+        level = scene.base.render.attach_new_node("level")
         ground = Field(half_width)
         shapes.tiles(
             half_width * 2.2, half_width * 1.2, half_width / 10, (0.17, 0.23, 0.3, 1)

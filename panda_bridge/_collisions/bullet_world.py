@@ -36,12 +36,13 @@ class World(Physics):
     """
 
     watched: ClassVar[dict[int, World]] = {}
+    title = "contacts"
 
     def __init__(self, engine: BulletWorld) -> None:
         super().__init__(engine)
         self.joints = Joints(engine, self._is_out)
         self._parked = 0
-        self._is_unread = False
+        self._is_unread = self.has_stepped = False
         self._pairs: list[tuple[int, int]] = []
         self._neighbours: dict[int, list[int]] | None = None
 
@@ -209,7 +210,28 @@ class World(Physics):
         self._is_unread = False
         self._catch_up()
         self._read(touches)
+        if touches.unconfirmed:
+            self._keep_unseen(touches)
         pointers.sweep()
+
+    def resume(self, touches: Touches, overlaps: list[tuple[NodePath, NodePath]]) -> None:
+        self.has_stepped = False
+        for near, far in overlaps:
+            nodes: Any = near.node(), far.node()
+            touches.unconfirmed.add(touches.resume((nodes[0].this, nodes[1].this), near, far))
+
+    def _keep_unseen(self, touches: Touches) -> None:
+        """A loaded pair has no manifold before the first step, nor while both bodies sleep."""
+        for touch in [*touches.unconfirmed]:
+            nodes: list[Any] = [side.collider.node() for side in touch.sides]
+            rests = all(
+                type(node) is BulletRigidBodyNode and (node.is_static() or not node.is_active())
+                for node in nodes
+            )
+            if touch.reading == touches.reading or (self.has_stepped and not rests):
+                touches.unconfirmed.remove(touch)
+            else:
+                touch.reading = touches.reading
 
     def _read(self, touches: Touches) -> None:
         touches.reading += 1
@@ -301,7 +323,10 @@ def _reading_steps(original: Method) -> Method:
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
         if own := World.watched.get(self.this):
             own.before_step()
-        return original(self, *args, **kwargs)
+        steps = original(self, *args, **kwargs)
+        if own and steps:
+            own.has_stepped = True
+        return steps
 
     return wrapper
 

@@ -52,12 +52,18 @@ class Physics:
     """
 
     patch: ClassVar[Patch]
+    title: ClassVar[str] = "overlaps"  # in a saved game
     watched: ClassVar[dict[int, Any]]  # of this kind, by the engine object's address
 
     def __init__(self, engine: Any) -> None:
         self.engine = engine
         self.members: dict[Hashable, Member] = {}
         self.watchers: dict[Extension, Touches] = {}
+
+    def resume(self, touches: Touches, overlaps: list[tuple[NodePath, NodePath]]) -> None:
+        """Take up those of a saved game."""
+        for pair in overlaps:
+            touches.resume(pair, *pair)
 
     def open(self, extension: Extension, touches: Touches) -> None:
         if not self.watchers:

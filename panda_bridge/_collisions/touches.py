@@ -87,6 +87,7 @@ class Touch:
             self.ended = True
             touches = self.touches
             del touches.current[self]
+            touches.unconfirmed.discard(self)
             touches.ended.append(self)
             for side in self.sides:
                 touches.sides.pop(side.key, None)
@@ -101,6 +102,7 @@ class Touches:
         self.sides: dict[Hashable, Side] = {}  # by both colliders' keys, its own first
         self.current: dict[Touch, None] = {}
         self.ended: list[Touch] = []
+        self.unconfirmed: set[Touch] = set()  # from a save, and not yet found by the physics
         self.reading = self.told_up_to = 0
 
     def begin(self, keys: tuple[Hashable, Hashable], first: NodePath, second: NodePath) -> Side:
@@ -109,6 +111,21 @@ class Touches:
         near.far, far.far, touch.feeler = far, near, near
         self.sides[near.key], self.sides[far.key], self.current[touch] = near, far, None
         return near
+
+    def overlaps(self) -> list[tuple[NodePath, NodePath]]:
+        """For a save: each collider whose owner has been told of a touch, and the other one."""
+        sides = [side for touch in self.current for side in touch.sides if side.story is not None]
+        return [(side.collider, side.far.collider) for side in sides]
+
+    def resume(self, keys: tuple[Hashable, Hashable], near: NodePath, far: NodePath) -> Touch:
+        """After a load, so that a player who stood in the lava does not enter it again."""
+        side = self.sides.get(keys) or self.begin(keys, near, far)
+        side.touch.reading, owner = self.reading, side.following.owner
+        if owner is not None and side.story is None:
+            side.story = _Overlap(self.extension, owner, near, far)
+            side.story.other = side.far.following.owner
+            side.story.resume()
+        return side.touch
 
     def tell(self) -> None:
         errors: list[BaseException] = []
@@ -171,5 +188,5 @@ class Touches:
             attempt(errors, story.end, errors)
 
     def clear(self) -> None:
-        for table in (self.sides, self.current, self.ended):
+        for table in (self.sides, self.current, self.ended, self.unconfirmed):
             table.clear()

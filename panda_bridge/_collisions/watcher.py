@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import inf, isfinite
 from numbers import Real
 from typing import Any, Self
@@ -38,6 +39,8 @@ class CollisionWatcher:
         physics.open(extension, self._touches)
         extension.sends(COLLISION)
         extension.run_at(Stage.COLLISIONS, self._run)
+        resume = partial(physics.resume, self._touches)
+        extension.saves_pairs(physics.title, self._touches.overlaps, resume)
 
     def owners_within(
         self, point: Point, radius: float, *, mask: BitMask32 | None = None

@@ -127,6 +127,26 @@ class PointerWatcher:
         listener.accept("window-event", self._follow_focus)
         self._extension.sends(POINTER)
         self._extension.run_at(Stage.POSTS, self._run)
+        # The pointer is elsewhere after a load, so what was under way in the save is ended.
+        for button in _BUTTONS:
+            for cls in (DragEnd, PointerUp):
+                self._end_after_a_load(cls, button)
+        self._end_after_a_load(PointerExit, None)
+
+    def _end_after_a_load(self, cls: type[POINTER], button: str | None) -> None:
+        def under_way() -> list[tuple[NodePath, NodePath]]:
+            if button is None:
+                owners = [self._hover.owner] if self._hover else []
+            else:
+                press = self._presses.get(button)
+                owners = press.line[:1] if press and (press.is_dragging or cls is PointerUp) else []
+            return [(owner.node, owner.node) for owner in owners if not owner.destroyed]
+
+        def end(pairs: list[tuple[NodePath, NodePath]]) -> None:
+            for owner in filter(None, (self._scene.game_object(node) for node, _ in pairs)):
+                self._owed.append((owner, [self._message(cls, button, None, button is not None)]))
+
+        self._extension.saves_pairs(f"{cls.__name__} {button or ''}".strip(), under_way, end)
 
     def close(self) -> None:
         """Stop watching. May be repeated."""

@@ -60,17 +60,18 @@ def _replace(
     try:
         rebuilding.run(None if game.scene else before.members if before else set())
     except Exception as error:
-        rebuilding.remove_others(and_its_own=True)
-        if before is not None:
-            back = Rebuilding(scene, resumer, before.game, Classes())
-            back.run(None if room is None else set())
-            _note_ids(scene, back, before.game, room_name)
-            back.announce()
-        cause = (
-            str(error) if isinstance(error, SaveError) else f"Building it raised {brief(error)}."
-        )
-        headline = "The save was not loaded, and the game has been put back as it was:"
-        raise SaveError(headline, [cause]) from error
+        outcome = "has been put back as it was"
+        try:
+            rebuilding.remove_others(and_its_own=True)
+            if before is not None:
+                back = Rebuilding(scene, resumer, before.game, Classes())
+                back.run(None if room is None else set())
+                _note_ids(scene, back, before.game, room_name)
+                back.announce()
+        except Exception as second:
+            outcome = f"could not be built again either ({brief(second)})"
+        cause = str(error) if type(error) is SaveError else f"Building it raised {brief(error)}."
+        raise SaveError(f"The save was not loaded, and the game {outcome}:", [cause]) from error
     if (name := _note_ids(scene, rebuilding, game, room_name)) is not None:
         ledger.rooms[digest] = name
     return rebuilding

@@ -302,13 +302,13 @@ class Rebuilding:
         if (path := self._locate(name)) is not None:
             return path
         saved_id = head_of(name)
-        spawned = self._listed.get(saved_id)
-        if not (thing := spawned and spawned.objects.get(name[len(saved_id) :])):
+        spawned, spawn = self._listed.get(saved_id), self.spawns.get(saved_id)
+        if not (spawn and (thing := spawned and spawned.objects.get(name[len(saved_id) :]))):
             raise SaveError(f"A saved node was below {brief(name)}. Build that before loading.")
         # A plain node that was made in play, to hold others.
         text = name.rpartition("/")[2].partition("~")[0].partition("^")[0]
-        path = self._outside[name] = self._scene.base.render.attach_new_node(unquote(text))
-        self._names.name_of(path)
+        path = self._outside[name] = spawn.path.attach_new_node(unquote(text))
+        self._names.name_of(path)  # as a part of that spawn, wherever it goes next
         self._things.append((path, path.get_key(), thing))
         return path
 
@@ -399,7 +399,7 @@ class Rebuilding:
 
     def _resume(self, unpacker: SceneUnpacker) -> None:
         game, resumer = self._game, self._resumer
-        for label, _, resume in resumer.pairs:
+        for label, (_, resume) in resumer.pairs.items():
             pairs = [(self._locate(a), self._locate(b)) for a, b in game.pairs.get(label, ())]
             resume([(a.get_ancestor(0), b.get_ancestor(0)) for a, b in pairs if a and b])
         for _, key, thing in self._things:

@@ -328,8 +328,8 @@ class Snapshot:
                 self.game.news.append(News(data, source and self._packer.name(source)))
 
     def _note_pairs(self) -> None:
-        for label, now, _ in self._resumer.pairs:
+        for label, (now, _) in self._resumer.pairs.items():
             for first, second in now():
-                if self._is_saved(first) or self._is_saved(second):
+                if self._is_saved(first):
                     pair = self._packer.saved_name(first), self._packer.saved_name(second)
                     self.game.pairs.setdefault(label, []).append(pair)

@@ -85,6 +85,10 @@ class Story:
         """The last message."""
         raise NotImplementedError
 
+    def resume(self) -> None:
+        """For one that was under way in a saved game: those who listen have had the beginning."""
+        self._told = dict.fromkeys((None, *self._audience.subjects), self._audience)
+
     def is_behind(self) -> bool:
         """Whether `go_on` may have a beginning to send."""
         return not (self._is_simple and self._audience.is_current())

@@ -10,10 +10,13 @@ ROUTE = "gem1 gem2 gem3 switch gem4 bend gem5 gem6 gem7 gem8 corner doorstep gem
 
 
 class Autopilot(MessageAwareComponent):
+    def awake(self) -> None:
+        self.stops = [self.scene.find(f"level/**/{name}").get_pos() for name in ROUTE.split()]
+
     async def start(self) -> None:
-        stops = [self.scene.find(f"level/**/{name}").get_pos() for name in ROUTE.split()]
-        for stop in stops:
-            await self.roll_to(stop)
+        while self.stops:
+            await self.roll_to(self.stops[0])
+            del self.stops[0]
         Steer(Vec3(0)).emit_at(self.node)
 
     async def roll_to(self, goal: Point3) -> None:

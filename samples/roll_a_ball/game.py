@@ -8,6 +8,7 @@ from panda_bridge import Scene, attach_tagged, watch_collisions
 
 from ..overlay import show_controls
 from ..rounds import play_rounds
+from ..saves import QuickSave
 from .autopilot import Autopilot
 from .display import FollowCamera, Hud, PauseMenu, Sparks
 from .player import Armour, Ball, Health, Keyboard, Mana
@@ -29,12 +30,17 @@ def build(scene: Scene, autoplay: bool) -> None:
         scene.attach(base.camera, FollowCamera())
     scene.attach(base.a2dTopLeft.attach_new_node("hud"), Hud())
     scene.attach(base.aspect2d.attach_new_node("pause"), PauseMenu())
-    show_controls(base, "Arrows or WASD: roll", "Space: boost", "P: pause", "R: restart")
+    scene.attach(base.aspect2d.attach_new_node("saves"), QuickSave("roll-a-ball"))
+    keys = "Arrows or WASD: roll", "Space: boost", "P: pause", "R: restart", "F5: save", "F9: load"
+    show_controls(base, *keys)
 
-    def build_level(level: NodePath) -> None:
+    def make_level() -> NodePath:
+        level = base.render.attach_new_node("level")
         arena = base.loader.load_model(ARENA.get_fullpath(), okMissing=False)
         arena.get_children().reparent_to(level)
         attach_tagged(scene, level, IN_THE_FILE)
         scene.attach("level/player", Autopilot() if autoplay else Keyboard())
+        return level
 
-    play_rounds(scene, build_level)
+    scene.kinds["level"] = make_level
+    play_rounds(scene, lambda: scene.spawn("level"))

@@ -21,6 +21,8 @@ DIRECTIONS = {
 
 
 class Keyboard(MessageAwareComponent):
+    not_saved = ("held",)
+
     def awake(self) -> None:
         self.held: set[str] = set()
         for keys in DIRECTIONS:
@@ -28,6 +30,9 @@ class Keyboard(MessageAwareComponent):
                 self.accept(key, partial(self.hold, key, True))
                 self.accept(f"{key}-up", partial(self.hold, key, False))
         self.accept("space", self.boost)
+
+    def on_load(self) -> None:
+        Steer(Vec3(0)).emit_at(self.node)
 
     def hold(self, key: str, down: bool) -> None:
         (self.held.add if down else self.held.discard)(key)
@@ -113,7 +118,7 @@ class Health(MessageAwareComponent):
         self.points = self.maximum
 
     def start(self) -> None:
-        self.broadcast(HealthChanged(1))
+        self.broadcast(HealthChanged(self.points / self.maximum))
 
     @handles(Damage)
     def take(self, damage: Damage) -> None:

@@ -1,9 +1,9 @@
 """The things in the arena. Tags in `arena.egg` place them and set their fields."""
 
+import math
 from dataclasses import dataclass, field
 
 from direct.interval.LerpInterval import LerpHprInterval, LerpPosInterval, LerpScaleInterval
-from direct.interval.MetaInterval import Sequence
 from panda3d.core import (
     CollisionCapsule,
     CollisionNode,
@@ -55,10 +55,19 @@ class Wall(MessageAwareComponent):
 
 
 class Door(MessageAwareComponent):
+    is_opening = False
+
+    def awake(self) -> None:
+        self.sunk = self.node.get_pos() - Vec3(0, 0, 1.3)
+
+    def on_load(self) -> None:
+        if self.is_opening:
+            self.start_coroutine(self.open())
+
     @handles(Open, once=True)
     async def open(self) -> None:
-        sunk = self.node.get_pos() - Vec3(0, 0, 1.3)
-        await self.play_interval(LerpPosInterval(self.node, 0.8, sunk, blendType="easeIn"))
+        self.is_opening = True
+        await self.play_interval(LerpPosInterval(self.node, 0.8, self.sunk, blendType="easeIn"))
         self.node.remove_node()
 
 
@@ -71,12 +80,21 @@ class Switch(MessageAwareComponent):
         self.button = shapes.disc(0.95, 0.3, GREEN)
         self.button.reparent_to(self.node)
         add_trigger(self.node, 0.9)
+        self.is_pressed = False
+
+    def on_load(self) -> None:
+        if self.is_pressed:
+            self.sink()
 
     @handles(CollisionEnter, once=True)
     def press(self) -> None:
+        self.is_pressed = True
+        self.sink()
+        Open().emit_at(self.opens)
+
+    def sink(self) -> None:
         self.play_interval(LerpScaleInterval(self.button, 0.15, (1, 1, 0.35)))
         self.button.set_color_scale(0.55, 0.55, 0.55, 1)
-        Open().emit_at(self.opens)
 
 
 @dataclass
@@ -91,9 +109,12 @@ class Pickup(MessageAwareComponent):
         shapes.shadow(0.6).reparent_to(self.node)
         add_trigger(self.node, 0.55)
         self.play_interval(LerpHprInterval(model, 3, (360, 12, 0), (0, 12, 0)), loop=True)
+        self.is_counted = False
 
     def start(self) -> None:
-        self.broadcast(GemPlaced())
+        if not self.is_counted:  # `start` runs again after a load
+            self.is_counted = True
+            self.broadcast(GemPlaced())
 
     @handles(CollisionEnter)
     def collect(self) -> None:
@@ -113,13 +134,14 @@ class Hazard(MessageAwareComponent):
         model.set_z(0.85)
         shapes.shadow(1.2).reparent_to(self.node)
         add_trigger(self.node, 0.7)
-        here, there = self.node.get_pos(), self.patrol_to.get_pos()
-        legs = (
-            LerpPosInterval(self.node, self.seconds, end, blendType="easeInOut")
-            for end in (there, here)
-        )
-        self.play_interval(Sequence(*legs), loop=True)  # type: ignore[call-overload]
+        self.home, self.age = self.node.get_pos(), 0.0
         self.play_interval(LerpHprInterval(model, 1.5, (360, 0, 0)), loop=True)
+
+    def update(self, dt: float) -> None:
+        self.age += dt
+        share = abs(math.remainder(self.age / self.seconds, 2))
+        eased = share * share * (3 - 2 * share)
+        self.node.set_pos(self.home + (self.patrol_to.get_pos() - self.home) * eased)
 
     @handles(CollisionEnter)
     def hurt(self, hit: CollisionEnter) -> None:

@@ -3,12 +3,16 @@
 from dxmessaging import ANY
 from panda_bridge import MessageAwareComponent, handles, post_processes
 
-from ..outcome import RoundEnded
+from ..outcome import RoundBegan, RoundEnded
 from .messages import Collected, Died, GemPlaced, ScoreChanged
 
 
 class Score(MessageAwareComponent):
     points = gems_left = 0
+    ending: RoundEnded | None = None
+
+    def on_load(self) -> None:
+        self.emit(self.ending or RoundBegan())
 
     @handles(GemPlaced, source=ANY)
     def count(self) -> None:
@@ -30,4 +34,5 @@ class Score(MessageAwareComponent):
 
     def end(self, won: bool, headline: str) -> None:
         self.enabled = False  # a round ends once
-        RoundEnded(won, headline).emit()
+        self.ending = RoundEnded(won, headline)
+        self.emit(self.ending)

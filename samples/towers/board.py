@@ -6,7 +6,6 @@ from panda3d.core import NodePath, Point3, Vec3
 
 from panda_bridge import (
     Click,
-    CollisionWatcher,
     MessageAwareComponent,
     PointerEnter,
     PointerExit,
@@ -16,7 +15,7 @@ from panda_bridge import (
 from .. import shapes
 from .levels import CELL, Level
 from .messages import Build, Chosen, FreePlotAt, Kind, Pay, Refused
-from .towers import Cannon, Draggable, FrostTower, Tower
+from .towers import Tower
 
 ROAD, STONE, LEAVES = (0.36, 0.3, 0.27, 1), (0.62, 0.66, 0.72, 1), (0.12, 0.42, 0.25, 1)
 
@@ -35,7 +34,6 @@ class Highlight(MessageAwareComponent):
 
 @dataclass
 class Plot(MessageAwareComponent):
-    physics: CollisionWatcher
     kind: Kind = Kind.CANNON
 
     @handles(Chosen)
@@ -53,16 +51,12 @@ class Plot(MessageAwareComponent):
         elif not Pay(order.kind.value).ask("level"):
             self.emit(Refused("Not enough gold"))
         else:
-            node = self.node.get_parent().attach_new_node("tower")
-            node.set_pos(self.node.get_pos())
-            tower = (Cannon if order.kind is Kind.CANNON else FrostTower)(self.physics)
-            self.scene.attach(node, tower, Draggable())
+            self.scene.spawn("tower", order.kind, self.node.get_pos())
 
 
 @dataclass
 class Board(MessageAwareComponent):
     level: Level
-    physics: CollisionWatcher
 
     def awake(self) -> None:
         scenery, level = self.node.attach_new_node("scenery"), self.level
@@ -79,7 +73,7 @@ class Board(MessageAwareComponent):
         scenery.flatten_strong()
         for plot in place(shapes.disc(0.82, 0.15, STONE), self.node, level.cells("o")):
             plot.name = "plot"
-            self.scene.attach(plot, Plot(self.physics), Highlight())
+            self.scene.attach(plot, Plot(), Highlight())
 
     @handles(FreePlotAt)
     def find_plot(self, question: FreePlotAt) -> Point3 | None:

@@ -32,6 +32,9 @@ class Creep(MessageAwareComponent):
         self.node.attach_new_node(solid)
         self.node.set_pos(self.road[0])
 
+    def on_load(self) -> None:
+        self.bar.set_sx(self.health / self.full_health)
+
     def update(self, dt: float) -> None:
         # A message to the whole node, so that a status effect on it can change the step.
         self.send(Walk(self.speed * dt), self.game_object)
@@ -92,21 +95,34 @@ class Frost(MessageAwareComponent):
 class Waves(MessageAwareComponent):
     number: int
     level: Level
+    wave: int = 0
+    to_come: int = 0
     at_large: int = 0
 
-    async def start(self) -> None:
-        for wave, (count, health) in enumerate(self.level.waves, 1):
-            self.broadcast(WaveBegan(self.number, wave, len(self.level.waves)))
-            await self.sleep(3 if wave == 1 else 1.5)
-            for _ in range(count):
-                self.at_large += 1
-                self.scene.attach(
-                    self.node.attach_new_node("creep"), Creep(self.level.road(), health)
-                )
-                await self.sleep(0.55)
-            while self.at_large:
-                await self.next_frame()
-        self.emit(LevelEnded(won=True))
+    def start(self) -> None:
+        if not self.wave:  # `start` runs again after a load
+            self.next_wave()
+
+    def next_wave(self) -> None:
+        waves = self.level.waves
+        if self.wave == len(waves):
+            self.emit(LevelEnded(won=True))
+            return
+        self.to_come, self.health = waves[self.wave]
+        self.wave += 1
+        self.broadcast(WaveBegan(self.number, self.wave, len(waves)))
+        self.call_later(3 if self.wave == 1 else 1.5, self.go_on)
+
+    def go_on(self) -> None:
+        """On timers, which a save keeps. A coroutine would begin again."""
+        if self.to_come:
+            self.to_come, self.at_large = self.to_come - 1, self.at_large + 1
+            self.scene.spawn("creep", self.number, self.health)
+            self.call_later(0.55, self.go_on)
+        elif self.at_large:
+            self.call_later(0, self.go_on)
+        else:
+            self.next_wave()
 
     @handles(Left, source=ANY)
     def count(self) -> None:

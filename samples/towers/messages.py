@@ -98,3 +98,14 @@ class WaveBegan(BroadcastMessage):
 @dataclass(frozen=True)
 class ScoreChanged(BroadcastMessage):
     points: int
+
+
+@retained
+@dataclass(frozen=True)
+class Showing(UntargetedMessage):
+    """What the screen is to show: the title at level 0, a HUD, or over that how the level ended."""
+
+    level: int
+    ending: str = ""
+    remark: str = ""
+    has_next: bool = False

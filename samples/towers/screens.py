@@ -22,6 +22,7 @@ from .messages import (
     LivesChanged,
     Refused,
     ScoreChanged,
+    Showing,
     WaveBegan,
 )
 
@@ -62,6 +63,23 @@ class Menu(MessageAwareComponent):
 def title_menu() -> Menu:
     remark = "Click a stone plot to build. Drag a tower to move it."
     return Menu("Towers", remark, {"Play": BeginLevel(1).emit, "Quit": sys.exit})
+
+
+class Screens(MessageAwareComponent):
+    """It is not spawned, and follows a loaded game by retained news, as the HUD does."""
+
+    @handles(Showing)
+    def show(self, showing: Showing) -> None:
+        for old in self.node.get_children():
+            old.remove_node()
+        screen = self.node.attach_new_node("screen")
+        self.scene.attach(screen, Hud() if showing.level else title_menu())
+        if showing.ending:
+            choices: Choices = {"Title": BeginLevel(0).emit}
+            if showing.has_next:
+                choices = {"Next level": BeginLevel(showing.level + 1).emit, **choices}
+            menu = Menu(showing.ending, showing.remark, choices)
+            self.scene.attach(screen.attach_new_node("ending"), menu)
 
 
 class Hud(MessageAwareComponent):

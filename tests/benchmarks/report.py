@@ -7,6 +7,7 @@ import psygnal
 
 OURS, BARE, PLAIN = "ours", "bare loop", "plain Panda3D"
 ORDINARY, UNRECORDED, REAL_TIME = "an ordinary one", "an unrecorded one", "real time"
+SPAWNING, ATTACHED = "spawning them", "with attach alone"
 BUDGET = "its budget"
 SYNC_FRAMES, SYNC_MOTIONS = ("mean", "busiest"), ("walking", "tumbling")
 PEERS = ("messenger", "blinker", "pyee", "psygnal", "esper")
@@ -61,6 +62,10 @@ TARGETS = [
     *((f"recording towers, {how}", 1, TIME, (UNRECORDED,), 1.1) for how in ("drawn", "not drawn")),
     ("replaying roll-a-ball", 36_000, SPEED, (REAL_TIME,), 30),
     ("replaying towers", 6000, SPEED, (REAL_TIME,), 30),
+    ("saving, for each GameObject", 10_000, TIME, (SPAWNING,), 1),
+    ("loading, for each GameObject", 10_000, TIME, (SPAWNING,), 3),
+    *((f"{work}, for each GameObject", 100_000, TIME, 1000, 2) for work in ("saving", "loading")),
+    ("the battle, with its units spawned", 2000, TIME, (ATTACHED,), 1.05),
     ("a message between processes", 1, SPEED, ("ConnectionWriter",), 1),
     ("a round trip at 60 Hz", 1, TIME, (BUDGET,), 1),
     ("a host's frame with 100 news", 64, TIME, (BUDGET,), 1),

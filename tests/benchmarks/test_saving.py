@@ -1,0 +1,71 @@
+"""Saving and loading, against spawning the same GameObjects."""
+
+from dataclasses import dataclass
+from io import BytesIO
+
+import pytest
+
+from panda_bridge import MessageAwareComponent, handles, load_game, save_game
+from tests.benchmarks.entities import parents_for
+from tests.benchmarks.report import ATTACHED, OURS, SPAWNING
+from tests.benchmarks.test_battle import FRAMES, Damage, begin_battle
+
+
+@dataclass
+class Orc(MessageAwareComponent):
+    health: int = 21
+    speed: float = 1.5
+    title: str = "orc"
+
+    def update(self, dt):
+        self.speed += dt
+
+    @handles(Damage)
+    def take(self, damage):
+        self.health -= damage.amount
+
+
+@pytest.mark.parametrize("work", ["spawning", "saving", "loading"])
+@pytest.mark.parametrize("size", [1000, 10_000, 100_000])
+def test_saving(measure, record, benchmark, dx_base, dx_scene, work, size):
+    parents, file = parents_for(dx_base.render, size), BytesIO()
+
+    def orc(place):
+        node = parents[place].attach_new_node("orc")
+        node.set_pos(place, 1, 0)
+        return dx_scene.attach(node, Orc())
+
+    def spawn():
+        for place in range(size):
+            dx_scene.spawn("orc", place)
+
+    def clear():
+        for each in dx_scene.components(Orc):
+            each.node.remove_node()
+        file.seek(0)
+
+    dx_scene.kinds["orc"], rounds = orc, 2 if size > 10_000 else 7
+    if work == "spawning":
+        measure("saving, for each GameObject", size, SPAWNING, spawn, size, rounds, clear)
+        if benchmark.enabled:
+            record(
+                "loading, for each GameObject", size, SPAWNING, benchmark.stats["min"] / size * 1e9
+            )
+    else:
+        spawn()
+        dx_scene.components(Orc)[-1].health = 1
+        save_game(dx_scene, file)
+        run, setup = lambda: load_game(dx_scene, file), clear
+        if work == "saving":
+            run, setup = lambda: save_game(dx_scene, BytesIO()), None
+        measure(f"{work}, for each GameObject", size, OURS, run, size, rounds, setup)
+        assert dx_scene.components(Orc)[-1].health == 1
+    assert len(dx_scene.components(Orc)) == size
+
+
+@pytest.mark.parametrize("which", [OURS, ATTACHED])
+def test_the_battle_with_its_units_spawned(measure, dx_base, dx_scene, dx_step, which):
+    field = begin_battle(dx_base, dx_scene, spawned=which == OURS)
+    dx_step(80)
+    measure("the battle, with its units spawned", 2000, which, lambda: dx_step(FRAMES), FRAMES, 30)
+    assert field.deaths > 2000
