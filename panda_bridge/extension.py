@@ -27,9 +27,9 @@ from ._names.names import NoSuchNode as NoSuchNode
 from ._names.records import GONE as GONE
 from ._names.records import Named as Named
 from ._names.records import Spawn as Spawn
+from ._names.records import head_of as head_of
 from ._names.records import parts_of as parts_of
 from ._names.records import spelt as spelt
-from ._names.records import head_of as head_of
 from ._names.spawning import Spawner as Spawner
 from ._objects import attaching
 from ._objects.component import MessageAwareComponent

@@ -51,7 +51,7 @@ class Joining(Side):
 
     def _find(self, name: str) -> NodePath | None:
         names, top = self.names, top_of(name)
-        if self._waiting.get(top) or (top[:1] == "#" and int(top[1:]) > self.spawner._count):
+        if self._waiting.get(top) or (top[:1] == "#" and int(top[1:]) > self.spawner.count):
             raise NoSuchNode(name, top)
         try:
             return names.find(name, is_quick=True)

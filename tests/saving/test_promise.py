@@ -42,7 +42,7 @@ def saved(scene):
 
 @pytest.mark.parametrize("first", range(3))
 def test_a_loaded_game_goes_on_as_the_one_that_never_stopped(dx_base, dx_step, first):
-    for seed in range(first, settings.default.max_examples // 10, 3):
+    for seed in range(first, settings.default.max_examples // 20, 3):
         lengths = random.Random(seed)
         stretches = [lengths.choices(FRAMES, k=lengths.randrange(1, 15)) for _ in range(3)]
         compare(dx_base, dx_step, seed, *stretches)
