@@ -5,6 +5,7 @@ These wrappers are in place only while names matter: see `Watch.begin`.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from threading import get_ident
 from typing import Any
 
@@ -23,6 +24,7 @@ class Watch:
     def __init__(self, names: Names) -> None:
         self.names, self._mirror = names, names.mirror
         self.is_on = False
+        self.on_begin: Callable[[], object] = int
         # A node's place is the one that it has after the frame in which it is built. So it does not
         # matter how a level was put together, nor whether that was seen.
         self._new: dict[int, NodePath] = {}
@@ -31,6 +33,7 @@ class Watch:
     def begin(self) -> None:
         """For a recording, a shared scene, or a spawn with parts. It lasts as long as the scene."""
         if not self.is_on:
+            self.on_begin()
             CHANGES_PATCH.acquire()
             _watches.append(self)
             self.is_on = True

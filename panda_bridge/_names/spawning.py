@@ -21,6 +21,7 @@ from .names import Building, Names
 from .records import Named, Spawn, head_of
 
 _UNCHANGING = frozenset((NoneType, bool, int, float, str, bytes, GameObject))
+_Note = tuple[str, str, tuple[Any, ...], dict[str, Any] | None, int, int, tuple[Any, ...]]
 _BASES_OWN = ("render", "aspect2d", "pixel2d", "a2d", "cam")
 _VECTORS = frozenset((Point2, Point3, Vec2, Vec3))  # the commonest, to be quick
 
@@ -38,11 +39,32 @@ class Spawner:
         """The number in the latest name."""
         self._store, self._registry = store, store.connection._registry
         self._spare: Building | None = None
-        store.named, store.on_named_end = self.names.by_key, self.names.bury
-        store.on_nodes_kept = self._keep_names
+        self._as_they_are = {*_UNCHANGING}  # the classes of the arguments that need no copy
+        # Until a name is needed, a spawn that is one GameObject is only noted, by its key.
+        self._notes: dict[int, _Note] | None = {}
+        store.named, store.on_named_end = self._notes, self._drop_note
+        store.on_nodes_kept, self.watch.on_begin = self._keep_names, self._write_up
+
+    def _drop_note(self, key: int) -> None:
+        if self._notes:
+            del self._notes[key]
+        self.names.bury(key)
+
+    def _write_up(self) -> None:
+        if (notes := self._notes) is None:
+            return
+        store, names, self._notes = self._store, self.names, None
+        store.named, store.on_named_end = names.by_key, names.bury
+        for key, (name, kind, args, kwargs, age, last_age, components) in notes.items():
+            spawn = Spawn(name, store.game_objects[key]._key)
+            spawn.kind, spawn.args, spawn.kwargs = kind, args, kwargs or {}
+            spawn.age, spawn.last_age, spawn.first_components = age, last_age, components
+            spawn.outer, spawn.inner, spawn.built, spawn.is_shared = None, (), (), False
+            names.by_key[key] = names.by_name[name] = spawn
 
     def spawns(self) -> list[Spawn]:
         """Those that live, in the order in which their kinds returned."""
+        self._write_up()
         return [named for named in self.names.by_key.values() if type(named) is Spawn]
 
     def spawn(
@@ -63,10 +85,10 @@ class Spawner:
         elif name is None:
             self.count += 1
             name = f"#{self.count}"
-        kept_args, kept_kwargs = args, _captured(kwargs) if kwargs else kwargs
+        kept_args, kept_kwargs = args, _captured(kwargs) if kwargs else None
         for argument in args:
-            if type(argument) not in _UNCHANGING:
-                kept_args = (*map(_captured, args),)
+            if type(argument) not in self._as_they_are:
+                kept_args = self._captured(args)
                 break
         building, self._spare, age = self._spare or Building(name), None, self._registry.next_order
         building.name = name
@@ -78,33 +100,38 @@ class Spawner:
             names.building.pop()
             store.new_game_objects = earlier
         made = building.game_objects
+        node: NodePath
         if (
-            len(made) == 1
-            and not (self.watch.is_on or building.families or building.placed)
-            and (only := made[0])._given
-            and (built is only or (built is only._given[0] and not is_empty(built)))
-            and only._id not in names.by_key
-        ):  # the commonest spawn, which is one GameObject that has no name yet
-            node: Any = only.node if built is only else built
-            spawn = names.by_key[only._id] = names.by_name[name] = Spawn(name, only._key)
-            spawn.outer, spawn.is_shared, spawn.first_components = None, False, only._members
-            spawn.inner = spawn.built = ()
+            (notes := self._notes) is not None
+            and outer is None
+            and len(made) == 1
+            and (given := (only := made[0])._given)
+            and (built is only or built is given[0])
+            and not is_empty(node := (only._node if built is only else None) or given[0])
+        ):
+            last_age = self._registry.next_order
+            notes[only._id] = name, kind, kept_args, kept_kwargs, age, last_age, only._members
             made.clear()
             self._spare = building
-        else:
-            node = built.node if isinstance(built, GameObject) else built
-            if not isinstance(node, NodePath):
-                raise TypeError(
-                    f"The function for {kind!r} must return its node, not {brief(built)}."
-                )
-            if is_empty(node) or getattr(built, "destroyed", False):
-                return node
+            return node
+        self._write_up()
+        node = built.node if isinstance(built, GameObject) else built
+        if not isinstance(node, NodePath):
+            raise TypeError(f"The function for {kind!r} must return its node, not {brief(built)}.")
+        if not is_empty(node) and not getattr(built, "destroyed", False):
             spawn = self._keep(building, ancestor_of(node, 0))
-        spawn.kind, spawn.args, spawn.kwargs = kind, kept_args, kept_kwargs
-        spawn.age, spawn.last_age = age, self._registry.next_order
-        if outer is not None:
-            outer.inner.append(spawn)
-        return node  # type: ignore[no-any-return]
+            spawn.kind, spawn.args, spawn.kwargs = kind, kept_args, kept_kwargs or {}
+            spawn.age, spawn.last_age = age, self._registry.next_order
+            if outer is not None:
+                outer.inner.append(spawn)
+        return node
+
+    def _captured(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        kept = (*map(_captured, args),)
+        for argument, copied in zip(args, kept, strict=True):
+            if copied is argument and not isinstance(argument, NodePath | tuple):
+                self._as_they_are.add(type(argument))
+        return kept
 
     def _keep(self, building: Building, path: NodePath) -> Spawn:
         names, spawn = self.names, Spawn(building.name, path)
@@ -168,7 +195,7 @@ class Spawner:
 
     def _keep_names(self) -> None:
         """With no GameObject left to end them, names need the wrappers."""
-        if self.names.by_key:
+        if self.names.by_key or self._notes:
             self.watch.begin()
 
 

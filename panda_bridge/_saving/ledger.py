@@ -31,6 +31,14 @@ def parts_of(spawn: Spawn, names: Names) -> list[tuple[str, Named | None]]:
     return parts
 
 
+def shared_within(spawn: Spawn) -> list[str]:
+    """The names of the shared spawns that its kind made. In a file they are `#1@0` and so on."""
+    found = []
+    for inner in spawn.inner:
+        found += [head_of(inner.name)] * inner.is_shared + shared_within(inner)
+    return found
+
+
 def outermost(named: Named) -> Spawn | None:
     """The spawn that builds a node again. It may have died, as a chest does before its sword."""
     spawn = named if type(named) is Spawn else named.built_by

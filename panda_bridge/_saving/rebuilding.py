@@ -30,7 +30,7 @@ from .checking import random_state
 from .classes import SCALARS, Layout, once_label
 from .errors import SaveError
 from .format import CAMERA, Component, Game, Spawned, Thing
-from .ledger import all_spawns, ledger_of, parts_of, strays_below
+from .ledger import all_spawns, ledger_of, parts_of, shared_within, strays_below
 from .placing import Placement, give_parents, give_places, set_pose
 from .snapshot import is_games_own
 from .unpacking import Classes, SceneUnpacker, Unpacker
@@ -153,7 +153,13 @@ class Rebuilding:
             self._build(self._listed[saved_id])
         if (head := self._heads.get(saved_id) or self._other(saved_id)) is None:
             return None
-        name = head + name[len(saved_id) :]
+        rest = name[len(saved_id) :]
+        if rest[:1] == "@" and (step := head_of(rest)) and (spawn := self.spawns.get(saved_id)):
+            within = shared_within(spawn)[int(step[1:]) :]
+            if not within:
+                return None
+            head, rest = within[0], rest[len(step) :]
+        name = head + rest
         if (named := self._names.by_name.get(name)) is not None:
             return named.path
         try:

@@ -27,7 +27,7 @@ from ..extension import (
 )
 from .classes import Layout, once_label
 from .format import FORMAT, Component, Game, News, Spawned, Thing, Work, World
-from .ledger import all_spawns, ledger_of, own_name, parts_of, strays_below
+from .ledger import all_spawns, ledger_of, own_name, parts_of, shared_within, strays_below
 from .packing import NotData, Packer
 from .placing import children_of, note_pose
 
@@ -56,6 +56,12 @@ class Snapshot:
             else:
                 self._choose(spawn, only.path)
         self.members = {named.key for _, parts in self._spawns for _, named in parts if named}
+        self._within = {
+            head: (spawn, f"@{number}")
+            for spawn, _ in self._spawns
+            if spawn.inner
+            for number, head in enumerate(shared_within(spawn))
+        }
         shared: dict[int, object] = {}
         while True:
             self._packer = Packer(scene, self._names, self.name_in_file, shared)
@@ -88,7 +94,9 @@ class Snapshot:
         for prefix, saved_id in self._promoted.items():
             if name.startswith(prefix) and _AFTER_A_NAME.match(name, len(prefix)):
                 return saved_id + name[len(prefix) :]
-        head = head_of(name)
+        if (head := head_of(name)) in self._within:
+            outer, step = self._within[head]
+            return self.name_in_file(own_name(outer)) + step + name[len(head) :]
         saved_id = self._ledger.id_of(head, self._spawner)
         if self._only is not None and type(spawn := self._names.by_name.get(head)) is Spawn:
             self.game.others[saved_id] = spawn.kind
@@ -142,12 +150,15 @@ class Snapshot:
             spawned.shared = True
         game_objects, length = self._resumer.game_objects, len(own)
         for name, named in parts:
+            rest = name[length:]
+            if self._within and head_of(name) in self._within and name != own:
+                rest = self.name_in_file(name)[len(spawned.id) :]
             if named is None or named.key in self._dying:
-                objects[name[length:]] = None
+                objects[rest] = None
                 continue
             game_object, first = game_objects.get(named.key), named.first_components
             node = game_object._engine_node if game_object else named.path.node()
-            thing = objects[name[length:]] = self._thing(named.path, named.key, node)
+            thing = objects[rest] = self._thing(named.path, named.key, node)
             members = game_object._members if game_object else ()
             if members is first and spawn.outer is None and not self._resumer.being_destroyed:
                 thing.components = [self._component(each, False) for each in members]

@@ -1,5 +1,8 @@
 """Saving, with each of the scene's other features."""
 
+from dataclasses import dataclass
+from io import BytesIO
+
 import pytest
 from direct.actor.Actor import Actor
 from panda3d.bullet import BulletBoxShape, BulletRigidBodyNode, BulletWorld
@@ -12,15 +15,21 @@ from panda3d.core import (
     NodePath,
 )
 
+from dxmessaging import BroadcastMessage, retained
+from dxmessaging.net import Protocol
 from panda_bridge import (
     CollisionEnter,
     CollisionExit,
     MessageAwareComponent,
+    SaveError,
     attach_tagged,
     handles,
+    load_game,
+    save_game,
     watch_bullet,
     watch_collisions,
 )
+from panda_bridge.replay import record, replay
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -172,3 +181,76 @@ def test_an_overlap_under_way_does_not_begin_again(game, scene, step, leaves):
     zone, player = scene.components(Feeler)
     assert (player.enters, player.exits) == (1, leaves)
     assert zone.enters - zone.exits == (not leaves)
+
+
+@retained
+@dataclass(frozen=True)
+class Pulled(BroadcastMessage):
+    times: int
+
+
+def test_a_recording_that_loads_needs_no_save_and_spoils_none(game, scene, step, tmp_path):
+    slot, file = tmp_path / "slot", tmp_path / "game.replay"
+    game.one(Lever).pulls = 4
+    save_game(scene, slot)
+
+    def play():
+        step()
+        with pytest.raises(SaveError, match="cannot be read"):
+            load_game(scene, tmp_path / "other")
+        load_game(scene, slot)
+        lever = scene.component(Lever)
+        lever.broadcast(Pulled(lever.pulls))
+        step()
+        save_game(scene, slot)
+        lever.node.remove_node()
+        step()
+        return lever.pulls
+
+    scene.find("lever").remove_node()
+    with record(file):
+        assert play() == 4
+    slot.rename(tmp_path / "other")
+    slot.write_bytes(b"the player's own")
+    with replay(file) as result:
+        assert play() == 4
+    assert result.frames == result.total_frames and slot.read_bytes() == b"the player's own"
+
+
+def test_a_host_loads_with_guests_connected(dx_network, step):
+    def setup(machine):
+        def lever(name):
+            return machine.scene.attach(machine.root.attach_new_node(name), Lever())
+
+        machine.scene.kinds.update(lever=lever, level=level)
+
+    def level():
+        for name in ("first", "second"):
+            host.shared.spawn("lever", name)
+        return host.root.attach_new_node("level")
+
+    def levers(machine):
+        nodes = [each.node for each in machine.scene.components(Lever)]
+        return [(each.name, machine.bus.latest(Pulled, source=each)) for each in nodes]
+
+    game = dx_network(Protocol(news=[Pulled]), guests=1, setup=setup)
+    host = game.host
+    host.scene.spawn("level")
+    host.shared.spawn("lever", "third")
+    first, second, third = host.scene.components(Lever)
+    first.node.remove_node()
+    second.pulls, third.opens = 2, second.node
+    second.broadcast(Pulled(2)), third.broadcast(Pulled(3))
+    save_game(host.scene, file := BytesIO())
+    third.node.remove_node()
+    host.shared.spawn("lever", "fourth")
+    step(10)
+    for _ in range(2):
+        load_game(host.scene, BytesIO(file.getvalue()))
+        save_game(host.scene, file := BytesIO())
+    game.join()
+    step(30)
+    for machine in (host, *game.guests):
+        assert levers(machine) == [("second", Pulled(2)), ("third", Pulled(3))]
+    second, third = host.scene.components(Lever)
+    assert (second.pulls, third.opens) == (2, second.node)
