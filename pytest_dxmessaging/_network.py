@@ -105,11 +105,13 @@ class NetworkGame:
 
     def cut(self, guest: Machine[Guest] | Guest) -> None:
         """Break a guest's line, and lose what is on its way. Both ends know in the next frame."""
-        self._network.cut(guest.end if isinstance(guest, Machine) else guest)
+        if not self.host.end._is_replayed:  # or the file has what came of it
+            self._network.cut(guest.end if isinstance(guest, Machine) else guest)
 
     def stall(self, guest: Machine[Guest] | Guest, seconds: float) -> None:
         """Hold up a guest's line, both ways. After about six seconds it is lost."""
-        self._network.stall(guest.end if isinstance(guest, Machine) else guest, seconds)
+        if not self.host.end._is_replayed:
+            self._network.stall(guest.end if isinstance(guest, Machine) else guest, seconds)
 
 
 def _with_its_own_render(base: ShowBase) -> ShowBase:

@@ -50,12 +50,14 @@ def steady(text):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_examples(page, tmp_path):
     (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    cards = "\n".join(blocks("network.md", "python")[:2])  # which testing.md imports
+    (tmp_path / "cards.py").write_text(cards, encoding="utf-8")
     command = ["-m", "pytest", "example.py"] if page == "testing.md" else ["-c", RUNNER]
     result = subprocess.run(
         [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True
     )
     if page == "testing.md":
-        assert "1 failed, 2 passed" in result.stdout
+        assert "1 failed, 3 passed" in result.stdout
     else:
         assert result.returncode == 0, result.stderr
     for expected in blocks(page, "text") + ["Score: 30"] * (page == "tutorial.md"):

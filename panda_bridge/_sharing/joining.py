@@ -28,7 +28,7 @@ class Joining(Side):
     def __init__(self, scene: Scene, guest: Guest) -> None:
         super().__init__(scene, guest)
         self._guest, self.clock = guest, HostClock()
-        self._searched: set[str] = set()  # what a whole search has lately failed to find
+        self._searched: set[str] = set()  # the parents whose children have lately all been named
         self._begin(False)
 
     def _begin(self, is_returning: bool) -> None:
@@ -56,9 +56,9 @@ class Joining(Side):
         try:
             return names.find(name, is_quick=True)
         except NoSuchNode as error:
-            if error.missing in self._searched:
+            if (parent := error.missing.rpartition("/")[0]) in self._searched:
                 raise
-            self._searched.add(error.missing)
+            self._searched.add(parent)
         return names.find(name)
 
     def find_path(self, name: Any) -> NodePath:
@@ -105,6 +105,7 @@ class Joining(Side):
         unlisted, self._unlisted = self._unlisted, set()
         for name in sorted(unlisted, key=lambda name: -int(name[1:])):
             if (named := self.names.by_name.get(name)) is not None:
+                self._removals.put_down_what_it_carries(named.path)
                 self._removals.remove(named.path)
 
     def hear(self, data: bytes) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from panda3d.core import NodePath
 
 from ..extension import Named, Names, NoSuchNode, Scene, parts_of, spelt
-from .changes import Loss, Removed
+from .changes import Loss, Removed, top_of
 
 # A thing that is missing from a parent which is here may be loading, or may be the host's alone.
 _SECONDS_TO_LOAD = 10
@@ -95,6 +95,15 @@ class Removals:
             if self._is_kept(each) and path.is_ancestor_of(each):
                 each.wrt_reparent_to(self._scene.base.render)
         path.get_ancestor(0).remove_node()
+
+    def put_down_what_it_carries(self, path: NodePath) -> None:
+        """A level's sword may well be in the host's world, although this hero is not."""
+        for each in path.find_all_matches("**/*;+s"):
+            named = self._names.by_key.get(each.get_key())
+            if named is not None and not top_of(named.name):
+                home = self._names.by_name.get(named.name.rpartition("/")[0])
+                if home is not None and not path.is_ancestor_of(home.path):
+                    each.wrt_reparent_to(home.path)
 
     def _owe(self, missing: str, removed: Removed) -> None:
         parent = missing.rpartition("/")[0]

@@ -403,3 +403,19 @@ def test_a_guest_that_becomes_a_host_shares_the_spawns_that_it_has(dx_network, d
         share(joiner.scene, Guest(GAME, host.invitation, joiner.bus))
     dx_step(5)
     assert world(joiner) == world(heir) and len(world(heir)) == 6
+
+
+def test_a_levels_sword_outlasts_the_hero_of_an_earlier_visit(dx_network, dx_step):
+    def setup(machine):
+        with_kinds(machine), load(machine)
+        listen(machine, Holds, lambda holds, hero: holds.thing.reparent_to(hero), source=ANY)
+
+    game = dx_network(GAME, setup=setup)
+    host, (guest,) = game.host, game.guests
+    Holds(host.scene.find("level/sword")).emit_from(host.shared.spawn("orc"), host.bus)
+    dx_step(2)
+    guest.shared.close()
+    with game._network:
+        share(guest.scene, Guest(GAME, host.end.invitation, guest.bus))
+    dx_step(5)
+    assert world(guest) == world(host) and guest.root.find("orc/sword")
