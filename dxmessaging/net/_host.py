@@ -81,6 +81,7 @@ class Host(End):
         self._away: dict[int, _Visitor] = {}
         self._connections: dict[int, _Visitor] = {}
         self._holders: dict[bytes, tuple[_Visitor, ...]] = {}  # of the grants for each address
+        self._tuples: dict[bytes, set[bytes]] = {}  # those addresses, by each object in them
         self._outbox: deque[tuple[_Audience, Item]] = deque()
         self._unsent = 0  # bytes in the outbox
         self._held: list[tuple[_Audience, Item]] | None = None
@@ -117,6 +118,9 @@ class Host(End):
         if visitor is None or place in visitor.grants:
             return
         visitor.grants.add(place)
+        for part in _parts_of(address) if isinstance(address, tuple) else ():
+            if isinstance(part, self._codec.nodes.types):
+                self._tuples.setdefault(self._place_of(part), set()).add(place)
         self._holders[place] = (*self._holders.get(place, ()), visitor)
         for item in self._state.private_at(address, place):
             if visitor.at_the_door is None or item[3] > visitor.at_the_door[0]:  # or it is state
@@ -130,8 +134,10 @@ class Host(End):
 
     def revoke_all(self, name: object) -> None:
         """For a `Sharing`: the object that it gave this name has died, and its grants end."""
-        for visitor in self._holders.get(place := wire.encode({"node": name}), ()):
-            self._revoke(visitor, place)
+        own = wire.encode({"node": name})
+        for place in (own, *self._tuples.pop(own, ())):
+            for visitor in self._holders.get(place, ()):
+                self._revoke(visitor, place)
 
     def _revoke(self, visitor: _Visitor, place: bytes) -> None:
         visitor.grants.remove(place)
@@ -414,6 +420,12 @@ class Host(End):
             kept.copy = None
         if self._line is not None:
             self._line.close(Bye("the host closed the game", Cause.CLOSED))
+
+
+def _parts_of(address: object) -> list[object]:
+    if isinstance(address, tuple):
+        return [part for each in address for part in _parts_of(each)]
+    return [address]
 
 
 def _level_for(count: int) -> int:

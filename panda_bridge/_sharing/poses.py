@@ -9,7 +9,7 @@ from __future__ import annotations
 import struct
 import zlib
 from collections.abc import Sequence
-from itertools import accumulate, chain, islice
+from itertools import accumulate
 from math import isfinite
 from operator import add, sub
 
@@ -92,13 +92,17 @@ def pack_steps(tick: Tick, numbers: list[int], old: list[Pose], new: list[Pose])
 
     Like bytes go together, since most nodes leave much of their pose alone.
     """
-    count, starts = len(numbers), [*chain(*islice(zip(*old, strict=True), len(new[0])))]
-    form = f"<{len(starts)}e"
-    data = bytearray(struct.pack(form, *map(sub, chain(*zip(*new, strict=True)), starts)))
-    data[::2] = low = data[::2].translate(_TWO_BITS_FEWER)
-    tick.gaps, tick.steps = [*map(sub, numbers, [0, *numbers])], bytes(low + data[1::2])
-    sums = (*map(add, starts, struct.unpack(form, data)),)
-    return [sums[n::count] + pose[len(new[0]) :] for n, pose in enumerate(old)]
+    columns, form, data = [*zip(*old, strict=True)], struct.Struct(f"<{len(numbers)}e"), bytearray()
+    for place, column in enumerate(zip(*new, strict=True)):
+        if column == columns[place]:
+            data += bytes(form.size)
+            continue
+        steps = bytearray(form.pack(*map(sub, column, columns[place])))
+        steps[::2] = steps[::2].translate(_TWO_BITS_FEWER)
+        columns[place] = (*map(add, columns[place], form.unpack(steps)),)
+        data += steps
+    tick.gaps, tick.steps = [*map(sub, numbers, [0, *numbers])], bytes(data[::2] + data[1::2])
+    return [*zip(*columns, strict=True)]
 
 
 def unpack_steps(tick: Tick) -> list[tuple[int, Pose]]:

@@ -10,7 +10,7 @@ from panda3d.core import LVecBase3f, NodePath, TransformState
 from .poses import Pose, Tick, pack_key, pack_steps, pose_of
 
 _MOST_IN_A_GROUP = 128
-_GOLDEN = 0.618  # so that any number of groups is spread evenly over the frames
+_GOLDEN = 0.618
 
 
 class Source:
@@ -55,7 +55,9 @@ class Sampler:
             if group.rate == rate and len(group.sources) < _MOST_IN_A_GROUP:
                 break
         else:
-            self._groups.append(group := _Group(rate, len(self._groups) * _GOLDEN, now))
+            # Spread over the frames: evenly if a period is three of those, and fairly if not.
+            trio, place = divmod(len(self._groups), 3)
+            self._groups.append(group := _Group(rate, (place + trio * _GOLDEN % 1) / 3, now))
         group.sources[source.number], source.group = source, group
         if self._name_of is not None:
             source.parent_name = self._name_of(source.parent)

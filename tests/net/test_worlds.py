@@ -11,7 +11,7 @@ from panda3d.core import NodePath, Point3
 from dxmessaging import ANY, BroadcastMessage, UntargetedMessage, retained
 from dxmessaging.codec import CodecError
 from dxmessaging.net import Cause, Disconnected, Guest, GuestJoined, Host, NetworkError, Protocol
-from panda_bridge import MessageAwareComponent, share
+from panda_bridge import MessageAwareComponent, load_game, save_game, share
 from tests.messages import Health
 from tests.net.conftest import Steer
 
@@ -138,7 +138,8 @@ def test_a_grant_follows_its_node_and_ends_with_it(dx_network, dx_step, log):
     listen(host, Steer, lambda order, at: log.append(order.angle), target=ANY)
     Level(1).emit(host.bus)
     dx_step(5)
-    for address in ("level/sword", "level/chest", host.scene.components(Thing)[3]):
+    chest = host.scene.components(Thing)[3]
+    for address in ("level/sword", "level/chest", chest, ("lid", (chest.node,))):
         host.end.grant(1, address)
     host.scene.find("level/sword").reparent_to(host.scene.find("level/chest"))
     Steer(1).emit_at("level/sword", guest.bus)
@@ -419,3 +420,33 @@ def test_a_levels_sword_outlasts_the_hero_of_an_earlier_visit(dx_network, dx_ste
         share(guest.scene, Guest(GAME, host.end.invitation, guest.bus))
     dx_step(5)
     assert world(guest) == world(host) and guest.root.find("orc/sword")
+
+
+def test_a_load_on_the_host_reaches_every_guest(dx_network, dx_step, tmp_path):
+    def setup(machine):
+        def camp():
+            level = load(machine)
+            if isinstance(machine.end, Host):
+                machine.shared.sync(machine.shared.spawn("orc", "guard", level))
+            return level
+
+        with_kinds(machine)
+        machine.scene.kinds["camp"] = camp
+
+    game = dx_network(GAME, setup=setup)
+    host = game.host
+    camp = host.shared.spawn("camp")
+    host.shared.spawn("orc", "scout")
+    camp.find("chest").remove_node()
+    camp.find("orc").set_x(7)
+    save_game(host.scene, tmp_path / "a.save")
+    saved = world(host)
+    camp.find("sword").remove_node(), camp.find("orc").set_x(9), host.shared.spawn("orc", "later")
+    dx_step(15)
+    load_game(host.scene, tmp_path / "a.save")
+    game.join()
+    dx_step(15)
+    assert world(host) == saved
+    for guest in game.guests:
+        assert world(guest) == saved
+        assert guest.root.find("level/orc").get_x() == 7
