@@ -102,6 +102,7 @@ class Shape:
         self.bare = frozenset(self._scalars - {int, float})
         self._by_class: dict[type, tuple[str, Form]] = {}
         self._by_tag: dict[str, Form] = {}
+        self._class_by_tag: dict[str, type] = {}
 
     def _options_for(self, cls: type) -> list[Any]:
         return [
@@ -209,7 +210,10 @@ class Shape:
 
     def class_of(self, data: Any) -> type:
         """Of the value that `unpack` would give for a collection, a vector or a dataclass."""
-        return list if type(data) is list else self._class_tagged(*expect(data, dict))
+        (tag,) = ("list",) if type(data) is list else expect(data, dict)
+        if tag not in self._class_by_tag:
+            self._class_by_tag[tag] = self._class_tagged(tag)
+        return self._class_by_tag[tag]
 
     def _wrong(self, value: object) -> Unfit:
         found = f"{brief(value)}, a {type(value).__name__}"

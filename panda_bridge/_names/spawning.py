@@ -149,7 +149,8 @@ class Spawner:
         made = building.game_objects
         if (own := self._store.game_objects.get(spawn.key)) is not None:
             spawn.first_components = own._members
-        if building.placed or len(made) != 1 or made[0]._id != spawn.key:
+        has_others = len(building.placed) > (spawn.key in building.placed)
+        if has_others or len(made) != 1 or made[0]._id != spawn.key:
             self._name_parts(spawn, building)
         return spawn
 

@@ -102,6 +102,8 @@ class Check:
         owner = self._unpacker.find(work.owner, None)
         if not (isinstance(owner, MessageAwareComponent) and "of" in work.owner):
             raise TypeError("Its owner is not a component.")
+        if work.hold is (work.method is not None):
+            raise TypeError('It needs either a "method" or "hold".')
         if work.method is not None:
             layout = self._classes.layouts[type(owner)]
             title = f"{layout.cls.__name__}.{work.method:.80}"

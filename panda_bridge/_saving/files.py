@@ -112,7 +112,7 @@ def from_bytes(data: bytes, migrate: Migrate | None) -> Game:
         raise SaveError(NOT_LOADED, [f"It is not JSON in UTF-8: {error}."]) from None
     number = plain.get("format") if type(plain) is dict else None
     if type(number) is not int or number < 1:
-        raise SaveError(NOT_LOADED, ['It is not a saved game: it has no "format" number.'])
+        raise SaveError(NOT_LOADED, ['It is not a saved game: its "format" is no whole number.'])
     if number > FORMAT:
         fault = f"It has format {number}, from a newer release than this, which reads {FORMAT}."
         raise SaveError(NOT_LOADED, [fault])

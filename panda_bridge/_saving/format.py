@@ -64,13 +64,14 @@ class Spawned(_Part):
 
 
 class Work(_Part):
-    """A timer or, with no method, a hold."""
+    """A timer, or a hold of the scene."""
 
     owner: Any
     method: str | None = None
     remaining: Seconds | None = None  # None is for ever
     every: Annotated[float, Meta(gt=0, le=1e300)] | None = None
     args: list[Any] = []
+    hold: bool = False
     factor: Annotated[float, Meta(ge=0, le=10_000)] | None = None
     while_inactive: bool = False
     real_time: bool = False

@@ -317,7 +317,7 @@ class Snapshot:
         is_kept = any(value is hold and layout[name] for name, value in own)
         if not is_kept or self._resumer.has_coroutines(attachment):
             return None
-        return Work(self._packer.name(component), factor=hold._factor)
+        return Work(self._packer.name(component), hold=True, factor=hold._factor)
 
     def _is_saved(self, path: NodePath) -> bool:
         """Whether a node is, or is a plain part of, one that is saved."""

@@ -5,7 +5,6 @@ Each hit is heard with its source, and each death by a pattern, which replaces t
 """
 
 from dataclasses import dataclass
-from functools import partial
 from random import Random
 
 import pytest
@@ -142,14 +141,12 @@ class PlainReferee(DirectObject):
         return task.cont
 
 
-def begin_battle(base, scene, size=2000, apart=False, spawned=False):
+def begin_battle(base, scene, size=2000, apart=False, through=None):
     def spawn(field, place):
         components = (Unit(field, place), Armour()) if apart else (ArmouredUnit(field, place),)
         return scene.attach(field.parents[place].attach_new_node("unit"), *components)
 
-    if spawned:
-        scene.kinds["unit"] = spawn
-    make = partial(scene.spawn, "unit") if spawned else spawn
+    make = through(spawn) if through else spawn
     field = Field(base.render, size, make if scene else PlainUnit)
     if scene:
         scene.attach(base.render.attach_new_node("referee"), Referee(field))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from io import BytesIO
 
 import pytest
+from panda3d.core import load_prc_file_data, unload_prc_file
 
 from panda_bridge import MessageAwareComponent, handles, load_game, save_game
 from tests.benchmarks.entities import parents_for
@@ -23,6 +24,14 @@ class Orc(MessageAwareComponent):
     @handles(Damage)
     def take(self, damage):
         self.health -= damage.amount
+
+
+@pytest.fixture(autouse=True)
+def without_the_cache_of_transforms():
+    """With thousands of places in it, that would take most of the time of each side."""
+    page = load_prc_file_data("", "transform-cache false")
+    yield
+    unload_prc_file(page)
 
 
 @pytest.mark.parametrize("work", ["spawning", "saving", "loading"])
@@ -65,7 +74,14 @@ def test_saving(measure, record, benchmark, dx_base, dx_scene, work, size):
 
 @pytest.mark.parametrize("which", [OURS, ATTACHED])
 def test_the_battle_with_its_units_spawned(measure, dx_base, dx_scene, dx_step, which):
-    field = begin_battle(dx_base, dx_scene, spawned=which == OURS)
+    def through(kind):
+        """Both sides aim at NodePaths, which is what `spawn` returns."""
+        dx_scene.kinds["unit"] = kind
+        if which == OURS:
+            return lambda field, place: dx_scene.spawn("unit", field, place)
+        return lambda field, place: kind(field, place).node
+
+    field = begin_battle(dx_base, dx_scene, through=through)
     dx_step(80)
     measure("the battle, with its units spawned", 2000, which, lambda: dx_step(FRAMES), FRAMES, 30)
     assert field.deaths > 2000

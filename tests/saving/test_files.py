@@ -79,6 +79,7 @@ def test_as_an_editor_saves_it(game, knight, encoding):
         (b'"parent"', b'"pos":[1,NaN,3],"parent"', "pos"),
         (b'"parent"', b'"posn":[1,2,3],"parent"', "posn"),
         (b'"method":"heal"', b'"method":"__init__"', "no method"),
+        (b'"method":"heal",', b"", "method"),
         (b'"args":[2]', b'"args":[]', "amount"),
         (b'"kind":"knight"', b'"kind":"knight","args":[1]', "does not take"),
         (b'"random":"', b'"random":"0', "random"),
@@ -86,7 +87,7 @@ def test_as_an_editor_saves_it(game, knight, encoding):
         (b'"health":7', b'"health":' + b"[" * 100_000, "nested"),
         (b'"health":7', b'"health":{"any":' + b"[" * 40 + b"]" * 40 + b"}", "32 deep"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_fault_is_named_and_nothing_is_touched(game, knight, step, old, new, words):
     data = game.save()

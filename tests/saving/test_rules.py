@@ -96,7 +96,7 @@ def test_what_was_shared_is_shared_and_what_was_only_equal_is_not(game, make):
 
 
 def test_cycles_and_long_chains(game):
-    box, chain = game.one(Box), [Waypoint() for _ in range(200)]
+    box, chain = game.one(Box), [Waypoint() for _ in range(3000)]
     for one, other in zip(chain, chain[1:] + chain[:1], strict=True):
         one.next = other
     box.route, box.loop = chain[0], []
@@ -105,7 +105,7 @@ def test_cycles_and_long_chains(game):
     place = new.route.next
     while place is not new.route:
         place, length = place.next, length + 1
-    assert length == 200 and new.loop[0] is new.loop
+    assert length == 3000 and new.loop[0] is new.loop
 
 
 def test_what_had_died_comes_back_destroyed_and_apart(game, dx_messages):
