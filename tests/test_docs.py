@@ -114,3 +114,15 @@ def test_upper_layers_import_only_public_names(folder):
                 names = (*node.module.split("."), *(alias.name for alias in node.names))
                 names = set(names) - {"_for_bridge"}  # which the two packages share
                 assert not any(name.startswith("_") for name in names), file
+
+
+def test_the_tutorials_own_test_passes(tmp_path):
+    for name, language in (("game.py", "python"), ("test_game.py", "py")):
+        (tmp_path / name).write_text("\n".join(blocks("tutorial.md", language)), encoding="utf-8")
+    command = [sys.executable, "-m", "pytest"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "1 passed" in result.stdout, result.stdout
+
+
+def test_the_manual_stays_short():
+    assert sum(len(PAGES[page].split()) for page in PAGES if page != "README.md") <= 22_000

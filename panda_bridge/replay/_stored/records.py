@@ -1,6 +1,7 @@
-"""What a replay holds. This is a stored format, which docs/replay.md describes.
+"""What a replay holds. This is a stored format: format 2 has only added to the ends of format 1's.
 
-Format 2 has only added to the ends of format 1's records.
+A record is an array whose first item is its tag, and defaults at its end may be left out. The order
+is a Start, an After for the set-up, a Before and an After for each frame, and a Stop.
 """
 
 from typing import Annotated, Any
@@ -100,7 +101,7 @@ class After(Struct, array_like=True, tag=2, omit_defaults=True):
     inside: int  # how many of those came before the frame's end
     ticks: list[tuple[Seconds, Seconds]] = []  # the clock's dt and time after each
     sites: dict[int, Site] = {}  # each replaces any earlier one of its number
-    received: list[list[Any]] = []
+    received: list[list[Any]] = []  # for each poll of the network, or read of a save
     outside: list[Outside] = []
     window_events: Annotated[int, Meta(ge=0, le=10_000)] = 0
     opened: Window | None = None
