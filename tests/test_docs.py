@@ -37,6 +37,19 @@ ShowBase.run = run
 runpy.run_path("example.py", run_name="__main__")
 """
 
+# What a page claims of its last example.
+CHECKS = {
+    "collisions.md": """
+from panda3d.core import ClockObject
+clock, places = ClockObject.get_global_clock(), []
+clock.mode, clock.dt = clock.M_non_real_time, 1 / 144
+for _ in range(144):
+    base.taskMgr.step()
+    places.append(model.get_x(base.render))
+assert {round(b - a, 1) for a, b in zip(places[3:], places[4:])} == {1.0}
+""",
+}
+
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
@@ -49,9 +62,10 @@ def steady(text):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_examples(page, tmp_path):
-    (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
     cards = "\n".join(blocks("network.md", "python")[:2])  # which testing.md imports
     (tmp_path / "cards.py").write_text(cards, encoding="utf-8")
+    program = "\n".join([*blocks(page, "python"), CHECKS.get(page, "")])
+    (tmp_path / "example.py").write_text(program, encoding="utf-8")
     command = ["-m", "pytest", "example.py"] if page == "testing.md" else ["-c", RUNNER]
     result = subprocess.run(
         [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True
