@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from panda3d.core import CollisionHandlerPhysical
@@ -13,6 +15,7 @@ from ._compared.differences import Excuse, Side, first_difference, interception_
 from ._compared.events import event_difference
 from ._compared.world import Model, world_difference
 from ._inputs.recorded_window import Method, Wraps
+from ._keeping import Keeper
 from ._session import Session
 from ._stored.records import Check
 from ._stored.script import Script
@@ -25,7 +28,10 @@ _PUSHERS = (
 
 
 class Judge:
-    def __init__(self, session: Session, script: Script, excuse: Excuse | None) -> None:
+    def __init__(
+        self, session: Session, script: Script, excuse: Excuse | None, keeper: Keeper
+    ) -> None:
+        self._keeper = keeper
         self._session, self._script, self._excuse = session, script, excuse
         self._then, self._now = Model(), Model()
         self._checks: deque[Check] = deque()
@@ -83,6 +89,14 @@ class Judge:
             else interception_difference(then, now, matched, bool(report or self._found))
         )
         report = "\n".join(filter(None, (report or self._found, changed)))
-        if report and self._pushed > 1:
-            report += "\n" + _PUSHERS
-        return matched, report
+        return matched, report and "\n".join([report, *map(printable, self._likely_causes())])
+
+    def _likely_causes(self) -> Iterator[str]:
+        """What the game does that no recording can repeat."""
+        if self._pushed > 1:
+            yield _PUSHERS
+        if (event := self._session.events.from_a_thread) is not None:
+            yield f"Another thread sends the event {event}, in a frame that differs. Use bus.post."
+        for name in self._keeper.read_and_changed_since(self._script.start.began)[:3]:
+            if Path(name) != self._script.path:
+                yield f"The game has read {name}, which has changed since the recording began."

@@ -39,7 +39,12 @@ _is_hooked = False
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if event in _EVENTS and _keepers and (event != "open" or args[2] & _WRITING):
+    if event not in _EVENTS or not _keepers:
+        return
+    if event == "open" and not args[2] & _WRITING:
+        if isinstance(args[0], str | os.PathLike) and len(read := _keepers[-1].read) < 10_000:
+            read.add(os.fsdecode(args[0]))
+    else:
         paths, folders = _EVENTS[event]
         if all(args[place] in (None, -1) for place in folders):
             for place in paths:
@@ -55,11 +60,17 @@ class Keeper:
         self._folder: Path | None = None
         self._guard: subprocess.Popen[bytes] | None = None
         self._kept: set[Path] = set()
+        self.read: set[str] = set()  # the names that have been opened for reading
         self._lock, self._is_busy = RLock(), False
         if not _is_hooked:  # no hook can be taken out again
             _is_hooked = True
             sys.addaudithook(_audit)
         _keepers.append(self)
+
+    @staticmethod
+    def keep_for_the_engine(name: str) -> None:
+        if _keepers:
+            _keepers[0].keep("open", name)
 
     def keep(self, event: str, name: str) -> None:
         with self._lock:
@@ -98,6 +109,16 @@ class Keeper:
                 command = [sys.executable, "-I", "-S", __file__, str(self._folder)]
                 self._guard = subprocess.Popen(command, stdin=subprocess.PIPE)
         return self._folder
+
+    def read_and_changed_since(self, moment: float) -> list[str]:
+        """Files that a recording which began then may have found otherwise."""
+        changed = []
+        for name in sorted(self.read):
+            with suppress(OSError, ValueError):
+                is_code = name.endswith((".py", ".pyc")) or name.startswith(("/proc/", "/sys/"))
+                if not is_code and os.path.isfile(name) and os.path.getmtime(name) > moment:
+                    changed.append(name)
+        return changed
 
     def put_back(self) -> None:
         """For now. What is written from here until the process ends is put back then."""

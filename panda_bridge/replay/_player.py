@@ -19,6 +19,7 @@ from dxmessaging import MessageBus
 from dxmessaging._for_bridge import brief, printable
 
 from ._compared.differences import say
+from ._engine_files import FILE_WRAPS
 from ._errors import ReplayDifference
 from ._format_1 import OldEmits, OldValues, is_chance, old_codec_for
 from ._inputs.calls import ReplayedCalls
@@ -124,15 +125,15 @@ class _Playing(Session):
             self.look_with(OldEmits(OldValues(self.masks, str), self.labels))
             self._outside = OutsidePosts(partial(old_codec_for, self.labels))
             excuse = partial(is_chance, ids=self.masks.ids)
-        self._judge = Judge(self, script, excuse)
+        self.undo.callback((keeper := Keeper()).close)
+        self._judge = Judge(self, script, excuse, keeper)
         self._inside = sys.maxsize  # the emits that came before this frame's end
         self._ticks: deque[tuple[float, float]] = deque()
         self._received: deque[list[Any]] = deque()
         self._is_compared = self._has_raised = self._is_at_end = False
         self._window = ReplayedWindow(calls, watch)
-        self.patch(*self._window.wraps, *self._judge.wraps)
+        self.patch(*self._window.wraps, *self._judge.wraps, *FILE_WRAPS)
         self.undo.callback(self._window.let_go)
-        self.undo.callback(Keeper().close)
         self._load()
         self.open(script.start.seed)
         self._clock = BorrowedClock()
@@ -173,6 +174,9 @@ class _Playing(Session):
         if self._compare():
             return self._stop(self.report)
         before = None if self._is_at_end else self.script.next_frame()
+        ending = self.script.after and self.script.after.error
+        if self._play_on and ending and ending.startswith(("SystemExit", "KeyboardInterrupt")):
+            before = None  # the frame in which the tester quit
         if before is None:
             was_at_end, self._is_at_end = self._is_at_end, True
             return self._finish(again=was_at_end)

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 from direct.showbase.Messenger import Messenger
 from direct.showbase.ShowBase import ShowBase
-from panda3d.core import ClockObject, GraphicsEngine
+from panda3d.core import AudioSound, ClockObject, GraphicsEngine
 
 from dxmessaging import MessageBus
 from dxmessaging._for_bridge import Tap, set_tap
@@ -31,6 +31,7 @@ from ._inputs.clock import CLOCK, set_clock
 
 Method = Callable[..., Any]
 _SET_BY_HAND = (ClockObject.M_non_real_time, ClockObject.M_forced, ClockObject.M_slave)
+_OF_SOUNDS = ("length", "status", "get_time")
 _REAL_TIMES = ("real_time", "long_time", "average_frame_rate")
 
 
@@ -65,9 +66,10 @@ class Session(Tap):
             (GraphicsEngine, "render_frame", self._ticking),
             (ClockObject, "tick", self._ticking),
             (Messenger, "send", self.events.noting),
+            *((AudioSound, name, partial(as_input, name, False)) for name in _OF_SOUNDS),
             (ShowBase, "destroy", self._checking_first),
             *(
-                (ClockObject, form + name, partial(as_input, name))
+                (ClockObject, form + name, partial(as_input, name, True))
                 for name in _REAL_TIMES
                 for form in ("", "get_")
             ),

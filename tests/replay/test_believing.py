@@ -9,10 +9,19 @@ from dataclasses import dataclass, field
 
 import attrs
 import pytest
-from direct.gui.DirectGui import DirectLabel
+from direct.gui.DirectGui import DirectEntry, DirectLabel, DirectWaitBar
+from direct.stdpy import file as engines
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from panda3d.core import CollisionHandlerPusher, CollisionNode, NodePath, TextNode, Vec3
+from panda3d.core import (
+    CollisionHandlerPusher,
+    CollisionNode,
+    Filename,
+    NodePath,
+    PNMImage,
+    TextNode,
+    Vec3,
+)
 
 from dxmessaging import ANY, MessageRegistrationToken, Redirect, UntargetedMessage
 from dxmessaging.net import Host, Protocol
@@ -177,7 +186,7 @@ def test_a_change_anywhere_in_a_field(folder, what):
         ("hide", "it was shown, and is now hidden"),
         ("grow", "the node render/orc (number 2)/wart <id> (number 2) is extra."),
         ("label", "its text was '1', and is now '101'"),
-        ("event", "'shout' differs.\n  recorded: [1, render/orc (orc number 2)]\n  now:      [2, "),
+        ("event", "'shout' differs.\n  recorded: sent with [1, render/orc (orc number 2)]"),
         ("a class", "what was Heal(amount=5, note=0), and is now Poison(amount=5, note=0)"),
     ],
 )
@@ -299,3 +308,41 @@ def test_an_invitation_on_the_screen_is_not_in_the_file(tmp_path):
         size = int.from_bytes(data[:4], "little")
         plain, data = plain + unpack.decompress(data[20 : 20 + size]), data[20 + size :]
     assert b"Join <hidden>" in plain and keys[0][:16].encode() not in plain
+
+
+@pytest.mark.parametrize(
+    "make", [lambda n: DirectEntry(initialText=str(n)), lambda n: DirectWaitBar(value=n)]
+)
+def test_what_a_widget_shows(folder, make):
+    assert "its text was" in report(folder, *(lambda _, n=n: (make(n), step()) for n in (1, 2)))
+
+
+def test_a_renamed_script_gets_its_times(folder):
+    def script(name):
+        return lambda scene: eval(compile("Note(time.time()).emit()", name, "eval"))
+
+    assert report(folder, script("game.py"), script("copy.py")) == ""
+
+
+def test_what_the_engine_writes_is_put_back_and_a_changed_file_is_named(tmp_path):
+    (files := tmp_path / "files").mkdir()
+    bam, png, score = (files / name for name in ("level.bam", "map.png", "score"))
+
+    def play(scene):
+        Note(score.read_text()).emit()
+        scene.base.render.write_bam_file(Filename.from_os_specific(str(bam)))
+        PNMImage(2, 2).write(png)
+        with engines.open(str(score), "w") as file:
+            file.write("the tester's")
+        step()
+
+    score.write_text("0")
+    with new_game() as (scene, _), record(tmp_path / "a"):
+        time.sleep(0.02)  # a file's time is coarse
+        play(scene)
+    for file in (bam, png, score):
+        file.write_text("mine")
+    named = pytest.raises(ReplayDifference, match=r"has read .*score, which has changed")
+    with new_game() as (scene, _), named, replay(tmp_path / "a"):
+        play(scene)
+    assert [file.read_bytes() for file in (bam, png, score)] == [b"mine"] * 3

@@ -324,12 +324,15 @@ def test_playing_on(start, xdotool):
     with start(COMMAND, "record", "a", GAME) as game:
         while "ready" not in game.stdout.readline():
             assert game.poll() is None
-        finish(game, "keydown d sleep 1.5 keyup d")
-    with start(COMMAND, "replay", "a", GAME, "--play-on", "--until", "50") as game:
+        _, recorded = finish(game, "keydown d sleep 0.5")
+        xdotool("keyup d")
+    with start(COMMAND, "replay", "a", GAME, "--play-on") as game:
         while "matched. Play on." not in (line := game.stdout.readline()):
             assert line
-        health, x = finish(game, "sleep 1.5 key space")
-    assert health < 100 and 0 < x < 1.5  # the key that was held at the end has been let go
+        health, x = finish(game, "sleep 0.7 key space")
+    assert (
+        health < 100 and 0 < x < recorded + 0.3
+    )  # the key that was held at the end has been let go
 
 
 def test_a_module(run):

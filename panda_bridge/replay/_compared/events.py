@@ -8,6 +8,8 @@ from collections.abc import Callable
 from threading import get_ident
 from typing import Any
 
+from dxmessaging._for_bridge import brief
+
 from .._stored.records import Event
 from .differences import same
 from .values import Values, shown
@@ -21,10 +23,13 @@ class Events:
     def __init__(self, values: Values) -> None:
         self._values, self._thread = values, get_ident()
         self._sent: list[Event] = []
+        self.from_a_thread: str | None = None
 
     def noting(self, send: Callable[..., object]) -> Callable[..., object]:
         def wrapper(messenger: Any, event: Any, *args: Any, **kwargs: Any) -> object:
-            if get_ident() == self._thread:
+            if get_ident() != self._thread:
+                self.from_a_thread = brief(event)
+            else:
                 sender = sys._getframe(1).f_globals.get("__name__", "")
                 if not sender.startswith("direct."):
                     self._note(event, args[0] if args else kwargs.get("sentArgs", []))
@@ -63,7 +68,9 @@ def event_difference(then: list[Event], now: list[Event], node: Callable[[str], 
         return ""
     name = (missing or extra)[0][0]
     old, new = (
-        next((shown(each, node) for event, each in side if event == name), "not sent")
+        next(
+            (f"sent with {shown(each, node)}" for event, each in side if event == name), "not sent"
+        )
         for side in (missing, extra)
     )
     return f"the event {name!r} differs.\n  recorded: {old}\n  now:      {new}"

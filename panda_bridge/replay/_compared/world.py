@@ -14,9 +14,11 @@ from panda3d.core import (
     Datagram,
     LMatrix4f,
     PandaNode,
+    PGEntry,
     PGItem,
     PGSliderBar,
     PGVirtualFrame,
+    PGWaitBar,
     TextNode,
     TransformState,
     UpdateSeq,
@@ -103,7 +105,7 @@ class World:
 
     def _name_of(self, node: PandaNode) -> str:
         try:
-            return self._steadied(node.name)
+            return self._steadied(node.name) or f"({type(node).__name__})"
         except UnicodeDecodeError:
             return "?"
 
@@ -115,9 +117,13 @@ class World:
             matrix = data.get_message()
         if isinstance(node, TextNode):
             text = self._steadied(node.get_wtext())
+        elif isinstance(node, PGEntry):
+            text = self._steadied(node.get_plain_wtext())
         elif isinstance(node, PGItem):
             labels: Any = node.get_state_def(0).find_all_matches("**/+TextNode")
             text = self._steadied(" ".join(label.node().get_wtext() for label in labels))
+            if isinstance(node, PGWaitBar):
+                text += f" {node.get_value():.5g} of {node.get_range():.5g}"
         return matrix, node.get_draw_show_mask().get_word(), text
 
     def close(self) -> None:

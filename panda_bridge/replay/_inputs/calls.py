@@ -97,14 +97,27 @@ class ReplayedCalls(Calls):
     def __init__(self) -> None:
         super().__init__()
         self._left: dict[str, deque[list[Any]]] = {}
+        self._keys: dict[str, str] = {}  # the recorded one for each of this run's
+        self._unclaimed: dict[str, None] = {}
         self._leads: dict[str, float] = {}  # by how much each recorded clock is ahead of this one
 
     def load(self, noted: Results) -> None:
         self._left = {key: deque(map(list, runs)) for key, runs in noted.items()}
+        self._unclaimed |= {key: None for key in noted if key not in self._keys.values()}
+
+    def _recorded_key(self, key: str) -> str:
+        """A file that has been renamed gets the results that no other has asked for."""
+        if key not in self._keys:
+            kin = [old for old in self._unclaimed if old.split()[:1] == key.split()[:1]]
+            if kin:
+                del self._unclaimed[self._keys.setdefault(key, key if key in kin else kin[-1])]
+        return self._keys.get(key, key)
 
     def result(self, key: str, live: Callable[[], Any]) -> Any:
-        if not (runs := self._left.get(key)):
+        if not (runs := self._left.get(key) or self._left.get(self._recorded_key(key))):
             return live()
+        if key in self._unclaimed:
+            self._recorded_key(key)
         runs[0][1] -= 1
         return (runs[0] if runs[0][1] > 0 else runs.popleft())[0]
 
@@ -134,12 +147,16 @@ _STAND_INS = {
 }
 
 
-def as_input(name: str, original: Any) -> Any:
-    """For a method or a property of the engine's clock that tells real time."""
+def as_input(name: str, is_time: bool, original: Any) -> Any:
+    """For a method or a property of the engine's that tells real time, or of a sound."""
     read = original if callable(original) else original.__get__
 
     def wrapper(clock: object, /, *args: Any) -> object:
         calls = Calls.current
-        return calls.by_the_game(name, lambda: read(clock, *args)) if calls else read(clock, *args)
+        return (
+            calls.by_the_game(name, lambda: read(clock, *args), is_time)
+            if calls
+            else read(clock, *args)
+        )
 
     return wrapper if callable(original) else property(wrapper, original.__set__)

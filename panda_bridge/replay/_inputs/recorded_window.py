@@ -34,6 +34,11 @@ def other_windows() -> list[GraphicsWindow]:
     return [each for each in others if _takes_input(each) and each.name != "virtual window"]
 
 
+def mouse_moves_camera() -> bool:
+    link = vars(builtins)["base"].mouse2cam
+    return bool(link and link.has_parent())
+
+
 def pointer_of(window: Any) -> Pointer:
     """From its device. The window would ask the system again, and give what no frame has had."""
     place = window.get_input_device(0).get_pointer()
@@ -79,6 +84,8 @@ class RecordedWindow:
     def fill_in(self, before: Before) -> None:
         if (window := main_window()) is None:
             return
+        if self._state is None:
+            self._calls.result("trackball", mouse_moves_camera)
         before.buttons = _buttons_of(window)
         if (pointer := pointer_of(window)) != self._pointer:
             before.pointer = self._pointer = pointer

@@ -24,6 +24,7 @@ from panda3d.core import (
 
 from ...extension import give_buttons, take_buttons
 from ...virtual_window import VirtualWindow
+from .._errors import ReplayError
 from .._stored.records import After, Before, Pointer, Window
 from .calls import Calls
 from .recorded_window import Method, Wraps, main_window, other_windows, pointer_of
@@ -115,6 +116,8 @@ class ReplayedWindow:
         def wrapper(base: Any, /, *args: Any, **kwargs: Any) -> object:
             if not self._is_replaced(base, kwargs):
                 result = original(base, *args, **kwargs)
+                if self._watch and self._state is not None and base.win is None:
+                    raise ReplayError("No window would open. Replay it without --watch.")
             elif self._state is None:
                 return False  # none would open when it was recorded
             else:
@@ -165,9 +168,12 @@ class ReplayedWindow:
             if base.win is None:  # a test's ShowBase
                 VirtualWindow(base)
             self._state = None
+        is_a_tests = self._main is None  # whose window was there before, with the trackball off
         self._take_over(base)
         if self._main is None:
             return
+        if is_a_tests and self._calls.result("trackball", bool) is True:
+            vars(builtins)["base"].use_trackball()
         if (state := before.window) is not None:
             old, self._state = self._state, state
             if old is None or (old.width, old.height) != (state.width, state.height):

@@ -79,6 +79,7 @@ class Start(Struct, array_like=True, tag=0):
 
     seed: int
     hash_seed: Annotated[int, Meta(ge=0, lt=2**32)] | None
+    began: float = float("inf")  # as `time.time` gives it
 
 
 class Before(Struct, array_like=True, tag=1, omit_defaults=True):

@@ -21,7 +21,7 @@ class Script:
     """`after` is None for a frame that the recorded game never came out of."""
 
     def __init__(self, path: Path) -> None:
-        self._reader = Reader(path)
+        self.path, self._reader = path, Reader(path)
         self.frames, self.format = self._reader.frames, self._reader.format
         self.sites: dict[int, Site] = {}
         self.ending = ""  # what to say of it, once it is reached
