@@ -10,7 +10,8 @@ from dxmessaging import AddressError
 from dxmessaging._for_bridge import brief
 from dxmessaging.codec import Nodes, classes_named
 
-from .extension import GONE, STAND_IN, GameObject, MessageAwareComponent, Names, Scene
+from ._inner_seam import GONE, STAND_IN, Names
+from .extension import GameObject, MessageAwareComponent, Scene
 
 
 class SceneNodes(Nodes):

@@ -20,20 +20,8 @@ from ._base.life import BARE, RELEASED
 from ._base.node_messages import NodeRemoved
 from ._base.patching import Patch
 from ._graph.links import Follower, Link, ancestor_of
-from ._names.changes import Watch
-from ._names.names import STAND_IN as STAND_IN
-from ._names.names import Names as Names
-from ._names.names import NoSuchNode as NoSuchNode
-from ._names.records import GONE as GONE
-from ._names.records import Named as Named
-from ._names.records import Spawn as Spawn
-from ._names.records import head_of as head_of
-from ._names.records import parts_of as parts_of
-from ._names.records import spelt as spelt
-from ._names.spawning import Spawner as Spawner
 from ._objects import attaching
 from ._objects.component import MessageAwareComponent
-from ._objects.destruction import destructions
 from ._objects.fields import Field, fields_of
 from ._objects.game_object import GameObject
 from ._objects.store import owner_at
@@ -43,7 +31,6 @@ from ._scene.frame import Stage
 from ._scene.mistakes import needs_a_sender
 from ._scene.parts import Pairs
 from ._scene.parts import open_scenes as _open_scenes
-from ._scene.resuming import Resumer as Resumer
 from ._scene.scene import Node, Scene
 from ._scene.stepping import (
     REPEATABLE_LOADS,
@@ -54,9 +41,7 @@ from ._scene.stepping import (
 )
 from ._scene.stories import Narrator, Story
 from ._work.coroutines import Routine
-from ._work.handle import Handle as Handle
-from ._work.holds import Hold as Hold
-from ._work.timers import Timer as Timer
+from ._work.holds import Hold
 
 __all__ = [
     "REPEATABLE_LOADS",
@@ -293,46 +278,6 @@ def sent_by_a_part(message_type: type[Message], fix: str) -> None:
     """Have a scene warn, with `fix`, of a listener for this class while no part `sends` it."""
     needs_a_sender[message_type] = fix
     sent_only_if_heard(message_type)
-
-
-def spawner_of(scene: Scene) -> Spawner:
-    """What names its nodes and remembers its spawns. From now on, names follow their nodes."""
-    scene._parts.main_thread.require_open("Naming")
-    scene._parts.spawner.watch.begin()
-    return scene._parts.spawner
-
-
-def before_each_removal(
-    extension: Extension, tell: Callable[[NodePath, list[NodePath]], object]
-) -> None:
-    """Give `tell` each GameObject's node before its name ends, and all that is being removed."""
-    store = extension._parts.store
-    store.on_removal = lambda path: tell(path, destructions.under_way)
-    extension._undo.callback(setattr, store, "on_removal", None)
-
-
-def resumer_of(scene: Scene, action: str) -> Resumer:
-    """What a save reads and sets that the game itself cannot."""
-    if not isinstance(scene, Scene):
-        raise TypeError(f"The first argument of {action} is the Scene, not {scene!r}.")
-    scene._parts.main_thread.require_open(action)
-    return Resumer(scene._parts)
-
-
-def private_names(extension: Extension, steadied: Callable[[str], str]) -> Names:
-    """For a part that only looks on. A name is fixed when it is first asked for, so asking the
-    scene's own could change what a save or another machine gets.
-    """
-    watch = Watch(Names(extension._parts.mirror, steadied))
-    watch.begin()
-    extension._undo.callback(watch.close)
-    extension.run_at(Stage.CATCH_UP, watch.next_frame)
-    return watch.names
-
-
-def roots_of(scene: Scene) -> list[NodePath]:
-    """The nodes under which everything is in the scene."""
-    return [link._key for link in scene._parts.mirror.roots.values()]
 
 
 def open_scenes() -> list[Scene]:

@@ -21,6 +21,7 @@ class OldCodec(Codec):
     """It writes as any codec does."""
 
     def decode(self, cls: type[M], data: bytes) -> M:
+        """By the declared types, through the class's constructor."""
         try:
             expected = cls if shape_of(cls) else None
             message: M = msgspec.msgpack.decode(data, type=expected, dec_hook=self._from_data)
@@ -38,6 +39,7 @@ class OldCodec(Codec):
         raise TypeError(f"Expected a {cls.__name__}, which is not data")
 
     def unpack_address(self, data: object, depth: int = 0) -> object:
+        """An Enum had another form."""
         match data:
             case {"enum": [str(module), str(name), str(member)]}:
                 for cls in classes_named(f"{module}:{name}", Enum):

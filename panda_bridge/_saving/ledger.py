@@ -10,7 +10,8 @@ from weakref import WeakKeyDictionary
 
 from panda3d.core import NodePath
 
-from ..extension import Named, Names, Resumer, Scene, Spawn, Spawner, head_of
+from .._inner_seam import Named, Names, Resumer, Spawn, Spawner, head_of
+from ..extension import Scene
 
 
 def own_name(spawn: Spawn) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dxmessaging._for_bridge import brief
 
-from ..extension import Resumer, Scene, Spawn, head_of, raise_first, resumer_of, spawner_of
+from .._inner_seam import Resumer, Spawn, head_of, resumer_of, spawner_of
+from ..extension import Scene, raise_first
 from . import files
 from .checking import Check
 from .errors import SaveError

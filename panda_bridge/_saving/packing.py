@@ -17,17 +17,9 @@ from panda3d.core import NodePath
 from dxmessaging import AddressError, Message, MessagingError
 from dxmessaging.codec import Codec, CodecError, is_vector
 
+from .._inner_seam import GONE, Handle, Names, Timer, head_of
 from .._naming import SceneNodes
-from ..extension import (
-    GONE,
-    GameObject,
-    Handle,
-    MessageAwareComponent,
-    Names,
-    Scene,
-    Timer,
-    head_of,
-)
+from ..extension import GameObject, MessageAwareComponent, Scene
 from .classes import SCALARS, Layout, Layouts
 from .format import CAMERA, Component, Value
 

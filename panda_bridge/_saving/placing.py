@@ -8,7 +8,8 @@ from typing import Any
 
 from panda3d.core import LMatrix4f, LQuaternionf, LVecBase3f, NodePath, TransformState
 
-from ..extension import Resumer, attempt
+from .._inner_seam import Resumer
+from ..extension import attempt
 from .errors import SaveError
 from .format import Thing
 

@@ -13,19 +13,8 @@ from panda3d.core import NodePath
 from dxmessaging import AddressError
 from dxmessaging._for_bridge import brief, is_retained
 
-from ..extension import (
-    STAND_IN,
-    GameObject,
-    Hold,
-    MessageAwareComponent,
-    Resumer,
-    Scene,
-    Spawn,
-    Timer,
-    attempt,
-    head_of,
-    spawner_of,
-)
+from .._inner_seam import STAND_IN, Hold, Resumer, Spawn, Timer, head_of, spawner_of
+from ..extension import GameObject, MessageAwareComponent, Scene, attempt
 from .checking import random_state
 from .classes import SCALARS, Layout, once_label
 from .errors import SaveError

@@ -10,7 +10,8 @@ from hashlib import blake2b
 
 from dxmessaging._for_bridge import brief
 
-from ..extension import Extension, Node, Scene, Spawn, resumer_of, spawner_of
+from .._inner_seam import Spawn, resumer_of, spawner_of
+from ..extension import Extension, Node, Scene
 from . import files
 from .errors import SaveError
 from .ledger import ledger_of, own_name

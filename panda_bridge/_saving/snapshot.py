@@ -14,17 +14,8 @@ from panda3d.core import NodePath
 from dxmessaging import AddressError, MessagingError
 from dxmessaging._for_bridge import name_of
 
-from ..extension import (
-    Hold,
-    MessageAwareComponent,
-    Named,
-    Resumer,
-    Scene,
-    Spawn,
-    Timer,
-    head_of,
-    spawner_of,
-)
+from .._inner_seam import Hold, Named, Resumer, Spawn, Timer, head_of, spawner_of
+from ..extension import MessageAwareComponent, Scene
 from .classes import Layout, once_label
 from .format import FORMAT, Component, Game, News, Spawned, Thing, Work, World
 from .ledger import all_spawns, ledger_of, own_name, parts_of, shared_within, strays_below

@@ -12,7 +12,8 @@ from panda3d.core import NodePath
 from dxmessaging._for_bridge import brief
 from dxmessaging.codec import Codec, CodecError, Nodes, classes_named
 
-from ..extension import STAND_IN, GameObject, Handle, MessageAwareComponent, Resumer, Scene
+from .._inner_seam import STAND_IN, Handle, Resumer
+from ..extension import GameObject, MessageAwareComponent, Scene
 from .classes import Layout, Layouts
 from .format import Component, Game, Value
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..extension import Named, Spawn
+from .._inner_seam import Named, Spawn
 from .poses import Pose
 
 _TOP_SPAWN = re.compile(r"[#@]\d{1,18}")

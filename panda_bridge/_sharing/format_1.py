@@ -12,7 +12,8 @@ from dxmessaging import AddressError
 from dxmessaging._for_bridge import brief
 from dxmessaging.codec.format_1 import OldCodec
 
-from ..extension import STAND_IN, GameObject
+from .._inner_seam import STAND_IN
+from ..extension import GameObject
 from .changes import Removed
 from .hosting import Hosting
 from .joining import Joining

@@ -12,7 +12,8 @@ from dxmessaging import AddressError
 from dxmessaging._for_bridge import brief
 from dxmessaging.net import Host, NetworkError
 
-from ..extension import GONE, Named, NoSuchNode, Scene, Spawn, before_each_removal
+from .._inner_seam import GONE, Named, NoSuchNode, Spawn, before_each_removal
+from ..extension import Scene
 from . import poses
 from .changes import Settled, Spawned, Synced, encode, shared_name
 from .losses import Losses

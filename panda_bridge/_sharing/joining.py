@@ -12,7 +12,8 @@ from dxmessaging import MessagingError
 from dxmessaging._for_bridge import brief, printable
 from dxmessaging.net import Guest, NetworkError, NotHereYet
 
-from ..extension import STAND_IN, Named, NoSuchNode, Scene, Spawn
+from .._inner_seam import STAND_IN, Named, NoSuchNode, Spawn
+from ..extension import Scene
 from . import changes, poses
 from .changes import Ages, Removed, Spawned, Synced, shared_name, top_of
 from .removals import Removals

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from panda3d.core import NodePath
 
-from ..extension import Named, Names, Scene, Spawn, parts_of, spelt
+from .._inner_seam import Named, Names, Spawn, parts_of, spelt
+from ..extension import Scene
 from .changes import Ages, Change, Loss, Removed, shared_name, top_of
 
 _MOST_AGES_AT_ONCE = 1000

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from panda3d.core import NodePath
 
-from ..extension import Named, Names, NoSuchNode, Scene, parts_of, spelt
+from .._inner_seam import Named, Names, NoSuchNode, parts_of, spelt
+from ..extension import Scene
 from .changes import Loss, Removed, top_of
 
 # A thing that is missing from a parent which is here may be loading, or may be the host's alone.

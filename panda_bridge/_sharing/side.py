@@ -10,8 +10,9 @@ from dxmessaging import AddressError
 from dxmessaging.codec import Codec
 from dxmessaging.net import End, Sharing
 
+from .._inner_seam import GONE, Named, spawner_of
 from .._naming import SceneNodes
-from ..extension import GONE, Extension, Named, Scene, Stage, spawner_of
+from ..extension import Extension, Scene, Stage
 from . import poses
 from .arguments import Arguments
 from .tracks import Tracks

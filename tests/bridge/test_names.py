@@ -13,8 +13,8 @@ from panda3d.core import NodePath, Point3
 from dxmessaging import AddressError, MessageBus, MessagingError
 from dxmessaging.codec import Codec
 from panda_bridge import GameObject, MessageAwareComponent, Scene
+from panda_bridge._inner_seam import GONE, spawner_of
 from panda_bridge._naming import SceneNodes
-from panda_bridge.extension import GONE, spawner_of
 
 
 def own_scene(base):

@@ -11,7 +11,8 @@ from panda3d.core import NodePath
 from dxmessaging import BroadcastMessage, Message, Redirect, TargetedMessage
 from dxmessaging._for_bridge import line_at, name_of
 
-from ...extension import STAND_IN, GameObject, MessageAwareComponent
+from ..._inner_seam import STAND_IN
+from ...extension import GameObject, MessageAwareComponent
 from .._stored.records import Change, Emit, Site
 from .labels import Labels
 from .values import AS_THEY_ARE, Values, fields_of

@@ -10,17 +10,8 @@ from panda3d.core import NodePath
 
 from dxmessaging import AddressError, MessagingError
 
-from ...extension import (
-    STAND_IN,
-    Extension,
-    GameObject,
-    MessageAwareComponent,
-    Names,
-    Scene,
-    open_scenes,
-    parts_of,
-    private_names,
-)
+from ..._inner_seam import STAND_IN, Names, parts_of, private_names
+from ...extension import Extension, GameObject, MessageAwareComponent, Scene, open_scenes
 from .masks import Masks
 
 

@@ -26,7 +26,8 @@ from panda3d.core import (
 
 from dxmessaging._for_bridge import brief
 
-from ...extension import open_scenes, roots_of
+from ..._inner_seam import roots_of
+from ...extension import open_scenes
 from .._stored.records import Look, WorldChanges
 
 _JOINT, _ALL_SHOWN = CharacterJointEffect.get_class_type(), 2**32 - 1

@@ -12,8 +12,9 @@ from dxmessaging import Message, MessageBus
 from dxmessaging._for_bridge import emit_in_context, printable
 from dxmessaging.codec import Codec, classes_named
 
+from ..._inner_seam import GONE
 from ..._naming import SceneNodes
-from ...extension import GONE, GameObject, Scene, open_scenes
+from ...extension import GameObject, Scene, open_scenes
 from .._compared.labels import Labels
 from .._errors import ReplayDifference
 from .._stored.records import Outside

@@ -1,0 +1,80 @@
+"""What replays, saves and sharing use beyond `extension`. It changes without notice."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from panda3d.core import NodePath
+
+from ._names.changes import Watch
+from ._names.names import STAND_IN, Names, NoSuchNode
+from ._names.records import GONE, Named, Spawn, head_of, parts_of, spelt
+from ._names.spawning import Spawner
+from ._objects.destruction import destructions
+from ._scene.resuming import Resumer
+from ._work.handle import Handle
+from ._work.holds import Hold
+from ._work.timers import Timer
+from .extension import Extension, Scene, Stage
+
+__all__ = [
+    "GONE",
+    "STAND_IN",
+    "Handle",
+    "Hold",
+    "Named",
+    "Names",
+    "NoSuchNode",
+    "Resumer",
+    "Spawn",
+    "Spawner",
+    "Timer",
+    "before_each_removal",
+    "head_of",
+    "parts_of",
+    "private_names",
+    "resumer_of",
+    "roots_of",
+    "spawner_of",
+    "spelt",
+]
+
+
+def spawner_of(scene: Scene) -> Spawner:
+    """What names its nodes and remembers its spawns. From now on, names follow their nodes."""
+    scene._parts.main_thread.require_open("Naming")
+    scene._parts.spawner.watch.begin()
+    return scene._parts.spawner
+
+
+def before_each_removal(
+    extension: Extension, tell: Callable[[NodePath, list[NodePath]], object]
+) -> None:
+    """Give `tell` each GameObject's node before its name ends, and all that is being removed."""
+    store = extension._parts.store
+    store.on_removal = lambda path: tell(path, destructions.under_way)
+    extension._undo.callback(setattr, store, "on_removal", None)
+
+
+def resumer_of(scene: Scene, action: str) -> Resumer:
+    """What a save reads and sets that the game itself cannot."""
+    if not isinstance(scene, Scene):
+        raise TypeError(f"The first argument of {action} is the Scene, not {scene!r}.")
+    scene._parts.main_thread.require_open(action)
+    return Resumer(scene._parts)
+
+
+def private_names(extension: Extension, steadied: Callable[[str], str]) -> Names:
+    """For a part that only looks on. A name is fixed when it is first asked for, so asking the
+    scene's own could change what a save or another machine gets.
+    """
+    watch = Watch(Names(extension._parts.mirror, steadied))
+    watch.begin()
+    extension._undo.callback(watch.close)
+    extension.run_at(Stage.CATCH_UP, watch.next_frame)
+    return watch.names
+
+
+def roots_of(scene: Scene) -> list[NodePath]:
+    """The nodes under which everything is in the scene."""
+    return [link._key for link in scene._parts.mirror.roots.values()]
