@@ -1,6 +1,8 @@
+import importlib
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -82,3 +84,13 @@ def display():
             "DISPLAY": f":{server.stdout.readline().strip()}",
             "PYTHONUNBUFFERED": "1",
         }
+
+
+@pytest.fixture
+def reloadable(tmp_path, monkeypatch):
+    """A module of message classes, for `importlib.reload`."""
+    source = "import dxmessaging as dx\nclass Hit(dx.TargetedMessage): ...\nclass Stab(Hit): ...\n"
+    (tmp_path / "reloadable.py").write_text(source, encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    yield importlib.import_module("reloadable")
+    del sys.modules["reloadable"]

@@ -95,7 +95,7 @@ class _Witnessed(Entry):
     __slots__ = ("_called", "_entry")
 
     def __init__(self, entry: Entry, called: Callable[[], None]) -> None:
-        super().__init__(entry.rule, entry.listener, entry.keys, None, entry.owner, entry.order)
+        super().__init__(entry.rule, entry.listener, entry.keys, None, entry.owner, entry.age)
         self._entry, self._called = entry, called
 
     def _entry_for(self, rule: Rule) -> Entry:

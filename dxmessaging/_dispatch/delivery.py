@@ -118,7 +118,7 @@ class Channel:
                         return plan.watcher(self, message, pending, given)  # type: ignore[no-any-return]
                 # In both loops the commonest forms are spelt out, and `_run` does for the rest.
                 if plan.interceptors and (given is None or given.is_intercepted):
-                    start = self.registry.next_order, self.registry.next_switch
+                    start = self.registry.next_age, self.registry.next_switch
                     for who, call, form, rule in plan.interceptors:
                         if type(who) is int:
                             who = members[who]
@@ -335,8 +335,8 @@ class Channel:
             live = [
                 entry
                 for entry in all_entries(registry, type(message), key, message)
-                if entry.order < first_new
-                and entry.order not in passed
+                if entry.age < first_new
+                and entry.age not in passed
                 and was_hearing.get(entry.owner, entry.owner._hearing)
             ]
         given.found = registry.find(key) or Place(key), fixed_plan(plan.route, live), ()

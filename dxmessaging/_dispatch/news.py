@@ -70,12 +70,12 @@ def may_hear_now(registry: Registry, entry: Entry, place: Place, message: object
         return True
     with registry.lock:
         if entry.is_live():
-            if news.giving.get(entry.order) in (None, get_ident()):
+            if news.giving.get(entry.age) in (None, get_ident()):
                 return True
-            news.passed_over.add(entry.order)  # that thread may be about to give it older news
+            news.passed_over.add(entry.age)  # that thread may be about to give it older news
         kept = place._news and place._news.get(type(message))
         if kept and (edition := kept.edition)[0] is message:
-            kept.told(edition).discard(entry.order)
+            kept.told(edition).discard(entry.age)
     return False
 
 
@@ -103,7 +103,7 @@ def offer(registry: Registry, kept: Kept, give: Give) -> None:
         if matched != kept.patterns:
             moved_on = registry.news.file(kept, matched)
             for entry in general_entries(registry, type(message).__mro__, moved_on):
-                kept.told(kept.edition).discard(entry.order)
+                kept.told(kept.edition).discard(entry.age)
         return [(kept, entry) for entry in all_entries(registry, type(message), key, message)]
 
     _pay(registry, candidates, give)
@@ -120,7 +120,7 @@ def rematch(registry: Registry, kept: Kept, give: Give) -> None:
 def repeat(registry: Registry, kept: Kept, entry: Entry, give: Give) -> None:
     """For a listener that may have heard another thread's newer news before the older."""
     with registry.lock:
-        kept.told(kept.edition).discard(entry.order)
+        kept.told(kept.edition).discard(entry.age)
     _pay(registry, lambda: [(kept, entry)], give)
 
 
@@ -156,8 +156,8 @@ def _pay(registry: Registry, find: Callable[[], list[tuple[Kept, Entry]]], give:
                 if lap == _MOST_LAPS - 1:
                     _let_go(registry, held)
                 for _, entry in owed if lap == 0 else ():
-                    if entry.order not in news.giving:
-                        news.giving[entry.order], held[entry.order] = get_ident(), entry
+                    if entry.age not in news.giving:
+                        news.giving[entry.age], held[entry.age] = get_ident(), entry
                         (entry.owner if type(entry) is DeclaredEntry else entry)._hearer = None
                 debts = _debts_among(registry, owed)
             while debts:
@@ -172,7 +172,7 @@ def _pay(registry: Registry, find: Callable[[], list[tuple[Kept, Entry]]], give:
         if held or debts:
             with registry.lock:
                 for edition, kept, entry in debts:
-                    kept.told(edition).discard(entry.order)
+                    kept.told(edition).discard(entry.age)
                 _let_go(registry, held)
 
 
@@ -180,14 +180,14 @@ def _debts_among(registry: Registry, pairs: list[tuple[Kept, Entry]]) -> list[De
     """Last first. Each counts as told from now on."""
     debts = []
     for kept, entry in pairs:
-        if entry.order not in (told := kept.told(edition := kept.edition)):
+        if entry.age not in (told := kept.told(edition := kept.edition)):
             if len(told) > kept.room:
                 _forget_the_ended(registry, kept, told)
-            told.add(entry.order)
+            told.add(entry.age)
             debts.append((edition, kept, entry))
     if len(debts) > 1:
-        turns = {e.order: n for n, e in enumerate(in_calling_order(d[2] for d in debts))}
-        debts.sort(key=lambda debt: (debt[0][1], turns[debt[2].order]), reverse=True)
+        turns = {e.age: n for n, e in enumerate(in_calling_order(d[2] for d in debts))}
+        debts.sort(key=lambda debt: (debt[0][1], turns[debt[2].age]), reverse=True)
     return debts
 
 
@@ -198,13 +198,13 @@ def _forget_the_ended(registry: Registry, kept: Kept, told: set[int]) -> None:
     general = [
         e for group in groups for pattern in group.by_pattern for e in group.entries(pattern)
     ]
-    told &= {entry.order for entry in (*general, *own_entries(kept.place, ancestry))}
+    told &= {entry.age for entry in (*general, *own_entries(kept.place, ancestry))}
     kept.room = len(told) + len(general) + 64
 
 
 def _let_go(registry: Registry, held: dict[int, Entry]) -> None:
     while held:
-        order, entry = held.popitem()
-        del registry.news.giving[order]
-        registry.news.passed_over.discard(order)
+        age, entry = held.popitem()
+        del registry.news.giving[age]
+        registry.news.passed_over.discard(age)
         (entry.owner if type(entry) is DeclaredEntry else entry)._rehint()

@@ -67,7 +67,7 @@ def fixed_plan(route: Route, entries: Iterable[Entry]) -> Plan:
     steps = [(entry, entry.function, CHECKED, entry.rule) for entry in in_calling_order(entries)]
     count = sum(rule.role is INTERCEPTOR for *_, rule in steps)
     plan = Plan(route, (*steps[:count],), (*steps[count:],))
-    plan.ages = (*(entry.order for entry, *_ in steps[count:]),)
+    plan.ages = (*(entry.age for entry, *_ in steps[count:]),)
     return plan
 
 
@@ -113,7 +113,7 @@ def _steps_of(entries: Iterable[Entry]) -> list[Step]:
 
 
 def age_of(step: Any) -> int:
-    age: int = step[0].order if isinstance(step[0], Entry) else step[0]._order + step[3]._number
+    age: int = step[0].age if isinstance(step[0], Entry) else step[0]._first_age + step[3]._number
     return age
 
 

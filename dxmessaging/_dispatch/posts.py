@@ -78,7 +78,7 @@ class PostQueue:
                 *general_entries(registry, cls.__mro__, post.patterns),
                 *post.last_listeners,
             )
-        return {entry.order: entry for entry in entries if entry.is_live()}.values()
+        return {entry.age: entry for entry in entries if entry.is_live()}.values()
 
     def take_those_so_far(self) -> Iterator[Post]:
         """One at a time, so that after an error the rest stay queued."""

@@ -46,11 +46,11 @@ class Entry:
     __slots__ = (
         "__weakref__",
         "_hearer",
+        "age",
         "identity",
         "is_adapted",
         "keys",
         "listener",
-        "order",
         "owner",
         "pattern",
         "place",
@@ -69,11 +69,11 @@ class Entry:
         keys: tuple[object, ...],
         pattern: AddressPattern | None,
         owner: Account,
-        order: int,
+        age: int,
     ) -> None:
         self.rule, self.listener, self.keys, self.pattern = rule, listener, keys, pattern
         self.owner = owner
-        self.order = order  # its age, which no other registration on its bus has
+        self.age = age  # lower is older, and no other registration on its bus has the same
         self._hearer: object = None
 
     def is_live(self) -> bool:

@@ -31,10 +31,10 @@ class Member(Account):
     An engine may subclass it, to keep what else it knows of that object.
     """
 
-    __slots__ = ("_alone", "_hearer", "_order", "_place", "_roster", "_spent")
+    __slots__ = ("_alone", "_first_age", "_hearer", "_place", "_roster", "_spent")
     _alone: Place | None  # for mail to the object alone, once there has been any
     _hearer: object  # as an entry's: the object, while all of its declarations are live
-    _order: int  # the age of its first declaration
+    _first_age: int  # the age of its first declaration
     _place: Any
     _roster: Roster
     _spent: tuple[Rule, ...]  # those that have been removed
@@ -53,7 +53,7 @@ class Member(Account):
             (*map(keys.__getitem__, declaration._sides),),
             None if declaration._sides else self._roster.general[declaration],
             self,
-            self._order + declaration._number,
+            self._first_age + declaration._number,
         )
 
     def _declared_entries(self) -> list[Entry]:

@@ -20,7 +20,7 @@ Edition = tuple[Any, int, int, tuple[Any, ...], Members]
 def ages_in(edition: Edition) -> list[int]:
     """Of the listeners of its emit, in turn."""
     *_, ages, members = edition
-    return [age if type(age) is int else members[age[0]]._order + age[1] for age in ages]
+    return [age if type(age) is int else members[age[0]]._first_age + age[1] for age in ages]
 
 
 class Kept:

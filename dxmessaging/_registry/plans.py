@@ -27,7 +27,7 @@ def in_calling_order(entries: Iterable[Entry]) -> list[Entry]:
             e.rule.step,
             e.rule.role is not INTERCEPTOR and not e.keys,
             e.rule.priority,
-            e.order,
+            e.age,
         ),
     )
 

@@ -47,12 +47,12 @@ class Registry(Tables):
         self.source_dies: Callable[[object], object] = id
 
     def register(
-        self, owner: Account, rule: Rule, listener: Any, address: object, order: int | None = None
+        self, owner: Account, rule: Rule, listener: Any, address: object, age: int | None = None
     ) -> Registration:
-        """Only a declaration has an `order`. A duplicate gives the first registration."""
+        """Only a declaration has an `age`. A duplicate gives the first registration."""
         with self.lock:
             called = listener
-            if owner._subject is not None and order is None:
+            if owner._subject is not None and age is None:
                 called, address = self.resolver.adapt(owner._subject, listener, address)
             key = pattern = None
             if address is not OMITTED and address is not ANY:
@@ -64,10 +64,10 @@ class Registry(Tables):
                 text = "%s is already registered for %s"
                 _logger.info(text, name_of(listener), rule.message_type.__name__)
                 return first
-            if order is None:
-                order, self.next_order = self.next_order, self.next_order + 1
+            if age is None:
+                age, self.next_age = self.next_age, self.next_age + 1
             keys = () if key is None or pattern else (key,)
-            entry = Entry(rule, called, keys, pattern, owner, order)
+            entry = Entry(rule, called, keys, pattern, owner, age)
             entry.identity, entry.is_adapted = identity, called is not listener
             entry.registration = Registration(weakref.ref(entry), self)
             self._add(entry)
@@ -176,8 +176,8 @@ class Registry(Tables):
             member._place, member._subject, member._spent = place, subject, ()
             member._hearing, member._closed = hearing, False
             member._hearer, key = (subject, declared) if hearing else (None, None)
-            member._order = self.next_order
-            self.next_order += roster.size + 1
+            member._first_age = self.next_age
+            self.next_age += roster.size + 1
             kind = place._kind if place._members or place._entries else self.kinds.roots[0]
             if kind is None:
                 self.kinds.changed(place)
@@ -198,7 +198,7 @@ class Registry(Tables):
             self.log._record("add", member._declared_entries(), self.resolver)
         for each in roster.fixed:
             listener = MethodType(each._function, member._subject)
-            self.register(member, each, listener, each._address, member._order + each._number)
+            self.register(member, each, listener, each._address, member._first_age + each._number)
 
     def _open_roster(self, declared: Declarations) -> Roster:
         roster = self.rosters[declared] = Roster(declared)
@@ -308,4 +308,4 @@ class Registry(Tables):
                 found += [holder for holder in filed if isinstance(holder, Entry)]
             for roster in self.rosters.values():
                 found += [e for member in roster.members for e in member._declared_entries()]
-        return sorted(found, key=lambda entry: entry.order)
+        return sorted(found, key=lambda entry: entry.age)

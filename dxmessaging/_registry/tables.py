@@ -37,7 +37,7 @@ class Tables:
         self.kinds, self.news, self.log = Kinds(), News(), RegistrationLog()
         self.resolver = PLAIN_ADDRESSES
         self.count = 0  # of entries, less the declarations that have been removed
-        self.next_order = 0
+        self.next_age = 0
         self.listened: dict[type, int] = {}  # how many entries and rosters are for each class
         self.newly_listened: set[type] = set()  # for a connected engine
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
@@ -81,9 +82,9 @@ def _near_misses(registry: Registry, cls: type, key: object, reached: list[Entry
             yield _miss(
                 entry, registry, "it stands in the way, and may cancel, replace or redirect"
             )
-    skip, near_miss = {entry.order for entry in reached}, cache(partial(resolver.near_misses, key))
+    skip, near_miss = {entry.age for entry in reached}, cache(partial(resolver.near_misses, key))
     for entry in registry.entries():
-        if entry.order in skip:
+        if entry.age in skip:
             continue
         heard = entry.rule.message_type
         if issubclass(cls, heard):
@@ -91,17 +92,42 @@ def _near_misses(registry: Registry, cls: type, key: object, reached: list[Entry
                 if reason := near_miss(place):
                     yield _miss(entry, registry, reason)
                     break
-        elif key in entry.keys or not (
-            entry.keys or (entry.pattern and not entry.pattern.matches(key, None))
-        ):
-            if issubclass(heard, cls):
-                yield _miss(entry, registry, f"it listens only for the subclass {heard.__name__}")
-            elif heard.__name__ == cls.__name__:
-                yield _miss(
-                    entry,
-                    registry,
-                    f"it listens for another class of that name, from {heard.__module__}",
-                )
+        elif _hears_key(entry, key) and (reason := _why_another_class(heard, cls)):
+            yield _miss(entry, registry, reason)
+
+
+def _hears_key(entry: Entry, key: object) -> bool:
+    if entry.keys:
+        return key in entry.keys
+    return entry.pattern is None or entry.pattern.matches(key, None)
+
+
+def _why_another_class(heard: type, sent: type) -> str | None:
+    """For a listener at the right address, whose class is neither the sent one nor its base."""
+    name, module = heard.__name__, heard.__module__
+    if issubclass(heard, sent):
+        return f"it listens only for the subclass {name}"
+    current: object = sys.modules.get(module)
+    for part in heard.__qualname__.split("."):
+        current = getattr(current, part, None)
+    if isinstance(current, type) and any(
+        (base.__module__, base.__qualname__) == (module, heard.__qualname__)
+        for base in sent.__mro__
+    ):
+        if current is heard:
+            trouble = f"the sender still uses the old {name}. Reload the sender's module too"
+        else:
+            trouble = (
+                f"it waits for the old {name}. Reload the listener's module too and register or "
+                "attach it again"
+            )
+        return (
+            f"{module} was reloaded, and {trouble}, or keep message classes in a module that is "
+            "never reloaded"
+        )
+    if name == sent.__name__:
+        return f"it listens for another class of that name, from {module}"
+    return None
 
 
 def _miss(entry: Entry, registry: Registry, reason: str) -> str:

@@ -90,7 +90,7 @@ class Spawner:
             if type(argument) not in self._as_they_are:
                 kept_args = self._captured(args)
                 break
-        building, self._spare, age = self._spare or Building(name), None, self._registry.next_order
+        building, self._spare, age = self._spare or Building(name), None, self._registry.next_age
         building.name = name
         names.building.append(building)
         earlier, store.new_game_objects = store.new_game_objects, building.game_objects
@@ -109,7 +109,7 @@ class Spawner:
             and (built is only or built is given[0])
             and not is_empty(node := (only._node if built is only else None) or given[0])
         ):
-            last_age = self._registry.next_order
+            last_age = self._registry.next_age
             notes[only._id] = name, kind, kept_args, kept_kwargs, age, last_age, only._members
             made.clear()
             self._spare = building
@@ -121,7 +121,7 @@ class Spawner:
         if not is_empty(node) and not getattr(built, "destroyed", False):
             spawn = self._keep(building, ancestor_of(node, 0))
             spawn.kind, spawn.args, spawn.kwargs = kind, kept_args, kept_kwargs or {}
-            spawn.age, spawn.last_age = age, self._registry.next_order
+            spawn.age, spawn.last_age = age, self._registry.next_age
             if outer is not None:
                 outer.inner.append(spawn)
         return node

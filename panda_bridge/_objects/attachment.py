@@ -175,17 +175,17 @@ class Attachment(Member):
             if type(hook) is not MethodType or hook.__func__ is not blueprint.originals[name]:
                 hook = partial(_call_by_name, component, name)  # a patch may be undone
             if blueprint.runs_while_paused:
-                hook = updates.add_for_pauses(name, self.priority, self._order, hook)
-            updates.phases[name].add(self.priority, self._order, hook)
+                hook = updates.add_for_pauses(name, self.priority, self._first_age, hook)
+            updates.phases[name].add(self.priority, self._first_age, hook)
 
     def leave_updates(self) -> None:
         self.active = False
         blueprint, updates = self.blueprint, self.store.updates
         if self.started:
             for name in blueprint.update_hooks:
-                updates.phases[name].remove(self.priority, self._order)
+                updates.phases[name].remove(self.priority, self._first_age)
                 if blueprint.runs_while_paused:
-                    updates.phases_in_pause[name].remove(self.priority, self._order)
+                    updates.phases_in_pause[name].remove(self.priority, self._first_age)
         elif blueprint.needs_frames:
             updates.unstarted.pop(self, None)
 

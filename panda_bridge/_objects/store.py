@@ -57,7 +57,7 @@ class Store:
         groups = [group for group in rosters if issubclass(next(iter(group)).blueprint.cls, cls)]
         found = [attachment for group in groups for attachment in group]
         if len(groups) > 1:
-            found.sort(key=attrgetter("_order"))
+            found.sort(key=attrgetter("_first_age"))
         return found
 
     def owner_of(self, path: NodePath) -> GameObject | None:

@@ -12,7 +12,7 @@ from .phase import Hook, Phase
 
 UPDATE_HOOKS = ("fixed_update", "update", "late_update")
 MOST_FIXED_STEPS = 1000
-RANK = attrgetter("_subject.update_priority", "_order")
+RANK = attrgetter("_subject.update_priority", "_first_age")
 
 
 class Starter(Protocol):

@@ -67,8 +67,8 @@ def strays_below(
     """
     by_key, game_objects, found = spawner.names.by_key, resumer.game_objects, []
     others = [each for key in game_objects.keys() - members if (each := game_objects[key])._members]
-    others.sort(key=lambda each: each._members[0]._order)
-    paths = {each._id: (each._key, each._members[0]._order) for each in others}
+    others.sort(key=lambda each: each._members[0]._first_age)
+    paths = {each._id: (each._key, each._members[0]._first_age) for each in others}
     if camera:
         paths[camera.get_key()] = camera, -1
     for key, (path, age) in paths.items():

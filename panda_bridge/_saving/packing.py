@@ -179,7 +179,7 @@ class Packer(SceneNodes):
         if sort == _WORK:
             return str(self.work.get(value))
         if sort == _COMPONENT and value._dx_attachment is not None:
-            return f"{value._dx_attachment._order:020}"
+            return f"{value._dx_attachment._first_age:020}"
         if sort in (_NODE, _GAME_OBJECT):
             return self._live_name(value if sort == _NODE else value._key) if value else ""
         if (parts := _parts_of(value)) is None:

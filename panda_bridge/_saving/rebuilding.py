@@ -411,7 +411,7 @@ class Rebuilding:
             for _, named in parts_of(spawn, self._names):
                 if named and (game_object := resumer.game_objects.get(named.key)):
                     hearers += [each for each in game_object._members if each.blueprint.on_load]
-        hearers.sort(key=lambda each: (each._subject.update_priority, each._order))
+        hearers.sort(key=lambda each: (each._subject.update_priority, each._first_age))
         if state := random_state(self._game):
             random.setstate(state)
         for attachment in hearers:

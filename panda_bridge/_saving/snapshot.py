@@ -217,7 +217,7 @@ class Snapshot:
 
     def _changed_components(self, first: Any, members: Any, spawn: Spawn) -> list[Component]:
         is_live, layouts = self._resumer.is_live, self._packer.layouts
-        first = [each for each in first if each._order < spawn.last_age]
+        first = [each for each in first if each._first_age < spawn.last_age]
         components = [
             self._component(each, False)
             if is_live(each)
@@ -227,7 +227,7 @@ class Snapshot:
         for each in members:
             if each not in first and is_live(each):
                 components.append(self._component(each, True))
-                self._added.append((each._order, 0, components[-1]))
+                self._added.append((each._first_age, 0, components[-1]))
         return components
 
     def _component(self, attachment: Any, is_added: bool) -> Component:

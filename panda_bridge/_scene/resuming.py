@@ -164,12 +164,12 @@ class _Restart(Handle[None]):
     back, since the component that was saved would have been updated from then on.
     """
 
-    __slots__ = ("_attachment", "_dice", "_order", "_restored", "_subject", "had_ended")
+    __slots__ = ("_attachment", "_dice", "_first_age", "_restored", "_subject", "had_ended")
 
     def __init__(self, attachment: Attachment, had_ended: bool, dice: _Dice) -> None:
         self._attachment, self.had_ended, self._dice = attachment, had_ended, dice
         self._subject: Any = None
-        self._order = attachment._order
+        self._first_age = attachment._first_age
         super().__init__(attachment.open_scope())
         self._subject = attachment._subject
         self._restored = [work for work in self._owner.work if type(work) in (Timer, Hold)]

@@ -1,3 +1,4 @@
+import importlib
 from math import radians, tan
 
 import pytest
@@ -192,6 +193,14 @@ def test_an_unheard_message_says_why_as_it_was_then(inspector, add, click, scree
     text = " ".join(screen())
     assert "test_inspector.py:" in text and "at render/level/squad/orc" in text
     assert "its component is disabled" in text
+
+
+def test_an_unheard_message_names_a_reload(inspector, add, click, screen, reloadable, say):
+    orc = add("orc")
+    orc.token.register(reloadable.Hit, say("hit"), target=orc.node)
+    importlib.reload(reloadable).Hit().emit_at(orc.node)
+    click("Hit at orc")
+    assert "was reloaded, and it waits for the old Hit" in " ".join(screen())
 
 
 def test_a_click_in_the_view_selects(scene, inspector, add, dx_input, click, screen, log, say):

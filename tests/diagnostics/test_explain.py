@@ -1,4 +1,5 @@
 import gc
+import importlib
 
 import pytest
 
@@ -80,6 +81,35 @@ def test_near_misses(orc, reason):
     before = misses()
     NEAR_MISSES[reason](orc)
     assert misses() != before and misses()
+
+
+@pytest.mark.parametrize("sent", ["Hit", "Stab"])
+def test_a_reloaded_module_is_named_with_the_side_that_is_out_of_date(orc, reloadable, sent):
+    def misses(cls):
+        return [m for m in explain(cls, target=orc.node).near_misses if "was reloaded" in m]
+
+    old = getattr(reloadable, sent)
+    listen(cls=reloadable.Hit, target=orc.node)
+    assert misses(old) == []
+    importlib.reload(reloadable)
+    [miss] = misses(getattr(reloadable, sent))
+    assert "reloadable was reloaded, and it waits for the old Hit" in miss
+    assert "register or attach it again" in miss
+    listen(cls=reloadable.Hit, target=orc.node)
+    assert len(explain(getattr(reloadable, sent), target=orc.node).would_run) == 1
+    [miss] = misses(old)
+    assert "the sender still uses the old Hit" in miss
+
+
+def test_classes_that_a_function_makes_twice_are_not_called_reloaded(orc):
+    def make():
+        class Hit(TargetedMessage): ...
+
+        return Hit
+
+    listen(cls=make(), target=orc.node)
+    [miss] = explain(make(), target=orc.node).near_misses
+    assert "another class of that name" in miss
 
 
 def test_a_removed_target_and_mistakes(orc):
