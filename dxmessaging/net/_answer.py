@@ -25,10 +25,12 @@ class Answer(Future[A]):
         return self.result()
 
     def result(self, timeout: float | None = None) -> A:
+        """The answer, or its AnswerError raised."""
         self._refuse_to_block()
         return super().result(timeout)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
+        """Its AnswerError, or None."""
         self._refuse_to_block()
         return super().exception(timeout)
 
