@@ -31,7 +31,7 @@ class Watch:
         self._leaving: list[NodePath] = []  # whose removal has had to wait
 
     def begin(self) -> None:
-        """For a recording, a shared scene, or a spawn with parts. It lasts as long as the scene."""
+        """For a recording, sharing, a save, or a spawn with parts. It lasts as the scene does."""
         if not self.is_on:
             self.on_begin()
             CHANGES_PATCH.acquire()

@@ -18,7 +18,7 @@ from .._objects.game_object import GameObject
 from .._objects.store import Store
 from .changes import Watch
 from .names import Building, Names
-from .records import Named, Spawn, head_of
+from .records import Named, Spawn, escaped, head_of
 
 _UNCHANGING = frozenset((NoneType, bool, int, float, str, bytes, GameObject))
 _Note = tuple[str, str, tuple[Any, ...], dict[str, Any] | None, int, int, tuple[Any, ...]]
@@ -138,19 +138,24 @@ class Spawner:
         spawn.outer, spawn.inner, spawn.built, spawn.is_shared = None, (*building.inner,), (), False
         for inner in spawn.inner:
             inner.outer = spawn
+        made, placed = building.game_objects, building.placed
+        is_alone = (
+            len(made) == 1 and made[0]._id == spawn.key and len(placed) <= (spawn.key in placed)
+        )
         if (known := names.by_key.get(spawn.key)) is not None:
             self._take_over(spawn, known)
         elif self.watch.is_on:
             names.revive(spawn.key)
-            spawn.aliases = (names.step_in(building, "+", names.text_of(path)),)
+            if is_alone and not building.families:  # so it has no namesakes to be counted among
+                spawn.aliases = (f"{building.name}+{escaped(names.text_of(path))}",)
+            else:
+                spawn.aliases = (names.step_in(building, "+", names.text_of(path)),)
         names.by_key[spawn.key] = names.by_name[spawn.name] = spawn
         for alias in spawn.aliases:
             names.by_name[alias] = spawn
-        made = building.game_objects
         if (own := self._store.game_objects.get(spawn.key)) is not None:
             spawn.first_components = own._members
-        has_others = len(building.placed) > (spawn.key in building.placed)
-        if has_others or len(made) != 1 or made[0]._id != spawn.key:
+        if not is_alone:
             self._name_parts(spawn, building)
         return spawn
 

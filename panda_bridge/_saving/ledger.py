@@ -109,6 +109,10 @@ class Ledger:
     def head_with(self, saved_id: str) -> str | None:
         return self.heads.get(saved_id, None if saved_id in self.ids else saved_id)
 
+    def begin_again(self, heads: dict[str, str]) -> None:
+        """After a load of the whole scene."""
+        self.heads, self.ids, self.rooms = heads, dict(zip(heads.values(), heads, strict=True)), {}
+
     def keep_only(self, living: set[str]) -> None:
         self.ids = {head: saved_id for head, saved_id in self.ids.items() if head in living}
         self.heads = {saved_id: head for head, saved_id in self.ids.items()}

@@ -81,13 +81,16 @@ def _replace(
 def _note_ids(scene: Scene, done: Rebuilding, game: Game, replaced: str | None) -> str | None:
     """Each new spawn keeps its id, unless a living one has that. Returns the name of a new room."""
     ledger, names = ledger_of(scene), spawner_of(scene).names
+    new = {saved_id: head for saved_id, head in done.heads.items() if head}
+    if game.scene is not None:
+        ledger.begin_again(new)
+        return None
     living = {head_of(spawn.name) for spawn in all_spawns(names)}
-    new = {saved_id: head_of(spawn.name) for saved_id, spawn in done.spawns.items() if spawn}
-    room = None if game.scene else new.get(game.room or "")
+    room = new.get(game.room or "")
     if room is not None:
         ledger.rooms = {d: room if name == replaced else name for d, name in ledger.rooms.items()}
     ledger.keep_only(living)
     for saved_id, head in new.items():
-        if game.scene or ledger.head_with(saved_id) not in living:
+        if ledger.head_with(saved_id) not in living:
             ledger.note(head, saved_id)
     return room

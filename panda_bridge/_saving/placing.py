@@ -65,6 +65,8 @@ def set_pose(node: Any, thing: Thing) -> None:
     elif thing.quat:
         turn = LQuaternionf(*thing.quat)
         transform = make.make_pos_quat_scale_shear(thing.pos, turn, scale, shear)
+    elif not (thing.hpr or thing.scale or thing.shear):
+        transform = make.make_pos(thing.pos)
     else:
         transform = make.make_pos_hpr_scale_shear(thing.pos, thing.hpr or _ZERO, scale, shear)
     node.set_transform(transform)

@@ -19,7 +19,7 @@ from .checking import random_state
 from .classes import SCALARS, Layout, once_label
 from .errors import SaveError
 from .format import CAMERA, Component, Game, Spawned, Thing
-from .ledger import all_spawns, ledger_of, parts_of, shared_within, strays_below
+from .ledger import all_spawns, ledger_of, outermost, parts_of, shared_within, strays_below
 from .placing import Placement, give_parents, give_places, set_pose
 from .snapshot import is_games_own
 from .unpacking import Classes, SceneUnpacker, Unpacker
@@ -37,7 +37,7 @@ class Rebuilding:
         self.errors: list[BaseException] = []
         self.spawns: dict[str, Spawn | None] = {}  # by id
         self._listed = {spawned.id: spawned for spawned in game.spawns}
-        self._heads: dict[str, str] = {}  # by id, the name of each new spawn
+        self.heads: dict[str, str] = {}  # by id, the name of each new spawn
         self._outside: dict[str, NodePath | None] = {}  # and the plain parents that it has made
         self._spared: set[Spawn] = set()
         self._things: list[tuple[NodePath, int, Thing]] = []
@@ -138,9 +138,9 @@ class Rebuilding:
             if path:
                 path = self._outside[name] = path.get_ancestor(0)
             return path or None
-        if self._may_hurry and saved_id in self._listed and saved_id not in self._heads:
+        if self._may_hurry and saved_id in self._listed and saved_id not in self.heads:
             self._build(self._listed[saved_id])
-        if (head := self._heads.get(saved_id) or self._other(saved_id)) is None:
+        if (head := self.heads.get(saved_id) or self._other(saved_id)) is None:
             return None
         rest = name[len(saved_id) :]
         if rest[:1] == "@" and (step := head_of(rest)) and (spawn := self.spawns.get(saved_id)):
@@ -185,21 +185,22 @@ class Rebuilding:
             self._add(*added.pop()[1:])
 
     def _build(self, spawned: Spawned) -> None:
-        if spawned.id in self._heads:
+        if spawned.id in self.heads:
             return
-        self._heads[spawned.id], spawner, by_name = "", self._spawner, self._names.by_name
-        args, kwargs = (*map(self._argument, spawned.args),), spawned.kwargs
-        if kwargs:
-            kwargs = {name: self._argument(data) for name, data in kwargs.items()}
+        self.heads[spawned.id], spawner, by_name = "", self._spawner, self._names.by_name
+        args, kwargs = spawned.args, spawned.kwargs
+        if not SCALARS.issuperset(map(type, args)):
+            args = [*map(self._argument, args)]
+        kwargs = {name: self._argument(data) for name, data in kwargs.items()} if kwargs else {}
         spawn_as = (
             spawner.spawn_shared if spawned.shared and spawner.spawn_shared else spawner.spawn
         )
-        node = spawn_as(spawned.kind, args, {**kwargs})
+        node = spawn_as(spawned.kind, (*args,), kwargs)
         spawn = self._names.by_key.get(NodePath.get_key(node))
         if type(spawn) is not Spawn:  # it has removed itself
             self.spawns[spawned.id] = None
             return
-        head = self._heads[spawned.id] = head_of(spawn.name)
+        head = self.heads[spawned.id] = head_of(spawn.name)
         self.spawns[spawned.id], spawn.is_shared = spawn, spawned.shared
         for rest, thing in spawned.objects.items():
             named = by_name.get(head + rest) if rest else spawn
@@ -208,7 +209,7 @@ class Rebuilding:
             if thing is None:
                 self._gone.append(path)
             else:
-                self._things.append((path, key := path.get_key(), thing))
+                self._things.append((path, key := named.key if named else path.get_key(), thing))
                 if game_object := self._resumer.game_objects.get(key):
                     self._match(game_object, thing.components)
 
@@ -406,11 +407,15 @@ class Rebuilding:
 
     def announce(self) -> None:
         """Call each `on_load`. What those draw from `random` does not count."""
-        resumer, hearers = self._resumer, []
-        for spawn in filter(None, self.spawns.values()):
-            for _, named in parts_of(spawn, self._names):
-                if named and (game_object := resumer.game_objects.get(named.key)):
-                    hearers += [each for each in game_object._members if each.blueprint.on_load]
+        rosters: list[Any] = self._resumer.connection.rosters()
+        by_key, built = self._names.by_key, {*self.spawns.values()} - {None}
+        hearers = [
+            each
+            for roster in rosters
+            if next(iter(roster)).blueprint.on_load
+            for each in roster
+            if (named := by_key.get(each._place._id)) and outermost(named) in built
+        ]
         hearers.sort(key=lambda each: (each._subject.update_priority, each._first_age))
         if state := random_state(self._game):
             random.setstate(state)
