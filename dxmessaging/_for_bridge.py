@@ -8,11 +8,13 @@ from threading import RLock, get_ident
 from ._bus import MessageBus, all_buses
 from ._core.addresses import check_address
 from ._core.callers import line_at, user_frame
+from ._core.closing import Closable
 from ._core.errors import MessagingError
 from ._core.listeners import name_of, signature_of
 from ._core.messages import OMITTED, Message, is_retained
-from ._core.rules import choose_address
+from ._core.rules import check_priority, choose_address
 from ._core.text import brief, printable
+from ._core.vectors import is_vector
 from ._dispatch import news
 from ._dispatch.audience import Audience
 from ._dispatch.delivery import Given
@@ -32,13 +34,16 @@ __all__ = [
     "AddressNote",
     "Audience",
     "BridgeConnection",
+    "Closable",
     "Tap",
     "brief",
     "check_address",
+    "check_priority",
     "choose_address",
     "emit_context",
     "emit_in_context",
     "is_retained",
+    "is_vector",
     "line_at",
     "name_of",
     "note_address",
@@ -118,9 +123,7 @@ class BridgeConnection(Connection):
 
     def emit_again(self, message: Message, source: object) -> None:
         """Emit news that has passed the interceptors before."""
-        given = Given(None)
-        given.is_intercepted = False
-        self.bus._channel_for(type(message)).deliver(message, source, None, given)
+        self.bus._channel_for(type(message)).deliver(message, source, None, Given(None, False))
 
     def spent(self, member: Member) -> list[Declaration]:
         """Its declarations with `once` that have run."""

@@ -61,9 +61,7 @@ class Relay:
         return [answer for _, _, answer in answers] if answers else []
 
     def emit_past_interceptors(self, message: Message, address: object) -> None:
-        given = Given(None)
-        given.is_intercepted = False
-        self._channel_for(type(message)).deliver(message, address, None, given)
+        self._channel_for(type(message)).deliver(message, address, None, Given(None, False))
 
     def resolve(self, text: str) -> object:
         """What an engine takes a text address to mean."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias, TypeVar, overload
+from typing import Any, TypeAlias, TypeVar, overload
 
 from ._bus import MessageBus
 from ._core.addresses import Redirect
+from ._core.closing import Closable
 from ._core.errors import MessagingError
 from ._core.listeners import arity_of
 from ._core.messages import OMITTED, BroadcastMessage, Message, TargetedMessage, UntargetedMessage
@@ -35,7 +36,7 @@ Interceptor: TypeAlias = (
 )
 
 
-class MessageRegistrationToken:
+class MessageRegistrationToken(Closable):
     """Owns registrations on one bus, by default the global one. Leaving a `with` block closes it.
 
     A listener is called as `f()`, `f(message)` or `f(message, address)`, by how many arguments
@@ -228,9 +229,3 @@ class MessageRegistrationToken:
     def close(self) -> None:
         """End all of its registrations for good. May be repeated."""
         self._bus._registry.close(self._account)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()

@@ -1,4 +1,4 @@
-"""What replays, saves and sharing use beyond `extension`. It changes without notice."""
+"""What the bridge's own optional parts use beyond `extension`. It changes without notice."""
 
 from __future__ import annotations
 
@@ -6,18 +6,21 @@ from collections.abc import Callable
 
 from panda3d.core import NodePath
 
+from ._base.patching import followed_by
 from ._names.changes import Watch
 from ._names.names import STAND_IN, Names, NoSuchNode
 from ._names.records import GONE, Named, Spawn, head_of, parts_of, spelt
 from ._names.spawning import Spawner
 from ._objects.destruction import destructions
 from ._scene.resuming import Resumer
+from ._work.events import CHORDS
 from ._work.handle import Handle
 from ._work.holds import Hold
 from ._work.timers import Timer
 from .extension import Extension, Scene, Stage
 
 __all__ = [
+    "CHORDS",
     "GONE",
     "STAND_IN",
     "Handle",
@@ -30,6 +33,7 @@ __all__ = [
     "Spawner",
     "Timer",
     "before_each_removal",
+    "followed_by",
     "head_of",
     "parts_of",
     "private_names",

@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from panda3d.core import NodePath
 
 from dxmessaging import Message, MessagingError
-from dxmessaging._for_bridge import Audience, sent_only_if_heard
+from dxmessaging._for_bridge import Closable, sent_only_if_heard
 
 from ._base.errors import PathError, attempt, raise_first
 from ._base.life import BARE, RELEASED
@@ -39,7 +39,7 @@ from ._scene.stepping import (
     give_buttons,
     take_buttons,
 )
-from ._scene.stories import Narrator, Story
+from ._scene.stories import PendingEnds, Story
 from ._work.coroutines import Routine
 from ._work.holds import Hold
 
@@ -76,7 +76,7 @@ __all__ = [
 ]
 
 
-class Extension:
+class Extension(Closable):
     """An optional part's hold on a scene. All that it begins ends at `close()`, or with the scene.
 
     `on_close` is called then, once, while the scene's GameObjects are still there.
@@ -89,10 +89,9 @@ class Extension:
         self._parts = scene._parts
         self._parts.main_thread.require_open("An optional part")
         self._following: dict[_Tie, None] = {}
-        self._narrator = Narrator(self)
+        self._pending_ends: PendingEnds = PendingEnds(self._parts.connection, self.follow)
         self._owner_of = self._parts.store.owner_of  # for a plain NodePath, with no checks
         self._undo = ExitStack()
-        self._undo.callback(self._narrator.clear)
         self._parts.closers.append(self.close)
         self._undo.callback(self._parts.closers.remove, self.close)
         if on_close is not None:
@@ -138,13 +137,9 @@ class Extension:
         """The roots, and the heads of the detached branches that the scene knows."""
         return [Branch(link) for link in self._parts.mirror.tops()]
 
-    def _audience(self, message_type: type[Message], game_object: GameObject) -> Audience:
-        """Who hears a class and its bases at a live GameObject."""
-        return self._parts.connection.audience(message_type, game_object)
-
     def send_owed_ends(self, errors: list[BaseException]) -> None:
-        """Once a frame, before any `Story` goes on: tell those who were away as one ended."""
-        self._narrator.pay_debts(errors)
+        """Once a frame, before any `Story` goes on: send each end that a listener has missed."""
+        self._pending_ends.send(errors)
 
     def listens_for(self, *message_types: type[Message]) -> bool:
         """Whether anything is registered for one of these classes, at whatever address."""
@@ -175,6 +170,7 @@ class Extension:
     def close(self) -> None:
         """End all that it began, and call `on_close`. May be repeated."""
         self.closed = True
+        self._pending_ends.close()
         while self._following:
             self._following.popitem()[0].stop()
         self._undo.close()
@@ -183,12 +179,6 @@ class Extension:
         self._parts.main_thread.require("An Extension")
         if self.closed:
             raise MessagingError("This Extension is closed. Make a new one on an open scene.")
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
 
 class Following:

@@ -23,7 +23,7 @@ from panda3d.core import (
 
 from dxmessaging import MessagingError
 
-from ._base.patching import Method, Patch
+from ._base.patching import Patch, followed_by
 from ._scene.stepping import take_buttons
 
 __all__ = ["VirtualWindow"]
@@ -31,13 +31,10 @@ _TASK = "panda_bridge.virtual_window"
 _actors_loaded = 0
 
 
-def _counting(original: Method) -> Method:
-    def wrapper(*args: Any, **kwargs: Any) -> object:
-        global _actors_loaded
-        _actors_loaded += 1
-        return original(*args, **kwargs)
-
-    return wrapper
+@followed_by
+def _counting(*args: Any, **kwargs: Any) -> None:
+    global _actors_loaded
+    _actors_loaded += 1
 
 
 _ACTOR_PATCH = Patch((Actor, name, _counting) for name in ("load_model", "copy_actor"))

@@ -41,6 +41,12 @@ CHECKED = -1
 _STEPS = {role: step for step, role in enumerate(Role)}
 
 
+def check_priority(priority: float, name: str) -> float:
+    if not (isinstance(priority, Real) and priority == priority):
+        raise TypeError(f"{name} must be a number, not {priority!r}. Lower runs first.")
+    return priority
+
+
 class Rule:
     """How a listener listens. All instances of a class share the rules that it declares."""
 
@@ -58,8 +64,8 @@ class Rule:
     def __init__(
         self, role: Role, message_type: type[Message], priority: int, once: bool, arity: int
     ) -> None:
-        if type(priority) is not int and not (isinstance(priority, Real) and priority == priority):
-            raise TypeError(f"priority must be a number, not {priority!r}. Lower runs first.")
+        if type(priority) is not int:
+            check_priority(priority, "priority")
         self.role = role
         self.step = _STEPS[role]
         self.message_type = message_type

@@ -16,7 +16,7 @@ from .._core.text import brief
 from .._registry.entries import Account, Entry
 from .._registry.news import Edition, Kept, next_serial
 from .._registry.places import Members, Place
-from .._registry.plans import Matched, Plan, Route, Step
+from .._registry.plans import Matched, Plan, Route, Step, Watcher
 from .._registry.registry import Registry, Switch
 from .._registry.tables import PLAIN_ADDRESSES
 from . import news
@@ -40,8 +40,14 @@ class Observer(Protocol):
     def redirected(self, address: str) -> None: ...
 
 
+class InterceptionTap(Protocol):
+    depth: int
+
+    def intercepted(self, interceptor: object, verdict: object, depth: int) -> None: ...
+
+
 class Watchers(Protocol):
-    def stand_in(self) -> tuple[object, bool]: ...
+    def stand_in(self) -> tuple[Watcher | None, bool]: ...
     def dropped(self, message: object) -> None: ...
 
 
@@ -54,24 +60,36 @@ class Given:
 
     __slots__ = ("context", "found", "history", "is_intercepted", "observer", "tap")
 
-    def __init__(self, context: object, found: tuple[Place, Plan, Members] | None = None) -> None:
-        self.context = context  # which its own listeners can ask for
-        self.found = found  # if its plan is known. The members are those that the plan indexes
+    def __init__(self, context: object, is_intercepted: bool = True) -> None:
+        self.context = context  # what `emit_context()` gives this emit's listeners
+        self.is_intercepted = is_intercepted  # False skips the interceptors
+        # Set if its plan is known already. The members are those that the plan's indices mean.
+        self.found: tuple[Place, Plan, Members] | None = None
         self.observer: Observer | None = None
-        self.is_intercepted = True
-        self.tap: Any = None  # which is told what interceptors do
-        # After a redirect: the next age and switch as it began, and the interceptors that have run.
+        self.tap: InterceptionTap | None = None
+        # After a redirect: the registry's `next_age` and `next_switch` as the emit began, and the
+        # ages of the interceptors that have run.
         self.history: tuple[int, Switch, tuple[int, ...]] | None = None
 
 
 class Channel:
     """Delivers one kind of message on one bus. A plan names its channel, which proves both."""
 
-    __slots__ = ("carrier", "collects_answers", "kind", "objects", "places", "registry", "watchers")
+    __slots__ = (
+        "address_kind",
+        "carrier",
+        "collects_answers",
+        "kind",
+        "objects",
+        "places",
+        "registry",
+        "watchers",
+    )
 
     def __init__(self, kind: type[Message], registry: Registry, watchers: Watchers) -> None:
         self.kind, self.registry, self.watchers = kind, registry, watchers
         self.collects_answers = kind is Query
+        self.address_kind = TargetedMessage if kind is Query else kind
         self.carrier: type | None = None  # the engine's subclass of Place
         self.places = {None: registry.everyone} if kind is UntargetedMessage else registry.places
         self.objects: Mapping[Any, Place] = self.places
@@ -200,9 +218,8 @@ class Channel:
         registry, resolver = self.registry, self.registry.resolver
         route = registry.routes.get(type(message))
         if route is None or route.channel is not self:
-            if not isinstance(message, self.kind) or isinstance(message, Query) != (
-                self.kind is Query
-            ):
+            is_query = isinstance(message, Query)
+            if not isinstance(message, self.kind) or is_query is not self.collects_answers:
                 reject_message(message)
             route = self.route_of(type(message))
         key = address
@@ -210,9 +227,7 @@ class Channel:
             if type(address) in NOT_ADDRESSES:
                 check_address(address)
             if resolver is not PLAIN_ADDRESSES:
-                key = resolver.resolve(
-                    address, TargetedMessage if self.kind is Query else self.kind
-                )
+                key = resolver.resolve(address, self.address_kind)
                 if key is None or (self.kind is Query and resolver.is_dead(key)):
                     self.watchers.dropped(message)
                     return NOWHERE, None, ()
@@ -255,10 +270,11 @@ class Channel:
         route = self.route_of(type(message))
         plan, place = fixed_plan(route, entries), self.registry.find(key) or Place(key)
         plan.is_again, plan.keeps = is_again, plan.keeps and not is_again
-        given = Given(None, (place, plan, ()))
+        given = Given(None)
+        given.found = place, plan, ()
         if route.watcher is None:
             return self.deliver(message, ELSEWHERE, None, given)
-        return route.watcher(self, message, None, given)  # type: ignore[no-any-return]
+        return route.watcher(self, message, None, given)
 
     def give_again(self, entry: Entry, message: Message, key: object) -> None:
         self.deliver_to((entry,), message, key, is_again=True)
@@ -355,8 +371,7 @@ class Channel:
                 f"it{other}."
             )
         check_address(verdict.address)
-        kind = TargetedMessage if self.kind is Query else self.kind
-        return self.registry.resolver.resolve(verdict.address, kind)
+        return self.registry.resolver.resolve(verdict.address, self.address_kind)
 
 
 def _bound(function: Any, subject: object) -> object:

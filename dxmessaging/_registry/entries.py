@@ -5,13 +5,18 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from types import MethodType
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
-from .._core.addresses import AddressPattern
+from .._core.addresses import AddressPattern, AddressResolver
 from .._core.rules import Rule
+
+if TYPE_CHECKING:
+    from .places import Place
 
 
 class Registrar(Protocol):
+    resolver: AddressResolver
+
     def remove(self, entry: Entry) -> bool: ...
 
 
@@ -59,7 +64,7 @@ class Entry:
     )
     identity: tuple[object, ...]  # equal for a duplicate
     is_adapted: bool  # whether an engine replaced its listener
-    place: Any  # where it is filed, if it has a key. That is above this module
+    place: Place  # where it is filed, if it has a key
     registration: Registration
 
     def __init__(

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .declarations import Declarations
-from .entries import Entry
+from .entries import Entry, Registrar
 from .plans import Plan
 
 if TYPE_CHECKING:
     from .members import Member
+    from .news import Kept
 
 Members = tuple["Member", ...]
 # A game that makes classes at run time must not have them all kept.
@@ -38,11 +39,11 @@ class Place:
         self._key: Any = key
         self._members: Members = ()
         self._entries: dict[type, dict[Entry, None]] | None = None  # registered at run time
-        self._news: dict[type, Any] | None = None
+        self._news: dict[type, Kept] | None = None
         self._kind: Kind | None = None  # None while its plans are its own
         self._plans = UNSETTLED
 
-    def _shown(self, registry: Any) -> object:
+    def _shown(self, registry: Registrar) -> object:
         """What a listener that takes the address is given."""
         return registry.resolver.show(self._key)
 

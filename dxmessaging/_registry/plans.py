@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import repeat
-from typing import Any
+from typing import Any, Protocol
 
 from .._core.addresses import AddressPattern
 from .._core.messages import Message, is_retained
@@ -17,6 +17,15 @@ Step = tuple[Any, Callable[..., Any], int, Any]
 (message, address) that takes or else `CHECKED`, and the rule."""
 Steps = tuple[Step, ...]
 Matched = tuple[AddressPattern, ...]
+Watcher = Callable[..., bool]
+
+
+class Deliverer(Protocol):
+    """The channel that runs a plan."""
+
+    collects_answers: bool
+
+    def guard(self, key: object, step: Step, message: object) -> None: ...
 
 
 def in_calling_order(entries: Iterable[Entry]) -> list[Entry]:
@@ -48,7 +57,9 @@ class Route:
         "watcher",
     )
 
-    def __init__(self, message_type: type, channel: Any, watcher: Any, is_traced: bool) -> None:
+    def __init__(
+        self, message_type: type, channel: Deliverer, watcher: Watcher | None, is_traced: bool
+    ) -> None:
         self.message_type, self.channel = message_type, channel
         self.ancestry = frozenset(c for c in message_type.__mro__ if issubclass(c, Message))
         self.retains = is_retained(message_type)
@@ -115,7 +126,7 @@ class Plan:
         self.is_special = bool(interceptors or route.retains or route.watcher)
         self.is_current = False  # whether emits can find it
         self.is_again = False  # whether it gives retained news to a late listener
-        self.bare = None
+        self.bare: Deliverer | None = None
 
     def keep_in(self, home: dict[Any, Plan], key: object, listed: dict[Plan, None]) -> Plan:
         self._home, home[key], listed[self] = (home, key, listed), self, None

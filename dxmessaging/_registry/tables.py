@@ -85,11 +85,11 @@ class Tables:
         self._count_class(cls, -1)
         if not entry.keys:
             return self._unfile(entry, entry.rule, entry.pattern)
-        place: Any = entry.place
-        del place._entries[cls][entry]
-        if not place._entries[cls]:
-            del place._entries[cls]
-        if place._entries:
+        place, by_type = entry.place, entry.place._entries or {}
+        del by_type[cls][entry]
+        if not by_type[cls]:
+            del by_type[cls]
+        if by_type:
             place._retire_own_plans(cls)
         elif not is_dying:
             self.kinds.changed(place)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeVar
 
 from .._core.callers import Sender
 from .._core.messages import Message
+from .._registry.places import Place
 
 R = TypeVar("R")
 
@@ -33,7 +34,7 @@ class Tap:
         """Where its thread's next emit was posted, if it was."""
 
     def emitting(
-        self, message: Message, place: Any, depth: int, code: CodeType, offset: int
+        self, message: Message, place: Place, depth: int, code: CodeType, offset: int
     ) -> None:
         """An emit begins, at a Place, from that instruction of the user's code."""
 

@@ -83,7 +83,7 @@ class Tracer:
             if bool(before) != bool(self.watchers):
                 self._registry.reset_routes()
 
-    def stand_in(self) -> tuple[object, bool]:
+    def stand_in(self) -> tuple[Callable[..., bool] | None, bool]:
         """What must take each emit, if anything must, and whether that notes each listener."""
         self._follow_logs(self)
         taker = self._tap if Tap.current else self._trace if self.watchers else None

@@ -9,8 +9,6 @@ from functools import partial
 from .records import EmitRecord
 from .tracer import Tracer, Watcher, logger
 
-__all__ = ["TrafficLog", "follow_logger", "live_logs", "logger"]
-
 logger.addHandler(logging.NullHandler())
 
 

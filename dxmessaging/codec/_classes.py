@@ -12,6 +12,7 @@ import msgspec
 
 from .._core.errors import AddressError, MessagingError
 from .._core.messages import Message
+from .._core.vectors import is_vector as is_vector
 
 
 class CodecError(MessagingError):
@@ -51,11 +52,6 @@ class Nodes:
     def in_order(self, items: Any) -> Any:
         """For a file: the items of a set, in an order that each run repeats."""
         return items
-
-
-def is_vector(cls: type) -> bool:
-    """Whether it is one of Panda3D's vectors, points, colours, quaternions or planes."""
-    return getattr(cls, "num_components", 0) in (2, 3, 4)
 
 
 def field_names(cls: Any) -> tuple[str, ...] | None:

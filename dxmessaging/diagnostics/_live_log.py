@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from typing import Self, TextIO
+from typing import TextIO
 
 from .._bus import all_buses
+from .._core.closing import Closable
 from .._core.messages import Message, kind_of
 from .._tracing.records import EmitRecord
 from .._tracing.traffic_log import TrafficLog, follow_logger, live_logs
 
 
-class LiveLog:
+class LiveLog(Closable):
     """A running `log_traffic`. It ends with `close()`, or with its `with` block."""
 
     def __init__(
@@ -30,12 +31,6 @@ class LiveLog:
             live_logs.remove(self._log)
             for bus in list(all_buses):
                 bus._tracer.watch(self._log, False)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
 
 def log_traffic(

@@ -11,11 +11,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from threading import get_ident
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
 from .._bus import MessageBus
+from .._core.closing import Closable
 from .._core.errors import AddressError
 from .._core.messages import Message, UntargetedMessage
 from .._core.text import brief
@@ -33,7 +34,7 @@ from ._wire import Arrival, Item
 _decode_any = msgspec.msgpack.Decoder().decode
 
 
-class End:
+class End(Closable):
     """A Host or a Guest. Leaving a `with` block closes it."""
 
     def __init__(self, protocol: Protocol, bus: MessageBus | None) -> None:
@@ -116,12 +117,6 @@ class End:
                 self.sharing = None
                 atexit.unregister(self.close)
                 self._close_line()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
     def _hide(self, invitation: str) -> None:
         """From a recording, wherever the game shows it."""

@@ -63,6 +63,20 @@ class Patch:
             self._replaced.clear()
 
 
+def followed_by(note: Method) -> Wrap:
+    """For a wrapper that makes the engine's call, and then gives `note` the same arguments."""
+
+    def wrap(original: Method) -> Method:
+        def wrapper(*args: Any, **kwargs: Any) -> object:
+            result = original(*args, **kwargs)
+            note(*args, **kwargs)
+            return result
+
+        return wrapper
+
+    return wrap
+
+
 def _spellings(cls: type, name: str) -> set[str]:
     first, *rest = name.split("_")
     camel_case = first + "".join(word.title() for word in rest)

@@ -16,6 +16,7 @@ from panda3d.bullet import (
 )
 from panda3d.core import BitMask32, LPoint3f, LVector3f, NodePath, PandaNode, TransformState
 
+from .._inner_seam import followed_by
 from ..extension import Extension, Patch
 from .bullet_joints import Joints, attach, pointers, remove
 from .messages import Contact
@@ -331,17 +332,12 @@ def _reading_steps(original: Method) -> Method:
     return wrapper
 
 
-def _noting_anchors(original: Method) -> Method:
-    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
-        result = original(self, *args, **kwargs)
-        path = NodePath.any_path(self)
-        # A body above it holds it in turn, so keeping that would keep both for ever.
-        above = [each.node() for each in path.get_ancestors()]
-        bodies = [v for v in (*args, *kwargs.values()) if isinstance(v, PandaNode)]
-        pointers.keep(path.node(), [body for body in bodies if body not in above])
-        return result
-
-    return wrapper
+def _note_anchors(soft_body: PandaNode, /, *args: Any, **kwargs: Any) -> None:
+    path = NodePath.any_path(soft_body)
+    # An ancestor holds the soft body alive in turn, so keeping that one would keep both for ever.
+    above = [each.node() for each in path.get_ancestors()]
+    bodies = [v for v in (*args, *kwargs.values()) if isinstance(v, PandaNode)]
+    pointers.keep(path.node(), [body for body in bodies if body not in above])
 
 
 World.patch = Patch(
@@ -356,7 +352,7 @@ World.patch = Patch(
         ),
         (BulletWorld, "do_physics", _reading_steps),
         *(
-            (BulletSoftBodyNode, name, _noting_anchors)
+            (BulletSoftBodyNode, name, followed_by(_note_anchors))
             for name in ("append_anchor", "append_linear_joint", "append_angular_joint")
         ),
     ]

@@ -25,6 +25,7 @@ from panda3d.core import (
     NodePath,
 )
 
+from .._inner_seam import followed_by
 from ..extension import Extension, Patch, Scene
 from .messages import Contact
 from .physics import Member, Method, Physics
@@ -243,14 +244,9 @@ def _reading_traversals(original: Method) -> Method:
     return wrapper
 
 
-def _noting_additions(original: Method) -> Method:
-    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
-        result = original(self, *args, **kwargs)
-        if physics := _Traverser.watched.get(self.this):
-            physics.note_added(NodePath.get_ancestor(args[0] if args else kwargs["collider"], 0))
-        return result
-
-    return wrapper
+def _note_addition(engine: Any, /, collider: NodePath, handler: object) -> None:
+    if physics := _Traverser.watched.get(engine.this):
+        physics.note_added(NodePath.get_ancestor(collider, 0))
 
 
 def _noting_removals(original: Method) -> Method:
@@ -265,23 +261,18 @@ def _noting_removals(original: Method) -> Method:
     return wrapper
 
 
-def _noting_clearance(original: Method) -> Method:
-    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
-        result = original(self, *args, **kwargs)
-        if physics := _Traverser.watched.get(self.this):
-            for key in list(physics.members):
-                physics.removed(key)
-            physics.take_stock()
-        return result
-
-    return wrapper
+def _note_clearance(engine: Any) -> None:
+    if physics := _Traverser.watched.get(engine.this):
+        for key in list(physics.members):
+            physics.removed(key)
+        physics.take_stock()
 
 
 _Traverser.patch = Patch(
     [
         (CollisionTraverser, "traverse", _reading_traversals),
-        (CollisionTraverser, "add_collider", _noting_additions),
+        (CollisionTraverser, "add_collider", followed_by(_note_addition)),
         (CollisionTraverser, "remove_collider", _noting_removals),
-        (CollisionTraverser, "clear_colliders", _noting_clearance),
+        (CollisionTraverser, "clear_colliders", followed_by(_note_clearance)),
     ]
 )

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import partial
 from math import inf, isfinite
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 from panda3d.core import BitMask32, LPoint3f, LVecBase3f
 
 from dxmessaging import MessagingError, Query, TargetedMessage
-from dxmessaging._for_bridge import brief
+from dxmessaging._for_bridge import Closable, brief
 
 from ..extension import Extension, GameObject, Scene, Stage
 from .messages import COLLISION, RayHit
@@ -21,7 +21,7 @@ Point = LVecBase3f | tuple[float, float, float]
 _watched: set[tuple[object, Physics]] = set()
 
 
-class CollisionWatcher:
+class CollisionWatcher(Closable):
     """Sends the collision messages of a traverser or a Bullet world. It closes with its scene."""
 
     def __init__(self, scene: Scene, physics: Any) -> None:
@@ -103,12 +103,6 @@ class CollisionWatcher:
     def close(self) -> None:
         """Stop watching, and put back what is parked. May be repeated."""
         self._extension.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
     def _run(self) -> None:
         self._physics.detect(self._touches, self._scene.base.render)

@@ -58,6 +58,9 @@ class View:
         def flip(owner: object, name: str) -> None:
             setattr(owner, name, not getattr(owner, name))
 
+        def pause() -> tuple[str, bool]:
+            return f"{'Run' if pace.paused else 'Pause'} F5", pace.paused
+
         def mouse() -> tuple[str, bool]:
             return f"Mouse {'selects' if self._clicks_select else 'plays'}", False
 
@@ -65,13 +68,7 @@ class View:
             return feed.filter[-13:] + "|" * self.is_typing or "Filter", self.is_typing
 
         for header, left, width, face, click in (
-            (
-                tools,
-                3,
-                70,
-                lambda: (f"{'Run' if pace.paused else 'Pause'} F5", pace.paused),
-                self.pause,
-            ),
+            (tools, 3, 70, pause, self.pause),
             (tools, 76, 60, lambda: ("Step F6", False), pace.step),
             (tools, 139, 48, lambda: (f"{pace.speed:g}x", pace.speed != 1), self._change_speed),
             (tools, 190, 98, mouse, lambda: flip(self, "_clicks_select")),

@@ -62,11 +62,9 @@ class LevelNodes:
                 "Add its parent's name."
             )
         try:
-            if is_pointer:
-                pass
-            elif _PATTERN_SYNTAX.search(text):
+            if not is_pointer and _PATTERN_SYNTAX.search(text):
                 return self._scene.find(text, self._root)
-            elif len(outside := self._scene.find_all(text)) == 1:
+            if not is_pointer and len(outside := self._scene.find_all(text)) == 1:
                 return outside[0]
         except PathError as error:
             raise ValueError(str(error)) from None

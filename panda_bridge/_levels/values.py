@@ -14,8 +14,9 @@ from math import isinf
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from panda3d import core
 from panda3d.core import LVecBase4f, NodePath
+
+from dxmessaging._for_bridge import is_vector
 
 LONGEST_VALUE = 65_536
 
@@ -25,7 +26,6 @@ _DECIMAL_COMMA = re.compile(r"\d,\d")
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _COLLECTIONS = (list, tuple, set, frozenset, abc.Sequence)
-_VECTORS = tuple(getattr(core, f"LVecBase{size}{kind}") for size in "234" for kind in "fdi")
 
 
 def suggest(word: str, choices: abc.Collection[str], noun: str) -> str:
@@ -172,7 +172,7 @@ def _to_choice(text: str, annotation: Any) -> object:
 
 
 def _to_vector(text: str, cls: Any) -> object:
-    size = cls.get_num_components()
+    size = cls.num_components
     is_colour = cls is LVecBase4f  # which is what LColor is
     if is_colour and (digits := _HEX_COLOUR.fullmatch(_word(text))):
         code = digits[1] if len(digits[1]) > 3 else "".join(digit * 2 for digit in digits[1])
@@ -191,7 +191,7 @@ def _to_vector(text: str, cls: Any) -> object:
 
 
 def _is_vector(annotation: Any) -> bool:
-    return isinstance(annotation, type) and issubclass(annotation, _VECTORS)
+    return isinstance(annotation, type) and is_vector(annotation)
 
 
 _PLAIN: dict[object, Callable[[str], object]] = {

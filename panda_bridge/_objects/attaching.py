@@ -9,11 +9,12 @@ from typing import Any, Protocol
 from panda3d.core import NodePath
 
 from dxmessaging import AddressError, MessagingError
+from dxmessaging._for_bridge import check_priority
 
 from .._base.errors import Errors, raise_first, require_stack_room
 from .._base.life import ALIVE, DYING, PLACED, WOKEN
 from .._graph.links import Link
-from .attachment import Attachment, checked_priority
+from .attachment import Attachment
 from .blueprint import blueprint_of
 from .component import MessageAwareComponent
 from .destruction import destructions
@@ -133,7 +134,7 @@ def _check(
                 f"body of {cls.__name__}, not on an instance."
             )
         if type(component.update_priority) is not int:
-            checked_priority(component.update_priority)
+            check_priority(component.update_priority, "update_priority")
         for address in blueprint.fixed_addresses:
             addresses.check_alive(address)
         wakes = wakes or blueprint.awake

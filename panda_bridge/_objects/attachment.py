@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import partial
 from inspect import getattr_static
-from numbers import Real
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from direct.showbase.DirectObject import DirectObject
 
 from dxmessaging import MessageRegistrationToken
+from dxmessaging._for_bridge import check_priority
 from dxmessaging.engine import Member
 
 from .._base.errors import Errors, attempt, has_overflowed
@@ -32,12 +32,6 @@ def method_of(component: object, name: str) -> Callable[..., Any]:
     if not callable(method):
         method = getattr_static(type(component), name).__get__(component)
     return method  # type: ignore[no-any-return]
-
-
-def checked_priority(priority: float) -> float:
-    if not (isinstance(priority, Real) and priority == priority):
-        raise TypeError(f"update_priority must be a number, not {priority!r}. Lower runs first.")
-    return priority
 
 
 def _call_by_name(component: object, name: str, dt: float) -> None:
@@ -169,7 +163,7 @@ class Attachment(Member):
     def _join_updates(self) -> None:
         component, blueprint, updates = self._subject, self.blueprint, self.store.updates
         if component.update_priority is not self.priority:
-            self.priority = checked_priority(component.update_priority)
+            self.priority = check_priority(component.update_priority, "update_priority")
         for name in blueprint.update_hooks:
             hook = getattr(component, name)
             if type(hook) is not MethodType or hook.__func__ is not blueprint.originals[name]:

@@ -158,13 +158,7 @@ def _collect(
             for mark in marks_on(value) or marks_on(defined.get(base, {}).get(name)):
                 for address in mark.addresses:
                     # Text is a path, so it differs from the string Enum member that it equals.
-                    key = (
-                        name,
-                        mark.role,
-                        mark.message_type,
-                        type(address) is str,
-                        address,
-                    )
+                    key = name, mark.role, mark.message_type, type(address) is str, address
                     same = own.setdefault(key, [])
                     if all(other.priority != mark.priority for other in same):
                         same.append(mark)

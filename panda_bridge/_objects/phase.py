@@ -64,9 +64,7 @@ class Phase:
         if self._just_left is None and (not lane.ages or age > lane.ages[-1]):
             lane.ages.append(age)
             lane.hooks.append(hook)
-        elif (
-            self._just_left and age in self._just_left
-        ):  # off and on in this run: it keeps its turn
+        elif self._just_left and age in self._just_left:  # off and on in this run: same turn
             lane.hooks[bisect_left(lane.ages, age)] = hook
             lane.vacancies -= 1
         else:

@@ -7,7 +7,7 @@ from typing import Any
 
 from panda3d.core import BitMask32, GeomNode, LPoint3f, LVector3f, NodePath, PandaNode, UpdateSeq
 
-from .._base.patching import Method, Patch
+from .._base.patching import Patch, followed_by
 from .._graph.links import address_of
 from .looks import may_be_out_of_order
 from .regions import SCISSOR
@@ -32,9 +32,7 @@ class _Branch:
 class Census:
     def __init__(self) -> None:
         self.shifters: list[Shifter] = []
-        self.has_layers = (
-            False  # whether anything may be drawn out of the order of depth, or cut off
-        )
+        self.has_layers = False  # whether anything may be drawn regardless of depth, or cut off
         self.mask = DRAWN  # with a bit of each model that the game has given another collide mask
         self._top: _Branch | None = None
         self._sequence = UpdateSeq()
@@ -105,15 +103,11 @@ class Census:
         return found
 
 
-def _marking_a_change(original: Method) -> Method:
-    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
-        global _effects_set
-        result = original(self, *args, **kwargs)
-        PandaNode.mark_bounds_stale(NodePath.node(self) if isinstance(self, NodePath) else self)
-        _effects_set += 1
-        return result
-
-    return wrapper
+@followed_by
+def _marking_a_change(node: Any, /, *args: Any, **kwargs: Any) -> None:
+    global _effects_set
+    PandaNode.mark_bounds_stale(NodePath.node(node) if isinstance(node, NodePath) else node)
+    _effects_set += 1
 
 
 _SETTERS = ("set_effect", "set_effects")

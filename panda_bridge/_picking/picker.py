@@ -103,11 +103,8 @@ class Picker:
                 if camera := region.get_camera():
                     if camera not in self._insets:
                         self._insets[camera] = Picker(self._scene, camera=camera)
-                    if (
-                        self._insets[camera]
-                        .pick(place, through_widgets=True, is_hover=is_hover)
-                        .node
-                    ):
+                    inset = self._insets[camera]
+                    if inset.pick(place, through_widgets=True, is_hover=is_hover).node:
                         return True
         return False
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from direct.showbase.DirectObject import DirectObject
 from panda3d.core import BitMask32, Camera, LPoint2f, LPoint3f, LVector3f, NodePath
 
 from dxmessaging import MessagingError
-from dxmessaging._for_bridge import brief
+from dxmessaging._for_bridge import Closable, brief
 
+from .._inner_seam import CHORDS
 from ..extension import (
     Extension,
     GameObject,
@@ -38,7 +38,6 @@ from .messages import (
 )
 
 _BUTTONS = ("mouse1", "mouse2", "mouse3")
-_MODIFIERS = ("shift-", "control-", "alt-", "meta-")
 _DRAG_PIXELS = 5
 _IDLE_FRAMES = 600
 _WORLD_SPACE = NodePath()
@@ -96,7 +95,7 @@ class _Press:
     ray: object = None  # of its last Drag. A camera that scrolls changes that too
 
 
-class PointerWatcher:
+class PointerWatcher(Closable):
     """Sends the pointer's messages. It closes with its scene."""
 
     def __init__(
@@ -121,8 +120,8 @@ class PointerWatcher:
         self._has_lost_focus, self._was_focused = False, True
         listener = self._listener = DirectObject()
         for button in _BUTTONS:
-            for chord in (chord for size in range(5) for chord in combinations(_MODIFIERS, size)):
-                listener.accept("".join(chord) + button, self._events.append, [(button, True)])
+            for chord in CHORDS:
+                listener.accept(chord + button, self._events.append, [(button, True)])
             listener.accept(f"{button}-up", self._events.append, [(button, False)])
         listener.accept("window-event", self._follow_focus)
         self._extension.sends(POINTER)
@@ -151,12 +150,6 @@ class PointerWatcher:
     def close(self) -> None:
         """Stop watching. May be repeated."""
         self._extension.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
     def _let_go(self) -> None:
         _watched.remove(self._key)

@@ -97,12 +97,9 @@ class SceneAddresses(AddressResolver):
 
     def keep(self, address: object) -> object:
         if type(address) is str:
-            pattern = self._patterns.get(address)
-            if pattern is None:
-                pattern = self._patterns[address] = StandingPattern(
-                    self._mirror, self._paths, address
-                )
-            return pattern
+            if (pattern := self._patterns.get(address)) is None:
+                pattern = StandingPattern(self._mirror, self._paths, address)
+            return self._patterns.setdefault(address, pattern)
         key = self.check_alive(address)
         if type(key) is not NodePath:
             return key
@@ -212,9 +209,7 @@ class SceneAddresses(AddressResolver):
         if type(address) is str:
             return parse(address)
         key = self.resolve(address, Message)
-        if isinstance(key, GameObject) or (
-            isinstance(key, MessageAwareComponent) and self._attachment_of(key).life is DEAD
-        ):
+        if self.is_dead(key):
             raise AddressError(f"{self.describe(key)} can no longer be used: it is destroyed.")
         return key
 

@@ -10,7 +10,7 @@ from direct.showbase.ShowBase import ShowBase
 from panda3d.core import NodePath
 
 from dxmessaging import MessageBus, MessagingError, TargetedMessage
-from dxmessaging._for_bridge import emit_context
+from dxmessaging._for_bridge import Closable, emit_context
 
 from .._objects import component, game_object
 from .._objects.attaching import attach
@@ -25,7 +25,7 @@ C = TypeVar("C")
 Node: TypeAlias = NodePath | GameObject | str
 
 
-class Scene:
+class Scene(Closable):
     """Joins a bus, by default the global one, to a ShowBase's scene graph, until `close()`.
 
     While it is open, the engine's methods that move and remove nodes are wrapped, and text is a
@@ -221,12 +221,6 @@ class Scene:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # a copy of a component refers to the same scene
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
 
 # So that `get_type_hints` can read the methods of classes whose modules cannot import these.

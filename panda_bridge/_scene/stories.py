@@ -1,18 +1,28 @@
-"""Tells each listener the beginning, the middle and the end of something, in that order."""
+"""Pairs each enter with its exit, for every listener. A `Story` is one such overlap or hover.
+
+Here a listener is a component, a GameObject with its own token, or None for all other tokens.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import ClassVar, Protocol
 
 from dxmessaging import Message, TargetedMessage
-from dxmessaging._for_bridge import Audience
+from dxmessaging._for_bridge import Audience, BridgeConnection
 
 from .._base.errors import Errors, attempt
+from .._graph.links import Follower
 from .._objects.component import MessageAwareComponent
 from .._objects.game_object import GameObject
 
-# A listener is a component or a GameObject, which has its own token, or None for all other tokens.
+
+class Stoppable(Protocol):
+    def stop(self) -> None: ...
+
+
+Follow = Callable[[GameObject, Follower], Stoppable]
 
 
 def _is_gone(listener: object) -> bool:
@@ -21,22 +31,30 @@ def _is_gone(listener: object) -> bool:
     return isinstance(listener, GameObject) and listener.destroyed
 
 
-class Narrator:
-    """What the stories of one extension share, above all the ends that are still owed."""
+class PendingEnds:
+    """The ends of one extension's stories that some listener could not hear when they were sent."""
 
-    def __init__(self, extension: Any) -> None:
-        self.extension = extension
-        self.due: list[Story] = []
-        self.owed: Counter[object] = Counter()  # by listener, which hears nothing begin meanwhile
+    def __init__(self, connection: BridgeConnection, follow: Follow) -> None:
+        self.audience, self.follow = connection.audience, follow
+        self.closed = False
+        self.due: list[Story] = []  # to be tried again in the next frame
+        self.counts: Counter[object] = Counter()  # by listener, which gets no beginning meanwhile
 
-    def pay_debts(self, errors: Errors) -> None:
+    def send(self, errors: Errors) -> None:
         due, self.due = self.due, []
         for story in due:
-            attempt(errors, story._pay, errors)
+            attempt(errors, story._send_end, errors)
 
-    def clear(self) -> None:
+    def close(self) -> None:
+        self.closed = True
         self.due.clear()
-        self.owed.clear()
+        self.counts.clear()
+
+
+class StoryHost(Protocol):
+    """An Extension."""
+
+    _pending_ends: PendingEnds
 
 
 class Story:
@@ -49,7 +67,7 @@ class Story:
     __slots__ = (
         "_audience",
         "_is_simple",
-        "_narrator",
+        "_pending",
         "_refused",
         "_told",
         "_waiting",
@@ -63,15 +81,15 @@ class Story:
     outlives_owner: ClassVar[bool] = False
     """Whether plain tokens, and not only components, get the end after the owner's death."""
 
-    def __init__(self, extension: Any, owner: GameObject) -> None:
-        self._narrator: Narrator = extension._narrator
+    def __init__(self, extension: StoryHost, owner: GameObject) -> None:
+        self._pending: PendingEnds = extension._pending_ends
         self.owner: GameObject = owner
         self.hears_middle: bool = False
-        self._audience: Audience = extension._audience(self.kinds, owner)
+        self._audience: Audience = self._pending.audience(self.kinds, owner)
         self._told: dict[object, Audience] = {}  # who has had the beginning, and where it listens
         self._refused: set[object] = set()  # whose beginning an interceptor cancelled
         self._is_simple = False  # whether all of the audience have been told
-        self._waiting: Any = None
+        self._waiting: Stoppable | None = None  # while it follows an owner that is away
 
     def beginning(self) -> TargetedMessage:
         """The first message."""
@@ -104,7 +122,7 @@ class Story:
             return
         audience, earlier = self._refresh(), set(self._told)
         new = {None, *audience.subjects} - earlier - self._refused
-        new = {each for each in new if each is None or each not in self._narrator.owed}
+        new = {each for each in new if each is None or each not in self._pending.counts}
         if new:
             missed: set[object] = set()
             try:
@@ -120,7 +138,7 @@ class Story:
 
     def _refresh(self) -> Audience:
         if not self._audience.is_current():
-            audience = self._audience = self._narrator.extension._audience(self.kinds, self.owner)
+            audience = self._audience = self._pending.audience(self.kinds, self.owner)
             self._told = {
                 each: audience if each is None or each in audience.subjects else last
                 for each, last in self._told.items()
@@ -131,20 +149,20 @@ class Story:
 
     def end(self, errors: list[BaseException]) -> None:
         """Send the end to those who have had the beginning."""
-        self._narrator.owed.update(self._told.keys())
-        self._pay(errors)
+        self._pending.counts.update(self._told.keys())
+        self._send_end(errors)
 
-    def _pay(self, errors: Errors) -> None:
+    def _send_end(self, errors: Errors) -> None:
         """Send the end to those who can hear it now. The rest get it when they can."""
-        narrator, owner, told = self._narrator, self.owner, self._told
-        if narrator.extension.closed:
+        pending, owner, told = self._pending, self.owner, self._told
+        if pending.closed:
             return
         stand_in = None if self.outlives_owner else owner
-        paid = {each for each in told if _is_gone(stand_in if each is None else each)}
-        ready = {each for each in told if each not in paid and self._can_hear(each)}
+        done = {each for each in told if _is_gone(stand_in if each is None else each)}
+        ready = {each for each in told if each not in done and self._can_hear(each)}
         now = None
         if ready and not owner.destroyed:
-            now = narrator.extension._audience(self.kinds, owner)
+            now = pending.audience(self.kinds, owner)
         # One that no longer listens at that node, which may be dead, hears it where it used to.
         groups: dict[Audience, set[object]] = {}
         for each in told:
@@ -155,16 +173,16 @@ class Story:
             missed: set[object] = set()
             message = self.ending()
             attempt(errors, audience.emit, message, group.__contains__, missed)
-            paid |= {each for each in group if each not in missed or self._can_hear(each)}
-        for each in paid:
+            done |= {each for each in group if each not in missed or self._can_hear(each)}
+        for each in done:
             del told[each]
-            narrator.owed[each] -= 1
-            if not narrator.owed[each]:
-                del narrator.owed[each]
+            pending.counts[each] -= 1
+            if not pending.counts[each]:
+                del pending.counts[each]
         if told and not (owner.active or owner.destroyed) and all(map(self._is_on_owner, told)):
-            self._waiting = narrator.extension.follow(owner, _Return(self))
+            self._waiting = pending.follow(owner, _OwnerWatch(self))
         elif told:
-            narrator.due.append(self)
+            pending.due.append(self)
 
     def _can_hear(self, listener: object) -> bool:
         if isinstance(listener, MessageAwareComponent):
@@ -179,7 +197,7 @@ class Story:
         return listener is None or listener is self.owner
 
 
-class _Return:
+class _OwnerWatch:
     """Waits for the owner of a story whose end is owed."""
 
     def __init__(self, story: Story) -> None:
@@ -194,4 +212,4 @@ class _Return:
         if story._waiting is not None:
             story._waiting.stop()
             story._waiting = None
-            story._narrator.due.append(story)
+            story._pending.due.append(story)

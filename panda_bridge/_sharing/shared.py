@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Self
 
 from panda3d.core import NodePath
 
-from dxmessaging._for_bridge import Tap, brief
+from dxmessaging._for_bridge import Closable, Tap, brief
 from dxmessaging.net import End, Guest, Host, NetworkError
 
 from ..extension import GameObject, Node, Scene
@@ -44,7 +43,7 @@ def share(scene: Scene, end: End, kinds: Kinds | None = None) -> Shared:
     return shared
 
 
-class Shared:
+class Shared(Closable):
     """A scene's part in a game between machines. It closes with its scene."""
 
     def __init__(self, scene: Scene, end: Host | Guest) -> None:
@@ -97,9 +96,3 @@ class Shared:
     def close(self) -> None:
         """Close the end, and leave the nodes as they are. May be repeated."""
         self._side.extension.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()

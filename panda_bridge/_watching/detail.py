@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from panda3d.core import LODNode
 
-from .._base.patching import Method, Wrap
+from .._base.patching import Wrap, followed_by
 
 FORCED_LEVEL = "panda_bridge.forced_level"  # a Python tag
 
 
-def _noting(original: Method) -> Method:
-    def wrapper(node: LODNode, /, *args: Any, **kwargs: Any) -> None:
-        original(node, *args, **kwargs)
+@followed_by
+def _noting(node: LODNode, /, index: int | None = None) -> None:
+    if index is None:
         node.clear_python_tag(FORCED_LEVEL)
-        for level in (*args, *kwargs.values()):
-            node.set_python_tag(FORCED_LEVEL, level)
-
-    return wrapper
+    else:
+        node.set_python_tag(FORCED_LEVEL, index)
 
 
 DETAIL_WRAPS: list[tuple[type, str, Wrap]] = [

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterator
-from typing import Any
 from weakref import WeakValueDictionary
 
 from direct.actor.Actor import Actor
 from direct.gui.DirectGuiBase import DirectGuiWidget
 from panda3d.core import NodePath, PandaNode, PGItem
 
-from .._base.patching import Method
+from .._base.patching import Method, followed_by
 from .._graph.links import address_of, is_empty, node_of
 from .._objects.destruction import Ended
 
@@ -26,12 +25,7 @@ class _Actors:
     def listing(self, original: Method) -> Method:
         """Wraps `Actor.__init__`."""
         self._has_older = False
-
-        def wrapper(actor: Actor, /, *args: Any, **kwargs: Any) -> None:
-            original(actor, *args, **kwargs)
-            self.add(actor)
-
-        return wrapper
+        return followed_by(lambda actor, /, *args, **kwargs: self.add(actor))(original)
 
     def add(self, actor: Actor) -> None:
         if not is_empty(actor):

@@ -17,7 +17,7 @@ from .handle import Handle, require_callable
 from .scope import Scope
 
 _MODIFIERS = ("shift-", "control-", "alt-", "meta-")  # in the engine's order
-_CHORDS = ["".join(chord) for size in range(5) for chord in combinations(_MODIFIERS, size)]
+CHORDS = ["".join(chord) for size in range(5) for chord in combinations(_MODIFIERS, size)]
 _dispatching: list[str] = []  # the events whose hooks are running
 
 
@@ -35,9 +35,9 @@ def _key_released_by(event: str) -> _Key | None:
     if press == event or not (len(name) == 1 or ButtonRegistry.ptr().find_button(name)):
         return None
     prefix = press.removesuffix(name)
-    if prefix in _CHORDS[1:]:
+    if prefix in CHORDS[1:]:
         return _Key([press], f"{name}-up")
-    return _Key([prefix + chord + name for chord in _CHORDS], event)
+    return _Key([prefix + chord + name for chord in CHORDS], event)
 
 
 class EventHook(Handle[None]):

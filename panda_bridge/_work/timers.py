@@ -56,8 +56,7 @@ class Countdown(Handle[None]):
     def _halt(self) -> None:
         if self._alarm is not None:
             self._remaining = self._time_to_resume_with()
-            self._timeline.cancel(self._alarm)
-            self._alarm = None
+            Countdown._release(self)
 
     def _release(self) -> None:
         if self._alarm is not None:

@@ -10,14 +10,14 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from direct.showbase.DirectObject import DirectObject
 from direct.showbase.ShowBase import ShowBase
 
 from dxmessaging import Message, MessageBus, MessagingError, UntargetedMessage
-from dxmessaging._for_bridge import brief
+from dxmessaging._for_bridge import Closable, brief
 
 from ._inputs.calls import Calls
 from ._inputs.clock import CLOCK
@@ -43,7 +43,7 @@ def record(file: str | os.PathLike[str]) -> Recorder:
     return Recorder(Path(file).expanduser())
 
 
-class Recorder:
+class Recorder(Closable):
     """A recording that is being made. It prints as a summary."""
 
     def __init__(self, path: Path) -> None:
@@ -63,12 +63,6 @@ class Recorder:
     def close(self) -> None:
         """Finish the file. May be repeated."""
         self._session.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
     def __str__(self) -> str:
         session = self._session
