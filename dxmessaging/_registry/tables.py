@@ -154,7 +154,10 @@ class Tables:
                 entry.keys, entry.identity = (new._key,), (*entry.identity[:-1], new._key)
                 entry.place = new
                 table[entry.identity] = entry
-        for kept in (old._news or {}).values():
-            kept.place = new
+        for cls, kept in [*(old._news or {}).items()]:
+            if cls in (new._news or ()):  # another thread has emitted at the new place already
+                self.news.discard(kept)
+            else:
+                kept.place = new
         new._news = {**(old._news or {}), **(new._news or {})} or None
         self.kinds.changed(new)

@@ -257,6 +257,26 @@ def test_a_second_listener_does_not_hide_a_new_match_from_the_first(scene, worke
     assert log == ["second", "first"]
 
 
+def test_news_from_a_thread_in_the_middle_of_attach_replaces_the_older(scene, make, step, log):
+    node, mirror = make("pooled"), scene._parts.mirror
+    adopt = mirror.on_stray
+
+    def emit_from_a_thread(points):
+        worker = Thread(target=Health(points).emit_from, args=[node])
+        worker.start()
+        worker.join()
+
+    emit_from_a_thread(1)
+    mirror.on_stray = lambda link: (emit_from_a_thread(2), adopt(link))
+    scene.attach(node, MessageAwareComponent())
+    step(2)
+    with MessageRegistrationToken() as token:
+        token.register(Health, log.append, source=ANY)
+    node.remove_node()
+    MessageRegistrationToken().register(Health, log.append, source=ANY)
+    assert log == [Health(2)]
+
+
 def test_news_from_a_thread_ends_with_a_node_that_is_recycled(scene, make, step, log):
     node, interval = make("pooled"), sys.getswitchinterval()
     worker = Thread(target=lambda: [Health(1).emit_from(node) for _ in range(20_000)])
