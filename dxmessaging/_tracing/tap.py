@@ -41,6 +41,9 @@ class Tap:
     def intercepted(self, interceptor: object, verdict: object, depth: int) -> None:
         """One has replaced, redirected or cancelled the emit that is under way."""
 
+    def answered(self, answers: list[object], depth: int) -> None:
+        """The question that is under way has ended."""
+
     def hide(self, secret: str) -> None:
         """This text must not be written down, and is another in each run."""
 

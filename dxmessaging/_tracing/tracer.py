@@ -112,6 +112,8 @@ class Tracer:
             return channel.deliver(message, ELSEWHERE, answers, given)
         finally:
             tap.depth = depth
+            if answers is not None and channel.collects_answers:
+                tap.answered([answer for *_, answer in answers], depth)
 
     def origin(self) -> Origin:
         """Where the post that is being made comes from."""

@@ -5,12 +5,14 @@ from __future__ import annotations
 import datetime
 from base64 import b64decode
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from enum import Flag
 from fractions import Fraction
 from functools import cached_property
+from inspect import getattr_static
 from math import isfinite
+from types import MemberDescriptorType
 from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
@@ -177,7 +179,9 @@ def as_text(cls: type, finite: bool) -> Form:
         return value
 
     def pack(value: Any, depth: int) -> str:
-        if (again := unpack(text := str(value), depth)) != value and str(again) != text:
+        again = unpack(text := str(value), depth)
+        has_a_zone = not isinstance(getattr(value, "tzinfo", None), datetime.timezone | None)
+        if has_a_zone or (again != value and str(again) != text):
             raise Unfit(f"holds {brief(value)}, which would come back changed")
         return text
 
@@ -251,8 +255,15 @@ def record(
     `others` is for attributes that are not fields. With `defaults`, fields may come and go.
     """
     listed = [(name, part.bare, part.pack, part.unpack) for name, part in fields.items()]
-    slots = {name for base in cls.__mro__ for name in vars(base).get("__slots__", ())}
+    slots = {
+        name
+        for base in cls.__mro__
+        for name, member in vars(base).items()
+        if type(member) is MemberDescriptorType and "__slots__" in vars(base)
+    }
     slots = {name for name in slots - {*fields} if not name.startswith(("__", "_attrs_"))}
+    if trouble := _why_it_cannot_be_made(cls, fields):
+        raise Unfit(f"cannot be encoded: {cls.__name__} {trouble}")
     make = _maker(cls)
 
     def pack(value: Any, depth: int) -> dict[str, Any]:
@@ -303,6 +314,20 @@ def record(
     return Form(pack, unpack)
 
 
+def _why_it_cannot_be_made(cls: Any, fields: Iterable[str]) -> str:
+    if issubclass(cls, list | dict | set | str | int | float | BaseException):
+        return "is also a built-in type. Hold that in a field"
+    if issubclass(cls, msgspec.Struct):
+        return "is a Struct with a __post_init__, which would run again" * hasattr(
+            cls, "__post_init__"
+        )
+    for name in () if issubclass(cls, tuple) else fields:
+        kind = type(getattr_static(cls, name, None))
+        if hasattr(kind, "__set__") and kind is not MemberDescriptorType:
+            return f"sets {name} through a descriptor, which would run again"
+    return ""
+
+
 def _is_cache(cls: type, name: str) -> bool:
     is_pythons = name in ("__orig_class__", "_attrs_cached_hash")
     return is_pythons or isinstance(getattr(cls, name, None), cached_property)
@@ -311,16 +336,16 @@ def _is_cache(cls: type, name: str) -> bool:
 def _maker(cls: Any) -> Callable[[dict[str, Any]], Any]:
     if issubclass(cls, tuple):
         return lambda values: tuple.__new__(cls, [values[name] for name in cls._fields])
-    is_struct = issubclass(cls, msgspec.Struct)
-    assign = msgspec.structs.force_setattr if is_struct else object.__setattr__
+    if issubclass(cls, msgspec.Struct):
+        return lambda values: cls(**values)
+    assign = object.__setattr__
     constructor = getattr(cls.__init__, "__code__", None)
     caches_hash = (
         constructor and "_attrs_cached_hash" in constructor.co_consts + constructor.co_names
     )
 
     def make(values: dict[str, Any]) -> Any:
-        # Only its constructor can make a Struct, so what `__post_init__` changes is put back.
-        made = cls(**values) if is_struct else object.__new__(cls)
+        made = object.__new__(cls)
         for name, value in values.items():
             assign(made, name, value)
         if caches_hash:

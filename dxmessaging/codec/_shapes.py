@@ -132,6 +132,7 @@ class Shape:
             if cls in _SCALARS:
                 return self._narrowed(value)
             is_numpys = cls.__module__ == "numpy" and getattr(value, "ndim", None) == 0
+            is_numpys = is_numpys and value.dtype.kind in "biufU"
             if is_numpys and type(number := value.item()) in _SCALARS:
                 return self.pack(number, depth)
             if isinstance(value, (nodes := self._shapes.nodes()).types):
@@ -225,7 +226,7 @@ class Shape:
         if not (issubclass(cls, Enum) or field_names(cls) is not None) or object not in self._bases:
             tags.insert(0, cls.__name__)
         for tag in tags:
-            if self._classes_tagged(tag) == [cls]:
+            if tag != _NODE and self._classes_tagged(tag) == [cls]:
                 return self._by_class.setdefault(cls, (tag, form))
         if object in self._bases and field_names(cls) is not None and not self._shapes.stored:
             raise Unfit(f"holds a {cls.__name__}, which its type does not name. Declare it there")
@@ -279,7 +280,7 @@ class Shape:
                 f"holds a {cls.__name__}, which is not data. Use numbers, text, vectors, Enums, "
                 "dataclasses, collections of those, or the nodes of a scene"
             )
-        if dataclasses.is_dataclass(cls) and cls.__eq__ is object.__eq__ and not shapes.stored:
+        if field_names(cls) and cls.__eq__ is object.__eq__ and not shapes.stored:
             raise Unfit(f"holds a {cls.__name__}, which is one object and would be copied")
         return shapes.record(cls)
 
@@ -299,6 +300,8 @@ class Shape:
 
     def _collection(self, cls: type, option: Any) -> Form:
         shape_of, arguments = self._shapes.of, get_args(option)
+        if is_typeddict(option) and cls is not dict:
+            raise Unfit(f"holds a {cls.__name__}, and a TypedDict is a plain dict")
         if is_typeddict(option):
             parts: Any = {name: shape_of(hint) for name, hint in annotations_of(option).items()}
             return forms.typed_dict(shape_of(str), parts, option.__required_keys__)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from threading import get_ident
 from typing import Any
 
-from panda3d.core import NodePath
+from panda3d.core import NodePath, NodePathCollection
 
 from .._base.patching import Method, Patch
 from .._graph.links import ancestor_of, is_empty
@@ -147,15 +147,26 @@ def _removes(original: Method) -> Method:
     return wrapper
 
 
+def _changes_each(original: Method) -> Method:
+    def wrapper(self: NodePathCollection, /, *args: Any, **kwargs: Any) -> object:
+        for path in self:
+            _changes(id)(path)
+        return original(self, *args, **kwargs)
+
+    return wrapper
+
+
 def _changes_name(original: Any) -> Any:
     return property(original.__get__, _changes(original.__set__))
 
 
 _CHANGING = ("reparent_to", "wrt_reparent_to", "detach_node", "stash", "stash_to", "set_name")
+_CHANGING_MANY = ("reparent_to", "wrt_reparent_to", "detach", "stash")
 CHANGES_PATCH = Patch(
     [
         *((NodePath, name, _changes) for name in _CHANGING),
         *((NodePath, name, _makes) for name in ("attach_new_node", "copy_to", "instance_to")),
+        *((NodePathCollection, name, _changes_each) for name in _CHANGING_MANY),
         (NodePath, "remove_node", _removes),
         (NodePath, "name", _changes_name),
     ]

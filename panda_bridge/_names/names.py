@@ -117,11 +117,21 @@ class Names:
         self.name_new_children(parent)
         if wanted not in self.by_key and wanted not in self.by_name and not is_quick:
             if path := parent.path:
-                rest = [*path.get_children(), *path.get_stashed_children()]
+                rest = self._newly_stashed(path, wanted)
+                rest = rest or [*path.get_children(), *path.get_stashed_children()]
             else:
                 tops = [link._key.get_ancestor(0) for link in self.mirror.tops()]
                 rest = [top for top in tops if escaped(self.text_of(top)) == text]
             self._christen_all(rest, parent)
+
+    def _newly_stashed(self, path: NodePath, wanted: int | str) -> list[NodePath]:
+        """The last ones, which have no name yet, if the wanted one is among those."""
+        node, new = path.node(), []
+        for index in reversed(range(node.get_num_stashed())):
+            if (child := NodePath(path, node.get_stashed(index))).get_key() in self.by_key:
+                break
+            new.append(child)
+        return new[::-1] if any(child.get_key() == wanted for child in new) else []
 
     def _christen_all(self, paths: Iterable[NodePath], parent: Named) -> None:
         for path in paths:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
+from contextlib import suppress
 from threading import get_ident
 from types import NoneType
 from typing import Any
@@ -118,7 +119,7 @@ class Spawner:
         node = built.node if isinstance(built, GameObject) else built
         if not isinstance(node, NodePath):
             raise TypeError(f"The function for {kind!r} must return its node, not {brief(built)}.")
-        if not is_empty(node) and not getattr(built, "destroyed", False):
+        if not (is_empty(node) or getattr(built, "destroyed", False) or store.main_thread.closed):
             spawn = self._keep(building, ancestor_of(node, 0))
             spawn.kind, spawn.args, spawn.kwargs = kind, kept_args, kept_kwargs or {}
             spawn.age, spawn.last_age = age, self._registry.next_age
@@ -214,17 +215,26 @@ def _keys_of(spawn: Spawn, names: Names) -> list[int]:
     return keys
 
 
-def _captured(value: Any) -> Any:
+def _captured(value: Any, copies: dict[int, Any] | None = None) -> Any:
     """A copy that later changes do not reach. Nodes and components are themselves."""
     cls: Any = type(value)
     if cls in _UNCHANGING:
         return value
     if cls in _VECTORS:
         return cls(value)
+    copies = {} if copies is None else copies
+    if id(value) not in copies:
+        copies[id(value)] = value  # for where it holds itself
+        with suppress(RecursionError):  # which a save or a message would refuse anyway
+            copies[id(value)] = _copy_of(value, cls, copies)
+    return copies[id(value)]
+
+
+def _copy_of(value: Any, cls: Any, copies: dict[int, Any]) -> Any:
     if cls in (list, tuple, set):
-        return cls(map(_captured, value))
+        return cls(_captured(item, copies) for item in value)
     if cls is dict:
-        return {key: _captured(item) for key, item in value.items()}
+        return {key: _captured(item, copies) for key, item in value.items()}
     if isinstance(value, NodePath):
         return ancestor_of(value, 0) if cls is NodePath and value else value
     if hasattr(value, "_dx_attachment"):
@@ -235,5 +245,5 @@ def _captured(value: Any) -> Any:
         return value
     made = copy.copy(value)
     for name in cls.__dataclass_fields__.keys() & dir(value):
-        object.__setattr__(made, name, _captured(getattr(value, name)))
+        object.__setattr__(made, name, _captured(getattr(value, name), copies))
     return made

@@ -17,6 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 from threading import RLock
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # For each of Python's audit events: where its paths are, and where the folders' descriptors.
@@ -49,7 +51,16 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
         if all(args[place] in (None, -1) for place in folders):
             for place in paths:
                 if isinstance(args[place], str | bytes | os.PathLike):
-                    _keepers[0].keep(event, os.fsdecode(args[place]))
+                    for name in _files_meant(event, os.fsdecode(args[place])):
+                        _keepers[0].keep(event, name)
+
+
+def _files_meant(event: str, name: str) -> list[str]:
+    if event != "sqlite3.connect":
+        return [name]
+    if name.startswith("file:"):
+        name = url2pathname(urlsplit(name).path)
+    return [name + end for end in ("", "-wal", "-shm", "-journal") if name and name != ":memory:"]
 
 
 class Keeper:
@@ -74,7 +85,7 @@ class Keeper:
 
     def keep(self, event: str, name: str) -> None:
         with self._lock:
-            if self._is_busy or "__pycache__" in name or name == ":memory:":
+            if self._is_busy or "__pycache__" in name:
                 return
             self._is_busy = True
             try:

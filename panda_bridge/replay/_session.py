@@ -112,7 +112,9 @@ class Session(Tap):
 
     def look_with(self, emits: Emits) -> None:
         self.emits = emits
-        vars(self).update(emitting=emits.add, intercepted=emits.intercepted)  # a call less each
+        vars(self).update(
+            emitting=emits.add, intercepted=emits.intercepted, answered=emits.answered
+        )  # a call less each
 
     def hide(self, secret: str) -> None:
         self.masks.hide(secret)

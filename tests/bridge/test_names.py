@@ -203,3 +203,25 @@ def test_naming_one_more_sibling_does_not_look_at_the_rest(scene, monkeypatch):
     for _ in range(500):
         names.name_of(scene.base.render.attach_new_node("tree"))
     assert 500 <= len(looks) < 600
+
+
+def test_a_name_is_kept_through_a_collections_move(ends, dx_step):
+    nodes = [scene.base.render.attach_new_node("sword") for scene in ends]
+    names = [*map(names_of, ends)]
+    ends[0].base.render.find_all_matches("sword").reparent_to(
+        ends[0].base.render.attach_new_node("a")
+    )
+    assert names[1].find(names[0].name_of(nodes[0])) == nodes[1]
+
+
+def test_odd_kinds(scene):
+    def closing(rooms):
+        scene.attach((node := scene.base.render.attach_new_node("a")).attach_new_node("b"))
+        scene.close()
+        return node
+
+    rooms = [[]]
+    rooms[0].append(rooms)
+    scene.kinds["closing"] = closing
+    scene.spawn("closing", rooms)
+    assert not scene._parts.spawner.watch.is_on

@@ -2,7 +2,7 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, is_dataclass, make_dataclass
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from enum import Enum, Flag, IntEnum
 from fractions import Fraction
 from math import inf
@@ -88,9 +88,41 @@ def test_what_is_refused_is_named():
         (holding(Annotated[list[int], msgspec.Meta(max_length=1)], [1, 2]), "declared as"),
         (holding(Stats, {"speed": 1}), "not a key"),
         (holding(Stats, {}), "lacks 'health'"),
+        (holding(Stats, OrderedDict(health=1)), "plain dict"),
+        (holding(datetime, datetime(2000, 1, 1, tzinfo=Summer())), "would come back changed"),
+        (holding(Doubled, Doubled(1)), "through a descriptor"),
+        (holding(Checked, Checked(1)), "would run again"),
+        (holding(Failure, Failure(1)), "built-in type"),
     ):
         with pytest.raises(CodecError, match=text):
             Codec().encode(message)
+
+
+class Summer(tzinfo):
+    def utcoffset(self, moment):
+        return timedelta(hours=1)
+
+
+@dataclass
+class Doubled:
+    amount: int
+
+
+Doubled.amount = property(
+    lambda self: self._amount, lambda self, n: setattr(self, "_amount", 2 * n)
+)
+
+
+class Checked(msgspec.Struct):
+    amount: int
+
+    def __post_init__(self):
+        self.amount *= 2
+
+
+@dataclass
+class Failure(Exception):
+    code: int
 
 
 def holding(hint, value):

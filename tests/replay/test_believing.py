@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import attrs
 import pytest
 from direct.gui.DirectGui import DirectEntry, DirectLabel, DirectWaitBar
+from direct.interval.FunctionInterval import Func
 from direct.stdpy import file as engines
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -29,7 +30,7 @@ from panda_bridge import MessageAwareComponent, handles, intercepts
 from panda_bridge.replay import ReplayDifference, record, replay
 from panda_bridge.replay._compared.world import World
 from pytest_dxmessaging._headless import step
-from tests.messages import Damage
+from tests.messages import Damage, Price
 from tests.replay.conftest import new_game
 from tests.replay.game import Note
 
@@ -95,6 +96,10 @@ VALUES = {
     "a plain object": Loot,
     "a vector": lambda n: [Vec3(0, 0, n)],
     "a deep chain": chain,
+    "a function": lambda n: (chain, report)[n],
+    "a class itself": lambda n: (Heal, Poison)[n],
+    "an exception": lambda n: ValueError(n),
+    "a file's name": lambda n: Filename(str(n)),
     "bytes": lambda n: bytes(9000) + bytes([n]),
 }
 
@@ -129,6 +134,11 @@ def act(scene, orcs, what, place, changed):
             orcs.label["text"] = str(place + 100 * changed)
         case "event":
             scene.base.messenger.send("shout", [place + changed, orc.node])
+        case "relayed event":
+            Func(scene.base.messenger.send, "level-1", [place + changed]).start()
+        case "ask":
+            with orc.token.register(Price, lambda: place + changed, target=orc):
+                Price().ask(orc)
         case "respawn":
             orcs.append(new_orc(scene))
             orcs.remove(orc)
@@ -158,6 +168,7 @@ def game_of(script, changed=None):
 
 
 ACTS = ["hit", "point at", "move", "turn", "hide", "grow", "write", "label", "event", "respawn"]
+ACTS += ["relayed event", "ask"]
 SCRIPTS = st.lists(st.tuples(st.sampled_from(ACTS), st.integers(0, 5)), min_size=1, max_size=8)
 
 

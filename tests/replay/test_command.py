@@ -226,7 +226,7 @@ def test_ctrl_c_where_the_command_has_a_child_process(run, script, tmp_path):
 
 
 SAVER = """
-import atexit, os, pathlib, shutil, sys
+import atexit, os, pathlib, shutil, sqlite3, sys
 from direct.showbase.ShowBase import ShowBase
 
 base, saves = ShowBase(windowType="none"), pathlib.Path("saves")
@@ -237,6 +237,8 @@ os.replace(saves / "new" / "next", saves / "slot")
 (saves / "other").unlink(missing_ok=True)
 shutil.rmtree(saves / "old", ignore_errors=True)
 print("more", file=open(saves / "log", "a"))
+scores = sqlite3.connect("file:saves/scores?mode=rwc", uri=True)
+scores.executescript("pragma journal_mode=wal; create table if not exists best(points)")
 atexit.register((saves / "at exit").write_text, "the tester's")
 base.taskMgr.add(lambda task: "crash" in sys.argv and os._exit(9))
 base.taskMgr.step()

@@ -68,6 +68,8 @@ class Side(NamedTuple):
             site, result = changes.site(number), ""
             if site.word == "replaced":
                 result = f" with {changes.message(number)}"
+            elif site.word == "answered":
+                result = f" with {shown(changes.fields(number).get(''), self.node)}"
             elif site.word == "redirected":
                 result = f" to {shown(changes.fields(number).get('address'), self.node)}"
             lines.append(printable(f"{site.sender} {site.word} it{result}"))
@@ -116,7 +118,7 @@ def interception_difference(then: Side, now: Side, matched: int, follows: bool) 
         was, are = then.changes_to(index), now.changes_to(index)
         if first_difference(was, are, sys.maxsize, False)[1]:
             old, new = ("; ".join(side.interceptions(index)) or "nothing" for side in (then, now))
-            start = "In that frame, interceptors" if follows else "interceptors"
+            start = "In that frame, listeners" if follows else "listeners"
             heading = f"{start} treat {now.sending(index)} otherwise."
             return f"{heading}\n  recorded: {old}\n  now:      {new}"
     return ""

@@ -93,7 +93,7 @@ class Emits:
 
     def _file(self, key: object, message: object, word: str, sender: str) -> _Known:
         cls: Any = type(message)
-        fields = self._fields_of(cls) if isinstance(message, Message | Redirect) else ()
+        fields = self._fields_of(cls) if isinstance(message, Message | Redirect | list) else ()
         names, number = ("",) if fields is None else fields, len(self._known)
         site = Site(cls.__name__, word, names, self._values.text(sender))
         self.sites[number] = self._new_sites[number] = site
@@ -111,6 +111,11 @@ class Emits:
             known = self._file(key, verdict, word, name.rpartition("<locals>.")[2])
         values = self._read(verdict, known[1], known[2])
         self.changes.append((known[0], depth - 1, len(self.emits), values))
+
+    def answered(self, answers: list[object], depth: int) -> None:
+        if (known := self._known.get("answers")) is None:
+            known = self._file("answers", answers, "answered", "its handlers")
+        self.changes.append((known[0], depth, len(self.emits), self._read(answers, None, False)))
 
     def take_new_sites(self) -> dict[int, Site]:
         new, self._new_sites = self._new_sites, {}

@@ -15,8 +15,9 @@ from .differences import same
 from .values import Values, shown
 
 # These tell of the machine, or of when a widget was first drawn, and not of the game.
-_NOT_THE_GAMES = re.compile(r"window-event|connect-device|-pg\d|^async_")
-_HOUSEKEEPERS = ("direct.showbase.ShowBase", "direct.task.Task")
+_NOT_THE_GAMES = re.compile(r"window-event|connect-device|-pg\d|^async_|^TaskManager-|^resetClock$")
+# These call `send` when the game has given it to them, as in Func(messenger.send, "done").
+_RELAYS = ("direct.gui", "direct.task", "direct.interval.Function", "direct.showbase.Messenger")
 
 
 class Events:
@@ -31,10 +32,16 @@ class Events:
                 self.from_a_thread = brief(event)
             else:
                 sender = sys._getframe(1).f_globals.get("__name__", "")
+                arguments = args[0] if args else kwargs.get("sentArgs", [])
                 if not sender.startswith("direct."):
-                    self._note(event, args[0] if args else kwargs.get("sentArgs", []))
-                elif sender not in _HOUSEKEEPERS and messenger.whoAccepts(event):
-                    self._note_the_engines(str(event))
+                    self._note(event, arguments)
+                elif sender == "direct.showbase.ShowBase" or _NOT_THE_GAMES.search(str(event)):
+                    pass
+                elif sender.startswith(_RELAYS):
+                    self._note(event, arguments)
+                elif messenger.whoAccepts(event):
+                    name = self._values.text(str(event))
+                    self._sent.append((re.sub(r"-\d+", "", name), []))  # as in Sequence-12
             return send(messenger, event, *args, **kwargs)
 
         return wrapper
@@ -44,10 +51,6 @@ class Events:
             self._sent.append((str(self._values.of(event)), self._values.of(arguments)))
         except Exception:  # looking on must not change what a game does
             self._sent.append((type(event).__name__, []))
-
-    def _note_the_engines(self, event: str) -> None:
-        if not _NOT_THE_GAMES.search(event):
-            self._sent.append((re.sub(r"-\d+", "", self._values.text(event)), []))  # as in Func-12
 
     def take(self) -> list[Event]:
         sent, self._sent = self._sent, []

@@ -10,7 +10,7 @@ from panda3d.core import NodePath
 
 from dxmessaging import AddressError, MessagingError
 
-from ..._inner_seam import STAND_IN, Names, parts_of, private_names
+from ..._inner_seam import Names, parts_of, private_names
 from ...extension import Extension, GameObject, MessageAwareComponent, Scene, open_scenes
 from .masks import Masks
 
@@ -49,10 +49,14 @@ class Labels:
             scenes = open_scenes()
         for scene in scenes:
             with suppress(MessagingError):  # it is not in that scene, or that has closed
-                return self.names_in(scene).name_of(node) or STAND_IN
+                return self.names_in(scene).name_of(node) or self._removed(node)
         return self._masks.text(
             NodePath.__repr__(node if isinstance(node, NodePath) else node.node)
         )
+
+    def _removed(self, node: Any) -> str:
+        path = node.node if isinstance(node, GameObject) else node
+        return f"a removed {self._masks.text(path.name) if path else 'node'}"
 
     def shown(self, label: str) -> str:
         """Its path now, or else where it was built, and which of the namesakes it is."""

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 
 AN_ID = "<id>"
-_SUSPECT = re.compile(r"(?<=at )0x\w+|(?<![A-Za-z0-9_])pg\d+|[0-9a-fA-F]{7,}")
+_SUSPECT = re.compile(r"(?<=at )0x\w{6,}|(?<![A-Za-z0-9_])pg\d+|[0-9a-fA-F]{7,}")
 _LONG_WORD = re.compile(r"[0-9A-Za-z]{12,}")
 
 

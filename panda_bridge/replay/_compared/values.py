@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import sys
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Mapping, Set
 from enum import Enum
 from functools import lru_cache
 from hashlib import blake2b
 from numbers import Integral, Real
-from types import NoneType
+from types import FunctionType, MethodType, NoneType
 from typing import Any
 
 import msgspec
 from direct.showbase.DirectObject import DirectObject
-from panda3d.core import NodePath, TransformState
+from panda3d.core import BitMask32, ButtonHandle, Filename, NodePath, TransformState
 
 from dxmessaging import Message
 from dxmessaging._for_bridge import brief
@@ -101,7 +101,7 @@ class Values:
             return [plain(item, depth) for item in value]
         if isinstance(value, Mapping):
             pairs = [[plain(key, depth), plain(item, depth)] for key, item in value.items()]
-            return {ITEMS: sorted(pairs, key=repr)}
+            return pairs if isinstance(value, OrderedDict) else {ITEMS: sorted(pairs, key=repr)}
         if isinstance(value, Set):
             return {ITEMS: sorted((plain(item, depth) for item in value), key=repr)}
         if hasattr(cls, "tolist"):  # an array
@@ -113,7 +113,7 @@ class Values:
         if has_a_value or isinstance(value, Message):
             return self._record(value, _attributes(value), depth)
         # An object of the game's may lead to all the rest, so those that it refers to are not read.
-        if self._is_in_object or isinstance(value, DirectObject | type):
+        if self._is_in_object or isinstance(value, DirectObject):
             return cls.__name__
         self._is_in_object = True
         data = self._record(value, _attributes(value), depth)
@@ -157,6 +157,9 @@ _LEAVES: list[tuple[Any, Leaf]] = [
     (bytes | bytearray, lambda values, data: values.text(repr(bytes(data)))),
     (Integral, Values.number),
     (NodePath | GameObject | MessageAwareComponent, Values.node),
+    (type | FunctionType | MethodType, lambda values, named: named.__name__),
+    (BaseException, lambda values, error: values.text(brief(error))),
+    (Filename | BitMask32 | ButtonHandle, lambda values, value: values.text(str(value))),
     (TransformState, lambda values, transform: [list(row) for row in transform.get_mat().rows]),
 ]
 

@@ -19,6 +19,7 @@ from panda3d.core import (
     PGSliderBar,
     PGVirtualFrame,
     PGWaitBar,
+    SwitchNode,
     TextNode,
     TransformState,
     UpdateSeq,
@@ -97,7 +98,7 @@ class World:
             seen.version, seen.look = now, (b"", _ALL_SHOWN, "")
             changes.new.append((seen.number, parent.number, name))
             changed.append(seen)
-            above: _Seen | None = seen if isinstance(node, PGItem) else None
+            above: _Seen | None = seen if isinstance(node, PGItem | SwitchNode) else None
             while above is not None and not above.hides_changes:
                 above.hides_changes, above = True, above.parent
         parent.children = kept
@@ -121,11 +122,18 @@ class World:
         elif isinstance(node, PGEntry):
             text = self._steadied(node.get_plain_wtext())
         elif isinstance(node, PGItem):
-            labels: Any = node.get_state_def(0).find_all_matches("**/+TextNode")
-            text = self._steadied(" ".join(label.node().get_wtext() for label in labels))
+            self.visits += 30  # what this costs
+            states: Any = map(node.get_state_def, range(node.get_num_state_defs()))
+            labels = (label for each in states for label in each.find_all_matches("**/+TextNode"))
+            text = self._steadied(" ".join({label.node().get_wtext(): None for label in labels}))
+            if not node.get_active() and node.get_state():  # such as a ticked box
+                text += f" in state {node.get_state()}"
             if isinstance(node, PGWaitBar):
                 text += f" {node.get_value():.5g} of {node.get_range():.5g}"
-        return matrix, node.get_draw_show_mask().get_word(), text
+        elif isinstance(node, SwitchNode):
+            text = f"child {node.get_visible_child()}"
+        shown, decided = node.get_draw_show_mask(), node.get_draw_control_mask()
+        return matrix, shown.get_word() | (shown & decided).get_word() << 32, text
 
     def close(self) -> None:
         self._changed_among((), self._top, WorldChanges())
@@ -190,9 +198,12 @@ def _contrast(old: Look, new: Look) -> list[str]:
     pairs: dict[str, tuple[object, object]] = {}
     first, second = (_numbers(look[0]) for look in (old, new))
     for rows, parts in ((slice(12, 16), ["pos"]), (slice(0, 12), ["hpr", "scale", "shear"])):
-        slack = 2e-6 * max(1, *map(abs, first[rows]))  # processors differ in the last digits
+        # Processors differ in the last digits.
+        slack = 2e-6 * max(1, *map(abs, first[:12])) if rows.start == 0 else 1e-5
         numbers = zip(first[rows], second[rows], strict=True)
-        if not all(isclose(a, b, abs_tol=slack) or str(a) == str(b) for a, b in numbers):
+        if not all(
+            isclose(a, b, rel_tol=2e-6, abs_tol=slack) or str(a) == str(b) for a, b in numbers
+        ):
             for part in parts:
                 pairs[f"its {part}"] = _part(first, part), _part(second, part)
             if all(a == b for a, b in pairs.values()):
@@ -231,4 +242,6 @@ def _said(value: object) -> str:
 def _visibility(mask: int) -> str:
     if mask == _ALL_SHOWN:
         return "shown"
+    if mask > _ALL_SHOWN:
+        return f"shown through to the cameras {mask >> 32:#x}"
     return "hidden" if mask == _ALL_SHOWN >> 1 else f"shown to the cameras {mask:#x}"

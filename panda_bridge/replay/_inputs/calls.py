@@ -133,7 +133,10 @@ class _StandIn:
     """A module that imports it may keep it for good. Like the original, it is never a method."""
 
     def __init__(self, clock: Callable[[], Any]) -> None:
-        self._clock, self.__name__ = clock, clock.__name__
+        self._clock, self.__name__, self.__module__ = clock, clock.__name__, "time"
+
+    def __reduce__(self) -> str:
+        return self.__name__
 
     def __call__(self) -> Any:
         calls = Calls.current
