@@ -72,18 +72,18 @@ class MessageBus:
         self._places, self._plans_for_everyone = registry.places, registry.everyone._plans
         self._relay: object = None
         self._ask = self._questions.deliver
-        self._expect(None, registry.places)
+        self._use_places(None, registry.places)
         all_buses.add(self)
 
-    def _expect(self, place_type: type | None, places: Mapping[Any, Place]) -> None:
-        """Look first among an engine's places. The bus's own methods are quicker for its own."""
+    def _use_places(self, place_type: type | None, places: Mapping[Any, Place]) -> None:
+        """Have emits look first among an engine's places, or with no type among the bus's own."""
         registry = self._registry
         registry.objects, unheard = places, Place(None)
-        if registry.resolver is PLAIN_ADDRESSES:  # so an address that nothing is filed under is one
+        if registry.resolver is PLAIN_ADDRESSES:  # then an unknown address has no own listeners
             unheard._plans = registry.kinds.roots[0].plans
         self._elsewhere = unheard, NOWHERE
         for channel in (self._targeted, self._broadcast, self._questions):
-            channel.carrier, channel.objects = place_type, places
+            channel.place_type, channel.objects = place_type, places
         self._emit_at: Callable[[Any, object], bool]
         self._emit_from: Callable[[Any, object], bool]
         self._emit_at = self._targeted.deliver if place_type else self.emit_at
@@ -99,8 +99,8 @@ class MessageBus:
         """The history of this bus's registrations. Set its `enabled` to start it."""
         return self._registry.log
 
-    # The three emits repeat a channel's bare loop, because calling that would add a third to the
-    # time of an emit. Every decision is in `_dispatch`.
+    # The three emits repeat the short loop of `Channel.deliver`, since a call would add a third to
+    # the time of an emit. Every decision is in `_dispatch`.
 
     @begins_an_emit
     def emit(self, message: UntargetedMessage) -> bool:
@@ -180,10 +180,10 @@ class MessageBus:
         )
 
     def _catch_up(self, account: Account, entries: list[Entry] | None = None) -> None:
-        """Give retained news to these of an account's listeners, or to all."""
-        heard_as = self._registry.news.heard_as
+        """Give retained news to some of an account's listeners: `entries`, or by default all."""
+        retained_types = self._registry.news.retained_types
         entries = account._all_entries() if entries is None else entries
-        if entries := [entry for entry in entries if entry.rule.message_type in heard_as]:
+        if entries := [entry for entry in entries if entry.rule.message_type in retained_types]:
             news.catch_up(self._registry, entries, self._give_again)
 
     def _give_again(self, entry: Entry, message: Message, key: object) -> None:
@@ -239,7 +239,7 @@ class MessageBus:
         follow_logger(self._tracer)
         posts, tap = self._posts.take_those_so_far(), Tap.current
         if tap is not None and tap.thread == get_ident():
-            posts = self._told_to(tap, posts)
+            posts = self._reported_to(tap, posts)
         for post in posts:
             if post.origin is not None:
                 self._tracer.resume(post.origin)
@@ -249,7 +249,7 @@ class MessageBus:
             else:
                 self._deliver(post.message, post.address)
 
-    def _told_to(self, tap: Tap, posts: Iterator[Post]) -> Iterator[Post]:
+    def _reported_to(self, tap: Tap, posts: Iterator[Post]) -> Iterator[Post]:
         tap.flushing(self, done := 0)
         for post in posts:
             if post.is_outside:
@@ -264,7 +264,7 @@ class MessageBus:
         with registry.lock:
             if registry.resolver is not PLAIN_ADDRESSES:
                 raise MessagingError(
-                    "This bus has an open scene, whose components would go deaf. Call "
+                    "This bus has an open scene, whose components would stop hearing. Call "
                     "scene.close(), or close another engine's Connection, before bus.clear()."
                 )
             if self._relay is not None:

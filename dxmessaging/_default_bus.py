@@ -18,13 +18,13 @@ connected: list[MessageBus] = []
 
 
 def _by_address(method: str, message: Message, address: object, *more: Any) -> bool:
-    """Stands in for the global bus while an address may belong to a scene on another."""
+    """Stands in for a method of the global bus, while a scene is open on another bus."""
     passed: bool = getattr(bus_for(message, address), method)(message, address, *more)
     return passed
 
 
 def bus_for(message: Message, address: object) -> MessageBus:
-    """The bus for an emit that names none."""
+    """The bus for an emit that names no bus: usually that of the scene which owns the address."""
     owners = [bus for bus in connected if bus._registry.resolver.owns(address)]
     owners.sort(key=lambda bus: bus is not current.bus)
     if not owners or owners == [current.bus] or kind_of(type(message)) is None:

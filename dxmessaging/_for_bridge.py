@@ -61,7 +61,7 @@ class _ForNewEmits(Account):
 
 
 class BridgeConnection(Connection):
-    """With what only the bridge asks of a bus."""
+    """A Connection, with the methods that only the bridge needs."""
 
     @property
     def news(self) -> Sized:
@@ -75,12 +75,12 @@ class BridgeConnection(Connection):
 
     @property
     def own_places(self) -> dict[object, Place]:
-        """Those that the bus has made itself, by key. It stays up to date."""
+        """The places that the bus has made itself, by key. It stays up to date."""
         return self._registry.places
 
     def patterns_hear_news(self) -> bool:
-        general, heard_as = self._registry.general, self._registry.news.heard_as
-        return any(cls in general and general[cls].index for cls in (*heard_as,))
+        general, retained_types = self._registry.general, self._registry.news.retained_types
+        return any(cls in general and general[cls].index for cls in (*retained_types,))
 
     def rosters(self) -> list[dict[Member, None]]:
         """The members of each class, oldest first."""
@@ -104,7 +104,7 @@ class BridgeConnection(Connection):
         return False
 
     def token_for_new_emits(self) -> MessageRegistrationToken:
-        """One whose listeners are given no retained news."""
+        """A token whose listeners are given no retained news."""
         token = MessageRegistrationToken(self.bus)
         token._account = _ForNewEmits()
         return token
@@ -126,7 +126,7 @@ class BridgeConnection(Connection):
         self.bus._channel_for(type(message)).deliver(message, source, None, Given(None, False))
 
     def spent(self, member: Member) -> list[Declaration]:
-        """Its declarations with `once` that have run."""
+        """A member's declarations with `once` that have run."""
         gone: list[object] = [*member._spent]
         if member._roster.fixed:
             live = [entry.rule for entry in (member._entries or {}).values()]
@@ -139,7 +139,7 @@ class BridgeConnection(Connection):
                 self._registry.remove(entry)
 
     def remove_adapted(self, member: Member) -> None:
-        """End its registrations whose listeners `adapt` replaced."""
+        """End a member's registrations whose listeners `adapt` replaced."""
         for entry in [*(member._entries or {}).values()]:
             if entry.is_adapted:
                 self._registry.remove(entry)
@@ -153,7 +153,7 @@ def emit_in_context(
 
 
 def set_tap(tap: Tap | None) -> None:
-    """Show every bus's emits to one Tap, or with None to none."""
+    """Show every bus's emits to one Tap. None stops that."""
     if tap is not None and Tap.current is not None:
         raise MessagingError("A recording or a replay is already under way. Close it first.")
     Tap.current = tap

@@ -23,7 +23,7 @@ Listener = Callable[[Any, object], object]
 
 
 class Relay:
-    """A hold on a bus, from `open()` until `close()`. An untargeted message's address is None."""
+    """Uses a bus from `open()` until `close()`. An untargeted message's address is None."""
 
     def __init__(self, bus: MessageBus) -> None:
         self._bus, self._registry = bus, bus._registry
@@ -68,7 +68,7 @@ class Relay:
         return self._registry.resolver.resolve(text, Message)
 
     def retained(self, classes: Iterable[type]) -> list[Kept]:
-        """From every source."""
+        """The retained news of these classes, from every source."""
         with self._registry.lock:
             return [kept for cls in classes for kept in self._registry.news.by_type.get(cls, ())]
 

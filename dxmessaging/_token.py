@@ -206,7 +206,7 @@ class MessageRegistrationToken(Closable):
                     "to stop listening for a while, use disable() and not close()."
                 )
             registration = registry.register(account, rule, listener, address)
-        if message_type in registry.news.heard_as and (entry := registration._entry()):
+        if message_type in registry.news.retained_types and (entry := registration._entry()):
             self._bus._catch_up(account, [entry])
         return registration
 
@@ -216,7 +216,7 @@ class MessageRegistrationToken(Closable):
         return self._account._hearing
 
     def enable(self) -> None:
-        """Let its listeners hear again, each in its old place in the order."""
+        """Let its listeners hear again, each at its old turn in an emit."""
         if not self._account._hearing:
             self._bus._registry.set_enabled(self._account, True)
             if self._bus._registry.news.by_type:

@@ -41,7 +41,7 @@ __all__ = [
 
 
 class Connection:
-    """An engine's hold on a bus, from now until `close()`. A bus has one at most.
+    """An engine's use of a bus, from now until `close()`. A bus has one at most.
 
     Addresses that the bus already has are given to `resolver.adopt`, which may refuse them. An
     engine whose objects are of a subclass of `Place` names that, and its own table of them by key.
@@ -69,7 +69,7 @@ class Connection:
         self.emit_at: Callable[[TargetedMessage, object], bool] = self.bus._targeted.deliver
         """As the bus's method, and quicker at the engine's own places."""
         self.emit_from: Callable[[BroadcastMessage, object], bool] = self.bus._broadcast.deliver
-        """Likewise."""
+        """The same for a broadcast."""
         with registry.lock:
             if registry.resolver is not PLAIN_ADDRESSES:
                 raise MessagingError(
@@ -97,7 +97,7 @@ class Connection:
         self, resolver: AddressResolver, place_type: type | None, places: Mapping[Any, Place]
     ) -> None:
         self._registry.resolver = resolver
-        self.bus._expect(place_type, places)
+        self.bus._use_places(place_type, places)
         self._registry.reset_routes()
 
     def adopt(self, place: Place) -> None:
@@ -132,10 +132,10 @@ class Connection:
         self._registry.set_hearing(token._account, hearing)
 
     def catch_up(self, owner: Member | MessageRegistrationToken) -> None:
-        """Give it the retained news that has waited until its subject `is_ready`."""
+        """Give a member or a token the retained news that waited until its subject `is_ready`."""
         if not isinstance(owner, Member):
             self.bus._catch_up(owner._account)
-        elif owner._entries or not self._registry.news.heard_as.isdisjoint(
+        elif owner._entries or not self._registry.news.retained_types.isdisjoint(
             owner._roster.declarations._types
         ):
             self.bus._catch_up(owner)

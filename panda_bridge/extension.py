@@ -77,7 +77,7 @@ __all__ = [
 
 
 class Extension(Closable):
-    """An optional part's hold on a scene. All that it begins ends at `close()`, or with the scene.
+    """An optional part's use of a scene. All that it begins ends at `close()`, or with the scene.
 
     `on_close` is called then, once, while the scene's GameObjects are still there.
     """

@@ -1,1 +1,1 @@
-"""What a user's words mean: messages, addresses and listeners."""
+"""The basic types: messages, addresses and listeners."""

@@ -32,7 +32,7 @@ NOT_ADDRESSES: set[type] = {NoneType, _Any, type(OMITTED)}
 
 
 class RelativeAddress(Enum):
-    """The base of an engine's words, such as "my node", that only an object's own token knows."""
+    """The base of addresses such as OWN_NODE, which mean something only to one object's token."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -116,7 +116,7 @@ class AddressResolver:
         return True
 
     def owns(self, address: object) -> bool:
-        """Whether an emit at this address that names no bus may be meant for this engine's."""
+        """Whether this engine's bus may be meant by an emit at this address that names no bus."""
         return False
 
     def adopt(self, address: object) -> object:
@@ -144,7 +144,7 @@ class AddressResolver:
 
     @staticmethod
     def without_marks(description: str) -> str:
-        """A description, less what a user who asks for that address by name would leave out."""
+        """A description, without marks that a user would not type when asking for the address."""
         return description
 
     @staticmethod

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Collection
 from types import CodeType, FrameType
 
-# By module and not by file, since a frozen game's file names are made up.
+# The packages whose frames are hidden. By module, since a frozen game's file names are made up.
 _packages: dict[str, Collection[str]] = {"dxmessaging": ()}
 
 
@@ -23,14 +23,14 @@ def is_library(module: str) -> bool:
     return module.partition(".")[0] in _packages
 
 
-class _Verdicts(dict[object, bool]):
+class _HiddenModules(dict[object, bool]):
     def __missing__(self, module: object) -> bool:
         visible = _packages.get(str(module).partition(".")[0])
         hidden = self[module] = visible is not None and module not in visible
         return hidden
 
 
-_is_hidden = _Verdicts()
+_is_hidden = _HiddenModules()
 
 
 def user_frame(frame: FrameType | None = None) -> FrameType:

@@ -21,8 +21,8 @@ class _Current:
 
     __slots__ = ("ask", "bus", "choose", "emit_at", "emit_from")
     bus: MessageBus
-    choose: Callable[[Message, object], MessageBus]  # for an emit that names none
-    # That bus's methods or, while an engine is connected to another, what chooses.
+    choose: Callable[[Message, object], MessageBus]  # picks the bus for an emit that names none
+    # The global bus's methods. While a scene is open on another bus, they pick one by address.
     emit_at: Callable[[Any, object], bool]
     emit_from: Callable[[Any, object], bool]
     ask: Callable[[Any, object, Any], bool]

@@ -21,7 +21,7 @@ from .text import brief
 
 
 class Role(Enum):
-    """The step of an emit in which a listener runs, in order."""
+    """The step of an emit in which a listener runs. They are listed first to last."""
 
     INTERCEPTOR = "interceptor"
     ACCEPT_ALL = "global accept-all"

@@ -37,7 +37,7 @@ def brief(value: object) -> str:
 
 
 def _write(value: Any, room: int) -> str:
-    """It stops once the text is longer than `room`, so each step pays for a character."""
+    """Stops once the text is longer than `room`, which bounds the time however big `value` is."""
     cls: Any = type(value)
     if cls in _SCALARS or (cls is int and value.bit_length() < 400):
         return repr(value)
@@ -78,7 +78,7 @@ def _join(text: str, pairs: Iterable[tuple[object, object]], mark: str, room: in
 
 @lru_cache(maxsize=1024)
 def _generated_fields(cls: Any) -> Iterable[str] | None:
-    """What its repr shows, unless someone has written that by hand."""
+    """The fields that a class's generated repr shows, or None if its repr is hand-written."""
     owner = next(base for base in cls.__mro__ if "__repr__" in vars(base))
     if owner is object:
         return ()
@@ -89,7 +89,7 @@ def _generated_fields(cls: Any) -> Iterable[str] | None:
 
 
 def _is_small(value: object) -> bool:
-    """Whether a repr that went through all that it refers to, and not once only, would be quick."""
+    """Whether `repr` would be quick, even if it visited a shared object once for each reference."""
     stack, budget = [value], _MOST_REFERENCES
     while stack:
         each = stack.pop()

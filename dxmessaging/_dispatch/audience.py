@@ -1,4 +1,4 @@
-"""Who hears a class at one key, for an engine that must tell each of them a whole story."""
+"""A snapshot of who hears a class at one place, so that an exit can follow each one's enter."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .delivery import Channel
 from .planning import is_still, plan_for, variant_for
 
 
-def _place(entry: Entry) -> tuple[object, ...]:
+def _slot_of(entry: Entry) -> tuple[object, ...]:
     return entry.rule.role, entry.rule.message_type, entry.keys, entry.pattern
 
 
@@ -48,7 +48,7 @@ class Audience:
         self.subjects: frozenset[object] = frozenset(
             entry.owner._subject for entry in entries if entry.rule.role is not INTERCEPTOR
         ) - {None}
-        """The objects that are in it with their own tokens."""
+        """The engine's objects, such as components, that listen here with their own tokens."""
         self.types: tuple[type[Message], ...] = (*{entry.rule.message_type for entry in entries},)
         """The classes that are listened for."""
 
@@ -67,13 +67,15 @@ class Audience:
         return self._channel.deliver_to(entries, message, self._place._key)
 
     def _entries_now(self) -> Iterable[Entry]:
-        """A registration that has ended gives way to its token's like ones at the same address."""
+        """An entry that has ended is replaced by its token's entries of that class and address."""
         found: dict[Entry, None] = {}
         for entry, owner in self._entries:
             if entry.owner is not NOBODY:
                 found[entry] = None
             else:
-                found.update((e, None) for e in owner._all_entries() if _place(e) == _place(entry))
+                found.update(
+                    (e, None) for e in owner._all_entries() if _slot_of(e) == _slot_of(entry)
+                )
         return found
 
     def _admitted(
@@ -86,11 +88,11 @@ class Audience:
                     yield entry
                 elif subject is not None and admits(subject):
                     missed.add(subject)
-                    yield _Witnessed(entry, partial(missed.discard, subject))
+                    yield _ReportingEntry(entry, partial(missed.discard, subject))
 
 
-class _Witnessed(Entry):
-    """Stands in for an entry in one emit, and says when that is called."""
+class _ReportingEntry(Entry):
+    """Stands in for an entry in one emit, and calls `called` as the entry's turn comes."""
 
     __slots__ = ("_called", "_entry")
 

@@ -27,9 +27,9 @@ from .stack import begins_an_emit
 Answers = list[tuple[Any, Rule, object]]
 """Who answered (an entry or a member), by which rule, and what."""
 NOWHERE = Place(None)
-"""Stands for an address that has to be resolved. It has no plans."""
+"""A place with no plans, which sends an emit on to `_look_up`."""
 ELSEWHERE = object()
-"""The address of an emit whose plan is given."""
+"""Passed as the address when `Given.found` has the place already."""
 _MOST_ROUTES = 4096  # a game that makes classes at run time must not have them all kept
 
 
@@ -56,7 +56,7 @@ class Taken(str):
 
 
 class Given:
-    """What a few emits have besides a message and an address."""
+    """The rare extras of an emit, in one argument so that other emits pay for none of them."""
 
     __slots__ = ("context", "found", "history", "is_intercepted", "observer", "tap")
 
@@ -73,14 +73,17 @@ class Given:
 
 
 class Channel:
-    """Delivers one kind of message on one bus. A plan names its channel, which proves both."""
+    """Delivers one kind of message on one bus.
+
+    Each plan names its channel, so finding a plan also checks the message's kind.
+    """
 
     __slots__ = (
         "address_kind",
-        "carrier",
         "collects_answers",
         "kind",
         "objects",
+        "place_type",
         "places",
         "registry",
         "watchers",
@@ -90,7 +93,7 @@ class Channel:
         self.kind, self.registry, self.watchers = kind, registry, watchers
         self.collects_answers = kind is Query
         self.address_kind = TargetedMessage if kind is Query else kind
-        self.carrier: type | None = None  # the engine's subclass of Place
+        self.place_type: type | None = None  # the engine's subclass of Place
         self.places = {None: registry.everyone} if kind is UntargetedMessage else registry.places
         self.objects: Mapping[Any, Place] = self.places
 
@@ -100,14 +103,14 @@ class Channel:
     ) -> bool:
         """Run a message's listeners. Returns False if it was cancelled.
 
-        `pending` is what has to be seen to after each listener: for a question, the list that
-        collects its answers. Each local variable here adds to the cost of every emit.
+        `pending` is a question's list of answers, or the `Kept` of retained news, or else None.
+        Variables are reused for several things, since each local adds to the cost of every emit.
         """
         place: Any
         start: Any
         subject: Any = None
         try:
-            if type(address) is self.carrier:
+            if type(address) is self.place_type:
                 place = address
             else:
                 place = self.objects.get(address) or self.places.get(address, NOWHERE)
@@ -200,13 +203,13 @@ class Channel:
         except BaseException as error:
             if plan.keeps and pending is not None and isinstance(error, Exception):
                 news.cut_short(self.registry, pending, start, age_of((who, call, form, rule)))
-            start = None  # or a kept traceback would hold every switch from now on
+            start = None  # or a traceback that the game keeps would hold every later `Switch`
             if isinstance(error, Exception):
                 listener = subject if plan.bare or subject is None else _bound(call, subject)
                 explain_failure(error, listener, message)
             raise
         if pending is not None and plan.keeps and not is_still(plan, place, members):
-            news.offer(self.registry, pending, self.give_again)  # to any who came too late for it
+            news.offer(self.registry, pending, self.give_again)  # to listeners added meanwhile
         return True
 
     def _variant(self, plan: Plan, place: Place, matched: Matched) -> tuple[Plan, Members]:
@@ -214,7 +217,7 @@ class Channel:
             return variant_for(self.registry, plan.route, place, matched), place._members
 
     def _look_up(self, message: Any, address: Any) -> tuple[Place, Any, Members]:
-        """For an emit that finds no plan at once. That is None if its address has been removed."""
+        """The slow way to an emit's place, plan and members. The plan is None at a removed node."""
         registry, resolver = self.registry, self.registry.resolver
         route = registry.routes.get(type(message))
         if route is None or route.channel is not self:
@@ -245,7 +248,7 @@ class Channel:
             if plan is not None:
                 return NOWHERE if plan.bare else Place(key), plan, ()
         with registry.lock:
-            # An emit stores no address, so one that nothing listens to gets a passing place.
+            # An emit stores no address, so one that nothing listens to gets a temporary place.
             place = place or registry.place_at(key, make=False) or Place(key)
             return place, plan_for(registry, self.route_of(type(message)), place), place._members
 
@@ -264,12 +267,12 @@ class Channel:
             return route
 
     def deliver_to(
-        self, entries: Iterable[Entry], message: Message, key: object, is_again: bool = False
+        self, entries: Iterable[Entry], message: Message, key: object, is_catch_up: bool = False
     ) -> bool:
-        """To exactly these listeners. `is_again` is for retained news that a late one is given."""
+        """Emit to exactly these listeners. `is_catch_up` is for late retained news."""
         route = self.route_of(type(message))
         plan, place = fixed_plan(route, entries), self.registry.find(key) or Place(key)
-        plan.is_again, plan.keeps = is_again, plan.keeps and not is_again
+        plan.is_catch_up, plan.keeps = is_catch_up, plan.keeps and not is_catch_up
         given = Given(None)
         given.found = place, plan, ()
         if route.watcher is None:
@@ -277,10 +280,10 @@ class Channel:
         return route.watcher(self, message, None, given)
 
     def give_again(self, entry: Entry, message: Message, key: object) -> None:
-        self.deliver_to((entry,), message, key, is_again=True)
+        self.deliver_to((entry,), message, key, is_catch_up=True)
 
     def guard(self, key: object, step: Step, message: object) -> None:
-        """Stands in for a listener in a bare loop that a change has overtaken."""
+        """Calls a listener if it is still live, for a plan that was retired during its emit."""
         self._run(step[0], step[3], message, Place(key), None)
 
     def _run(
@@ -309,7 +312,7 @@ class Channel:
             raise
 
     def _is_overtaken(self, kept: Kept, edition: Edition, who: Any, rule: Rule) -> bool:
-        """Whether newer news has been kept while a listener ran. The rest have heard that."""
+        """Whether newer news was emitted while a listener ran. Later listeners have had it."""
         latest = news.kept_at(self.registry, type(edition[0]), kept.place._key)
         _, serial, thread, *_ = (latest or kept).edition  # its source may have died since
         if serial == edition[1]:

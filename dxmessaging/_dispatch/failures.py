@@ -40,7 +40,7 @@ def explain_failure(error: Exception, call: object, message: object) -> None:
 
 
 def _listener_behind(call: Any) -> object:
-    """The user's listener for one of a bare loop's calls, or None if its guard has named that."""
+    """The user's listener behind one of `Plan.calls`. None for a Guard, which adds its own note."""
     function = getattr(call, "__func__", None)
     if function is with_address or function is without_message:
         return call.__self__[0] if function is with_address else call.__self__
@@ -50,7 +50,7 @@ def _listener_behind(call: Any) -> object:
 def _find_cycle(error: RecursionError) -> list[str]:
     frames = [frame for frame, _ in walk_stack(sys._getframe(2).f_back)][::-1]
     frames += [frame for frame, _ in walk_tb(error.__traceback__)]
-    # An emit may pass through two such frames, with no line of the user's between them.
+    # An emit may pass through two marked frames, with no line of the user's between them.
     emits = [*{user_frame(f): n for n, f in enumerate(frames) if is_emit(f)}.values()]
     if not emits or len(frames) - emits[-1] > emits[-1] - emits[0]:
         return []  # the stack went to one listener's own recursion

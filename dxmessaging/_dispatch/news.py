@@ -25,8 +25,8 @@ from .._registry.registry import Registry
 from .planning import all_entries, general_entries, own_entries, patterns_matching
 
 Give = Callable[[Entry, Any, object], None]
-Debt = tuple[Edition, Kept, Entry]
-_MOST_LAPS = 4  # of catching up with another thread. One that is still emitting will do the rest
+Missed = tuple[Edition, Kept, Entry]
+_MOST_LAPS = 4  # while another thread keeps emitting. After those, its own emits deliver the news
 
 
 def kept_at(registry: Registry, message_type: type, key: object) -> Kept | None:
@@ -35,7 +35,7 @@ def kept_at(registry: Registry, message_type: type, key: object) -> Kept | None:
 
 
 def kept_from(registry: Registry, message_type: type[Message], source: object) -> list[Kept]:
-    """For a source as a user gives it."""
+    """A class's retained news from one source, or from ANY, as a user gives that."""
     if source is OMITTED and kind_of(message_type) is BroadcastMessage:
         raise TypeError(f"{message_type.__name__} is kept for each source: say which with source=.")
     address = choose_address(message_type, OMITTED, source)
@@ -64,15 +64,15 @@ def keep(registry: Registry, place: Place, edition: Edition, matched: Matched) -
 
 
 def may_hear_now(registry: Registry, entry: Entry, place: Place, message: object) -> bool:
-    """If not, and the message is retained, the listener is owed it."""
+    """Whether to call a listener. One that is skipped gets a retained message later."""
     news = registry.news
-    if entry.is_live() and not (news.giving and is_retained(type(message))):
+    if entry.is_live() and not (news.catching_up and is_retained(type(message))):
         return True
     with registry.lock:
         if entry.is_live():
-            if news.giving.get(entry.age) in (None, get_ident()):
+            if news.catching_up.get(entry.age) in (None, get_ident()):
                 return True
-            news.passed_over.add(entry.age)  # that thread may be about to give it older news
+            news.skipped.add(entry.age)  # another thread may be giving it older news
         kept = place._news and place._news.get(type(message))
         if kept and (edition := kept.edition)[0] is message:
             kept.told(edition).discard(entry.age)
@@ -80,48 +80,48 @@ def may_hear_now(registry: Registry, entry: Entry, place: Place, message: object
 
 
 def cut_short(registry: Registry, kept: Kept, edition: Edition, last_age: int) -> None:
-    """An exception has ended an emit, so its later listeners are still owed the news."""
+    """An exception has ended an emit, so note that its later listeners have not had the news."""
     with registry.lock:
         if kept.edition is edition and last_age in (ages := ages_in(edition)):
             kept.told(edition).difference_update(ages[ages.index(last_age) + 1 :])
 
 
 def catch_up(registry: Registry, entries: list[Entry], give: Give) -> None:
-    """Give some listeners all that they are owed."""
-    _pay(registry, lambda: [(k, e) for e in entries for k in _heard_by(registry, e)], give)
+    """Give some listeners all the retained news that they have not had."""
+    _give_missed(registry, lambda: [(k, e) for e in entries for k in _heard_by(registry, e)], give)
 
 
 def offer(registry: Registry, kept: Kept, give: Give) -> None:
-    """Give one source's news to all who are owed it."""
+    """Give one source's news to each listener that would hear it and has not had it."""
 
     def candidates() -> list[tuple[Kept, Entry]]:
         message, key = kept.edition[0], kept.place._key
         if kept_at(registry, type(message), key) is not kept:
             return []
         matched = patterns_matching(registry, type(message).__mro__, key, message)
-        kept.is_matched_unseen = False
+        kept.has_new_match = False
         if matched != kept.patterns:
             moved_on = registry.news.file(kept, matched)
             for entry in general_entries(registry, type(message).__mro__, moved_on):
                 kept.told(kept.edition).discard(entry.age)
         return [(kept, entry) for entry in all_entries(registry, type(message), key, message)]
 
-    _pay(registry, candidates, give)
+    _give_missed(registry, candidates, give)
 
 
 def rematch(registry: Registry, kept: Kept, give: Give) -> None:
     message = kept.edition[0]
     with registry.lock:
         matched = patterns_matching(registry, type(message).__mro__, kept.place._key, message)
-    if kept.is_matched_unseen or set(matched) != set(kept.patterns):
+    if kept.has_new_match or set(matched) != set(kept.patterns):
         offer(registry, kept, give)
 
 
 def repeat(registry: Registry, kept: Kept, entry: Entry, give: Give) -> None:
-    """For a listener that may have heard another thread's newer news before the older."""
+    """Give the latest news again, to a listener that may have got two threads' news swapped."""
     with registry.lock:
         kept.told(kept.edition).discard(entry.age)
-    _pay(registry, lambda: [(kept, entry)], give)
+    _give_missed(registry, lambda: [(kept, entry)], give)
 
 
 def _heard_by(registry: Registry, entry: Entry) -> Iterable[Kept]:
@@ -145,66 +145,71 @@ def _is_ready(registry: Registry, entry: Entry) -> bool:
     )
 
 
-def _pay(registry: Registry, find: Callable[[], list[tuple[Kept, Entry]]], give: Give) -> None:
-    """Oldest first. Meanwhile other threads leave these listeners' news to this one."""
+def _give_missed(
+    registry: Registry, find: Callable[[], list[tuple[Kept, Entry]]], give: Give
+) -> None:
+    """Give the news that `find` pairs with listeners, oldest first.
+
+    Meanwhile other threads' emits skip those listeners, or older news could arrive after newer.
+    """
     news, held = registry.news, dict[int, Entry]()
-    debts: list[Debt] = []
+    due: list[Missed] = []
     try:
         for lap in range(_MOST_LAPS):
             with registry.lock:
-                owed = [(kept, entry) for kept, entry in find() if _is_ready(registry, entry)]
+                ready = [(kept, entry) for kept, entry in find() if _is_ready(registry, entry)]
                 if lap == _MOST_LAPS - 1:
-                    _let_go(registry, held)
-                for _, entry in owed if lap == 0 else ():
-                    if entry.age not in news.giving:
-                        news.giving[entry.age], held[entry.age] = get_ident(), entry
+                    _end_catching_up(registry, held)
+                for _, entry in ready if lap == 0 else ():
+                    if entry.age not in news.catching_up:
+                        news.catching_up[entry.age], held[entry.age] = get_ident(), entry
                         (entry.owner if type(entry) is DeclaredEntry else entry)._hearer = None
-                debts = _debts_among(registry, owed)
-            while debts:
-                edition, kept, entry = debts.pop()
-                if kept.edition is edition:  # or it has been replaced, and heard as that happened
+                due = _missed_among(registry, ready)
+            while due:
+                edition, kept, entry = due.pop()
+                if kept.edition is edition:  # if not, the emit that replaced it has been heard
                     give(entry, edition[0], kept.place._key)
             with registry.lock:
-                if news.passed_over.isdisjoint(held):
-                    return _let_go(registry, held)
-                news.passed_over.difference_update(held)
+                if news.skipped.isdisjoint(held):
+                    return _end_catching_up(registry, held)
+                news.skipped.difference_update(held)
     finally:
-        if held or debts:
+        if held or due:
             with registry.lock:
-                for edition, kept, entry in debts:
+                for edition, kept, entry in due:
                     kept.told(edition).discard(entry.age)
-                _let_go(registry, held)
+                _end_catching_up(registry, held)
 
 
-def _debts_among(registry: Registry, pairs: list[tuple[Kept, Entry]]) -> list[Debt]:
-    """Last first. Each counts as told from now on."""
-    debts = []
+def _missed_among(registry: Registry, pairs: list[tuple[Kept, Entry]]) -> list[Missed]:
+    """The news that these listeners have not had, last first. From now on they count as told."""
+    due = []
     for kept, entry in pairs:
         if entry.age not in (told := kept.told(edition := kept.edition)):
-            if len(told) > kept.room:
-                _forget_the_ended(registry, kept, told)
+            if len(told) > kept.prune_at:
+                _prune_told(registry, kept, told)
             told.add(entry.age)
-            debts.append((edition, kept, entry))
-    if len(debts) > 1:
-        turns = {e.age: n for n, e in enumerate(in_calling_order(d[2] for d in debts))}
-        debts.sort(key=lambda debt: (debt[0][1], turns[debt[2].age]), reverse=True)
-    return debts
+            due.append((edition, kept, entry))
+    if len(due) > 1:
+        turns = {e.age: n for n, e in enumerate(in_calling_order(d[2] for d in due))}
+        due.sort(key=lambda each: (each[0][1], turns[each[2].age]), reverse=True)
+    return due
 
 
-def _forget_the_ended(registry: Registry, kept: Kept, told: set[int]) -> None:
-    """A million enemies may come and go while one piece of news stays."""
+def _prune_told(registry: Registry, kept: Kept, told: set[int]) -> None:
+    """Drop ended listeners from `told`: a million enemies may come and go while the news stays."""
     ancestry = frozenset(type(kept.edition[0]).__mro__)
     groups = [registry.general[cls] for cls in ancestry if cls in registry.general]
     general = [
         e for group in groups for pattern in group.by_pattern for e in group.entries(pattern)
     ]
     told &= {entry.age for entry in (*general, *own_entries(kept.place, ancestry))}
-    kept.room = len(told) + len(general) + 64
+    kept.prune_at = len(told) + len(general) + 64
 
 
-def _let_go(registry: Registry, held: dict[int, Entry]) -> None:
+def _end_catching_up(registry: Registry, held: dict[int, Entry]) -> None:
     while held:
         age, entry = held.popitem()
-        del registry.news.giving[age]
-        registry.news.passed_over.discard(age)
-        (entry.owner if type(entry) is DeclaredEntry else entry)._rehint()
+        del registry.news.catching_up[age]
+        registry.news.skipped.discard(age)
+        (entry.owner if type(entry) is DeclaredEntry else entry)._update_hearer()

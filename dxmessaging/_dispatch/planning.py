@@ -1,4 +1,4 @@
-"""Answers an emit's question of the registry, and caches the answer: who is to run?
+"""Works out which listeners an emit calls, and caches that as a plan.
 
 The caller of each function holds the registry's lock.
 """
@@ -22,7 +22,7 @@ _MOST_SETS_OF_MATCHES = 4096
 
 
 def plan_for(registry: Registry, route: Route, place: Place) -> Plan:
-    """Made from this place, and kept for all of its kind."""
+    """A class's plan at a place. A new one is shared with every place of the same `Kind`."""
     if place._plans is UNSETTLED:
         registry.kinds.settle(place)
     if (plan := place._plans.get(route.message_type)) is not None:
@@ -31,7 +31,7 @@ def plan_for(registry: Registry, route: Route, place: Place) -> Plan:
     if own[0] and any(
         rule.priority in group.intercepting for *_, rule in own[0] for group in groups
     ):
-        # These mingle by age with interceptors for all addresses, and each place has its own ages.
+        # A tie with an interceptor for ANY goes by age, which differs by place: share no plan.
         place._kind, place._plans = None, {} if place._kind else place._plans
     route.general = route.general or _general_steps(route, groups, (None,))
     plan = _joined(registry, route, place, own, route.general)
@@ -136,7 +136,7 @@ def _joined(
         interceptors = (*sorted(interceptors, key=_rank),)
     is_shared = place._kind is not None
     if is_shared and any(own):
-        # Named by their index, so that the plan serves every place of this kind.
+        # Members are named by their index, so that the plan serves every place of this kind.
         index = {member: number for number, member in enumerate(place._members)}
         carried = {id(step): (index[step[0]], *step[1:]) for steps in own for step in steps}
         interceptors = (*(carried.get(id(step), step) for step in interceptors),)
@@ -159,7 +159,7 @@ def _joined(
 
 
 def _make_bare(registry: Registry, plan: Plan, place: Place | None) -> None:
-    """Only the plan of one place knows the address, which a listener may take."""
+    """Fill in `plan.calls` if every listener allows it. `place` is None for a shared plan."""
     calls: list[Callable[[Any], object]] = []
     for who, function, form, _ in plan.receivers:
         if type(who) is int or form == CHECKED or (form == 2 and not place):
@@ -192,14 +192,14 @@ def patterns_matching(
 def general_entries(
     registry: Registry, ancestry: Iterable[type], patterns: Iterable[Any]
 ) -> list[Entry]:
-    """Those of some patterns, where None is ANY. Disabled ones too."""
+    """The entries for some classes and patterns, where None is ANY. Disabled ones too."""
     return [
         e for group in _groups(registry, ancestry) for p in set(patterns) for e in group.entries(p)
     ]
 
 
 def own_entries(place: Place | None, ancestry: frozenset[type] | None) -> list[Entry]:
-    """Those of some classes, or of all. Disabled ones too."""
+    """A place's own entries for some classes, or with None for all. Disabled ones too."""
     if place is None:
         return []
     found = [e for m in place._members for e in m._declared_entries() if place._key in e.keys]

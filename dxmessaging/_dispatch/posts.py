@@ -21,9 +21,9 @@ class Post:
     message: Any
     address: object
     origin: Any  # for a tracer: where it was posted
-    is_outside: bool  # for a tap: whether that was on another thread
+    is_outside: bool  # for a tap: whether another thread posted it
     number: int = 0
-    # News outlives its source, so it remembers who was listening there.
+    # A broadcast is delivered even if its source dies first, so these note who listened there.
     source: object = None
     patterns: tuple[AddressPattern, ...] = ()
     last_listeners: tuple[Entry, ...] = ()
@@ -70,7 +70,7 @@ class PostQueue:
                 post.source = None
 
     def listeners_of(self, post: Post, key: object) -> Iterable[Entry]:
-        """Those that hear its source now, and those that did while it waited."""
+        """The listeners that hear a post's source now, and those that did while the post waited."""
         registry, cls = self._registry, type(post.message)
         with registry.lock:
             entries = (

@@ -36,7 +36,7 @@ class Declaration(Rule):
     ) -> None:
         super().__init__(role, message_type, priority, once, arity_of(MethodType(function, self)))
         self._function, self._address = function, address
-        self._number = 0  # among its class's
+        self._number = 0  # its index in its class's `Declarations`
         # Indices into (its place, the object alone). Empty if the address is the same for all.
         self._sides: tuple[int, ...] = address.value if isinstance(address, Own) else ()
 

@@ -29,7 +29,7 @@ class Account:
     def __init__(self, subject: object = None) -> None:
         self._subject: Any = subject
         self._hearing, self._closed = True, False
-        self._if_enabled: bool | None = None  # while its token is disabled, what its engine wants
+        self._if_enabled: bool | None = None  # None, or what `_hearing` will be at `enable()`
         self._entries: dict[object, Entry] | None = None  # by identity, which finds duplicates
 
     def _all_entries(self) -> list[Entry]:
@@ -44,8 +44,8 @@ NOBODY._hearing = False
 class Entry:
     """One listener in one role. With no `keys`, it hears every address that `pattern` allows.
 
-    `_hearer` lets a delivery loop skip all tests: while it is not None, the listener is live, and
-    calling it is `function(_hearer, message)`. None only says that `is_live` must be asked.
+    `_hearer` is the first argument of `function`: a method's object, or else the listener itself.
+    While it is set the listener is live, so `deliver` tests nothing else. If None, ask `is_live`.
     """
 
     __slots__ = (
@@ -88,7 +88,7 @@ class Entry:
     def function(self) -> Callable[..., Any]:
         return self.listener.__func__ if type(self.listener) is MethodType else operator.call
 
-    def _rehint(self) -> None:
+    def _update_hearer(self) -> None:
         hearer = self.listener.__self__ if type(self.listener) is MethodType else self.listener
         self._hearer = hearer if self.owner._hearing else None
 

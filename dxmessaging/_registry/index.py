@@ -15,14 +15,14 @@ Filed = tuple[Entry | Roster, Rule]
 
 
 class General:
-    """By pattern, where None is ANY."""
+    """One class's listeners that have no single address, by pattern. The pattern None is ANY."""
 
     __slots__ = ("by_pattern", "index", "intercepting")
 
     def __init__(self) -> None:
         self.by_pattern: dict[AddressPattern | None, dict[Filed, None]] = {}
         self.index: PatternIndex | None = None  # while there are patterns
-        self.intercepting: Counter[float] = Counter()  # by priority
+        self.intercepting: Counter[float] = Counter()  # how many interceptors have each priority
 
     def put(self, filed: Filed, pattern: AddressPattern | None, resolver: AddressResolver) -> None:
         if pattern is not None and pattern not in self.by_pattern:
@@ -44,7 +44,7 @@ class General:
                     self.index = None
 
     def entries(self, pattern: AddressPattern | None) -> Iterator[Entry]:
-        """Disabled ones too."""
+        """One pattern's entries, disabled ones too."""
         for holder, rule in self.by_pattern.get(pattern, ()):
             if isinstance(holder, Roster):
                 yield from (m._entry_for(rule) for m in holder.members if rule not in m._spent)

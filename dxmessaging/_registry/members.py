@@ -1,4 +1,4 @@
-"""Objects that carry their listeners. Nothing is filed for one but its line in a roster."""
+"""Objects whose class declares their listeners, so that a new one registers nothing."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ class Roster:
         self.declarations, self.size = declarations, len(declarations._all)
         self.members: dict[Member, None] = {}
         self.general: dict[Declaration, AddressPattern | None] = {}  # None is for ANY
-        self.fixed: list[Declaration] = []  # for one address, so each member registers them
-        self.is_filed = False  # whether it has either
+        self.fixed: list[Declaration] = []  # for one given address; each member registers these
+        self.is_filed = False  # whether `general` or `fixed` has any
 
 
 class Member(Account):
@@ -32,18 +32,18 @@ class Member(Account):
     """
 
     __slots__ = ("_alone", "_first_age", "_hearer", "_place", "_roster", "_spent")
-    _alone: Place | None  # for mail to the object alone, once there has been any
-    _hearer: object  # as an entry's: the object, while all of its declarations are live
+    _alone: Place | None  # the place for messages to the object itself, made at the first
+    _hearer: object  # the object while all of its declarations are live, or else None
     _first_age: int  # the age of its first declaration
     _place: Any
     _roster: Roster
-    _spent: tuple[Rule, ...]  # those that have been removed
+    _spent: tuple[Rule, ...]  # its declarations that have been removed, as by `once`
 
     def __init__(self) -> None:
         """It has no state until it joins."""
 
     def _entry_for(self, declaration: Any) -> Entry:
-        """One of its declarations as a registration. The bus does not keep that."""
+        """A temporary Entry for one of its declarations."""
         if self._subject is None:
             return Entry(declaration, declaration._function, (), None, NOBODY, -1)
         keys = (self._place._key, self._subject)
@@ -57,7 +57,7 @@ class Member(Account):
         )
 
     def _declared_entries(self) -> list[Entry]:
-        """Apart from those for one fixed address, which are ordinary ones."""
+        """Without the declarations for one given address, which are in `_entries`."""
         if self._subject is None:
             return []
         skipped = (*self._spent, *self._roster.fixed)
@@ -66,7 +66,7 @@ class Member(Account):
     def _all_entries(self) -> list[Entry]:
         return self._declared_entries() + super()._all_entries()
 
-    def _rehint(self) -> None:
+    def _update_hearer(self) -> None:
         self._hearer = self._subject if self._hearing and not self._spent else None
 
 

@@ -14,11 +14,12 @@ next_serial = count(1).__next__
 _FEW = 16
 
 Edition = tuple[Any, int, int, tuple[Any, ...], Members]
-"""A message, its serial, the emitting thread, its plan's ages, and the members that those index."""
+"""One emit of retained news: the message, a serial number, the thread, the plan's `ages`, and the
+members that those refer to. It is a tuple because every such emit makes one."""
 
 
 def ages_in(edition: Edition) -> list[int]:
-    """Of the listeners of its emit, in turn."""
+    """The ages of the listeners that an edition's emit calls, first to last."""
     *_, ages, members = edition
     return [age if type(age) is int else members[age[0]]._first_age + age[1] for age in ages]
 
@@ -31,21 +32,22 @@ class Kept:
         "_told_of",
         "copy",
         "edition",
-        "is_matched_unseen",
+        "has_new_match",
         "left_at",
         "patterns",
         "place",
-        "room",
+        "prune_at",
     )
     edition: Edition
     _told: set[int]
 
     def __init__(self, place: Place) -> None:
         self.place = place
-        self.copy: Any = None  # a relay's, which is let go with the news
-        self.patterns: Matched = ()  # those under which `News` lists it
-        self.is_matched_unseen = False  # one was added for a new listener, and the rest not told
-        self.room = self._told_of = 0
+        self.copy: Any = None  # the network's encoded copy, which is dropped with the news
+        self.patterns: Matched = ()  # the patterns that its source matched when last tested
+        self.has_new_match = False  # a new match that only one listener has been told of
+        self.prune_at = 0  # the size at which ended listeners are dropped from `_told`
+        self._told_of = 0  # the serial of the edition that `_told` is about
         self.left_at = 0  # the serial when its source last ceased to match a pattern
 
     def told(self, edition: Edition) -> set[int]:
@@ -54,21 +56,23 @@ class Kept:
             told = set(ages_in(edition))
             if serial != self.edition[1]:
                 return told
-            self._told, self._told_of, self.room = told, serial, 2 * len(told) + 64
+            self._told, self._told_of, self.prune_at = told, serial, 2 * len(told) + 64
         return self._told
 
 
 class News:
     """All that one bus has retained. The registry's lock guards every change."""
 
-    __slots__ = ("_by_pattern", "_gained_at", "by_type", "giving", "heard_as", "passed_over")
+    __slots__ = ("_by_pattern", "_gained_at", "by_type", "catching_up", "retained_types", "skipped")
 
     def __init__(self) -> None:
         self.by_type: dict[type, dict[Kept, None]] = {}
-        self.heard_as: set[type] = set()  # those classes and their bases
-        self.giving: dict[int, int] = {}  # by age, the thread on which a listener is catching up
-        self.passed_over: set[int] = set()  # the ages of those that another thread left to that one
-        # What may match each pattern, so that a new listener need not test every source.
+        self.retained_types: set[type] = set()  # the classes that have been kept, and their bases
+        self.catching_up: dict[
+            int, int
+        ] = {}  # by age, the thread on which a listener is catching up
+        self.skipped: set[int] = set()  # the ages of those that an emit has skipped meanwhile
+        # The news that may match each pattern, so that a new listener need not test every source.
         self._by_pattern: dict[AddressPattern, dict[type, dict[Kept, None]]] = {}
         # The serial when each pattern last gained a source with news for it.
         self._gained_at: dict[AddressPattern, dict[type, int]] = {}
@@ -79,7 +83,7 @@ class News:
         kept.edition, place._news[cls] = edition, kept
         if cls not in self.by_type:
             self.by_type[cls] = {}
-            self.heard_as.update(cls.__mro__)
+            self.retained_types.update(cls.__mro__)
         self.by_type[cls][kept] = None
         return kept
 
@@ -90,13 +94,13 @@ class News:
         del self.by_type[cls][kept], (kept.place._news or {})[cls]
         if not self.by_type[cls]:
             del self.by_type[cls]
-        kept.edition = (*kept.edition[:3], (), ())  # another, for an emit under way to notice
+        kept.edition = (*kept.edition[:3], (), ())  # a new tuple, which an emit under way notices
 
     def file(self, kept: Kept, patterns: Matched) -> list[AddressPattern]:
         """Note which patterns its source matches now.
 
-        Returns those that have moved on to another source since it left, as a HUD does when the
-        player swaps characters. They need its news again.
+        Returns the patterns that it matches again after they had another source's news, as a
+        HUD's does when the player swaps characters and back. Their listeners need the news again.
         """
         cls, moved_on = type(kept.edition[0]), []
         for pattern in patterns:
@@ -116,7 +120,7 @@ class News:
 
     def matching(self, pattern: AddressPattern, cls: type) -> Iterable[Kept]:
         known, every = self._by_pattern.setdefault(pattern, {}), self.by_type[cls]
-        # A few are all tested, which also finds one whose change the engine has yet to report.
+        # With few sources all are tested, which also finds a rename that is not yet reported.
         candidates = known[cls] if cls in known and len(every) > _FEW else every
         found: dict[Kept, None] = {}
         for kept in candidates:
@@ -124,13 +128,13 @@ class News:
             if matches:
                 found[kept] = None
             if matches is not (pattern in kept.patterns):
-                kept.is_matched_unseen |= matches
+                kept.has_new_match |= matches
                 others = (each for each in kept.patterns if each is not pattern)
                 kept.patterns = (*others, pattern) if matches else (*others,)
         known[cls] = found
         return [*found]
 
     def pattern_left(self, pattern: AddressPattern) -> None:
-        """Emits no longer say what matches it."""
+        """A pattern has lost its last listener, so emits no longer keep its matches up to date."""
         self._by_pattern.pop(pattern, None)
         self._gained_at.pop(pattern, None)

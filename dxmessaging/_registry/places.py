@@ -27,7 +27,7 @@ class Kind:
 
     def __init__(self) -> None:
         self.plans: dict[type, Plan] = {}
-        self.with_one_more: dict[Declarations | None, Kind] = {}  # None for one that is not hearing
+        self.with_one_more: dict[Declarations | None, Kind] = {}  # None: a member that is disabled
 
 
 class Place:
@@ -40,7 +40,7 @@ class Place:
         self._members: Members = ()
         self._entries: dict[type, dict[Entry, None]] | None = None  # registered at run time
         self._news: dict[type, Kept] | None = None
-        self._kind: Kind | None = None  # None while its plans are its own
+        self._kind: Kind | None = None  # None while it shares no plans
         self._plans = UNSETTLED
 
     def _shown(self, registry: Registrar) -> object:
@@ -63,7 +63,7 @@ class Kinds:
     __slots__ = ("_all", "roots")
 
     def __init__(self) -> None:
-        self.roots = Kind(), Kind()  # of places, and of objects that get mail alone
+        self.roots = Kind(), Kind()  # with no members: for a node, and for `Member._alone`
         self._all: list[Kind] = []
 
     def grow(self, kind: Kind, declarations: Declarations | None) -> Kind:
@@ -73,7 +73,7 @@ class Kinds:
         return grown
 
     def clear(self) -> None:
-        """Let go of the classes and functions that they name."""
+        """Drop every kind, and so let go of the classes and functions in their plans."""
         for old in (*self.roots, *self._all):
             old.with_one_more.clear()
             for plan in [*old.plans.values()]:
@@ -81,7 +81,7 @@ class Kinds:
         self._all.clear()
 
     def changed(self, place: Place) -> None:
-        """Its members, or which of them hear, have changed. Its next emit settles it."""
+        """A place's members, or which of them hear, have changed. Its next emit finds its kind."""
         if place._kind is None and place._plans:
             place._retire_own_plans()
         place._kind, place._plans = None, UNSETTLED

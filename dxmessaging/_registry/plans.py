@@ -65,8 +65,8 @@ class Route:
         self.retains = is_retained(message_type)
         self.watcher = watcher  # while the bus is traced or recorded, it takes each emit
         self.is_traced = is_traced
-        self.general: list[Steps] = []  # those for ANY, by role
-        self.matched: dict[Matched, list[Steps]] = {}  # the same, with those of some patterns
+        self.general: list[Steps] = []  # the listeners for ANY, by role
+        self.matched: dict[Matched, list[Steps]] = {}  # those, with the matching patterns'
         self.plans: dict[Plan, None] = {}
         self.variants: dict[Plan, None] = {}
 
@@ -78,14 +78,14 @@ class Route:
 
 
 class Guard(partial[object]):
-    """Takes a listener's place in a bare loop, and checks that it is still live."""
+    """Replaces a listener in a retired plan's `calls`, and checks that it is still live."""
 
 
 class Plan:
     """The listeners that were live when it was made. It is retired when that changes.
 
-    Where no listener needs more than the message, `calls` has them for a bare loop, and `bare` is
-    the channel. Where patterns listen, `variants` has a plan for each set of those that match.
+    A plan is bare if each listener needs only a call with the message. Then `calls` lists those,
+    and `bare` is the channel. If patterns listen, `variants` has a plan for each set that matches.
     """
 
     __slots__ = (
@@ -97,7 +97,7 @@ class Plan:
         "channel",
         "guard",
         "interceptors",
-        "is_again",
+        "is_catch_up",
         "is_current",
         "is_special",
         "keeps",
@@ -113,19 +113,19 @@ class Plan:
     calls: list[Callable[[Any], object]]
     guard: Callable[[Step, Any], object]
     variants: dict[Matched, Plan]
-    ages: tuple[Any, ...]  # of a retained class's receivers; for a member, (its index, the number)
+    ages: tuple[Any, ...]  # if retained: each receiver's, or (member's index, declaration's)
 
     def __init__(self, route: Route, interceptors: Steps, receivers: Steps) -> None:
         self.route, self.channel = route, route.channel
         self.interceptors, self.receivers = interceptors, receivers
         self.matcher: Callable[[Any, Any], Matched] | None = None
-        self.matched: Matched = ()  # of a variant
+        self.matched: Matched = ()  # the patterns that a variant is for
         self.keeps = route.retains
         self.watcher = route.watcher
         # Whether there is more to do than to call each receiver that is still live.
         self.is_special = bool(interceptors or route.retains or route.watcher)
         self.is_current = False  # whether emits can find it
-        self.is_again = False  # whether it gives retained news to a late listener
+        self.is_catch_up = False  # whether it gives retained news to a late listener
         self.bare: Deliverer | None = None
 
     def keep_in(self, home: dict[Any, Plan], key: object, listed: dict[Plan, None]) -> Plan:
@@ -142,5 +142,5 @@ class Plan:
         for variant in [*self.variants.values()] if self.matcher else ():
             variant.retire()
         if self.bare and len(self.calls) > 1:
-            # An emit may be looping over these, and must now check each listener at its turn.
+            # An emit may be looping over the calls, and must now check each listener at its turn.
             self.calls[:] = map(Guard, repeat(self.guard), self.receivers)

@@ -20,14 +20,14 @@ from .places import UNSETTLED, Members, Place
 from .tables import Tables
 
 _logger = logging.getLogger("dxmessaging")
-_SETTLED_AT_ONCE = 8  # members; with more, waking each in turn would be quadratic
+_SETTLED_AT_ONCE = 8  # members. With more, finding the kind as each is enabled would be quadratic
 
 
 class Switch:
     """The next time that an account is enabled or disabled, filled in when it happens.
 
-    The registry holds only the one still to come. So an emit that keeps that sees each later
-    change, and history frees itself.
+    A redirect must know who was enabled as its emit began. The emit keeps the registry's
+    `next_switch` and follows the chain from there. Nothing else holds the chain, so it is freed.
     """
 
     __slots__ = ("following", "owner", "was_hearing")
@@ -37,7 +37,7 @@ class Switch:
 
 
 class Registry(Tables):
-    """Each public method takes the lock."""
+    """Makes, switches and ends registrations. Each public method takes the lock."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -90,7 +90,9 @@ class Registry(Tables):
             if isinstance(entry, DeclaredEntry):
                 return self._spend(entry)
             entry.owner, entry._hearer = NOBODY, None
-            if owner._entries and owner._entries.get(entry.identity) is entry:  # or it is forgotten
+            if (
+                owner._entries and owner._entries.get(entry.identity) is entry
+            ):  # or its address died
                 del owner._entries[entry.identity]
                 self._discard(entry)
             return owner is not NOBODY
@@ -132,10 +134,10 @@ class Registry(Tables):
                 self._member_changed(owner)
                 members = owner._place._members
                 if hearing and members[-1] is owner and len(members) <= _SETTLED_AT_ONCE:
-                    self.kinds.settle(owner._place)  # which spares its first emit
+                    self.kinds.settle(owner._place)  # now, so that its first emit is no slower
             if owner._entries:
                 for entry in owner._entries.values():
-                    entry._rehint()
+                    entry._update_hearer()
                     if entry.keys:
                         entry.place._retire_own_plans(entry.rule.message_type)
                     else:
@@ -229,7 +231,7 @@ class Registry(Tables):
             self.lock.release()
 
     def _drop_members(self, members: Members) -> list[object]:
-        """Returns their subjects, so that no finalizer runs until the tables are whole again."""
+        """Returns their subjects, so that no `__del__` runs until the tables are consistent."""
         subjects = []
         for member in members:
             subjects.append(member._subject)
@@ -266,7 +268,7 @@ class Registry(Tables):
     def end(self, place: Place) -> object:
         """End a dead address: its members, its news, and the registrations for it.
 
-        Those keep their owner, so an emit under way still calls them while their token hears.
+        The entries keep their owner, so an emit under way still calls them if their token hears.
         The members' subjects live for as long as the caller keeps the result.
         """
         self.lock.acquire()

@@ -28,7 +28,9 @@ class Tables:
     def __init__(self) -> None:
         self.lock = RLock()
         self.places: dict[object, Place] = {}  # those that the bus has made
-        self.objects: Mapping[Any, Place] = self.places  # an engine's own
+        self.objects: Mapping[Any, Place] = (
+            self.places
+        )  # an engine's own places, such as GameObjects
         self.everyone = Place(None)  # where untargeted messages go
         self.everyone._plans = {}
         self.general: dict[type, General] = {}  # untargeted, ANY, pattern and accept-all listeners
@@ -39,14 +41,14 @@ class Tables:
         self.count = 0  # of entries, less the declarations that have been removed
         self.next_age = 0
         self.listened: dict[type, int] = {}  # how many entries and rosters are for each class
-        self.newly_listened: set[type] = set()  # for a connected engine
+        self.newly_listened: set[type] = set()  # the classes that have gained a first listener
 
     def find(self, key: object) -> Place | None:
-        """It needs no lock."""
+        """The place for a key, if there is one. It needs no lock."""
         return self.everyone if key is None else self.objects.get(key) or self.places.get(key)
 
     def place_at(self, key: object, make: bool = True) -> Place | None:
-        """An engine's subject always has one, since it carries listeners."""
+        """A key's place. A member's subject gets one even without `make`, since it listens."""
         if (place := self.find(key)) is None:
             member: Member | None = self.resolver.member_of(key)
             if make or member is not None:
@@ -60,7 +62,7 @@ class Tables:
         if owner._entries is None:
             owner._entries = {}
         owner._entries[entry.identity] = entry
-        entry._rehint()
+        entry._update_hearer()
         if entry.keys:
             place: Any = self.place_at(entry.keys[0])
             entry.place = place
@@ -122,7 +124,7 @@ class Tables:
         self._drop_routes(rule, None)
 
     def _drop_routes(self, rule: Rule, pattern: AddressPattern | None) -> None:
-        """With a pattern, only what is cached for the addresses that match some."""
+        """Drop a class's plans. With a pattern, only those for addresses that patterns match."""
         for route in self.routes_below.get(rule.message_type, ()):
             if route.matched or (pattern is None and route.general):
                 route.drop(only_matched=pattern is not None)

@@ -18,13 +18,13 @@ class Tap:
     """What a recorder or a replay subclasses. It belongs to the thread that made it."""
 
     current: ClassVar[Tap | None] = None
-    """The one that `set_tap` was given."""
+    """The Tap that `set_tap` was given."""
     is_replay: bool = False
     """If so, posts from other threads are dropped, and the network opens no socket."""
     optional: ClassVar[tuple[type, ...]] = ()
     """Classes that an engine may not bother to emit. It sees only those that are heard."""
     format: int = 2
-    """That of a replay's file, which says how its arrivals are written."""
+    """The format of a replay's file, which says how network arrivals are written in it."""
 
     def __init__(self) -> None:
         self.thread: int = get_ident()
@@ -39,19 +39,19 @@ class Tap:
         """An emit begins, at a Place, from that instruction of the user's code."""
 
     def intercepted(self, interceptor: object, verdict: object, depth: int) -> None:
-        """One has replaced, redirected or cancelled the emit that is under way."""
+        """An interceptor has replaced, redirected or cancelled the emit that is under way."""
 
     def answered(self, answers: list[object], depth: int) -> None:
         """The question that is under way has ended."""
 
     def hide(self, secret: str) -> None:
-        """This text must not be written down, and is another in each run."""
+        """Keep a secret, such as a password, out of the recording. It differs in each run."""
 
     def emitting_elsewhere(self, message: Message) -> None:
         """Another thread emits on a bus that has an engine's connection."""
 
     def flushing(self, bus: Any, done: int) -> None:
-        """A flush has emitted this many posts of its own thread's: none, and then one more."""
+        """Called as a flush begins, and after each post from the Tap's thread, with their count."""
 
     def came_from_outside(self, bus: Any, message: Message, address: object) -> None:
         """A flush is about to emit what another thread has posted."""

@@ -25,7 +25,7 @@ class TracedEmit(EmitRecord):
     __slots__ = ("call", "caused_at", "hops", "root", "size")
     call: CallRecord | None  # the listener that is running
     root: TracedEmit | None  # the emit that caused it all, if that is another
-    caused_at: float  # when the emit that it hangs under began
+    caused_at: float  # when its parent in the tree began
     size: int  # of a root: the number of records in its tree
     hops: int  # the posts between the root and this emit
 

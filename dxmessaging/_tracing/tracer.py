@@ -84,7 +84,7 @@ class Tracer:
                 self._registry.reset_routes()
 
     def stand_in(self) -> tuple[Callable[..., bool] | None, bool]:
-        """What must take each emit, if anything must, and whether that notes each listener."""
+        """The function that must take over each emit, or None, and whether it records each call."""
         self._follow_logs(self)
         taker = self._tap if Tap.current else self._trace if self.watchers else None
         return taker, bool(self.watchers)
@@ -144,7 +144,7 @@ class Tracer:
         else:
             record._note = AddressNote(key, self._registry.resolver)
             record.address = record._note.text
-        record.retained = channel is not None and given.found[1].is_again
+        record.retained = channel is not None and given.found[1].is_catch_up
         if parent is not None and cause is not None:
             record.hang_under(parent, cause)
         for watcher in self.watchers:
@@ -186,5 +186,5 @@ class Tracer:
 
 
 def _is_wanted(plan: Plan) -> bool:
-    """By more than an accept-all listener, which a test may add to a game that had none."""
+    """Whether any listener hears it but an accept-all, which a test may add to a recorded game."""
     return any(rule.role is not ACCEPT_ALL for *_, rule in plan.interceptors + plan.receivers)

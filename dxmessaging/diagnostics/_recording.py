@@ -37,7 +37,7 @@ class _Collector(Watcher):
         if record.root is not None:
             root, size = record.root, record.root.size
             if record.root.started < self._since:
-                # Its tree is older than this recording, where it may therefore be a root.
+                # Its tree began before this recording, so the record may be a root here.
                 root = record if record.caused_at < self._since else None
                 size = sum(1 + len(emit.calls) for emit in record.walk()) if root else 0
             elif not record.posted:

@@ -44,7 +44,7 @@ def _descend(depth: int) -> None:
 require_stack_room: Callable[[], object] = _descend_if_deep
 """Makes a stack that is about to overflow do so now, and not halfway through a change."""
 if sys.version_info < (3, 12):
-    # There a nested tuple of classes counts against the same limit, in a third of the time.
+    # On 3.11, `isinstance` of a nested tuple counts as recursion too, and is three times as quick.
     _nested: Any = int
     for _ in range(_ROOM):
         _nested = (_nested,)
@@ -52,7 +52,7 @@ if sys.version_info < (3, 12):
 
 
 def has_overflowed(errors: Errors) -> bool:
-    """After an endless chain, each further hook would start it again, doubling the work."""
+    """Whether hooks have just recursed without end. Running more would start that again."""
     return bool(errors) and isinstance(errors[-1], RecursionError)
 
 

@@ -52,7 +52,7 @@ class Patch:
         """Put the originals back, if this was the last user."""
         self._users -= 1
         if self._users == 0:
-            # If someone has wrapped ours in turn, it stays, and passes every call on.
+            # A wrapper that other code has wrapped in turn stays, and passes every call on.
             _assign(
                 {
                     (cls, name): original

@@ -9,7 +9,7 @@ from typing import Any
 
 from panda3d.bullet import BulletConstraint, BulletVehicle, BulletWorld
 
-# The engine's own, taken before they are wrapped.
+# The engine's own methods, taken before they are wrapped.
 attach, remove = BulletWorld.attach, BulletWorld.remove
 _attach_constraint = BulletWorld.attach_constraint
 _SWEEP = 32
@@ -25,7 +25,7 @@ class _Holder:
     unlinks: bool | None = None  # its `linked_collision`; None if that is not known
 
 
-class Pointers:
+class KeptBodies:
     """Keeps bodies alive for as long as the game holds something that points at them."""
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class Pointers:
         self._turns: deque[int] = deque()
 
     def keep(self, thing: Any, bodies: Iterable[Any]) -> None:
-        """`thing` must be a wrapper that the game does not have, so that its count tells."""
+        """`thing` must be our own Python wrapper, so that a count above 1 means others hold it."""
         if thing.this not in self.holders:
             self.holders[thing.this] = _Holder(thing, {})
             self._turns.append(thing.this)
@@ -50,7 +50,7 @@ class Pointers:
                 del holder.thing  # before its bodies
 
 
-pointers = Pointers()
+kept_bodies = KeptBodies()
 
 
 class Joints:
@@ -118,4 +118,4 @@ class Joints:
     def let_go_of(self, body: int) -> None:
         for joint in list(self._of_body.get(body, ())):
             self.removed(joint.thing.this)
-            pointers.keep(joint.thing, joint.bodies.values())
+            kept_bodies.keep(joint.thing, joint.bodies.values())

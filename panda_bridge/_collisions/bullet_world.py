@@ -1,4 +1,4 @@
-"""The books of a Bullet world, and its contacts."""
+"""Tracks the bodies of a Bullet world, and reads its contacts."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from panda3d.core import BitMask32, LPoint3f, LVector3f, NodePath, PandaNode, Tr
 
 from .._inner_seam import followed_by
 from ..extension import Extension, Patch
-from .bullet_joints import Joints, attach, pointers, remove
+from .bullet_joints import Joints, attach, kept_bodies, remove
 from .messages import Contact
 from .physics import Member, Method, Physics
 from .touches import Touches
@@ -48,7 +48,7 @@ class World(Physics):
         self._neighbours: dict[int, list[int]] | None = None
 
     def _is_out(self, body: Any) -> bool:
-        """Whether a body is out of this world on our account."""
+        """Whether the bridge, and not the game, has taken a body out of this world."""
         member = self.members.get(body.this)
         if member is not None:
             return member.parked
@@ -58,14 +58,14 @@ class World(Physics):
         engine = self.engine
         return engine.rigid_bodies, engine.ghosts, engine.characters, engine.soft_bodies
 
-    def take_stock(self) -> None:
+    def read_members(self) -> None:
         engine, joints = self.engine, self.joints
         nodes = [node for group in self._groups() for node in group]
         unknown = [node for node in engine.soft_bodies if node.this not in self.members]
         self.match({node.this: NodePath.any_path(node) for node in nodes})
         self._parked = sum(member.parked for member in self.members.values())
         for soft_body in unknown:
-            pointers.keep(soft_body, engine.rigid_bodies)  # Bullet does not list its anchors
+            kept_bodies.keep(soft_body, engine.rigid_bodies)  # Bullet does not list its anchors
         inside = {thing.this: thing for thing in (*engine.constraints, *engine.vehicles)}
         for address, joint in list(joints.all.items()):
             if not joint.parked and inside.pop(address, None) is None:
@@ -78,7 +78,7 @@ class World(Physics):
         bodies = sum(map(len, self._groups())) + self._parked
         others = engine.get_num_constraints() + engine.get_num_vehicles() + joints.parked
         if bodies != len(self.members) or others != len(joints.all):
-            self.take_stock()
+            self.read_members()
 
     def game_attaches(self, thing: Any, unlinks: bool, engine_call: Callable[[], object]) -> None:
         engine = self.engine
@@ -89,9 +89,9 @@ class World(Physics):
             self._forget(node.this)
             path = self.added(node.this, NodePath.any_path(node)).path
             self.joints.return_those_of(node.this)
-            if isinstance(node, BulletSoftBodyNode) and node.this not in pointers.holders:  # type: ignore[attr-defined]
+            if isinstance(node, BulletSoftBodyNode) and node.this not in kept_bodies.holders:  # type: ignore[attr-defined]
                 anchored = any(each.is_attached() for each in node.get_nodes())
-                pointers.keep(path.node(), engine.rigid_bodies if anchored else ())
+                kept_bodies.keep(path.node(), engine.rigid_bodies if anchored else ())
             return
         group = "vehicles" if isinstance(thing, BulletVehicle) else "constraints"
         before = len(getattr(engine, group))
@@ -105,7 +105,7 @@ class World(Physics):
                 self.joints.park_those_of(chassis.this)
 
     def game_removes(self, thing: Any, engine_call: Callable[[], object]) -> None:
-        """What we have taken out already is only struck from the books."""
+        """The engine is not asked to remove what the bridge has taken out already."""
         if isinstance(thing, PandaNode):
             node: Any = thing
             if not self._is_out(node):
@@ -113,7 +113,7 @@ class World(Physics):
             self._game_has_removed(node)
             return
         joint = self.joints.removed(thing.this)
-        if not (joint.parked if joint else thing.this in pointers.holders):
+        if not (joint.parked if joint else thing.this in kept_bodies.holders):
             engine_call()
         if joint is not None and isinstance(thing, BulletVehicle):
             self._game_has_removed(thing.get_chassis())
@@ -199,7 +199,7 @@ class World(Physics):
 
     def close(self, extension: Extension) -> None:
         super().close(extension)
-        pointers.sweep(whole=True)  # there may be no later frame to do it in
+        kept_bodies.sweep(whole=True)  # there may be no later frame to do it in
 
     def before_step(self) -> None:
         if self._is_unread:  # or a short bounce within one frame would be missed
@@ -213,7 +213,7 @@ class World(Physics):
         self._read(touches)
         if touches.unconfirmed:
             self._keep_unseen(touches)
-        pointers.sweep()
+        kept_bodies.sweep()
 
     def resume(self, touches: Touches, overlaps: list[tuple[NodePath, NodePath]]) -> None:
         self.has_stepped = False
@@ -265,11 +265,11 @@ class World(Physics):
             touch = side.touch
             if touch.reading == reading:  # a compound shape has a manifold for each part
                 if touch.contacts is not None:
-                    touch.contacts += _contacts(found, touch.feeler is side)
+                    touch.contacts += _contacts(found, touch.seen_from is side)
                     touch.impulse += impulse
                 continue
             if touch.reading <= since or touch.contacts is None or impulse >= touch.impulse:
-                touch.feeler, touch.impulse = side, impulse
+                touch.seen_from, touch.impulse = side, impulse
                 touch.contacts = _contacts(found, True) if touch.needs_contacts() else None
                 touch.reading = reading
 
@@ -337,7 +337,7 @@ def _note_anchors(soft_body: PandaNode, /, *args: Any, **kwargs: Any) -> None:
     # An ancestor holds the soft body alive in turn, so keeping that one would keep both for ever.
     above = [each.node() for each in path.get_ancestors()]
     bodies = [v for v in (*args, *kwargs.values()) if isinstance(v, PandaNode)]
-    pointers.keep(path.node(), [body for body in bodies if body not in above])
+    kept_bodies.keep(path.node(), [body for body in bodies if body not in above])
 
 
 World.patch = Patch(

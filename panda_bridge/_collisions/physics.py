@@ -1,4 +1,7 @@
-"""The books of one traverser or Bullet world: what the game has put in it, and what is parked."""
+"""Tracks what the game has put in one traverser or Bullet world.
+
+A collider or a body is *parked* while the bridge has taken it out because its node is inactive.
+"""
 
 from __future__ import annotations
 
@@ -53,7 +56,7 @@ class Physics:
 
     patch: ClassVar[Patch]
     title: ClassVar[str] = "overlaps"  # in a saved game
-    watched: ClassVar[dict[int, Any]]  # of this kind, by the engine object's address
+    watched: ClassVar[dict[int, Any]]  # a subclass's instances, by the engine object's address
 
     def __init__(self, engine: Any) -> None:
         self.engine = engine
@@ -61,7 +64,7 @@ class Physics:
         self.watchers: dict[Extension, Touches] = {}
 
     def resume(self, touches: Touches, overlaps: list[tuple[NodePath, NodePath]]) -> None:
-        """Take up those of a saved game."""
+        """Restore the overlaps of a saved game."""
         for pair in overlaps:
             touches.resume(pair, *pair)
 
@@ -70,7 +73,7 @@ class Physics:
             self.patch.acquire()
             self.watched[self.engine.this] = self
         self.watchers[extension] = touches
-        self.take_stock()
+        self.read_members()
         for member in list(self.members.values()):
             member.follow(extension)
             following = member.followings[extension]
@@ -116,7 +119,7 @@ class Physics:
     def readers(self) -> Iterable[Touches]:
         return [touches for each, touches in self.watchers.items() if each.on_main_thread()]
 
-    def take_stock(self) -> None:
+    def read_members(self) -> None:
         """Read what the engine object holds."""
         raise NotImplementedError
 
@@ -142,5 +145,5 @@ class Physics:
         raise NotImplementedError
 
     def let_go(self, member: Member) -> None:
-        """It has been taken out, and will not return."""
+        """A member has been taken out, and will not return."""
         raise NotImplementedError

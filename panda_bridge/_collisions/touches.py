@@ -58,15 +58,15 @@ class Side:
 
 
 class Touch:
-    """Two colliders in contact. A physics fills in the contacts, as `feeler` feels them."""
+    """Two colliders in contact. A physics fills in `contacts`, as seen from one side."""
 
-    __slots__ = ("contacts", "ended", "feeler", "impulse", "reading", "sides", "touches")
-    feeler: Side
+    __slots__ = ("contacts", "ended", "impulse", "reading", "seen_from", "sides", "touches")
+    seen_from: Side
     sides: tuple[Side, ...]
 
     def __init__(self, touches: Touches) -> None:
         self.touches = touches
-        self.reading = -1  # the latest that found it
+        self.reading = -1  # the number of the latest reading that found it
         self.contacts: tuple[Contact, ...] | None = None  # None if they have not been read
         self.impulse = 0.0
         self.ended = False
@@ -108,7 +108,7 @@ class Touches:
     def begin(self, keys: tuple[Hashable, Hashable], first: NodePath, second: NodePath) -> Side:
         touch = Touch(self)
         near, far = touch.sides = Side(touch, keys, first), Side(touch, keys[::-1], second)
-        near.far, far.far, touch.feeler = far, near, near
+        near.far, far.far, touch.seen_from = far, near, near
         self.sides[near.key], self.sides[far.key], self.current[touch] = near, far, None
         return near
 
@@ -140,11 +140,11 @@ class Touches:
                 self._end_story(side, errors)
                 del side.far  # no cycle is left for the collector to find
             touch.sides = ()
-            del touch.feeler
+            del touch.seen_from
         for touch in list(self.current):
             if touch.ended:
                 continue
-            near, far = touch.feeler, touch.feeler.far
+            near, far = touch.seen_from, touch.seen_from.far
             one, other = near.following.owner, far.following.owner
             if (
                 one is other
@@ -153,7 +153,7 @@ class Touches:
             ):
                 one = other = None
             contacts, touch.contacts = touch.contacts, None
-            # Once begun, a pair tells both sides: a victim hears of a bullet that is now gone.
+            # Both sides are told even if the first's handler removes it, as a bullet's does.
             if one is not None or near.story is not None:
                 self._tell_side(near, one, other, contacts, errors)
             if other is not None or far.story is not None:

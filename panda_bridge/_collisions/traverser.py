@@ -36,7 +36,7 @@ from .watcher import CollisionWatcher
 _WORLD_SPACE = NodePath()
 _EVERY_COLLIDER = ~GeomNode.get_default_collide_mask()  # that bit would add all that is drawn
 _ANY_DISTANCE = 1e12
-# The engine's own, taken before they are wrapped.
+# The engine's own methods, taken before they are wrapped.
 _add, _remove = CollisionTraverser.add_collider, CollisionTraverser.remove_collider
 _traverse = CollisionTraverser.traverse
 
@@ -67,12 +67,12 @@ class _Traverser(Physics):
     def __init__(self, engine: CollisionTraverser) -> None:
         super().__init__(engine)
         self._shadow = CollisionTraverser("panda_bridge")
-        self._feeler = CollisionNode("panda_bridge")
+        self._probe_node = CollisionNode("panda_bridge")
         self._shadow_queue = CollisionHandlerQueue()
         self._inside: dict[NodePath, CollisionHandlerQueue | None] = {}  # each with its queue
         self._queues: list[CollisionHandlerQueue] | None = None
 
-    def take_stock(self) -> None:
+    def read_members(self) -> None:
         colliders = self.engine.get_colliders()
         for collider in set(self._inside).difference(colliders):
             self.note_gone(collider)
@@ -161,9 +161,9 @@ class _Traverser(Physics):
         branches: Iterable[NodePath],
         nearest_first: bool = False,
     ) -> list[CollisionEntry]:
-        node, traverser, queue = self._feeler, CollisionTraverser(), CollisionHandlerQueue()
+        node, traverser, queue = self._probe_node, CollisionTraverser(), CollisionHandlerQueue()
         if not node.get_num_parents():
-            # It must be in the graph. Stashed, it is met by nothing and changes no bounds.
+            # The probe must be in the graph. Stashed, it is met by nothing and changes no bounds.
             node.set_into_collide_mask(BitMask32())
             root.node().add_stashed(node)
         node.clear_solids()
@@ -179,7 +179,7 @@ class _Traverser(Physics):
         return entries
 
     def close(self, extension: Extension) -> None:
-        NodePath.any_path(self._feeler).detach_node()
+        NodePath.any_path(self._probe_node).detach_node()
         super().close(extension)
 
     def detect(self, touches: Touches, root: NodePath) -> None:
@@ -189,7 +189,7 @@ class _Traverser(Physics):
     def traverse(self, root: NodePath, engine_call: Method) -> object:
         engine, shadow, readers = self.engine, self._shadow, self.readers()
         if engine.get_num_colliders() != len(self._inside):
-            self.take_stock()
+            self.read_members()
         for touches in readers:
             touches.reading += 1
         if readers and shadow.get_num_colliders():
@@ -216,9 +216,11 @@ def _read(queue: CollisionHandlerQueue, readers: Iterable[Touches]) -> None:
             touch = side.touch
             if touch.reading != reading:
                 was_read = touch.reading > since and touch.contacts is not None
-                touch.reading, touch.feeler = reading, side
+                touch.reading, touch.seen_from = reading, side
                 touch.contacts = _contact(entry) if was_read or touch.needs_contacts() else None
-            elif touch.feeler is side and touch.contacts is not None:  # two movers find each other
+            elif (
+                touch.seen_from is side and touch.contacts is not None
+            ):  # two movers find each other
                 touch.contacts += _contact(entry)
 
 
@@ -265,7 +267,7 @@ def _note_clearance(engine: Any) -> None:
     if physics := _Traverser.watched.get(engine.this):
         for key in list(physics.members):
             physics.removed(key)
-        physics.take_stock()
+        physics.read_members()
 
 
 _Traverser.patch = Patch(

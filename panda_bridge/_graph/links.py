@@ -68,7 +68,7 @@ class Link(Place):
 
     def __init__(self, mirror: Any, path: NodePath, parent: Any) -> None:
         """Only the scene makes one."""
-        self._key, self._members, self._plans = path, (), UNSETTLED  # as Place does, less a call
+        self._key, self._members, self._plans = path, (), UNSETTLED  # `Place.__init__`, inlined
         self._entries = self._news = self._kind = None
         self._mirror: Mirror = mirror
         self._id: int = path.get_key()
@@ -81,11 +81,13 @@ class Link(Place):
         self._life: Life = BARE
         self._children: dict[int, Link] | None = None
         self._followers: dict[Tie, None] | None = None
-        self._matches: dict[object, Any] | None = None  # what patterns make of its children
+        self._matches: dict[object, Any] | None = (
+            None  # a `StandingIndex`'s cache, for its children
+        )
 
     @property
     def _game_object(self) -> Any:
-        """Itself, while it is one."""
+        """This link while it is a live or dying GameObject, or else None."""
         return self if self._life is ALIVE or self._life is DYING else None
 
     def _shown(self, registry: object) -> NodePath:

@@ -21,13 +21,15 @@ class Mirror:
         self.roots: dict[int, Link] = {}
         self.departed: dict[int, Link] = {}  # the parent that each leaving link has just left
         self.moves = 0  # goes up whenever a link may have moved
-        self.strays: set[NodePath] = set()  # paths with no link, at which another thread listens
-        self.lock = RLock()  # the bus's, so that no other thread files anything on a link that goes
+        self.strays: set[NodePath] = (
+            set()
+        )  # paths that another thread has used, and that need a link
+        self.lock = RLock()  # replaced by the bus's, so that no thread registers on a dropped link
         self._link_type = link_type
         self._tops: dict[int, Link] = {}
-        self.on_detach: Callable[[Link], object] = id  # given the top of the branch
-        self.on_moved: Callable[[list[Link]], object] = id  # likewise, once the hooks have run
-        self.on_stray: Callable[[Link], object] = id  # given its new link
+        self.on_detach: Callable[[Link], object] = id  # given the top of a detached branch
+        self.on_moved: Callable[[list[Link]], object] = id  # given the tops, after their hooks ran
+        self.on_stray: Callable[[Link], object] = id  # given the new link of a path in `strays`
 
     def link(self, path: NodePath) -> Link:
         """The link for a plain NodePath, made along with its ancestors' if need be."""
@@ -90,24 +92,24 @@ class Mirror:
         return None, missing
 
     def retire(self, link: Link) -> None:
-        """Its GameObject has ended for good, so a path that is still needed gets a new record."""
+        """Drop a destroyed GameObject's link. If its path is still needed, that gets a new one."""
         if not (link._children or link._followers or link._id in self.roots):
             return self._drop(link)
-        heir = self.links[link._key] = self._link_type(self, link._key, None)
-        heir._life = VACATED if link._life is DEAD else BARE
-        heir._engine_node, heir._parent = link._engine_node, link._parent
-        heir._stashed, heir._in_scene = link._stashed, link._in_scene
-        heir._children, heir._followers = link._children, link._followers
+        successor = self.links[link._key] = self._link_type(self, link._key, None)
+        successor._life = VACATED if link._life is DEAD else BARE
+        successor._engine_node, successor._parent = link._engine_node, link._parent
+        successor._stashed, successor._in_scene = link._stashed, link._in_scene
+        successor._children, successor._followers = link._children, link._followers
         link._children = link._followers = None
         unwatch(link)
-        watch(heir)
-        self._siblings_under(heir._parent)[heir._id] = heir
-        if heir._id in self.roots:
-            self.roots[heir._id] = heir
-        for child in heir._children.values() if heir._children else ():
-            child._parent = heir
-        for tie in heir._followers or ():
-            tie.link = heir
+        watch(successor)
+        self._siblings_under(successor._parent)[successor._id] = successor
+        if successor._id in self.roots:
+            self.roots[successor._id] = successor
+        for child in successor._children.values() if successor._children else ():
+            child._parent = successor
+        for tie in successor._followers or ():
+            tie.link = successor
 
     def prune(self, link: Link | None) -> None:
         """Drop a link, and then its ancestors, if nothing needs them."""

@@ -30,7 +30,7 @@ class Step:
     test: Callable[[PandaNode], bool] | None
     only_stashed: bool
     ignores_case: bool = False
-    # For an index: what the test reads, and text that must be all of that, or be in it.
+    # For the Trie: what the test reads, and text that must equal that (`whole`) or be in it.
     reads: str | None = None  # NAME, a tag's key, or None for the node's type
     whole: str | None = None
     parts: tuple[str, ...] = ()

@@ -46,8 +46,8 @@ class StandingIndex(PatternIndex):
         self.mirror, self._paths = mirror, paths
         self._patterns: dict[Any, None] = {}
         self._removed = 0
-        self._tries: dict[tuple[bool, bool], Trie] = {}  # by finding stashed, and hidden, nodes
-        self._look: tuple[Callable[[PandaNode], object], int] | None = None  # and its version
+        self._tries: dict[tuple[bool, bool], Trie] = {}  # by (finds_stashed, finds_hidden)
+        self._look: tuple[Callable[[PandaNode], object], int] | None = None  # from `_new_look`
 
     def add(self, pattern: Any) -> None:
         self._patterns[pattern] = None
@@ -64,7 +64,7 @@ class StandingIndex(PatternIndex):
             trie.named.setdefault(first.text, []).append(standing)
 
     def remove(self, pattern: Any) -> None:
-        """It stays in the tries, unheeded, until those are mostly such."""
+        """The pattern stays in the tries, and is ignored, until most of theirs are removed."""
         del self._patterns[pattern]
         self._removed, self._look = self._removed + 1, None
         if self._removed > len(self._patterns):
@@ -74,7 +74,7 @@ class StandingIndex(PatternIndex):
             self._tries, self._removed = tries, 0
 
     def matching(self, key: Any, message: Any) -> Matched:
-        """Siblings that look alike match alike, so their parent remembers the answer.
+        """Siblings with the same name, tags and type match alike, so their parent caches that.
 
         That holds until a node moves, or something that was read of an ancestor changes.
         """
@@ -109,7 +109,7 @@ class StandingIndex(PatternIndex):
         return known[2]
 
     def _new_look(self) -> tuple[Callable[[PandaNode], object], int]:
-        """A function that gives all that the patterns' last steps read of a node."""
+        """A function that gives all that the patterns' last steps read of a node, and a version."""
         readers: dict[object, Callable[[PandaNode], object]] = {}
         for (_, finds_hidden), trie in (*self._tries.items(),):
             for each in filter(None, (trie, trie.deep)):

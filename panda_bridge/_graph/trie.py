@@ -93,7 +93,7 @@ class Trie:
         return deep
 
     def follow(self, steps: Iterable[Step]) -> Trie:
-        """Made where it is missing."""
+        """The trie that these steps lead to, made if it is missing."""
         trie = self
         for step in steps:
             onward = trie._all.get((step.text, step.ignores_case))
@@ -110,7 +110,7 @@ class Trie:
         return trie
 
     def readers(self) -> dict[object, Callable[[PandaNode], object]]:
-        """Together they give all that `passed_by` depends on."""
+        """Functions of a node, which together give all that `passed_by` depends on."""
         found: dict[object, Callable[[PandaNode], object]] = {type: _type_of} if self._types else {}
         if len(self._steps) > _FEW:
             return found | {None: lambda node: (node.name, *node.tags.items())}

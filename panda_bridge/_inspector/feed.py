@@ -89,7 +89,7 @@ class Feed:
         if self._asked is record:
             line.explained, now = record, perf_counter()
             spent = now - record.started - record.duration
-            # A small scene may find them all at once, and a large one has to wait.
+            # Finding reasons is slow in a large scene, so the next search waits in proportion.
             self._next_reasons = max(self._next_reasons, now - 2) + spent / _SHARE_FOR_REASONS
         if breaks:
             self._breaking = line, record
@@ -165,7 +165,7 @@ def _details(record: EmitRecord, explained: EmitRecord | None) -> list[Row]:
         if record.reasons or explained is None or explained.address == record.address:
             explained = record if record.reasons else explained
         else:
-            rows += wrapped(f"A like one, at {explained.address}:", DIM)
+            rows += wrapped(f"A similar one, at {explained.address}:", DIM)
         reasons = explained.reasons if explained else ("The next one will bring the reasons.",)
         for reason in reasons or ("Nothing listens for it, there or nearby.",):
             rows += wrapped(reason, WARN, 1)

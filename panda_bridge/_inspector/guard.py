@@ -11,7 +11,7 @@ P = ParamSpec("P")
 
 
 def harmless(function: Callable[P, None]) -> Callable[P, None]:
-    """It reads whatever state a game is in, and looking on must never end that game."""
+    """Print a function's exceptions and go on, since looking at a game must never end it."""
     reported: set[type] = set()
 
     @wraps(function)

@@ -1,4 +1,4 @@
-"""The inspector's switch, and its hold on the frame."""
+"""The inspector's public class, which opens it and decides when the game's frames run."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from dxmessaging._for_bridge import Tap
 
 from ..extension import Extension, FrameWrapper, GameObject, Scene
 from .feed import Feed
-from .hands import Hands
+from .input_splitter import InputSplitter
 from .pace import Pace
 from .tree import Tree
 from .view import View
@@ -29,7 +29,7 @@ class Inspector:
         self._scene, self._key = scene, key
         self._extension = Extension(scene, self._let_go)
         self._tree, self._feed = Tree(scene, self._extension), Feed()
-        self._pace, self._hands = Pace(scene.base), Hands()
+        self._pace, self._input = Pace(scene.base), InputSplitter()
         self._view: View | None = None
         self._listener = DirectObject()
         self._listener.accept(key, self.toggle)  # for a chord, or an event of the game's own
@@ -44,12 +44,12 @@ class Inspector:
         pace, view = self._pace, self._view
         if (window := self._window()) is not None:
             keys = {"f5": view.pause, "f6": pace.step} if view else {}
-            self._hands.read(window, {**keys, self._key: self.toggle}, view, pace.paused)
+            self._input.read(window, {**keys, self._key: self.toggle}, view, pace.paused)
             if window.is_closed():
                 pace.reset()  # the game must hear of that
         is_unseen = window is None or isinstance(window, CallbackGraphicsWindow)
         if is_unseen and Tap.current is not None and Tap.current.is_replay:
-            pace.reset()  # nobody could let it go on
+            pace.reset()  # a replay with no window has nobody to unpause it
         due = pace.frames_due()
         if not due and self._view is not None:
             self._view.tick()
@@ -60,7 +60,7 @@ class Inspector:
             if window is None:
                 step()
             else:
-                self._hands.run_with_input(window, step)
+                self._input.run_with_input(window, step)
 
     @property
     def visible(self) -> bool:
@@ -141,4 +141,4 @@ class Inspector:
         self._wrapper.close()
         inspectors.pop(self, None)
         if (window := self._window()) is not None:
-            self._hands.hand_over(window)
+            self._input.hand_over(window)

@@ -7,7 +7,7 @@ import time
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import CallbackGraphicsWindow, ClockObject, GraphicsWindow
 
-SPEEDS = (1, 0.5, 0.25, 0.1, 4, 2)  # in the order of the button
+SPEEDS = (1, 0.5, 0.25, 0.1, 4, 2)  # which the button cycles through
 _LONGEST_WAIT = 1 / 30
 
 
@@ -18,7 +18,7 @@ class Pace:
 
     def reset(self) -> None:
         self.paused, self.steps, self.speed = False, 0, 1.0
-        self._owed, self._last = 0.0, time.perf_counter()
+        self._part_of_a_frame, self._last = 0.0, time.perf_counter()
 
     def step(self) -> None:
         self.paused, self.steps = True, self.steps + 1
@@ -35,7 +35,7 @@ class Pace:
             self._clock.set_real_time(self._clock.get_real_time() + gain)
             if self._clock.mode != ClockObject.M_non_real_time:
                 return 1
-        due, self._owed = divmod(self._owed + self.speed + 1e-9, 1)  # type: ignore[assignment]
+        due, self._part_of_a_frame = divmod(self._part_of_a_frame + self.speed + 1e-9, 1)  # type: ignore[assignment]
         return int(due)
 
     def draw_held_frame(self) -> None:

@@ -31,7 +31,7 @@ class Tree:
         self._scene, self._extension = scene, extension
         self._toggled: set[int] = set()  # the keys of branches that the user opened or closed
         self._selected: weakref.ref[GameObject] | None = None
-        self.is_lost = False
+        self.must_scroll = False
 
     @property
     def selected(self) -> GameObject | None:
@@ -39,13 +39,13 @@ class Tree:
         return None if game_object is None or game_object.destroyed else game_object
 
     def reveal(self, game_object: GameObject | None) -> None:
-        """Select it, and have the list come to it."""
+        """Select a GameObject, and have the list scroll to it."""
         self._selected = None if game_object is None else weakref.ref(game_object)
-        self.is_lost = game_object is not None
+        self.must_scroll = game_object is not None
 
     def place_of_selected(self) -> int:
-        """Its row, once the branches above it are open."""
-        self.is_lost, game_object = False, self.selected
+        """The selected GameObject's row, after opening the branches above it."""
+        self.must_scroll, game_object = False, self.selected
         above = (
             set(map(hash, NodePath.get_ancestors(game_object.node)[1:])) if game_object else set()
         )
@@ -53,7 +53,7 @@ class Tree:
         return next((n for n, line in enumerate(lines) if line[0].game_object is game_object), 0)
 
     def rows(self, first: int, count: int) -> tuple[list[Row], int]:
-        """Some rows, and how many there are. Only those asked for are worded."""
+        """Some rows, and how many there are. Text is made only for those asked for."""
         lines = self._lines(set())
         return [self._row(*line) for line in lines[first : first + count]], len(lines)
 

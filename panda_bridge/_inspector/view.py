@@ -120,7 +120,7 @@ class View:
         return x >= 0 and y < self._bottom
 
     def press(self, button: str, where: LPoint2f) -> bool:
-        """Returns whether it has taken that from the game."""
+        """Returns whether the inspector has used the press, so that the game must not get it."""
         if self.covers(where):
             self._press_panel(button, *self._on_panel(where))
             return True
@@ -169,7 +169,7 @@ class View:
     @harmless
     def refresh(self) -> None:
         self._toolbar.refresh()
-        if self._tree.is_lost:
+        if self._tree.must_scroll:
             self._sections[0].scroll_to(self._tree.place_of_selected())
         for section in self._sections:
             section.refresh()

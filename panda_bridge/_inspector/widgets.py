@@ -27,7 +27,7 @@ RowSource = Callable[[int, int], tuple[list[Row], int]]
 
 
 def place(node: NodePath, x: float, y: float) -> None:
-    """In whichever coordinate system the game uses."""
+    """Set a node's place on the screen, in whichever coordinate system the game uses."""
     node.set_pos(LVector3f.rfu(x, 0, y))
 
 
@@ -170,7 +170,7 @@ class Section:
 
 
 def whole(rows: Callable[[], list[Row]]) -> RowSource:
-    """A source for a list that is short enough to word in full."""
+    """A source for a list that is short enough to make all of its rows each time."""
 
     def source(first: int, count: int) -> tuple[list[Row], int]:
         every = rows()

@@ -76,7 +76,7 @@ class LevelNodes:
         return self._matching((name,))[0].paths
 
     def _matching(self, names: Names) -> tuple[_Matches, list[NodePath]]:
-        """All that end so, and those of them whose whole path from the root this is."""
+        """The nodes whose path ends in these names, and those for which that is the whole path."""
         if names not in self._matches:
             found = self._ending_with(len(names)).get(tuple(map(str.casefold, names)), [])
             whole = found

@@ -106,7 +106,7 @@ def _check(
     components: Components,
     seen: set[int] | None,
 ) -> bool:
-    """Returns whether any of them has an `awake`."""
+    """Raise if the components cannot be attached. Returns whether any has an `awake`."""
     if store.main_thread.closed or get_ident() != store.main_thread.ident:
         store.main_thread.require_open("attach")
     require_stack_room()

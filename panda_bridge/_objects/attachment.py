@@ -107,7 +107,7 @@ class Attachment(Member):
             self.listen()
 
     def listen(self) -> None:
-        """Make it hear or not hear, ahead of its hooks."""
+        """Switch its listeners on or off, before `on_enable` or `on_disable` runs."""
         if self.life is ALIVE:
             hears = self.blueprint.listens_while_inactive or (self.enabled and self._place._active)
             if hears is not self._hearing or self.token:
@@ -137,7 +137,7 @@ class Attachment(Member):
         self.update_activity(errors)
 
     def _activate(self, errors: Errors) -> None:
-        # Whoever made it due has called `listen`.
+        # Its listeners are on already: the code that enabled it has called `listen`.
         scope, blueprint = self.scope, self.blueprint
         if scope is not None:
             if scope.has_enabling_work:  # back from inside on_disable: on_enable must start afresh
@@ -194,7 +194,7 @@ class Attachment(Member):
         scope.end(errors, only_enabling_work=True)
 
     def adapt(self, listener: Callable[..., object]) -> Callable[..., object]:
-        """A listener that its token is given: one that stems from `on_enable` ends with that."""
+        """Wrap a listener that is registered from `on_enable`, so that it ends at `on_disable`."""
         scope = self.scope
         if scope is not None and scope.enabling and self.store.main_thread.is_current():
             return scope.until_disable(listener)
@@ -211,7 +211,7 @@ class Attachment(Member):
         if blueprint.on_disable:
             scope = self.open_scope()
             attempt(errors, scope.run, False, method_of(self._subject, "on_disable"))
-        # What on_enable began outlasts that hook, which may still want to read or cancel it.
+        # Work from on_enable ends only after on_disable, which may want to read or cancel it.
         if scope is not None and scope.has_enabling_work and not self.active:
             self._end_enabling_work(scope, errors)
 
@@ -227,7 +227,7 @@ class Attachment(Member):
         destructions.finish(errors)
 
     def end(self, woke: bool, errors: Errors) -> None:
-        """End its work, say goodbye, and let go of everything. It is already inactive."""
+        """End its work, call `on_destroy`, and let go of everything. It is already inactive."""
         component = self._subject
         if self.scope is not None and self.scope.work:
             self.scope.end(errors)

@@ -224,9 +224,9 @@ def _ignore(component: Any, event: str | None = None) -> None:
 
 def _check_bases(cls: type) -> None:
     """A base such as FSM has an `accept` too, whose hooks would not end with the node."""
-    order = cls.__mro__[: cls.__mro__.index(MessageAwareComponent)]
+    earlier = cls.__mro__[: cls.__mro__.index(MessageAwareComponent)]
     for name in _METHODS:
-        first = next((base for base in order if name in vars(base)), MessageAwareComponent)
+        first = next((base for base in earlier if name in vars(base)), MessageAwareComponent)
         if not issubclass(first, MessageAwareComponent):
             base = next(each for each in cls.__mro__[1:] if issubclass(each, first))
             raise TypeError(

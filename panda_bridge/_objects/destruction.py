@@ -36,18 +36,18 @@ class Destructions:
     def __init__(self) -> None:
         self.under_way: list[NodePath] = []  # removing one of these, or an ancestor, has to wait
         self.waiting: deque[Callable[[], object]] = deque()
-        self.clean_ups: dict[int, Callable[[], object]] = {}  # of Actors and widgets, held up
-        self.exhausted = 0  # how many have had their last generation of new components
-        self.keeping_nodes: dict[Link, Callable[[], None]] = {}  # the ends that wait, of that kind
+        self.clean_ups: dict[int, Callable[[], object]] = {}  # of Actors and widgets, by id
+        self.exhausted = 0  # how many destructions have reached `_MOST_GENERATIONS`
+        self.keeping_nodes: dict[Link, Callable[[], None]] = {}  # each waiting `keep_node=True`
         self._retrying = False
 
     def put_off(self, top: Link, end_branch: Callable[[], None]) -> None:
-        """For a branch whose nodes stay."""
+        """Have a `destroy(keep_node=True)` wait until the destructions under way are over."""
         self.keeping_nodes[top] = end_branch
         self.waiting.append(partial(self._end_put_off, top))
 
     def make_way_at(self, link: Link | None) -> None:
-        """A node is to get its next life, so the end of its last one can wait no longer."""
+        """Before an attach, finish each waiting `destroy(keep_node=True)` at or above its node."""
         while link is not None:
             self._end_put_off(link)
             link = link._parent

@@ -41,7 +41,7 @@ class GameObject(Link):
     _members: tuple[Attachment, ...]
 
     def _begin(self, store: Store) -> None:
-        """Until now it was only a link."""
+        """Turn a plain link into a live GameObject."""
         self._store = store
         self._life = ALIVE
         self._active = self._announced = self._in_scene
@@ -196,7 +196,7 @@ class GameObject(Link):
                 attachment.listen()
 
     def _begin_to_enter(self) -> None:
-        """Hear again. `_enter` follows, once all that come with it hear too."""
+        """Switch its listeners on. `_enter` follows, once that is done for the whole branch."""
         if self._life is ALIVE:
             self._active = True
             self._listen()

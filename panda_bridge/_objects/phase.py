@@ -9,7 +9,7 @@ from itertools import compress, repeat
 from operator import is_not
 
 Hook = Callable[[float], None]
-_MOST_INSERTED = 64  # in one frame. Each moves all that follow it, so more are merged in at once
+_MOST_INSERTED = 64  # hooks in one frame. An insert is linear, so more are merged in one go
 
 
 def _vacant(dt: float) -> None:
@@ -17,14 +17,14 @@ def _vacant(dt: float) -> None:
 
 
 class _Lane:
-    """The hooks of one priority. New components are the youngest, so they only append."""
+    """The hooks of one priority. They are sorted by age, so a new component's is appended."""
 
     __slots__ = ("ages", "hooks", "returning", "vacancies")
 
     def __init__(self) -> None:
-        self.ages = array("q")  # which a search reads with few misses of the cache
+        self.ages = array("q")  # an array, so that a search has few cache misses
         self.hooks: list[Hook] = []
-        self.returning: dict[int, Hook] = {}  # which get their places before the next run
+        self.returning: dict[int, Hook] = {}  # by age: inserted before the next run
         self.vacancies = 0
 
     def tidy(self) -> None:
@@ -53,7 +53,7 @@ class _Lane:
 class Phase:
     def __init__(self) -> None:
         self._lanes: dict[float, _Lane] = {}
-        self._in_order: list[_Lane] = []
+        self._by_priority: list[_Lane] = []
         self._changed: dict[float, _Lane] = {}
         self._just_left: set[int] | None = None  # None except during a run
 
@@ -81,23 +81,23 @@ class Phase:
     def run(self, dt: float) -> None:
         if self._changed:
             self.tidy()
-        if self._in_order:
+        if self._by_priority:
             self._just_left = set()
             try:
-                for lane in self._in_order:
+                for lane in self._by_priority:
                     for hook in lane.hooks:
                         hook(dt)
             finally:
                 self._just_left = None
 
     def tidy(self) -> None:
-        """Let in those that have returned, and close up the vacancies once they are many."""
-        is_in_order = len(self._in_order) == len(self._lanes)
+        """Insert the hooks that are enabled again, and drop the vacancies once they are many."""
+        is_sorted = len(self._by_priority) == len(self._lanes)
         while self._changed:
             priority, lane = self._changed.popitem()
             lane.tidy()
             if not lane.ages:
                 del self._lanes[priority]
-                is_in_order = False
-        if not is_in_order:
-            self._in_order = [self._lanes[priority] for priority in sorted(self._lanes)]
+                is_sorted = False
+        if not is_sorted:
+            self._by_priority = [self._lanes[priority] for priority in sorted(self._lanes)]

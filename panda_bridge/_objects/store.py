@@ -42,7 +42,7 @@ class Store:
         self.game_objects: dict[int, GameObject] = {}
         self.pending_destroy: dict[GameObject, None] = {}
         self.last_destroyed: deque[int] = deque(maxlen=64)  # the ids of their links
-        self.revived: list[GameObject] = []  # made in this frame, on one of those paths
+        self.revived: list[GameObject] = []  # made in this frame, on a path in `last_destroyed`
         self.scales_actors = False  # whether any Actor in the scene may be off its own rate
         self.on_owner_change: Callable[[NodePath], object] = id  # for the Actors below that path
         self.new_game_objects: list[GameObject] | None = None  # while a spawn is being built
@@ -52,7 +52,7 @@ class Store:
         self.on_nodes_kept: Callable[[], object] = int  # as GameObjects end without their nodes
 
     def attachments_of(self, cls: type) -> list[Attachment]:
-        """In order of attachment."""
+        """The attachments of a class's components, oldest first."""
         rosters: list[Any] = self.connection.rosters()
         groups = [group for group in rosters if issubclass(next(iter(group)).blueprint.cls, cls)]
         found = [attachment for group in groups for attachment in group]

@@ -36,7 +36,7 @@ def picked_at(node: NodePath, first: LPoint2f, size: tuple[int, int]) -> LPoint2
 
 
 def _places_on(picker: Picker, top: NodePath) -> Iterator[LPoint2f]:
-    """The likeliest first. There are none if it draws nothing that this picker looks for."""
+    """Screen places at which to try a node, likeliest first. None if it draws nothing pickable."""
     if not (camera := picker._viewer()):
         return
     node, places = camera.node(), []
@@ -59,7 +59,7 @@ def _places_on(picker: Picker, top: NodePath) -> Iterator[LPoint2f]:
 
 
 def _centres(leaf: Leaf) -> Iterator[LPoint3f]:
-    """Of its triangles, in the world."""
+    """The centres of a leaf's triangles, in the world."""
     _, node, net, _ = leaf
     for geom in node.get_geoms():
         posed = geom.get_animated_vertex_data(True)

@@ -1,4 +1,4 @@
-"""Keeps a list of a graph's shifting nodes. The engine cannot search for a billboard."""
+"""Lists the nodes that the engine's ray gets wrong. The engine cannot search for a billboard."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from panda3d.core import BitMask32, GeomNode, LPoint3f, LVector3f, NodePath, Pan
 
 from .._base.patching import Patch, followed_by
 from .._graph.links import address_of
-from .looks import may_be_out_of_order
+from .looks import may_ignore_depth
 from .regions import SCISSOR
 from .shifting import Shifter, is_shifting
 
@@ -81,7 +81,7 @@ class Census:
                 states += node.get_geom_states()
                 if not (mask := node.get_into_collide_mask()).has_bits_in_common(DRAWN):
                     branch.other_bits = mask.get_word()
-            branch.has_layers = node.has_effect(SCISSOR) or any(map(may_be_out_of_order, states))
+            branch.has_layers = node.has_effect(SCISSOR) or any(map(may_ignore_depth, states))
             for below in branch.children.values():
                 branch.shifters += below.shifters
                 branch.has_layers |= below.has_layers
@@ -91,7 +91,7 @@ class Census:
         return top
 
     def near(self, start: LPoint3f, way: LVector3f) -> list[Shifter]:
-        """Those whose sphere a ray passes through. `way` is one unit long."""
+        """The shifters whose sphere a ray passes through. `way` is one unit long."""
         (ox, oy, oz), (dx, dy, dz) = start, way
         found = []
         for shifter in self.shifters:

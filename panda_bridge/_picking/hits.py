@@ -28,7 +28,7 @@ _OFFSET_STEP = 3e-4  # for each unit of a depth offset, as a share of the depth
 
 
 Hit = tuple[float, NodePath, CollisionEntry, Look]
-"""It begins with its depth, from 0 at the near plane to 1 at the far one."""
+"""A surface that the ray meets. The float is its depth: 0 at the near plane, 1 at the far one."""
 
 
 class Ray:
@@ -54,7 +54,7 @@ class Ray:
         return entries
 
     def cast_at(self, leaves: list[Leaf]) -> Iterator[tuple[NodePath, CollisionEntry, RenderState]]:
-        """At each Geom alone, in a graph of its own where it has no bounds to be wrong."""
+        """Cast at a copy of each Geom, placed as it is drawn and with no bounds to cull it."""
         if not leaves:
             return
         world, other, found = NodePath("world"), Ray(BitMask32.all_on()), dict[object, Any]()
@@ -80,7 +80,7 @@ class Ray:
         return way.dot(point) / way.length_squared()
 
     def is_drawn(self, entry: CollisionEntry, surface: Any, look: Look, lens: Any) -> bool:
-        """As far as its state and its side go."""
+        """Whether a surface is drawn there: it is not faded out, culled or clipped."""
         if look.is_faded or (look.has_vertex_alpha and has_faded(surface.node(), look)):
             return False
         if look.hidden_side:
@@ -96,7 +96,7 @@ class Ray:
         return True
 
     def on_top(self, hits: list[Hit]) -> list[Hit]:
-        """Paints them as the renderer does. Gives the last, and any that only a tie put under."""
+        """The hit that the renderer would paint last, and any that only a tie in depth hides."""
         start = self.path.get_net_transform().get_mat().xform_point(self._start)
         from_origin, nearest, top = start.length() / self._way.length(), inf, list[Hit]()
         for hit in sorted(hits, key=_turn_of):

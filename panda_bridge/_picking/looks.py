@@ -59,7 +59,7 @@ def look_of(state: RenderState) -> Look:
     if colour.get_color_type() == ColorAttrib.T_flat:
         alpha *= colour.get_color()[3]
     bins, index = CullBinManager.get_global_ptr(), state.get_bin_index()
-    is_ordered = bins.get_bin_type(index) == CullBinManager.BT_fixed
+    is_fixed_bin = bins.get_bin_type(index) == CullBinManager.BT_fixed
     test = _attrib(state, DepthTestAttrib).get_mode()
     blends = bool(_attrib(state, TransparencyAttrib).get_mode())
     scissor: Any = state.get_attrib(ScissorAttrib.get_class_slot())
@@ -70,8 +70,8 @@ def look_of(state: RenderState) -> Look:
         scissor=scissor and LVecBase4f(scissor.get_frame()),
         hidden_side=_HIDDEN_SIDE.get(_attrib(state, CullFaceAttrib).get_effective_mode(), 0),
         clip_planes=(*clip.get_on_planes(),),
-        turn=(bins.get_bin_sort(index), state.get_draw_order() if is_ordered else 0),
-        goes_by_graph=is_ordered or bins.get_bin_type(index) == CullBinManager.BT_unsorted,
+        turn=(bins.get_bin_sort(index), state.get_draw_order() if is_fixed_bin else 0),
+        goes_by_graph=is_fixed_bin or bins.get_bin_type(index) == CullBinManager.BT_unsorted,
         tests_depth=test not in (RenderAttrib.M_none, RenderAttrib.M_always),
         writes_depth=test != RenderAttrib.M_none
         and bool(_attrib(state, DepthWriteAttrib).get_mode()),
@@ -93,7 +93,7 @@ def has_faded(node: GeomNode, look: Look) -> bool:
     return look.is_faded or look.has_vertex_alpha
 
 
-def may_be_out_of_order(state: RenderState) -> bool:
+def may_ignore_depth(state: RenderState) -> bool:
     """Whether it may be drawn over something nearer, under something farther, or only in part."""
     return not state.is_empty() and any(state.has_attrib(cls.get_class_slot()) for cls in _LAYERING)
 

@@ -1,7 +1,7 @@
 """Nodes that are drawn otherwise than the engine's ray finds them.
 
 Those are billboards, compasses, levels of detail, text, widgets, animated characters, and what is
-scaled flat.
+scaled flat. This package calls them *shifting*.
 """
 
 from __future__ import annotations
@@ -56,7 +56,7 @@ def is_shifting(node: PandaNode) -> bool:
 
 
 class Shifter:
-    """The top of such a branch, with a sphere in the world that holds all that it may draw."""
+    """The top of a shifting branch, with a sphere in the world that holds all that it may draw."""
 
     __slots__ = ("_net", "_reach", "_scale", "path", "sphere")
 

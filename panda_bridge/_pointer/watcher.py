@@ -111,7 +111,7 @@ class PointerWatcher(Closable):
         Picker._of_watchers.append(self._picker)
         self._events: deque[tuple[str, bool]] = deque()  # each button, and whether it went down
         self._presses: dict[str, _Press] = {}
-        self._owed: list[tuple[GameObject, list[Any]]] = []  # to what left the scene in a press
+        self._unsent: list[tuple[GameObject, list[Any]]] = []  # for owners that left in a press
         self._hover: _Hover | None = None
         self._place = LPoint2f()
         self._pick: Pick | None = None  # of this frame, once it is needed
@@ -143,7 +143,7 @@ class PointerWatcher(Closable):
 
         def end(pairs: list[tuple[NodePath, NodePath]]) -> None:
             for owner in filter(None, (self._scene.game_object(node) for node, _ in pairs)):
-                self._owed.append((owner, [self._message(cls, button, None, button is not None)]))
+                self._unsent.append((owner, [self._message(cls, button, None, button is not None)]))
 
         self._extension.saves_pairs(f"{cls.__name__} {button or ''}".strip(), under_way, end)
 
@@ -157,7 +157,7 @@ class PointerWatcher(Closable):
         self._listener.ignore_all()
         self._picker.close()
         self._presses.clear()
-        self._owed.clear()
+        self._unsent.clear()
         self._hover = self._pick = None
 
     def _follow_focus(self, window: Any) -> None:
@@ -172,8 +172,8 @@ class PointerWatcher(Closable):
         errors: Errors = []
         mouse, extension, self._pick = self._base.mouseWatcherNode, self._extension, None
         extension.send_owed_ends(errors)
-        if self._owed:
-            self._pay(errors)
+        if self._unsent:
+            self._send_unsent(errors)
         is_live = bool(mouse and mouse.has_mouse()) and self._is_on()
         moved = False
         if is_live and mouse is not None and (place := mouse.get_mouse()) != self._place:
@@ -188,7 +188,7 @@ class PointerWatcher(Closable):
             hovers = is_live and extension.listens_for(PointerEnter, PointerExit)
             self._move_hover(self._picked().owner if hovers else None, errors)
         while self._events and not extension.closed:
-            button, is_down = self._events[0]  # listed meanwhile, so that its pick is no hover's
+            button, is_down = self._events[0]  # stays queued, so `_picked` is thorough
             self._release(button, errors, may_click=not is_down)
             if is_down and is_live and self._is_on():
                 self._press(button, errors)
@@ -271,18 +271,18 @@ class PointerWatcher(Closable):
         over = self._behind(press) if may_click and press.is_dragging else None
         messages = [self._message(kind, button, over, not may_click) for kind in kinds]
         if not pressed.active and not pressed.destroyed:
-            self._owed.append((pressed, messages))
+            self._unsent.append((pressed, messages))
         for message in messages:
             if first := next((each for each in press.line if each.active), None):
                 attempt(errors, self._scene.emit_up, message, first)
         if clicks and pressed.active:
             attempt(errors, self._scene.emit_up, self._message(Click, button), pressed)
 
-    def _pay(self, errors: Errors) -> None:
-        owed, self._owed = self._owed, []
-        for game_object, messages in owed:
+    def _send_unsent(self, errors: Errors) -> None:
+        unsent, self._unsent = self._unsent, []
+        for game_object, messages in unsent:
             if game_object.active:
                 for message in messages:
                     attempt(errors, self._scene.bus.emit_at, message, game_object)
             elif not game_object.destroyed:
-                self._owed.append((game_object, messages))
+                self._unsent.append((game_object, messages))

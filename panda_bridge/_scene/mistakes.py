@@ -40,7 +40,7 @@ class MissingSenders:
 
 
 def warn_of_the_revived(store: Store) -> None:
-    """A blow that kills, and then an effect for its victim. A model that is reused has a parent."""
+    """Warn of an attach to a node just removed, such as a burn on what the same blow has killed."""
     while store.revived:
         game_object = store.revived.pop()
         roots = [link._key for link in store.mirror.roots.values()]

@@ -23,7 +23,7 @@ def near_miss(paths: PathFinder, key: object, listened: object) -> str | None:
             return "the GameObject that was sent to is destroyed"
         if isinstance(listened, MessageAwareComponent):
             return f"it listens on the component {type(listened).__name__}, not on this address"
-        return "it listens on the node, and mail for a component reaches only that component"
+        return "it listens on the node, and a message sent to a component reaches only that one"
     if isinstance(listened, NodePath) and other.is_ancestor_of(path):
         return f"it listens on the ancestor {other}; scene.emit_up or scene.owner_of reaches that"
     if isinstance(listened, NodePath) and path.is_ancestor_of(other):

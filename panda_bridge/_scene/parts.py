@@ -48,7 +48,7 @@ class Parts:
     ) -> None:
         self.base = base
         self.closers: list[Callable[[], None]] = []  # of the extensions
-        self.pairs: dict[str, tuple[Callable[[], Pairs], Callable[[Pairs], None]]] = {}  # likewise
+        self.pairs: dict[str, tuple[Callable[[], Pairs], Callable[[Pairs], None]]] = {}  # to save
         self.main_thread, self.clock, self.frame = MainThread(), Clock(max_dt), Frame()
         self.mirror = Mirror(self.main_thread, GameObject)
         self.paths = PathFinder(self.mirror, base.render, base.aspect2d)

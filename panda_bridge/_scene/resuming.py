@@ -29,7 +29,7 @@ class Resumer:
         self.connection, self.pairs = parts.connection, parts.pairs
         self.game_objects, self.links = parts.store.game_objects, parts.mirror.links
         self.pending_destroy = parts.store.pending_destroy
-        self._dice = _Dice()
+        self._random_copy = _RandomCopy()
 
     @property
     def being_destroyed(self) -> list[NodePath]:
@@ -53,7 +53,7 @@ class Resumer:
     @property
     def fixed_debt(self) -> float:
         """The game time since the last fixed step."""
-        return self._store.updates._fixed_debts[True]
+        return self._store.updates._unstepped_time[True]
 
     def set_time(self, now: float, fixed_debt: float) -> None:
         """All work keeps the time that it has left."""
@@ -62,7 +62,7 @@ class Resumer:
             if interval._owner.timeline is game_time:
                 interval._since = now + (interval._since - game_time.now)
         game_time.jump_to(now)
-        self._store.updates._fixed_debts[True] = fixed_debt
+        self._store.updates._unstepped_time[True] = fixed_debt
 
     def counts_real_time(self, timer: Timer) -> bool:
         return timer._timeline is self._clock.real_time
@@ -128,19 +128,19 @@ class Resumer:
         """For a fresh component that takes the place of one that had started."""
         if attachment.life is ALIVE and not attachment.started:
             if attachment.blueprint.start:
-                _Restart(attachment, had_ended, self._dice)
+                _Restart(attachment, had_ended, self._random_copy)
             elif not attachment.active:
                 attachment.started = True
 
 
-class _Dice:
+class _RandomCopy:
     """A `start` that runs again draws from a copy of `random`, and the game's stays as saved."""
 
     def __init__(self) -> None:
         self.waiting: set[_Restart] = set()
         self._own: Any = None
         self._copy: Any = None
-        self._is_mixed: bool | None = None  # whether some start for the first time among those
+        self._is_mixed: bool | None = None  # whether a first `start` is due among the restarts
 
     def lend(self, unstarted: Any) -> None:
         if self._is_mixed is None:
@@ -150,7 +150,7 @@ class _Dice:
             random.setstate(self._copy or self._own)
 
     def take_back(self, is_last: bool) -> None:
-        """A swap is slow, so a whole row of them shares one."""
+        """Restore the game's `random`. That is slow, so consecutive restarts share one swap."""
         if self._own is not None and (is_last or self._is_mixed or not self.waiting):
             self._copy = random.getstate()
             random.setstate(self._own)
@@ -164,10 +164,10 @@ class _Restart(Handle[None]):
     back, since the component that was saved would have been updated from then on.
     """
 
-    __slots__ = ("_attachment", "_dice", "_first_age", "_restored", "_subject", "had_ended")
+    __slots__ = ("_attachment", "_first_age", "_random_copy", "_restored", "_subject", "had_ended")
 
-    def __init__(self, attachment: Attachment, had_ended: bool, dice: _Dice) -> None:
-        self._attachment, self.had_ended, self._dice = attachment, had_ended, dice
+    def __init__(self, attachment: Attachment, had_ended: bool, random_copy: _RandomCopy) -> None:
+        self._attachment, self.had_ended, self._random_copy = attachment, had_ended, random_copy
         self._subject: Any = None
         self._first_age = attachment._first_age
         super().__init__(attachment.open_scope())
@@ -177,7 +177,7 @@ class _Restart(Handle[None]):
             unstarted = attachment.store.updates.unstarted
             unstarted.pop(attachment, None)
             unstarted[self] = None
-            dice.waiting.add(self)
+            random_copy.waiting.add(self)
 
     def _describe(self) -> str:
         return "start, after a load"
@@ -188,25 +188,25 @@ class _Restart(Handle[None]):
 
     def _release(self) -> None:
         self._attachment.store.updates.unstarted.pop(self, None)
-        self._dice.waiting.discard(self)
+        self._random_copy.waiting.discard(self)
 
     _halt = _release
 
     def start(self) -> None:
-        attachment, dice = self._attachment, self._dice
-        unstarted, is_in_row = attachment.store.updates.unstarted, self in dice.waiting
+        attachment, random_copy = self._attachment, self._random_copy
+        unstarted, is_in_row = attachment.store.updates.unstarted, self in random_copy.waiting
         self.cancel()
         unstarted.pop(attachment, None)
         attachment._join_updates()
         attachment.started = True
-        dice.lend(unstarted)
+        random_copy.lend(unstarted)
         try:
             call_as_owned(self._owner, False, self._begin)
         except BaseException:
             is_in_row = False
             raise
         finally:
-            dice.take_back(not is_in_row)
+            random_copy.take_back(not is_in_row)
 
     def _begin(self) -> object:
         result = self._replacing(method_of(self._subject, "start"), True)

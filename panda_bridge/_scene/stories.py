@@ -88,7 +88,7 @@ class Story:
         self._audience: Audience = self._pending.audience(self.kinds, owner)
         self._told: dict[object, Audience] = {}  # who has had the beginning, and where it listens
         self._refused: set[object] = set()  # whose beginning an interceptor cancelled
-        self._is_simple = False  # whether all of the audience have been told
+        self._is_simple = False  # whether every listener has had the beginning
         self._waiting: Stoppable | None = None  # while it follows an owner that is away
 
     def beginning(self) -> TargetedMessage:
@@ -104,7 +104,7 @@ class Story:
         raise NotImplementedError
 
     def resume(self) -> None:
-        """For one that was under way in a saved game: those who listen have had the beginning."""
+        """For a story that was under way in a save: its listeners have had the beginning."""
         self._told = dict.fromkeys((None, *self._audience.subjects), self._audience)
 
     def is_behind(self) -> bool:
@@ -163,7 +163,7 @@ class Story:
         now = None
         if ready and not owner.destroyed:
             now = pending.audience(self.kinds, owner)
-        # One that no longer listens at that node, which may be dead, hears it where it used to.
+        # A listener that has left the node, or whose node is dead, is found in its old audience.
         groups: dict[Audience, set[object]] = {}
         for each in told:
             if each in ready:
@@ -198,7 +198,7 @@ class Story:
 
 
 class _OwnerWatch:
-    """Waits for the owner of a story whose end is owed."""
+    """Has a story try its end again when its inactive owner returns or is removed."""
 
     def __init__(self, story: Story) -> None:
         self._story = story

@@ -40,12 +40,12 @@ class _Animator:
     def __init__(self) -> None:
         self._paces: dict[Store, float] = {}
         self._moved: list[NodePath] = []
-        self._unsearched: list[Store] = []  # which may have Actors that are older than they are
+        self._unsearched: list[Store] = []  # new scenes, not yet searched for older Actors
         self._scaled: dict[int, _Scaled] = {}  # by the control's address
         self._by_actor: dict[int, tuple[weakref.ref[Actor], list[int]]] = {}
         self._looks_everywhere = False
-        self._dropped: dict[int, Actor] = {}  # by the game. Kept while a GameObject has them
-        self._started: tuple[float, set[int]] = 0.0, set()  # the controls, at that frame time
+        self._dropped: dict[int, Actor] = {}  # let go by the game, but still on a GameObject
+        self._started: tuple[float, set[int]] = 0.0, set()  # a frame time, and the controls begun
         self.has_instances = False  # whether it has met an Actor with several
 
     def open(self, store: Store) -> None:
@@ -121,7 +121,7 @@ class _Animator:
             del self._dropped[key]
 
     def _factors_of(self, actor: Actor) -> dict[Store, float]:
-        """On each clock that it is on. It has one pose, so it goes on while any instance does."""
+        """An Actor's speed in each scene. Instances share a pose, so it plays while any does."""
         paths, factors = [*_paths_to(node_of(actor))], {}
         self.has_instances |= len(paths) > 1
         for store, pace in self._paces.items():

@@ -28,7 +28,7 @@ from .._graph.links import Link, ancestor_of, is_empty, links_cut_with, links_of
 from .._objects.activation import call_and_react
 from .leftovers import actors
 
-# The engine's own, taken before any scene wraps them: these moves must run no hooks.
+# The engine's methods, taken before any scene wraps them: these moves must run no hooks.
 _detach, _reparent, _stash_to = NodePath.detach_node, NodePath.reparent_to, NodePath.stash_to
 _add_child, _replace_child = PandaNode.add_child, PandaNode.replace_child
 

@@ -16,7 +16,7 @@ from .._objects.destruction import Ended
 
 
 class _Actors:
-    """The engine keeps no list of them."""
+    """Every Actor that has been seen. The engine keeps no list of them."""
 
     def __init__(self) -> None:
         self.by_node: WeakValueDictionary[int, Actor] = WeakValueDictionary()  # by its address
@@ -39,7 +39,7 @@ class _Actors:
         return filter(None, map(self._around, path.find_all_matches("**/+Character;+s")))
 
     def _around(self, character: NodePath) -> Actor | None:
-        if not self._has_older:  # than the scene
+        if not self._has_older:  # Actors made before the scene opened are found once
             self._has_older = True
             for each in gc.get_objects():
                 if issubclass(type(each), Actor):
@@ -76,7 +76,7 @@ def _widget_at(path: NodePath) -> NodePath | None:
 
 
 def _is_only_under(node: NodePath, paths: set[NodePath]) -> bool:
-    """One that is also instanced elsewhere is still in use."""
+    """Whether a node is below one of these paths, and has no instance elsewhere."""
     for path in () if is_empty(node) else NodePath.get_ancestors(node):
         if path.node().get_num_parents() > 1:
             return False

@@ -19,7 +19,7 @@ from .leftovers import leftovers
 
 
 def end_alone(held: GameObject, subject: NodePath) -> bool:
-    """End a node's GameObject at once, if that involves nothing else. Most that die are so."""
+    """The fast path: end a GameObject with no children, followers or hooks. False if it has any."""
     node = held._engine_node
     if (
         held._life is not ALIVE
@@ -70,7 +70,7 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         retry = partial(remove, subject, engine_call, False)
         if cleans_up:
             retry = partial(_retry_clean_up, subject, path)
-        destructions.waiting.append(retry if is_held_up else _deafened_until(retry, links))
+        destructions.waiting.append(retry if is_held_up else _disabled_until(retry, links))
         return
     errors: Errors = []
     ended = destructions.destroy_below(partial(_own_links_cut_with, path), links, errors)
@@ -91,8 +91,8 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         destructions.finish(errors)
 
 
-def _deafened_until(retry: Callable[[], None], tops: list[Link]) -> Callable[[], None]:
-    """Its caller takes it for dead, so it must not be hit, and die, a second time meanwhile."""
+def _disabled_until(retry: Callable[[], None], tops: list[Link]) -> Callable[[], None]:
+    """Disable a branch's listeners while its removal waits, so that it is not killed twice."""
     game_objects = [
         link._game_object for top in tops for link in top._descend() if link._game_object
     ]

@@ -41,7 +41,7 @@ def _acts_on_own_node(react: Callable[[NodePath, partial[Any]], object]) -> Wrap
         def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
             if any_actors or type(self) is not NodePath:
                 animator.note(self)
-            # Truth is the quicker test, but a subclass may have changed it.
+            # `bool` is quicker than `is_empty`, but a subclass may have overridden it.
             if (self or not is_empty(self)) and node_of(self) in watched:
                 return react(self, partial(original, self, *args, **kwargs))
             if kwargs:

@@ -47,7 +47,7 @@ class Clock:
         self._stepping = False
         self._set_pace()
         self._depth = 0
-        # What an exception has kept from passing, or from being handed to the updates.
+        # Carried into the next frame if an alarm raises: time yet to pass, and time that has.
         self._real_left = self._real_passed = self._game_passed = 0.0
 
     def set_factor(self, holder: object, factor: float) -> None:

@@ -137,7 +137,7 @@ class Routine(Handle[R]):
             kept = error if error is None or isinstance(error, Exception) else WorkCancelled()
             queue.extendleft(reversed(self._end(result, kept)))
             self._release()
-        # If what it awaited was cancelled, then so is it, quietly.
+        # A coroutine whose awaited work was cancelled ends too, with no error.
         if error is not None and not is_awaited and not isinstance(error, WorkCancelled):
             try:
                 raise error
@@ -158,7 +158,7 @@ class Routine(Handle[R]):
             if type(awaited) is Awaiting:
                 awaited.handle._remove_waiter(self, told=False)
             return True
-        # The engine's own work goes on through a pause, as a loading screen needs.
+        # A wait for the engine's own work ends even in a pause, as a loading screen needs.
         is_ours = type(awaited) is Awaiting
         self._timeline = self._owner.timeline if is_ours else self._owner.clock.real_time
         if is_ours:

@@ -49,7 +49,7 @@ class EventHook(Handle[None]):
         "_held",
         "_key",
         "_listener",
-        "_owed",
+        "_missed_release",
         "_pressed_unheard",
         "_while_paused",
     )
@@ -74,7 +74,7 @@ class EventHook(Handle[None]):
         self._event, self._key = event, _key_released_by(event)
         self._while_paused = while_paused
         self._held = self._pressed_unheard = False
-        self._owed: tuple[object, ...] | None = None
+        self._missed_release: tuple[object, ...] | None = None
         super().__init__(owner)
         if self._done:
             return
@@ -114,7 +114,7 @@ class EventHook(Handle[None]):
 
     def _lift(self, *args: object) -> None:
         if not self._is_hearing() and not self._pressed_unheard:
-            self._owed = args
+            self._missed_release = args
         self._held = self._pressed_unheard = False
         self._hear(*args)
 
@@ -133,24 +133,28 @@ class EventHook(Handle[None]):
             self._halt()
 
     def _run(self) -> None:
-        if self._owed is not None and self._is_hearing():
-            owed, self._owed = self._owed, None
-            self._hear(*owed)
+        if self._missed_release is not None and self._is_hearing():
+            args, self._missed_release = self._missed_release, None
+            self._hear(*args)
 
     def _halt(self) -> None:
-        # Paused by the very press, before it has heard of that.
+        # The press itself has paused this hook, before `_press` ran. The key still counts as held.
         if self._key is not None and not set(_dispatching).isdisjoint(self._key.presses):
             self._held = True
 
     def _expire(self) -> None:
-        # Begun in on_enable, it will not be there for the real key-up.
-        if (self._held or self._owed is not None) and self._function and not self._owner.ended:
-            owed = self._owed or ()
-            self._finish_with(call_as_owned, self._owner, False, self._function, *owed)
+        # A hook from on_enable ends before the real key-up, so it is called for that now.
+        if (
+            (self._held or self._missed_release is not None)
+            and self._function
+            and not self._owner.ended
+        ):
+            args = self._missed_release or ()
+            self._finish_with(call_as_owned, self._owner, False, self._function, *args)
         else:
             self.cancel()
 
     def _release(self) -> None:
         self._listener.ignore_all()
         self._owner.clock.on_pause.pop(self._follow_pause, None)
-        self._function = self._owed = None
+        self._function = self._missed_release = None

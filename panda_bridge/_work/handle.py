@@ -98,7 +98,7 @@ class Handle(Generic[R_co]):
         """End it now. May be repeated."""
         if not self._done:
             self._owner.main_thread.require("cancel")
-            # The waiters learn of it next frame, by when those that are ending too have ended.
+            # Waiters are woken next frame, so that one which ends along with this never runs.
             for waiter in self._end(None, WorkCancelled()):
                 waiter.wake_soon()
             self._release()
@@ -133,7 +133,7 @@ class Handle(Generic[R_co]):
         return inf
 
     def _needs_game_time(self) -> bool:
-        """Whether it cannot end while that stands still."""
+        """Whether it cannot end while game time stands still."""
         return False
 
     def _ends_quietly(self) -> bool:

@@ -20,7 +20,7 @@ from .playhead import Playhead
 from .scope import Scope
 from .timeline import AN_INSTANT, TOLERANCE, Alarm
 
-_owned: dict[object, PlayingInterval] = {}  # by what the engine tells intervals apart by
+_owned: dict[object, PlayingInterval] = {}  # by `_key_of`: as the engine tells intervals apart
 
 
 def _key_of(interval: Any) -> object:
@@ -44,7 +44,7 @@ class Intervals:
             pass  # which frees the places of those that were paused
 
     def begin_new(self) -> None:
-        """Those started since `step` must not be drawn as if they had not been."""
+        """Give the intervals started since `step` their first pose, before the frame is drawn."""
         if self.new:
             new, self.new = list(self.new), {}
             self._advance(new)
@@ -59,7 +59,7 @@ class Intervals:
 class PlayingInterval(Handle[None]):
     """Moves in each frame, and at an alarm for each of its calls, which puts those in order."""
 
-    __slots__ = ("_alarm", "_all", "_key", "_owed", "_playhead", "_since", "_was_moving")
+    __slots__ = ("_alarm", "_all", "_key", "_playhead", "_since", "_unplayed", "_was_moving")
 
     def __init__(self, owner: Scope, interval: Any, loops: bool) -> None:
         if not isinstance(interval, Interval | CInterval):
@@ -76,7 +76,7 @@ class PlayingInterval(Handle[None]):
             earlier.cancel()  # playing it again restarts it
         self._all = owner.intervals
         self._alarm: Alarm | None = None
-        self._since = self._owed = 0.0
+        self._since = self._unplayed = 0.0
         self._was_moving = False
         self._playhead: Playhead | None = Playhead(
             interval, loops, self._all.manager, self._may_go_on
@@ -101,17 +101,17 @@ class PlayingInterval(Handle[None]):
         if (playhead := self._playhead) is None or not (rate := playhead.interval.getPlayRate()):
             return inf
         position = playhead.position(rate > 0)
-        owed = self._owner.timeline.now - self._since if self._running else self._owed
+        unplayed = self._owner.timeline.now - self._since if self._running else self._unplayed
         left: float = (playhead.duration - position if rate > 0 else position) / abs(rate)
-        return left - (owed if playhead.interval.isPlaying() else 0.0)
+        return left - (unplayed if playhead.interval.isPlaying() else 0.0)
 
     def _run(self) -> None:
-        self._since = self._owner.timeline.now - self._owed
+        self._since = self._owner.timeline.now - self._unplayed
         self._all.running[self] = self._all.new[self] = None
         self._set_alarm()
 
     def _halt(self) -> None:
-        self._owed = self._owner.timeline.now - self._since
+        self._unplayed = self._owner.timeline.now - self._since
         self._stop()
         if self._playhead is not None:
             self._playhead.interrupt()

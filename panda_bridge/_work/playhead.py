@@ -57,8 +57,8 @@ class Playhead:
         self.interval, self.loops = interval, loops
         self.moving = False
         self._may_go_on = may_go_on
-        self._held: deque[_Event] = deque()  # due, but a call before them has stopped it
-        self._short = 0.0  # how far it has been kept behind its true position
+        self._held: deque[_Event] = deque()  # calls that were due when an earlier one paused it
+        self._lag = 0.0  # how far it has been kept behind its true position
         self._stops: list[float] = []
         self._stand_ins: dict[str, object] = {}
         self._has_task = self._released = False
@@ -104,7 +104,7 @@ class Playhead:
     def position(self, forwards: bool) -> float:
         if self.interval.isStopped():
             return 0.0 if forwards else self.duration
-        position: float = self.interval.getT() + self._short
+        position: float = self.interval.getT() + self._lag
         return position
 
     def next_stop(self, position: float, forwards: bool) -> float:
@@ -141,7 +141,7 @@ class Playhead:
             if reach < abs(stop - position) - TOLERANCE:
                 goal = shown = position + seconds * rate
                 if self._stops and forwards:
-                    shown = max(min(goal, stop - _ROUNDING), position - self._short)
+                    shown = max(min(goal, stop - _ROUNDING), position - self._lag)
                 self._step(shown, forwards, goal - shown)
                 break
             seconds = max(0.0, seconds - abs(stop - position) / abs(rate)) if rate else 0.0
@@ -162,8 +162,8 @@ class Playhead:
     def _is_free(self) -> bool:
         return self._may_go_on() and self.interval.isPlaying()
 
-    def _step(self, position: float, forwards: bool, short: float = 0.0) -> None:
-        interval, self._short = self.interval, short
+    def _step(self, position: float, forwards: bool, lag: float = 0.0) -> None:
+        interval, self._lag = self.interval, lag
         if not interval.isStopped():
             interval.privStep(position)
         elif forwards or not isinstance(interval, CInterval):

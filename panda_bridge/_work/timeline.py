@@ -6,7 +6,7 @@ from collections.abc import Callable
 from heapq import heappop, heappush
 
 TOLERANCE = 1e-9  # sixty sixtieths of a second must add up to one
-AN_INSTANT = 1e-100  # more than no time, which means the next frame, and too little to add up
+AN_INSTANT = 1e-100  # a delay that rings in this frame, whereas 0 means the next frame
 _NEVER = 1e200
 
 
@@ -14,7 +14,7 @@ class Alarm:
     __slots__ = ("age", "callback", "depth", "frame", "key", "when")
     when: float
     age: int  # of its work, which breaks a tie. No work has two alarms at once
-    key: int  # both, as one number that sorts; -1 until it is in the heap
+    key: int  # `when` and `age` as one number that sorts; -1 until it is in the heap
     callback: Callable[[], None] | None  # None once it is cancelled or has rung
     frame: int  # in which it was set
     depth: int  # how many alarms of that frame led to it
@@ -27,7 +27,7 @@ class Timeline:
 
     def __init__(self) -> None:
         self.now = 0.0
-        self.next_frame: list[Alarm] = []  # those that must not ring in this one
+        self.next_frame: list[Alarm] = []  # the alarms that must not ring in this frame
         self.alarms: dict[int, Alarm] = {}
         self.heap: list[int] = []  # their keys, and those of some that have rung or been cancelled
 

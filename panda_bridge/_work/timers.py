@@ -50,7 +50,7 @@ class Countdown(Handle[None]):
             self._alarm = clock.set_alarm(self._timeline, self._remaining, self._age, self._ring)
 
     def _time_to_resume_with(self) -> float:
-        """One that is due at this very moment must not slip into the next frame."""
+        """Above 0 for an alarm that is due at this very moment, or it would slip a frame."""
         return max(self._time_left(), min(self._remaining, AN_INSTANT))
 
     def _halt(self) -> None:
@@ -77,7 +77,7 @@ class Wait(Countdown):
         return "sleep"
 
     def __del__(self) -> None:
-        # As Python does for a coroutine. One that failed to start has no `_noticed`.
+        # Warn as Python does of a coroutine. `_noticed` is missing if `__init__` raised.
         if not getattr(self, "_noticed", True) and not (
             self._waiters is not None or type(self._error) is WorkCancelled
         ):

@@ -173,5 +173,5 @@ def test_the_bus_does_what_the_model_does(program, traced):
     real.bus.clear()
     registry = real.bus._registry
     assert not (
-        registry.places or registry.general or registry.news.by_type or registry.news.giving
+        registry.places or registry.general or registry.news.by_type or registry.news.catching_up
     )

@@ -21,12 +21,12 @@ class Panel(Protocol):
     def type(self, change: ButtonChange) -> None: ...
 
 
-class Hands:
+class InputSplitter:
     def __init__(self) -> None:
         self._pending: list[ButtonChange] = []  # for the game's next frame
-        self._taken: set[tuple[str, str]] = set()  # releases that are not the game's either
+        self._taken: set[tuple[str, str]] = set()  # the releases of presses that it has taken
         self._down: set[tuple[str, str]] = set()  # the presses that the game has had
-        self._real: Pointer | None = None  # while the game must not see the pointer move
+        self._real: Pointer | None = None  # the true pointer, while the game is shown `_shown`
         self._shown: Pointer = (False, 0.0, 0.0)
 
     def read(
@@ -87,7 +87,7 @@ class Hands:
         self._pending.append(change)
 
     def run_with_input(self, window: GraphicsWindow, step: Callable[[], None]) -> None:
-        """Run one of the game's frames, with its share."""
+        """Run one of the game's frames, with the input that the inspector has left to it."""
         self.hand_over(window)
         if self._real is None:
             self._shown = _pointer_of(window)
