@@ -165,3 +165,17 @@ def test_bad_times(scene, value):
 def test_pstats_has_the_phases(scene):
     names = {collector.get_fullname() for collector in PStatClient.get_global_pstats().collectors}
     assert {"App:Scene:Posts", "App:Scene:Update", "App:Scene:Collisions"} <= names
+
+
+def test_a_crowd_that_is_enabled_again_keeps_its_turns(ticker, log, step):
+    names = [f"orc{number}" for number in range(200)]
+    crowd = [ticker(name) for name in names]
+    step()
+    for each in crowd[::2]:
+        each.enabled = False
+    step()
+    for each in reversed(crowd):
+        each.enabled = True
+    log.clear()
+    step()
+    assert only(log, "update") == names

@@ -270,3 +270,20 @@ def test_many_deep_steps_on_a_long_chain(scene, render):
         scene.find("/".join(["**/*"] * 5) + "/**/nope")
     with pytest.raises(PathError, match="4 times"):
         scene.find("*n" * 9)
+
+
+def test_many_globs_and_tags_agree_with_the_engine(scene, render, make, log):
+    token = MessageRegistrationToken(scene.bus)
+    kinds = ["orc", "elf", "imp", "ogre", "Troll", "bat", "rat"]
+    nodes = [make(f"{team}/big{kind}1") for team in ("red", "blue") for kind in kinds]
+    for node, kind in zip(nodes, kinds * 2, strict=True):
+        node.set_tag(kind, "yes")
+        node.get_parent().set_tag(node.get_parent().name, "")
+    patterns = [each for kind in kinds for each in (f"*/*{kind}?", f"red/={kind}", f"**/*{kind}")]
+    patterns += [f"={tag}/bigorc1" for tag in ("blue", *kinds)]
+    for pattern in patterns:
+        token.register(Damage, lambda m, at, p=pattern: log.append((p, str(at))), target=pattern)
+    for node in nodes:
+        Damage().emit_at(node)
+    expected = [(each, str(node)) for each in patterns for node in render.find_all_matches(each)]
+    assert sorted(log) == sorted(expected) and len(log) == 22
