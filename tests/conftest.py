@@ -28,10 +28,10 @@ settings.load_profile("quick")
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers(config):
-    """No workers for a run that times or prints."""
-    return (
-        0 if config.getoption("benchmark_enable") or config.getoption("capture") == "no" else None
-    )
+    """None for a run that times or prints. Otherwise one to spare, since many tests wait."""
+    if config.getoption("benchmark_enable") or config.getoption("capture") == "no":
+        return 0
+    return (os.cpu_count() or 1) + 1
 
 
 @pytest.fixture(params=["plain", "traced"])

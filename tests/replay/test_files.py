@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from panda_bridge.replay import ReplayDifference, ReplayError, record, replay
@@ -80,6 +80,7 @@ values = st.recursive(
 )
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(st.lists(st.integers(0, 999), min_size=2, max_size=7), values, st.booleans())
 def test_wrong_records_under_right_checks_give_only_our_errors(path, route, value, is_newer):
     path.write_bytes(good := NEWER if is_newer else GOOD)

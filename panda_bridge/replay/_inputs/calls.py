@@ -64,7 +64,8 @@ class Calls:
         undo.callback(setattr, Calls, "current", None)
         for module in [*sys.modules.values()]:  # for `from time import time`
             names = getattr(module, "__dict__", {})
-            if module is time or _is_the_games(str(names.get("__name__"))):
+            is_searched = module is time or _is_the_games(str(names.get("__name__")))
+            if is_searched and type(len) in map(type, [*names.values()]):
                 for name, value in [*names.items()]:
                     if type(value) is type(len) and value in _STAND_INS:
                         names[name] = _STAND_INS[value]
