@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from math import inf
 from typing import Any
 
 from ._bus import MessageBus
 from ._core.messages import OMITTED, Message, TargetedMessage
 from ._core.rules import ACCEPT_ALL, INTERCEPTOR
-from ._dispatch.delivery import Answers, Channel, Given, Taken
+from ._dispatch.delivery import ELSEWHERE, Answers, Channel, Given, Taken
 from ._dispatch.news import kept_at
+from ._dispatch.planning import all_entries, fixed_plan
 from ._dispatch.stack import emit_context
 from ._registry.news import Kept, next_serial
 from ._registry.tables import PLAIN_ADDRESSES
@@ -62,6 +63,16 @@ class Relay:
 
     def emit_past_interceptors(self, message: Message, address: object) -> None:
         self._channel_for(type(message)).deliver(message, address, None, Given(None, False))
+
+    def stoppable_emit(self, message: Message) -> tuple[Callable[[], bool], Callable[[], None]]:
+        """For an untargeted message: its emit, and what makes that skip its later listeners."""
+        channel, registry = self._channel_for(cls := type(message)), self._registry
+        plan: Any = fixed_plan(channel.route_of(cls), all_entries(registry, cls, None, message))
+        plan.receivers, given = [*plan.receivers], Given(None)
+        given.found = registry.everyone, plan, ()
+        if watcher := plan.route.watcher:
+            return partial(watcher, channel, message, None, given), plan.receivers.clear
+        return partial(channel.deliver, message, ELSEWHERE, None, given), plan.receivers.clear
 
     def resolve(self, text: str) -> object:
         """What an engine takes a text address to mean."""

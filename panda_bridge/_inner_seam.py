@@ -10,7 +10,7 @@ from ._base.patching import followed_by
 from ._names.changes import Watch
 from ._names.names import STAND_IN, Names, NoSuchNode
 from ._names.records import GONE, Named, Spawn, head_of, parts_of, spelt
-from ._names.spawning import Spawner
+from ._names.spawning import Spawner, Successor, keys_of
 from ._objects.destruction import destructions
 from ._scene.resuming import Resumer
 from ._work.events import CHORDS
@@ -31,10 +31,12 @@ __all__ = [
     "Resumer",
     "Spawn",
     "Spawner",
+    "Successor",
     "Timer",
     "before_each_removal",
     "followed_by",
     "head_of",
+    "keys_of",
     "parts_of",
     "private_names",
     "resumer_of",

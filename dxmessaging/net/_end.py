@@ -165,6 +165,9 @@ class End(Closable):
     def _address_in(self, cls: type, place: bytes) -> object:
         if issubclass(cls, UntargetedMessage):
             return None
+        return self._address_at(place)
+
+    def _address_at(self, place: bytes) -> object:
         try:
             if type(address := _decode_any(place)) is not int:
                 address = self._reader.unpack_address(address)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import Any, TypeVar
@@ -45,7 +46,9 @@ class Guest(End):
         hello: object = None,
     ) -> None:
         super().__init__(protocol, bus)
-        self._hide(str(where := read_invitation(invitation)))
+        where = None
+        with suppress(*[NetworkError] * self._is_replayed):  # a replay dials nobody
+            self._hide(str(where := read_invitation(invitation)))
         self._hello = self._encoded_hello(hello)
         self.number: int | None = None
         """What the host calls it, from Connected on."""
@@ -57,7 +60,7 @@ class Guest(End):
         self._waiting = Waiting()
         self._unconfirmed: dict[Kept, int] = {}  # what it had before joining, with its moment
         self._is_returning = False
-        self._line = None if self._is_replayed else GuestLine(where)
+        self._line = GuestLine(where) if where and not self._is_replayed else None
         self._begin()
         self._open(self._relay.intercept, protocol.orders)
         if not self._relay.has_engine:  # or it waits for the first poll, by when it is shared
@@ -192,6 +195,8 @@ class Guest(End):
         self._first([partial(self.bus.emit, Connected())])
         if self._sharing is not None:
             self._sharing.joining(self._is_returning)
+            if welcome.opening:
+                self._sharing.hear_latest(welcome.opening, None)
 
     def _forget_the_rest(self) -> None:
         unconfirmed, self._unconfirmed = self._unconfirmed, {}
@@ -268,7 +273,13 @@ class Guest(End):
                     relay.forget(kept)
 
     def _apply_other(self, item: Item, turn: int | None) -> None:
-        if item[0] != wire.SHARING:
+        if item[0] == wire.FORGET:
+            for cls, number in self._protocol._retained.items():
+                if wire.encode(number) == item[1]:
+                    self._waiting.remove((number, b""))
+                    if kept := self._relay.retained_from(cls, None):
+                        self._relay.forget(kept)
+        elif item[0] != wire.SHARING:
             self._settle(item)
         elif self._sharing is None:
             logger.warning("The host shares a scene: call share(scene, guest, kinds).")

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import logging
+import sys
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from inspect import CO_COROUTINE
 from itertools import groupby
 from operator import itemgetter
+from traceback import walk_stack
 
 from .._bus import MessageBus
 from .._core.addresses import check_address
@@ -44,6 +47,7 @@ class _Visitor:
     mark: int = 0  # of the Sharing's latest
     # While GuestJoined is being emitted: the moment when that began, and its listeners' news.
     at_the_door: tuple[int, list[Item]] | None = None
+    skip_listeners: Callable[[], object] = int  # the rest of those
 
 
 _Audience = tuple[_Visitor, ...] | None  # None is everyone
@@ -139,6 +143,27 @@ class Host(End):
             for visitor in self._holders.get(place, ()):
                 self._revoke(visitor, place)
 
+    def before_load(self) -> Callable[[], None]:
+        """For a `Sharing` that will replace its objects. Returns what grants their addresses again.
+
+        While that runs, `find` must give each new object for the old one's name.
+        """
+        grants = [(each, place) for place, holders in self._holders.items() for each in holders]
+
+        def grant_again() -> None:
+            for visitor, place in grants:
+                with suppress(AddressError):
+                    parts = _parts_of(address := self._address_at(place))
+                    if self._sharing and not any(map(self._sharing.is_gone, parts)):
+                        self.grant(visitor.number, address)
+
+        return grant_again
+
+    def share_forgetting(self) -> None:
+        """For a `Sharing`: have guests drop the untargeted news that the host has forgotten."""
+        for item in self._state.absences():
+            self._post(None, item)
+
     def _revoke(self, visitor: _Visitor, place: bytes) -> None:
         visitor.grants.remove(place)
         if others := tuple(each for each in self._holders.pop(place) if each is not visitor):
@@ -164,6 +189,14 @@ class Host(End):
             return
         if guest in self._away:
             return self._forget(visitor)
+        if visitor.at_the_door is not None:
+            visitor.skip_listeners()
+        elif _is_in_async_listener_for(guest):
+            logger.warning(
+                "Guest %d was sent away after it had been given the game's state. To refuse a "
+                "guest, call disconnect before the GuestJoined listener's first await.",
+                guest,
+            )
         if self._line is not None:
             emitted = visitor.at_the_door[1] if visitor.at_the_door else ()
             self._line.put([visitor.connection], [i for i in emitted if i[0] != wire.SHARING])
@@ -202,6 +235,8 @@ class Host(End):
         item = self._item(number, message, address, wire.LARGEST_NEWS)
         if cls in self._protocol._retained:
             item = self._state.capture(cls, address, item)
+        if self._sharing is not None:
+            self._sharing.before_news()
         if number < len(self._protocol.news):
             self._post(None, item)
         elif holders := self._holders.get(item[1]):
@@ -305,13 +340,20 @@ class Host(End):
         return lacking(self._sharing.summary() if self._sharing else None, greeting.sharing)
 
     def _admit(self, connection: int, joined: GuestJoined) -> None:
+        if self._sharing is not None:
+            self._sharing.before_news()
         self._send_news()
         visitor = self._away.pop(joined.guest, None) or _Visitor(joined.guest)
         self._visitors[visitor.number] = self._connections[connection] = visitor
         visitor.connection, visitor.mark = connection, 0
         moment, emitted = visitor.at_the_door = next_serial(), []
+        emit, skip_listeners = self._relay.stoppable_emit(joined)
+        visitor.skip_listeners = int if self._old_format else skip_listeners
         try:
-            self.bus.emit(joined)
+            if not emit() and visitor.connection and self._old_format is None:
+                self.disconnect(visitor.number, "the host refused it")
+                if not joined.returning:
+                    self._inbox.pop()  # its GuestLeft, since no listener has heard of it
             self._send_news()
             if visitor.connection:
                 self._welcome(visitor, moment, emitted)
@@ -322,14 +364,15 @@ class Host(End):
                 raise
             self._note_fault(visitor, "hello made a listener on the host raise.", error)
         finally:
-            visitor.at_the_door = None
+            visitor.at_the_door, visitor.skip_listeners = None, int
 
     def _welcome(self, visitor: _Visitor, moment: int, emitted: list[Item]) -> None:
         """The state goes in the order of its making: a spawn may need what news has built."""
         made = self._sharing.for_newcomer() if self._sharing else []
-        state = [(wire.SHARING, b"", data, when) for when, data in made]
+        state = self._state.absences() + [(wire.SHARING, b"", data, when) for when, data in made]
         state += self._state.for_guest(visitor.grants)
         welcome = Welcome(visitor.number, self._sharing.summary() if self._sharing else None)
+        welcome.opening = self._sharing.opening() if self._sharing else b""
         if self._line is not None:
             older = sorted((item for item in state if item[3] < moment), key=itemgetter(3))
             self._line.welcome(visitor.connection, welcome, older)
@@ -352,6 +395,8 @@ class Host(End):
             self._revoke(visitor, place)
         if self._line is not None:
             self._line.forget(visitor.number)
+        if self._sharing is not None:
+            self._sharing.guest_gone(visitor.number)
 
     def _obey(self, visitor: _Visitor, item: Item) -> None:
         number, place, data, tag = item
@@ -390,6 +435,8 @@ class Host(End):
             return self._decline(visitor, tag, "No handler answered, or it was cancelled.")
         try:
             answer = self._protocol._answers[cls](answers[0])
+            if self._sharing is not None:
+                self._sharing.before_news()
             self._post((visitor,), self._item(wire.ANSWER, answer, None, wire.LARGEST_NEWS, tag))
         except (CodecError, AddressError) as error:
             self._note_fault(visitor, f"{cls.__name__}'s answer cannot be sent.", error, tag)
@@ -420,6 +467,15 @@ class Host(End):
             kept.copy = None
         if self._line is not None:
             self._line.close(Bye("the host closed the game", Cause.CLOSED))
+
+
+def _is_in_async_listener_for(guest: int) -> bool:
+    return any(
+        type(value) is GuestJoined and value.guest == guest
+        for frame, _ in walk_stack(sys._getframe())
+        if frame.f_code.co_flags & CO_COROUTINE
+        for value in frame.f_locals.values()
+    )
 
 
 def _parts_of(address: object) -> list[object]:

@@ -33,7 +33,7 @@ class GuestJoined(UntargetedMessage):
     """On the host. Guests are numbered from 1, and only one who is `returning` reuses a number."""
 
     guest: int
-    hello: Any = field(default=None, compare=False)
+    hello: Any = field(default=None, compare=False, repr=False)  # it may hold a password
     returning: bool = field(default=False, compare=False)
 
 

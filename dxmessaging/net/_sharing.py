@@ -37,7 +37,7 @@ class Sharing(Nodes):
       `hear`, and `for_newcomer` stands in for what a late guest has missed.
     - **The latest**, both ways, for what is soon out of date: `latest` reaches `hear_latest`.
 
-    For a clock, put the host's time in `latest` and `for_newcomer`: it is half of
+    For a clock, put the host's time in `latest` and `opening`: it is half of
     `guest.round_trip` old as it is heard.
 
     A replay calls `latest` never, and all the rest as the recorded game did. One of format 1 gives
@@ -67,6 +67,16 @@ class Sharing(Nodes):
         and a guest may hear of the removal of what it never had.
         """
         return []
+
+    def opening(self) -> bytes:
+        """On the host: what a newcomer's `hear_latest` is given before Connected, if anything."""
+        return b""
+
+    def before_news(self) -> None:
+        """On the host: the last chance to announce what must arrive first. It must be quick."""
+
+    def guest_gone(self, guest: int) -> None:
+        """On the host: that guest has left for good."""
 
     def joining(self, is_returning: bool) -> None:
         """On a guest, before Connected. What was waiting is dropped, and `for_newcomer` follows.

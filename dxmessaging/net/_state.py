@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from .._core.errors import MessagingError
-from .._core.messages import Message
+from .._core.messages import Message, UntargetedMessage
 from .._core.text import brief
 from .._relay import Kept, Relay
 from ..codec import Codec
 from ._errors import logger
 from ._protocol import Protocol
-from ._wire import Item
+from ._wire import FORGET, Item, encode
 
 
 @dataclass(slots=True)
@@ -66,6 +66,14 @@ class State:
         private = self._relay.retained(self._protocol.private)
         own = [kept for kept in private if kept.copy and kept.copy.item[1] in grants]
         return self._items([*self._relay.retained(self._protocol.news), *own])
+
+    def absences(self) -> list[Item]:
+        """Has a guest forget each class of untargeted news of which the host has none."""
+        return [
+            (FORGET, encode(number), b"", 0)
+            for cls, number in self._numbers.items()
+            if issubclass(cls, UntargetedMessage) and not self._relay.retained_from(cls, None)
+        ]
 
     def private_at(self, address: object, place: bytes) -> list[Item]:
         classes = [cls for cls in self._protocol.private if cls in self._numbers]

@@ -14,7 +14,7 @@ from ._messages import Cause
 VERSION = 2
 LARGEST_ORDER, LARGEST_NEWS = 32 * 2**10, 2**20
 MOST_IN_AN_ORDER_BATCH = 256
-SHARING, ANSWER, NO_ANSWER = -1, -2, -3  # in place of a class's number
+SHARING, ANSWER, NO_ANSWER, FORGET = -1, -2, -3, -4  # in place of a class's number
 
 Item = tuple[int, bytes, bytes, int]
 """The number of a class in its list, the address, the fields, and a tag.
@@ -35,6 +35,7 @@ class Welcome(Struct, array_like=True, tag=1):
 
     guest: int
     sharing: list[str] | None
+    opening: bytes = b""  # of the host's Sharing
 
 
 class Batch(Struct, array_like=True, tag=2):

@@ -308,9 +308,9 @@ class Names:
                 if not family.living:
                     family.generation, family.born = generation, 0
                 elif renames and generation != family.generation:
-                    self._renumber(f"{parent.name}/{text}", family, generation)
+                    self.renumber(f"{parent.name}/{text}", family, generation)
 
-    def _renumber(self, stem: str, family: Family, generation: int) -> None:
+    def renumber(self, stem: str, family: Family, generation: int) -> None:
         for place in range(family.born):
             self.rename(spelt(stem, family.generation, place), spelt(stem, generation, place))
         family.generation = generation

@@ -23,6 +23,7 @@ from .records import Named, Spawn, escaped, head_of
 
 _UNCHANGING = frozenset((NoneType, bool, int, float, str, bytes, GameObject))
 _Note = tuple[str, str, tuple[Any, ...], dict[str, Any] | None, int, int, tuple[Any, ...]]
+Successor = Callable[[str], NodePath | None]  # gives what a load has built in place of a name
 _BASES_OWN = ("render", "aspect2d", "pixel2d", "a2d", "cam")
 _VECTORS = frozenset((Point2, Point3, Vec2, Vec3))  # the commonest, to be quick
 
@@ -36,6 +37,8 @@ class Spawner:
         self.watch = Watch(self.names)
         self.spawn_shared: Callable[[str, tuple[Any, ...], dict[str, Any]], NodePath] | None = None
         """While a Host is shared: spawns on the guests too."""
+        self.before_load: Callable[[], Callable[[Successor], None]] | None = None
+        """While a Host is shared: gives what is to be called once the load has built its nodes."""
         self.count = 0
         """The number in the latest name."""
         self._store, self._registry = store, store.connection._registry
@@ -192,7 +195,7 @@ class Spawner:
                 built.append(name)
         spawn.built = (*built,)
         for inner in spawn.inner:  # to which its kind may have added
-            for key in _keys_of(inner, names):
+            for key in keys_of(inner, names):
                 if (game_object := self._store.game_objects.get(key)) is not None:
                     names.by_key[key].first_components = game_object._members
 
@@ -206,12 +209,12 @@ class Spawner:
             self.watch.begin()
 
 
-def _keys_of(spawn: Spawn, names: Names) -> list[int]:
+def keys_of(spawn: Spawn, names: Names) -> list[int]:
     """Of the nodes that still live among a spawn's own, its parts and its inner spawns'."""
     keys = [spawn.key] if spawn.key in names.by_key else []
     keys += [part.key for part in map(names.by_name.get, spawn.built) if part is not None]
     for inner in spawn.inner:
-        keys += _keys_of(inner, names)
+        keys += keys_of(inner, names)
     return keys
 
 

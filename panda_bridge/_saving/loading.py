@@ -58,6 +58,8 @@ def _replace(
         before = Snapshot(scene, resumer, room, None)
     room_name = own_name(room) if room else None
     rebuilding = Rebuilding(scene, resumer, game, classes)
+    before_load = spawner_of(scene).before_load
+    carry_over = before_load() if before_load and before else None
     try:
         rebuilding.run(None if game.scene else before.members if before else set())
     except Exception as error:
@@ -67,12 +69,16 @@ def _replace(
             if before is not None:
                 back = Rebuilding(scene, resumer, before.game, Classes())
                 back.run(None if room is None else set())
+                if carry_over:
+                    carry_over(back.successors(before))
                 _note_ids(scene, back, before.game, room_name)
                 back.announce()
         except Exception as second:
             outcome = f"could not be built again either ({brief(second)})"
         cause = str(error) if type(error) is SaveError else f"Building it raised {brief(error)}."
         raise SaveError(f"The save was not loaded, and the game {outcome}:", [cause]) from error
+    if carry_over and before:
+        carry_over(rebuilding.successors(before))
     if (name := _note_ids(scene, rebuilding, game, room_name)) is not None:
         ledger.rooms[digest] = name
     return rebuilding

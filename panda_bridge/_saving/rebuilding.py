@@ -13,7 +13,7 @@ from panda3d.core import NodePath
 from dxmessaging import AddressError
 from dxmessaging._for_bridge import brief, is_retained
 
-from .._inner_seam import STAND_IN, Hold, Resumer, Spawn, Timer, head_of, spawner_of
+from .._inner_seam import STAND_IN, Hold, Resumer, Spawn, Successor, Timer, head_of, spawner_of
 from ..extension import GameObject, MessageAwareComponent, Scene, attempt
 from .checking import random_state
 from .classes import SCALARS, Layout, once_label
@@ -21,7 +21,7 @@ from .errors import SaveError
 from .format import CAMERA, Component, Game, Spawned, Thing
 from .ledger import all_spawns, ledger_of, outermost, parts_of, shared_within, strays_below
 from .placing import Placement, give_parents, give_places, set_pose
-from .snapshot import is_games_own
+from .snapshot import Snapshot, is_games_own
 from .unpacking import Classes, SceneUnpacker, Unpacker
 
 _MOST_ROUNDS = 8  # of removing what hooks have spawned meanwhile
@@ -155,6 +155,21 @@ class Rebuilding:
             return self._names.find(name)
         except AddressError:
             return None
+
+    def successors(self, before: Snapshot) -> Successor:
+        """Another game's file may use an id for something else, so the spawns must be alike."""
+        alike = {
+            old.id
+            for old in before.game.spawns
+            if (new := self._listed.get(old.id))
+            and (old.kind, old.args, old.kwargs) == (new.kind, new.args, new.kwargs)
+        }
+
+        def successor(name: str) -> NodePath | None:
+            name = before.name_in_file(name) if head_of(name) else ""
+            return self._locate(name) if head_of(name) in alike else None
+
+        return successor
 
     def _other(self, saved_id: str) -> str | None:
         """The name of a spawn that a room refers to."""

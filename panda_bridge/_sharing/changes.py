@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+import zlib
 from enum import IntEnum
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from .._inner_seam import Named, Spawn
+from .._inner_seam import Named, Names, Spawn
 from .poses import Pose
 
 _TOP_SPAWN = re.compile(r"[#@]\d{1,18}")
@@ -28,6 +29,7 @@ class Ages(Struct, array_like=True, tag=0):
 
     generations: dict[str, int]
     is_last: bool
+    living: list[str] = []  # the names of its shared spawns and its synced nodes
 
 
 class Settled(Struct, array_like=True, tag=1):
@@ -39,6 +41,7 @@ class Spawned(Struct, array_like=True, tag=2):
     kind: str
     args: list[Any]
     kwargs: dict[str, Any]
+    is_over: bool = False  # it has been removed, and is built only for its synced parts
 
 
 class Removed(Struct, array_like=True, tag=3):
@@ -60,9 +63,25 @@ class Synced(Struct, array_like=True, tag=4):
     mover: int | None
     parent: str
     pose: Pose
+    is_jump: bool = True  # or only the rate is new, and its mover carries on
 
 
-Change = Ages | Settled | Spawned | Removed | Synced
+class Placed(Struct, array_like=True, tag=5):
+    """Where a node that is not synced was put in the frame of its spawn."""
+
+    name: str
+    parent: str | None  # if that has changed
+    pose: Pose
+
+
+class Twin(Struct, array_like=True, tag=6):
+    """Comes before any name within a spawn of the host's own. With no likeness, it has ended."""
+
+    name: str
+    likeness: int | None
+
+
+Change = Ages | Settled | Spawned | Removed | Synced | Placed | Twin
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Change).decode
 
@@ -77,3 +96,18 @@ def shared_name(named: Named) -> str:
     if type(named) is Spawn and named.is_shared:
         return next((n for n in (named.name, *named.aliases) if n[0] == "@" and top_of(n) == n), "")
     return ""
+
+
+def likeness_of(spawn: Named | None) -> int | None:
+    """Two ends' own spawns of one number are taken for each other only if this is equal."""
+    if type(spawn) is not Spawn:
+        return None
+    values = *spawn.args, *(value for _, value in sorted(spawn.kwargs.items()))
+    plain = [v for v in values if type(v) in (int, float, str) or hasattr(v, "num_components")]
+    return zlib.crc32(ascii([spawn.kind, *plain]).encode())
+
+
+def has_outlived_its_home(name: str, names: Names) -> bool:
+    """Whether the spawn or any of the nodes in which it was built has been removed."""
+    homes = top_of(name), *(name[:end] for end, sign in enumerate(name) if sign == "/")
+    return any(home and home not in names.by_name for home in homes)

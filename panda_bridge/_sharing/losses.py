@@ -50,7 +50,9 @@ class Losses:
         if name.startswith("render2d") and not was_synced:
             return None
         if "/" not in name or family is None:
-            if not (top and (is_known or type(named) is Spawn) and top in self._names.by_name):
+            if top not in self._names.by_name:
+                return Removed(name) if was_synced else None
+            if not (is_known or type(named) is Spawn):
                 return None
             self._parts.setdefault(top, []).append((moment(), removed := Removed(name)))
             return removed
@@ -60,7 +62,7 @@ class Losses:
         family.last_loss = moment(), loss
         return Removed(name, loss, not family.living)
 
-    def for_newcomer(self) -> list[tuple[int, Change]]:
+    def for_newcomer(self, shared: list[str]) -> list[tuple[int, Change]]:
         for parent in [*self._names.by_key.values()]:
             if any(not family.living for family in (parent.families or {}).values()):
                 self._names.name_new_children(parent)  # the next level may have no name yet
@@ -79,8 +81,8 @@ class Losses:
                     first, spared = spelt(stem, family.generation, 0), frozenset(living[family])
                     removals.append((moment, Removed(first, loss, not spared, family.born, spared)))
         ages = [item for item in generations.items() if item[1]]
+        starts = range(0, max(len(ages), len(shared)), most := _MOST_AGES_AT_ONCE)
         parts: list[tuple[int, Change]] = [
-            (0, Ages(dict(ages[start : start + _MOST_AGES_AT_ONCE]), False))
-            for start in range(0, len(ages), _MOST_AGES_AT_ONCE)
+            (0, Ages(dict(ages[n : n + most]), False, shared[n : n + most])) for n in starts
         ]
         return [*parts, (0, Ages({}, True)), *removals]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from itertools import islice
+from logging import getLogger
 
 from panda3d.core import NodePath
 
@@ -11,8 +13,6 @@ from .._inner_seam import Named, Names, NoSuchNode, parts_of, spelt
 from ..extension import Scene
 from .changes import Loss, Removed, top_of
 
-# A thing that is missing from a parent which is here may be loading, or may be the host's alone.
-_SECONDS_TO_LOAD = 10
 _MOST_OWED = 65_536
 
 
@@ -25,18 +25,20 @@ class Removals:
         self._scene, self._names, self._find, self._is_shared = scene, names, find, is_shared
         self._owed: dict[str, dict[str, list[Removed]]] = {}  # by parent, and what that lacks
         self._order: deque[tuple[str, Removed]] = deque()
-        self._deadlines: deque[tuple[float, str, Removed]] = deque()
+        self._families: dict[str, int] = {}  # how many each of those parents had, when last seen
+        self.listed: set[str] = set()  # what the host has, and a newcomer is yet to be told of
         self.had_before: set[int] = set()  # the keys of a returning guest's nodes
 
-    def hear(self, removed: Removed, now: float) -> None:
+    def hear(self, removed: Removed) -> None:
         above, _, step = removed.name.rpartition("/")
         try:
             path = self._find(removed.name)
         except NoSuchNode as error:
             path, parent = None, self._names.by_name.get(above)
+            if error.missing in self._names.by_name:
+                return None  # a spawn of this end's own has that number
             is_first = parent is not None and parts_of(step)[0] not in (parent.families or ())
             if is_first and removed.loss is Loss.THING and not parts_of(step)[1]:
-                self._deadlines.append((now + _SECONDS_TO_LOAD, error.missing, removed))
                 return self._owe(error.missing, removed)
             if parent is None or (is_first and removed.spared):
                 return self._owe(error.missing, removed)
@@ -87,8 +89,14 @@ class Removals:
                 self.remove(game_object.node)
 
     def _is_kept(self, path: NodePath) -> bool:
-        named = self._names.by_key.get(path.get_key())
-        return named is not None and self._is_shared(named)
+        # A newcomer has had no cause yet to name what the host has taken out of this.
+        named = (by_key := self._names.by_key).get(path.get_key())
+        if named is None and self.listed and path.get_parent().get_key() in by_key:
+            named = self._names.record_of(path)
+        return named is not None and (named.name in self.listed or self._is_shared(named))
+
+    def is_in_what_is_kept(self, path: NodePath) -> bool:
+        return any(map(self._is_kept, path.get_ancestors()))
 
     def remove(self, path: NodePath) -> None:
         # The host may have moved these away first. If not, their own removal follows.
@@ -109,6 +117,8 @@ class Removals:
     def _owe(self, missing: str, removed: Removed) -> None:
         parent = missing.rpartition("/")[0]
         self._owed.setdefault(parent, {}).setdefault(missing, []).append(removed)
+        if parent not in self._families and (named := self._names.by_name.get(parent)):
+            self._families[parent] = len(named.families or ())
         self._order.append((missing, removed))
         if len(self._order) > _MOST_OWED:
             self._cancel(*self._order.popleft())
@@ -121,19 +131,38 @@ class Removals:
                 del lacks[missing]
         return is_owed
 
-    def catch_up(self, now: float) -> None:
+    def catch_up(self) -> None:
         by_name = self._names.by_name
         for above, lacks in [*self._owed.items()]:
+            new: list[str] = []
             if (parent := by_name.get(above)) is not None and lacks:
                 self._names.name_new_children(parent)
+                families = parent.families or {}
+                new += islice(
+                    reversed(families), max(0, len(families) - self._families.get(above, 0))
+                )
+                self._families[above] = len(families)
             elif above or not lacks:
                 del self._owed[above]
+                self._families.pop(above, None)
                 continue
-            for missing in sorted(lacks.keys() & by_name.keys()):
-                for removed in [*lacks.get(missing, ())]:
-                    if self._cancel(missing, removed):
-                        self.hear(removed, now)
-        while self._deadlines and self._deadlines[0][0] < now:
-            _, missing, removed = self._deadlines.popleft()
-            if self._cancel(missing, removed):
-                self._settle(removed)
+            due = [(n, each) for n in sorted(lacks.keys() & by_name.keys()) for each in lacks[n]]
+            # What appears beside something that the host has not lost is a part of a level.
+            lost = {
+                parts_of(n)[0] for n, r in due if r.is_last and (r.name, r.loss) == (n, Loss.THING)
+            }
+            strangers = lost if new and lost >= {f"{above}/{text}" for text in new} else set()
+            for missing, removed in due:
+                if self._cancel(missing, removed) and parts_of(missing)[0] not in strangers:
+                    self.hear(removed)
+            for stem in sorted(strangers):
+                self._take_for_the_next(stem)
+
+    def _take_for_the_next(self, stem: str) -> None:
+        if (named := self._names.by_name.get(stem)) and named.family:
+            self._names.renumber(stem, named.family, 1)
+            getLogger("dxmessaging.net").warning(
+                "%s is kept, although the host removed its own before this was built. If it is a "
+                "part of a level, build it together with the rest. If not, use scene.spawn.",
+                named.path,
+            )

@@ -57,7 +57,7 @@ class Shared(Closable):
         end.sharing = self._side
 
     def _hosting(self, verb: str) -> Hosting:
-        if not isinstance(side := self._side, Hosting) or side.extension.closed:
+        if not isinstance(side := self._side, Hosting) or side.extension.closed or side.end.closed:
             raise NetworkError(
                 f"Only an open host {verb}. From a guest, send an order that asks it to."
             )

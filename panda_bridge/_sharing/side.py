@@ -23,7 +23,7 @@ _CLOCK = ClockObject.get_global_clock()
 class Side(SceneNodes, Sharing):
     def __init__(self, scene: Scene, end: End) -> None:
         self.extension = Extension(scene, self._close)
-        self.spawner, self._end = spawner_of(scene), end
+        self.spawner, self.end = spawner_of(scene), end
         super().__init__(scene, self.spawner.names)
         self.arguments = Arguments(Codec(self), scene.kinds)
         self.tracks = Tracks(self.find_if_here)
@@ -38,11 +38,11 @@ class Side(SceneNodes, Sharing):
         self.now += _CLOCK.dt if 0 <= _CLOCK.dt < 1e9 else 0
 
     def _begin_frame(self) -> None:
-        self._end.receive()
+        self.end.receive()
         self.tracks.draw(self.now)
 
     def _end_frame(self) -> None:
-        self._end.send()
+        self.end.send()
 
     def _died(self, named: Named) -> None:
         raise NotImplementedError
@@ -50,7 +50,7 @@ class Side(SceneNodes, Sharing):
     def _close(self) -> None:
         self.names.on_death.remove(self._died)
         self._drop_tracks()
-        self._end.close()
+        self.end.close()
 
     def _drop_tracks(self) -> None:
         for number in [*self.tracks.by_number]:

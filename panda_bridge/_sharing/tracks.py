@@ -9,14 +9,14 @@ from math import inf, isfinite
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from panda3d.core import LQuaternionf, LVecBase3f, LVector3f, NodePath
+from panda3d.core import LQuaternionf, LVecBase3f, LVector3f, NodePath, TransformState
 
 from .changes import Synced
 from .poses import Pose, Tick, after_step, pose_of, require_sane, state_of, unpack_key, unpack_steps
 from .timing import Playout
 
 _SECONDS_OF_GUESSING = 0.06  # past the last pose, while the next is late
-_SECONDS_OF_PATIENCE, _MOST_SAMPLES = 10, 128
+_SECONDS_OF_PATIENCE, _SECONDS_BETWEEN_CHECKS, _MOST_SAMPLES = 10, 0.5, 128
 
 
 class _Sample(NamedTuple):
@@ -36,6 +36,7 @@ class Track:
         self.parent_name = ""
         self.parent: NodePath | None = None  # that its poses are relative to
         self.lacks_parent_since = inf
+        self.rests_at: TransformState | None = None
         self._body: Any = None
 
     def add(self, tick: Tick, sample: _Sample) -> None:
@@ -69,6 +70,7 @@ class Tracks:
         self.by_number: dict[int, Track] = {}
         self._active: dict[Track, None] = {}
         self._playouts: WeakValueDictionary[object, Playout] = WeakValueDictionary()
+        self._checked_at, self._has_warned = 0.0, False
 
     def add(self, synced: Synced, sender: int | None) -> Track:
         playout = self._playouts.setdefault((sender, synced.rate), Playout())
@@ -111,6 +113,23 @@ class Tracks:
         for track in [*self._active]:
             if track.path is not None and track in self._active:  # a hook may have removed it
                 self._draw(track, track.path, now)
+        if now - self._checked_at > _SECONDS_BETWEEN_CHECKS:
+            self._checked_at = now
+            for track in [each for each in self.by_number.values() if each not in self._active]:
+                if track.path is not None and track.path.get_transform() != track.rests_at:
+                    self._put_back(track, track.path, now)
+
+    def _put_back(self, track: Track, path: NodePath, now: float) -> None:
+        """No pose would come for a node at rest that has been moved on the wrong end."""
+        wrong = path.get_transform()
+        self._draw(track, path, now)
+        if not (self._has_warned or wrong.get_mat().almost_equal(path.get_mat(), 0.01)):
+            self._has_warned = True
+            getLogger("dxmessaging.net").warning(
+                "%s was moved here and has been put back, since another end moves it. On the "
+                "host, call shared.teleport(node) too. On a guest, send an order.",
+                path,
+            )
 
     def _draw(self, track: Track, path: NodePath, now: float) -> None:
         samples, time = track.samples, track.playout.time_at(now)
@@ -133,10 +152,11 @@ class Tracks:
             pass  # the host's own has flown off, which is no reason for this end to raise
         elif track.parent is None or path.get_parent() == track.parent:
             path.set_transform(state_of(pose))
-        else:
+        elif not path.is_ancestor_of(track.parent):
             path.set_transform(track.parent, state_of(pose))
         if is_over and parent == track.parent_name:
             self._active.pop(track, None)
+            track.rests_at = path.get_transform()
 
     def _seen_from(self, name: str, old: _Sample, new: _Sample) -> Pose:
         before, after = self._find(old.parent), self._find(name)
@@ -146,10 +166,8 @@ class Tracks:
 
     def _change_parent(self, track: Track, path: NodePath, name: str, now: float) -> None:
         track.parent = parent = self._find(name)
-        if parent is not None or not name:
+        if not name or (parent is not None and place_under(parent, path)):
             track.parent_name, track.lacks_parent_since = name, inf
-            if parent is not None:
-                place_under(parent, path)
         elif now - track.lacks_parent_since > _SECONDS_OF_PATIENCE:
             track.parent_name, track.lacks_parent_since = name, inf
             text = "The host has put %s under %r, which is not here. Build that on every end."
@@ -158,10 +176,13 @@ class Tracks:
             track.lacks_parent_since = min(track.lacks_parent_since, now)
 
 
-def place_under(parent: NodePath, path: NodePath) -> None:
-    """What this end has stashed or detached stays so."""
-    if path.has_parent() and path.get_parent() != parent and not path.is_ancestor_of(parent):
+def place_under(parent: NodePath, path: NodePath) -> bool:
+    """False while the parent is still below it. What this end has stashed or detached stays so."""
+    if path.is_ancestor_of(parent):
+        return False
+    if path.has_parent() and path.get_parent() != parent:
         (path.stash_to if path.is_stashed() else path.reparent_to)(parent)
+    return True
 
 
 def _between(old: Pose, new: Pose, share: float) -> list[float]:

@@ -2,6 +2,7 @@
 
 import random
 import struct
+from functools import partial
 from itertools import pairwise
 from math import cos, nan, sin
 
@@ -9,11 +10,12 @@ import pytest
 from panda3d.bullet import BulletBoxShape, BulletRigidBodyNode, BulletWorld
 from panda3d.core import Quat, Vec3
 
-from dxmessaging.net import NetworkError, Protocol
+from dxmessaging.net import Connected, NetworkError, Protocol
 from panda_bridge._sharing import poses
+from tests.messages import Score
 
 pytestmark = pytest.mark.dx_no_trace
-GAME, FRAME = Protocol(), 1 / 60
+GAME, FRAME = Protocol(news=[Score]), 1 / 60
 
 
 def setup(machine):
@@ -342,3 +344,64 @@ def test_a_node_that_grows_as_it_goes_and_one_that_leaps_too_far_for_a_step(play
         sizes.append(seen.get_sx())
     assert all(0.08 < b - a < 0.12 for a, b in pairwise(sizes[15:40]))
     assert sizes[-1] == 5 and 75e5 < seen.get_x() < 85e5
+
+
+@pytest.mark.parametrize("mover", [None, 1])
+def test_a_parent_and_its_child_change_places(play, dx_step, mover):
+    game, orc, seen = play(mover=mover)
+    game.host.shared.sync(crate := game.host.shared.spawn("crate"))
+    crate.reparent_to(orc)
+    dx_step(20)
+    crate.reparent_to(game.host.root), orc.reparent_to(crate)
+    dx_step(30)
+    assert str(seen) == "render/crate/orc" and seen.get_x() == 0
+
+
+@pytest.mark.parametrize("mover", [None, 1])
+def test_a_move_on_the_wrong_end_is_undone_and_reported(play, dx_step, caplog, mover):
+    _, orc, seen = play(mover=mover)
+    (orc if mover else seen).set_x(30)
+    dx_step(40)
+    assert orc.get_x() == seen.get_x() == 0 and caplog.text.count("shared.teleport") == 1
+
+
+def test_news_never_overtakes_a_teleport(play, dx_step, log):
+    game, orc, _ = play()
+    orc.set_x(5), game.host.shared.teleport(orc), Score(1).emit(game.host.bus)
+    for guest in (game.guests[0], game.join()):
+        token = guest.scene.attach(guest.root).token
+        token.register(
+            Score, partial(lambda root, _: log.append(root.find("orc").get_x()), guest.root)
+        )
+    dx_step(30)
+    assert log == [5, 5]
+
+
+def test_a_new_rate_does_not_snap_a_mover_back(play, walk, dx_step):
+    game, orc, own = play(mover=1)
+    walk(own, 0.5)
+    game.host.shared.sync(orc, 30, mover=1)
+    walk(own, 0.05)
+    dx_step(30)
+    assert orc.get_x() == own.get_x() == pytest.approx(0.55)
+
+
+def test_the_host_takes_back_what_a_guest_has_left_for_good(play, dx_step):
+    game, crate, _, seen = play(2, kind="crate", mover=1)
+    game.guests[0].end.close()
+    dx_step(10)
+    crate.set_x(3)
+    dx_step(30)
+    assert crate.node().linear_factor == Vec3(1) and seen.get_x() == 3
+    game.host.end.close()
+    with pytest.raises(NetworkError, match="open host"):
+        game.host.shared.spawn("orc")
+
+
+def test_host_time_is_known_from_connected_on(play, dx_step, log):
+    game, *_ = play(0, latency=0, jitter=0)
+    guest = game.join()
+    token = guest.scene.attach(guest.root).token
+    token.register(Connected, lambda: log.append(guest.shared.host_time - game.host.scene.time))
+    dx_step(5)
+    assert log == [pytest.approx(0, abs=0.05)]

@@ -26,7 +26,7 @@ from dxmessaging.net import (
     NetworkError,
     Protocol,
 )
-from panda_bridge import MessageAwareComponent
+from panda_bridge import MessageAwareComponent, handles
 from tests.messages import Health, Score
 from tests.net.conftest import Said, Say, Steer, in_memory
 
@@ -318,3 +318,34 @@ def test_a_component_awaits_an_answer(table, host, join, dx_scene, dx_step, log)
         Peek(1).ask(7, bus=ann.bus, default=())
     with pytest.raises(TypeError, match="among the orders"):
         ann.ask(Say("what?"), 7)
+
+
+@in_memory
+@pytest.mark.parametrize("how", ["cancel", "disconnect", "raise"])
+def test_a_refusal_skips_the_later_listeners_and_logs_no_hello(table, host, join, caplog, log, how):
+    def refuse(joined):
+        return how != "cancel" and (host.disconnect(joined.guest) if how == "disconnect" else 1 / 0)
+
+    Score(1).emit(host.bus)
+    register = host.token.register_interceptor if how == "cancel" else host.token.register
+    register(GuestJoined, refuse)
+    host.token.register(GuestJoined, log.append)
+    eve = join("hunter" + "2")
+    table.run(0.1)
+    assert [m.cause for m in eve.heard] == [Cause.SENT_AWAY] and not log and not host.guests
+    assert any(type(m) is GuestLeft for m in host.heard) == (how != "cancel")
+    assert "hunter2" not in caplog.text
+
+
+def test_a_refusal_after_an_await_is_reported(dx_network, dx_step, caplog):
+    class Gate(MessageAwareComponent):
+        @handles(GuestJoined)
+        async def check(self, joined):
+            await self.next_frame()
+            game.host.end.disconnect(joined.guest)
+
+    game = dx_network(Protocol(), 0)
+    game.host.scene.attach(game.host.root, Gate())
+    game.join()
+    dx_step(6)
+    assert "before the GuestJoined listener's first await" in caplog.text

@@ -94,7 +94,7 @@ def test_all_of_it_replays_and_the_file_keeps_no_secret(dx_base, dx_step, tmp_pa
         each.close()
 
     with replay(file) as result:
-        ours = deal(again) if end == "host" else sit(again, host.invitation, "Ann")
+        ours = deal(again) if end == "host" else sit(again, "any text", "Ann")
         world = ours.sharing
         with ours:
             for _ in range(90):

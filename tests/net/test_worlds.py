@@ -450,3 +450,152 @@ def test_a_load_on_the_host_reaches_every_guest(dx_network, dx_step, tmp_path):
     for guest in game.guests:
         assert world(guest) == saved
         assert guest.root.find("level/orc").get_x() == 7
+
+
+def with_caves(machine):
+    with_kinds(machine)
+    machine.scene.kinds["cave"] = lambda number=1: add_cave(machine, number)
+
+
+def add_cave(machine, number):
+    cave = add(machine, machine.root, "cave")
+    for node in (cave, add(machine, add(machine, cave, "chest"), "key")):
+        node.set_tag("id", str(number))
+    return cave
+
+
+def places(machine):
+    return sorted(f"{node} {node.get_x():.1f}" for node in machine.root.find_all_matches("**/*"))
+
+
+def warnings_in(caplog):
+    text = caplog.text
+    caplog.clear()
+    return text
+
+
+def test_a_returning_guest_loses_what_is_stale_before_it_hears_the_state(dx_network, dx_step, log):
+    game = dx_network(GAME, setup=with_caves)
+    host, (guest,) = game.host, game.guests
+    cave = host.shared.spawn("cave", 1)
+    Level(1).emit(host.bus)
+    dx_step(2)
+    rejoin = come_back(game, guest, dx_step)
+    cave.remove_node(), host.bus.forget(Level)
+    Health(1).emit_from(host.shared.spawn("cave", 2), host.bus)
+
+    def look():
+        log.append((guest.scene.find("cave").get_tag("id"), guest.bus.latest(Level)))
+
+    listen(guest, Health, look, source=ANY)
+    rejoin()
+    assert log == [("2", None)]
+
+
+@pytest.mark.parametrize("home", ["cave", "cave/chest"])
+@pytest.mark.parametrize("frames", [0, 2])
+def test_a_synced_part_outlives_its_home_for_every_guest(dx_network, dx_step, home, frames):
+    game = dx_network(GAME, 2, setup=with_caves)
+    host, away = game.host, game.guests[1]
+    key = host.shared.spawn("cave", 1).find("**/key")
+    dx_step(2)
+    rejoin = come_back(game, away, dx_step)
+    host.shared.sync(key)
+    key.reparent_to(host.shared.spawn("orc"))
+    frames and dx_step(frames)
+    host.scene.find(home).remove_node()
+    host.shared.teleport(key)
+    game.join(), rejoin(), come_back(game, away, dx_step)()
+    assert all(world(guest) == world(host) for guest in game.guests)
+    rejoin = come_back(game, away, dx_step)
+    key.remove_node()
+    game.join(), rejoin()
+    assert all(world(guest) == world(host) for guest in game.guests)
+    assert len(host.end.sharing._spawns) == 1 + (home != "cave")
+
+
+def test_a_part_that_nothing_can_build_again_is_reported(dx_network, dx_step, caplog):
+    host = (game := dx_network(GAME, setup=with_caves)).host
+    Level(1).emit(host.bus)
+    sword, key = host.scene.find("**/sword"), host.shared.spawn("cave").find("**/key")
+    host.shared.sync(sword)
+    sword.reparent_to(host.root), key.reparent_to(host.root)
+    Level(2).emit(host.bus), host.scene.find("cave").remove_node()
+    with pytest.raises(NetworkError, match="Sync it before"):
+        host.shared.sync(key)
+    game.join()
+    dx_step(5)
+    assert "never get render/sword" in warnings_in(caplog)
+
+
+@pytest.mark.parametrize("own", [("cave", 1), ("cave", 2), ("orc", 1)])
+def test_two_ends_own_spawns_are_one_only_if_alike(dx_network, dx_step, caplog, log, own):
+    game = dx_network(Protocol(orders=[Holds], news=[Health]), setup=with_caves)
+    host, (guest,), is_alike = game.host, game.guests, own == ("cave", 1)
+    cave = host.scene.spawn("cave", 1)
+    mine = guest.scene.spawn(own[0], own[1] if own[0] == "cave" else "1")
+    host.shared.sync(cave), cave.set_x(5), host.end.grant(1, cave)
+    Health(1).emit_from(cave, host.bus)
+    listen(host, Holds, lambda: log.append("order"), source=ANY)
+    Holds(mine).emit_from(mine, guest.bus)
+    dx_step(5)
+    seen = mine.get_x() == 5, bool(guest.bus.latest(Health, source=mine)), bool(log)
+    assert seen == (is_alike,) * 3 and ("shared.spawn" in warnings_in(caplog)) != is_alike
+    cave.remove_node()
+    dx_step(3)
+    assert bool(guest.root.children) != is_alike
+
+
+@pytest.mark.parametrize("is_level", [False, True])
+def test_a_removal_waits_for_a_level_and_spares_a_namesake(dx_network, dx_step, caplog, is_level):
+    game = dx_network(GAME)
+    host, (guest,) = game.host, game.guests
+    add(host, host.root, "door"), add(host, host.root, "coin").remove_node()
+    dx_step(24 if is_level else 2, dt=0.5)
+    for name in ("coin", "door")[: 1 + is_level]:
+        add(guest, guest.root, name)
+    dx_step(2)
+    assert bool(guest.root.find("coin")) == ("coin is kept" in warnings_in(caplog)) != is_level
+
+
+def test_a_spawn_is_placed_as_in_its_first_frame(dx_network, dx_step):
+    game = dx_network(GAME, setup=with_kinds)
+    horse, rider = (game.host.shared.spawn("orc") for _ in range(2))
+    horse.set_x(4), rider.reparent_to(horse), rider.find("helmet").set_x(1)
+    dx_step()
+    game.join()
+    dx_step(5)
+    assert all(places(guest) == places(game.host) for guest in game.guests)
+
+
+def test_a_load_keeps_grants_and_syncs_and_drops_news(dx_network, dx_step, tmp_path, log):
+    game = dx_network(GAME, setup=with_caves)
+    host, (guest,) = game.host, game.guests
+    hero, cave = host.shared.spawn("orc"), host.shared.spawn("cave")
+    host.end.grant(1, hero), host.end.grant(1, (cave.find("chest"), 1))
+    hero.set_x(3), host.shared.sync(hero, mover=1)
+    dx_step(2)
+    cave.find("**/key").set_x(2)
+    save_game(host.scene, tmp_path / "a.save")
+    host.end.grant(1, host.shared.spawn("orc", "later"))
+    Level(1).emit(host.bus)
+    listen(host, Steer, lambda order: log.append(order.angle), target=ANY)
+    for _ in range(2):
+        dx_step(2)
+        load_game(host.scene, tmp_path / "a.save")
+    dx_step(3)
+    assert places(guest) == places(host) and guest.bus.latest(Level) is None
+    Steer(1).emit_at("orc", guest.bus)
+    Steer(2).emit_at((guest.scene.find("cave/chest"), 1), guest.bus)
+    guest.scene.find("orc").set_x(8)
+    dx_step(20)
+    assert log == [1, 2] and host.scene.find("orc").get_x() == 8 and len(host.end._holders) == 2
+
+
+def test_another_games_save_gives_no_grant_for_something_else(dx_network, dx_step, tmp_path):
+    old, new = (dx_network(GAME, setup=with_kinds).host for _ in range(2))
+    old.shared.spawn("orc", "Bob")
+    save_game(old.scene, tmp_path / "a.save")
+    new.end.grant(1, new.shared.spawn("orc", "Ann"))
+    load_game(new.scene, tmp_path / "a.save")
+    assert not new.end._holders
