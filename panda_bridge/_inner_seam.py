@@ -13,6 +13,7 @@ from ._names.records import GONE, Named, Spawn, head_of, parts_of, spelt
 from ._names.spawning import Spawner, Successor, keys_of
 from ._objects.destruction import destructions
 from ._scene.resuming import Resumer
+from ._watching.flatten import baked
 from ._work.events import CHORDS
 from ._work.handle import Handle
 from ._work.holds import Hold
@@ -33,6 +34,7 @@ __all__ = [
     "Spawner",
     "Successor",
     "Timer",
+    "baked",
     "before_each_removal",
     "followed_by",
     "head_of",

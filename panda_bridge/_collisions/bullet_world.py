@@ -219,7 +219,8 @@ class World(Physics):
         self.has_stepped = False
         for near, far in overlaps:
             nodes: Any = near.node(), far.node()
-            touches.unconfirmed.add(touches.resume((nodes[0].this, nodes[1].this), near, far))
+            if not (touch := touches.resume((nodes[0].this, nodes[1].this), near, far)).ended:
+                touches.unconfirmed.add(touch)
 
     def _keep_unseen(self, touches: Touches) -> None:
         """A loaded pair has no manifold before the first step, nor while both bodies sleep."""

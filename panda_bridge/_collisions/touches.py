@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable
 
 from panda3d.core import LPoint3f, NodePath
@@ -89,6 +90,7 @@ class Touch:
             del touches.current[self]
             touches.unconfirmed.discard(self)
             touches.ended.append(self)
+            touches._left = None
             for side in self.sides:
                 touches.sides.pop(side.key, None)
                 side.following.stop()
@@ -104,6 +106,7 @@ class Touches:
         self.ended: list[Touch] = []
         self.unconfirmed: set[Touch] = set()  # from a save, and not yet found by the physics
         self.reading = self.told_up_to = 0
+        self._left: dict[NodePath, list[Side]] | None = None  # the sides of `ended`, by collider
 
     def begin(self, keys: tuple[Hashable, Hashable], first: NodePath, second: NodePath) -> Side:
         touch = Touch(self)
@@ -114,18 +117,37 @@ class Touches:
 
     def overlaps(self) -> list[tuple[NodePath, NodePath]]:
         """For a save: each collider whose owner has been told of a touch, and the other one."""
-        sides = [side for touch in self.current for side in touch.sides if side.story is not None]
+        # One that has ended since the last frame still owes its exits.
+        owing = [t for t in self.ended if all(side.collider.has_parent() for side in t.sides)]
+        touches = (*self.current, *owing)
+        sides = [side for touch in touches for side in touch.sides if side.story is not None]
         return [(side.collider, side.far.collider) for side in sides]
 
     def resume(self, keys: tuple[Hashable, Hashable], near: NodePath, far: NodePath) -> Touch:
         """After a load, so that a player who stood in the lava does not enter it again."""
         side = self.sides.get(keys) or self.begin(keys, near, far)
-        side.touch.reading, owner = self.reading, side.following.owner
-        if owner is not None and side.story is None:
-            side.story = _Overlap(self.extension, owner, near, far)
+        side.touch.reading = self.reading
+        self._resume_story(side)
+        # A collider that is not spawned has stayed, and so does its overlap with what is replaced.
+        if self._left is None:
+            self._left = defaultdict(list)
+            for old in (each for touch in self.ended for each in touch.sides):
+                self._left[old.collider].append(old)
+        for old in reversed(self._left.get(far, ())):
+            if old.story is not None and side.far.story is None:
+                met, heir = old.story.other, side.following.owner
+                if met and heir and met.destroyed and met._key.name == heir._key.name:
+                    old.story = None
+                    self._resume_story(side.far)
+        if any(each and not each.active for each in (s.following.owner for s in side.touch.sides)):
+            side.touch.end()
+        return side.touch
+
+    def _resume_story(self, side: Side) -> None:
+        if (owner := side.following.owner) is not None and side.story is None:
+            side.story = _Overlap(self.extension, owner, side.collider, side.far.collider)
             side.story.other = side.far.following.owner
             side.story.resume()
-        return side.touch
 
     def tell(self) -> None:
         errors: list[BaseException] = []
@@ -134,7 +156,7 @@ class Touches:
         for touch in [touch for touch in self.current if touch.reading <= since]:
             touch.end()
         extension.send_owed_ends(errors)
-        ended, self.ended = self.ended, []
+        ended, self.ended, self._left = self.ended, [], None
         for touch in ended:
             for side in touch.sides:
                 self._end_story(side, errors)

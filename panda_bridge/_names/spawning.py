@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from threading import get_ident
 from types import NoneType
 from typing import Any
@@ -39,6 +39,11 @@ class Spawner:
         """While a Host is shared: spawns on the guests too."""
         self.before_load: Callable[[], Callable[[Successor], None]] | None = None
         """While a Host is shared: gives what is to be called once the load has built its nodes."""
+        self.hold_spawns: Callable[[], AbstractContextManager[object]] = nullcontext
+        """Around a load, so that guests lose the old game before they build the new."""
+        self.is_replacing = False
+        """While a load removes the old game."""
+        self.on_failure: Callable[[Building], object] = id
         self.count = 0
         """The number in the latest name."""
         self._store, self._registry = store, store.connection._registry
@@ -100,6 +105,9 @@ class Spawner:
         earlier, store.new_game_objects = store.new_game_objects, building.game_objects
         try:
             built: Any = build(*args, **kwargs)
+        except BaseException:
+            self.on_failure(building)
+            raise
         finally:
             names.building.pop()
             store.new_game_objects = earlier

@@ -40,6 +40,7 @@ class Store:
         self.news = self.connection.news
         self.clock, self.intervals, self.updates = clock, Intervals(), updates
         self.game_objects: dict[int, GameObject] = {}
+        self.aside: set[int] = set()  # the ids of those that a load hides meanwhile
         self.pending_destroy: dict[GameObject, None] = {}
         self.last_destroyed: deque[int] = deque(maxlen=64)  # the ids of their links
         self.revived: list[GameObject] = []  # made in this frame, on a path in `last_destroyed`
@@ -56,6 +57,8 @@ class Store:
         rosters: list[Any] = self.connection.rosters()
         groups = [group for group in rosters if issubclass(next(iter(group)).blueprint.cls, cls)]
         found = [attachment for group in groups for attachment in group]
+        if self.aside:
+            found = [each for each in found if each._place._id not in self.aside]
         if len(groups) > 1:
             found.sort(key=attrgetter("_first_age"))
         return found

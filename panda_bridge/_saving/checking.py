@@ -10,6 +10,7 @@ from dxmessaging import BroadcastMessage, MessagingError
 from dxmessaging._for_bridge import brief, is_retained, signature_of
 from dxmessaging.codec import CodecError
 
+from .._inner_seam import head_of
 from ..extension import MessageAwareComponent, Scene
 from .classes import SCALARS, Layout
 from .format import Component, Game, News, Spawned, Work
@@ -44,6 +45,7 @@ class Check:
             self.faults.append('The "random" of its "scene" is damaged.')
         for spawned in game.spawns:
             self._spawned(spawned)
+        self._parents(game)
         for number, work in enumerate(game.work):
             self._try(f"work[{number}]", self._work, work)
         for number, news in enumerate(game.news):
@@ -54,6 +56,27 @@ class Check:
             check(*args)
         except (MessagingError, LookupError, TypeError) as error:
             self.faults.append(f"{place}: {error}")
+
+    def _parents(self, game: Game) -> None:
+        ids = {*(spawned.id for spawned in game.spawns), *game.others, ""}
+        parents = {name: thing.parent for name, thing in game.riders.items()}
+        for spawned in game.spawns:
+            for rest, thing in spawned.objects.items():
+                if thing:
+                    parents[spawned.id + rest] = thing.parent
+        if game.scene is None and game.room not in ids:
+            self.faults.append('Its "room" is none of its spawns.')
+        rooted: set[str | None] = {None}
+        for name in dict.fromkeys(parents.values()):
+            if name is not None and (not name or head_of(name) not in ids):
+                self.faults.append(f"A node is below {brief(name)}, which is not in the file.")
+            chain = set()
+            while name not in rooted and name not in chain:
+                chain.add(name)
+                name = parents.get(name or "")
+            if name in chain:
+                self.faults.append(f"It puts {brief(name)} below itself.")
+            rooted |= chain
 
     def _spawned(self, spawned: Spawned) -> None:
         call = spawned.kind, len(spawned.args), *spawned.kwargs
@@ -82,7 +105,8 @@ class Check:
             if not saved.removed:
                 self.faults.append(str(error))
             return
-        for name, data, annotation in self._unpacker.attributes(saved, layout):
+        is_plain = not saved.extra and layout.is_plain(saved.fields)
+        for name, data, annotation in () if is_plain else self._unpacker.attributes(saved, layout):
             if annotation:
                 place, label = f"{spawned.kind} {spawned.id}{rest}", f"{layout.cls.__name__}.{name}"
                 self._try(place, self._unpacker.unpack, data, annotation, label)
@@ -102,8 +126,8 @@ class Check:
         owner = self._unpacker.find(work.owner, None)
         if not (isinstance(owner, MessageAwareComponent) and "of" in work.owner):
             raise TypeError("Its owner is not a component.")
-        if work.hold is (work.method is not None):
-            raise TypeError('It needs either a "method" or "hold".')
+        if work.hold + (work.method is not None) + (work.cancels is not None) != 1:
+            raise TypeError('It needs one of "method", "hold" and "cancels".')
         if work.method is not None:
             layout = self._classes.layouts[type(owner)]
             title = f"{layout.cls.__name__}.{work.method:.80}"

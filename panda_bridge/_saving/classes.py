@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import dis
 import inspect
 from collections.abc import Iterator
 from functools import cached_property
 from inspect import Parameter
+from itertools import pairwise
 from types import CodeType, FunctionType, MemberDescriptorType, NoneType, UnionType
 from typing import Any, NamedTuple, Union, get_args, get_origin
+
+from panda3d import core
+from panda3d.core import LMatrix4f, LQuaternionf, LVecBase3f, TransformState
 
 from dxmessaging._for_bridge import signature_of
 from dxmessaging.codec import full_name
@@ -15,8 +20,13 @@ from dxmessaging.codec import full_name
 from ..extension import MessageAwareComponent, fields_of
 
 SCALARS = frozenset((NoneType, bool, int, float, str))
+_TITLES = "LMatrix3f LMatrix3d LMatrix4f LMatrix4d BitMask16 BitMask32 BitMask64 TransformState"
+ENGINE_VALUES = {title: getattr(core, title) for title in _TITLES.split()}
 # The last two are the running numbers of an FSM and a DirectObject.
 _NEVER_SAVED = ("_dx_attachment", "_dx_enabled", "enabled", "_serialNum", "_MSGRmessengerId")
+
+
+_SETTING_UP = ("__init__", "__post_init__", "awake")
 
 
 class Rule(NamedTuple):
@@ -34,6 +44,7 @@ class Layout(dict[str, Rule | None]):
         self.cls, self.name = cls, full_name(cls)
         self._skipped, self._known, self._declared = {*_NEVER_SAVED}, set[str](), set[str]()
         self.slots: list[str] = []
+        self._plain: dict[object, bool] = {}
         self.methods: dict[object, str] = {}
         for base in cls.__mro__[:-1]:
             own = vars(base)
@@ -61,6 +72,18 @@ class Layout(dict[str, Rule | None]):
             annotation = float  # `speed = 0` promises no whole number
         is_known = name in self._known or name in self._declared
         return self.setdefault(name, Rule(_bare(annotation), annotation, is_known))
+
+    def is_plain(self, fields: dict[str, Any]) -> bool:
+        """Whether these saved fields can go into an instance's `__dict__` as they are."""
+        if (answer := self._plain.get(shape := (*fields, *map(type, fields.values())))) is None:
+            answer = self._plain[shape] = not self.slots and all(
+                (rule := self[name]) is not None
+                and rule.is_known
+                and type(data) in rule.bare
+                and not inspect.isdatadescriptor(inspect.getattr_static(self.cls, name, None))
+                for name, data in fields.items()
+            )
+        return answer
 
     def attributes_of(self, component: object) -> dict[str, Any]:
         own = vars(component)
@@ -90,10 +113,74 @@ class Layout(dict[str, Rule | None]):
         ]
         return {name for hook in hooks for name in _names_in(hook)}
 
+    @cached_property
+    def own_methods(self) -> list[str]:
+        return sorted(n for n in self.methods.values() if not hasattr(MessageAwareComponent, n))
+
+    @cached_property
+    def start_title(self) -> str | None:
+        return getattr(self.cls.start, "__qualname__", None)
+
+    @cached_property
+    def start_holds(self) -> bool:
+        return not {"pause_scene", "slow_scene"}.isdisjoint(_names_in(self.cls.start))
+
+    @cached_property
+    def expected(self) -> set[str]:
+        """The attributes that a fresh one sets, and those that a method deletes."""
+        names = set()
+        for base in self.cls.__mro__[:-1]:
+            for title, method in vars(base).items() if base is not MessageAwareComponent else ():
+                if type(method) is FunctionType and (own := method.__code__.co_varnames[:1]):
+                    actions = ("DELETE_ATTR", "STORE_ATTR")[: 1 + (title in _SETTING_UP)]
+                    for first, second in pairwise(dis.get_instructions(method)):
+                        # Newer Pythons load two names in one instruction.
+                        last = first.argval[-1:] if type(first.argval) is tuple else (first.argval,)
+                        if second.opname in actions and last == own:
+                            names.add(second.argval)
+        return {name for name in names if self[name]}
+
+    def deleted_from(self, component: object) -> list[str]:
+        return sorted(self.expected - self.attributes_of(component).keys())
+
 
 class Layouts(dict[type, Layout]):
     def __missing__(self, cls: type) -> Layout:
         return self.setdefault(cls, Layout(cls))
+
+
+def items_of(value: Any) -> Any:
+    """Those of a plain collection, or else the value alone."""
+    if type(value) is dict:
+        return value.values()
+    return value if type(value) in (list, tuple, set) else (value,)
+
+
+def numbers_of(value: Any) -> list[Any] | None:
+    """Of one of the `ENGINE_VALUES`. None for a transform that has none."""
+    if type(value) is not TransformState:
+        is_mask = hasattr(value, "get_word")
+        return [value.get_word()] if is_mask else [number for row in value for number in row]
+    if not value.components_given():
+        return None if value.is_invalid() else numbers_of(LMatrix4f(value.get_mat()))
+    turn = value.get_hpr() if value.hpr_given() else value.get_quat()
+    return [*value.get_pos(), *value.get_scale(), *value.get_shear(), *turn]
+
+
+def engine_value(title: str, numbers: list[Any]) -> object:
+    """The reverse. Raises LookupError."""
+    make: Any = ENGINE_VALUES[title]
+    try:
+        if make is not TransformState:
+            return make(*numbers)
+        if len(numbers) == 16:
+            return make.make_mat(LMatrix4f(*numbers))
+        pos, scale, shear = (LVecBase3f(*numbers[at : at + 3]) for at in (0, 3, 6))
+        if len(numbers) == 12:
+            return make.make_pos_hpr_scale_shear(pos, LVecBase3f(*numbers[9:]), scale, shear)
+        return make.make_pos_quat_scale_shear(pos, LQuaternionf(*numbers[9:]), scale, shear)
+    except (TypeError, OverflowError, AssertionError):
+        raise LookupError(f"those numbers make no {title}") from None
 
 
 def once_label(declaration: Any) -> str:

@@ -101,6 +101,10 @@ def read(file: Any) -> bytes:
 
 
 def from_bytes(data: bytes, migrate: Migrate | None) -> Game:
+    # In one step, if nothing is to be changed or explained.
+    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+        if migrate is None and (game := msgspec.json.decode(data, type=Game)).format == FORMAT:
+            return game
     try:
         plain = json.loads(data)
     except json.JSONDecodeError as error:

@@ -31,6 +31,7 @@ class Component(_Part, rename={"cls": "class"}):
     added: Count | None = None  # its turn among the spawns and the other added components
     removed: bool = False
     spent: list[str] = []
+    deleted: list[str] = []  # attributes
 
 
 class Thing(_Part):
@@ -52,6 +53,10 @@ class Thing(_Part):
     velocity: Three | None = None
     spin: Three | None = None
     asleep: bool = False
+    name: str | None = None  # None leaves that, and the tags, as they are built
+    tags: dict[str, str] = {}
+    joint: bool = False  # whether it follows its Actor's joint of that name
+    baked: tuple[Four, Four, Four, Four] | None = None  # what flattening has pushed down from it
 
 
 class Spawned(_Part):
@@ -72,6 +77,7 @@ class Work(_Part):
     every: Annotated[float, Meta(gt=0, le=1e300)] | None = None
     args: list[Any] = []
     hold: bool = False
+    cancels: Count | None = None  # the work whose `cancel` it calls
     factor: Annotated[float, Meta(ge=0, le=10_000)] | None = None
     while_inactive: bool = False
     real_time: bool = False
@@ -100,6 +106,7 @@ class World(_Part):
     spawned: Count
     random: str
     gauss: float | None = None
+    since_update: Annotated[float, Meta(ge=0, le=1e15)] = 0.0
 
 
 class Game(_Part):
@@ -111,6 +118,8 @@ class Game(_Part):
     riders: dict[str, Thing] = {}  # what is not spawned and hangs below a spawn, as a camera does
     others: dict[Id, str] = {}  # the kinds of the spawns that it refers to and does not hold
     work: list[Work] = []
+    methods: dict[str, list[str]] = {}  # by class, so that a timer on a newer one is left alone
     values: list[Value] = []
     news: list[News] = []
+    news_classes: list[str] = []  # all that had been retained, so what it lacks was forgotten
     pairs: dict[str, list[tuple[str, str]]] = {}

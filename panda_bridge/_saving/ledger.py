@@ -111,7 +111,12 @@ class Ledger:
 
     def begin_again(self, heads: dict[str, str]) -> None:
         """After a load of the whole scene."""
-        self.heads, self.ids, self.rooms = heads, dict(zip(heads.values(), heads, strict=True)), {}
+        self.rooms = {
+            digest: heads[saved_id] + name[len(head) :]
+            for digest, name in self.rooms.items()
+            if (saved_id := self.ids.get(head := head_of(name), head)) in heads
+        }
+        self.heads, self.ids = heads, dict(zip(heads.values(), heads, strict=True))
 
     def keep_only(self, living: set[str]) -> None:
         self.ids = {head: saved_id for head, saved_id in self.ids.items() if head in living}

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
+
 from dxmessaging._for_bridge import brief
 
 from .._inner_seam import Resumer, Spawn, head_of, resumer_of, spawner_of
 from ..extension import Scene, raise_first
 from . import files
 from .checking import Check
+from .classes import SCALARS
 from .errors import SaveError
 from .format import Game
 from .ledger import all_spawns, ledger_of, own_name
@@ -41,47 +44,56 @@ def load_game(scene: Scene, file: files.File, *, migrate: files.Migrate | None =
             rebuilding = _replace(scene, resumer, game, classes, data)
         finally:
             _loading.remove(scene)
-    rebuilding.announce()
-    raise_first(rebuilding.errors)
+        rebuilding.announce()
+        texts, errors = rebuilding.warnings, rebuilding.errors
+        vars(rebuilding).clear()  # before the collector is back
+        del game
+    for text in texts:
+        warnings.warn(text, RuntimeWarning, stacklevel=2)
+    raise_first(errors)
 
 
 def _replace(
     scene: Scene, resumer: Resumer, game: Game, classes: Classes, data: bytes
 ) -> Rebuilding:
-    """Only building shows whether a kind will raise, so the running game is saved first."""
-    ledger, names = ledger_of(scene), spawner_of(scene).names
-    digest, room, before = b"", None, None
-    if game.scene is None:  # a room takes the place of the one that it was saved from
-        found = names.by_name.get(ledger.rooms.get(digest := digest_of(data), ""))
-        room = found if type(found) is Spawn else None
-    if game.scene is not None or room is not None:
-        before = Snapshot(scene, resumer, room, None)
+    """Only building shows whether a kind will raise, so the running game waits aside."""
+    digest = b"" if game.scene else digest_of(data)
+    room = None if game.scene else _room_of(scene, game, digest)
     room_name = own_name(room) if room else None
+    before = Snapshot(scene, resumer, room) if game.scene or room else None
     rebuilding = Rebuilding(scene, resumer, game, classes)
     before_load = spawner_of(scene).before_load
-    carry_over = before_load() if before_load and before else None
+    carry_over = None
+    if before_load and before:
+        before.take(None)  # by which a host tells what takes the place of what
+        carry_over = before_load()
     try:
-        rebuilding.run(None if game.scene else before.members if before else set())
+        rebuilding.run(before.members if before else set())
     except Exception as error:
-        outcome = "has been put back as it was"
-        try:
-            rebuilding.remove_others(and_its_own=True)
-            if before is not None:
-                back = Rebuilding(scene, resumer, before.game, Classes())
-                back.run(None if room is None else set())
-                if carry_over:
-                    carry_over(back.successors(before))
-                _note_ids(scene, back, before.game, room_name)
-                back.announce()
-        except Exception as second:
-            outcome = f"could not be built again either ({brief(second)})"
+        outcome = "was loaded only in part" if rebuilding.has_replaced else "was not loaded"
         cause = str(error) if type(error) is SaveError else f"Building it raised {brief(error)}."
-        raise SaveError(f"The save was not loaded, and the game {outcome}:", [cause]) from error
+        raise SaveError(f"The save {outcome}:", [cause]) from error
     if carry_over and before:
         carry_over(rebuilding.successors(before))
     if (name := _note_ids(scene, rebuilding, game, room_name)) is not None:
-        ledger.rooms[digest] = name
+        ledger_of(scene).rooms[digest] = name
     return rebuilding
+
+
+def _room_of(scene: Scene, game: Game, digest: bytes) -> Spawn | None:
+    """The one that a file was saved from, or that has taken its place in a load."""
+    ledger, by_name = ledger_of(scene), spawner_of(scene).names.by_name
+    if type(found := by_name.get(ledger.rooms.get(digest, ""))) is Spawn:
+        is_same = any(each.kind == found.kind for each in game.spawns)
+        return found if is_same else None
+    found = by_name.get(ledger.head_with(game.room or "") or "")
+    for saved in game.spawns:
+        if saved.id == game.room and type(found) is Spawn and saved.kind == found.kind:
+            pairs = [*zip(saved.args, found.args, strict=False)]
+            pairs += [(data, found.kwargs.get(name)) for name, data in saved.kwargs.items()]
+            if all(type(data) not in SCALARS or data == value for data, value in pairs):
+                return found
+    return None
 
 
 def _note_ids(scene: Scene, done: Rebuilding, game: Game, replaced: str | None) -> str | None:

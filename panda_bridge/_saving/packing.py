@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping
 from enum import Enum
 from functools import partial
 from inspect import isroutine
-from types import ModuleType
+from math import isfinite
+from types import MethodType, ModuleType
 from typing import Any
 
 from panda3d.core import NodePath
@@ -17,17 +18,18 @@ from panda3d.core import NodePath
 from dxmessaging import AddressError, Message, MessagingError
 from dxmessaging.codec import Codec, CodecError, is_vector
 
-from .._inner_seam import GONE, Handle, Names, Timer, head_of
+from .._inner_seam import GONE, Handle, Names, Resumer, head_of
 from .._naming import SceneNodes
 from ..extension import GameObject, MessageAwareComponent, Scene
-from .classes import SCALARS, Layout, Layouts
+from .classes import ENGINE_VALUES, SCALARS, Layout, Layouts, numbers_of
 from .format import CAMERA, Component, Value
 
 _ENGINES = ("panda3d", "direct", "ursina", "dxmessaging", "panda_bridge")
 _COLLECTIONS = (list, tuple, set, frozenset, deque, dict)
 _GENERATION = re.compile(r"\^\d+")
+_ENGINE_TITLES = {cls: title for title, cls in ENGINE_VALUES.items()}
 _LARGE = 2**63
-_COPIED, _CHANGES, _IS_ONE, _NODE, _GAME_OBJECT, _COMPONENT, _WORK, _NOT_DATA = range(8)
+_COPIED, _CHANGES, _IS_ONE, _NODE, _GAME_OBJECT, _COMPONENT, _WORK, _NUMBERS, _NOT_DATA = range(9)
 
 
 class NotData(MessagingError):
@@ -40,6 +42,8 @@ class _Sorts(dict[type, int]):
 
     @staticmethod
     def _of(cls: Any) -> int:
+        if cls in _ENGINE_TITLES:
+            return _NUMBERS
         named = {NodePath: _NODE, GameObject: _GAME_OBJECT, MessageAwareComponent: _COMPONENT}
         for base, sort in (*named.items(), (Handle, _WORK), (Enum, _COPIED)):
             if issubclass(cls, base):
@@ -88,7 +92,7 @@ class Packer(SceneNodes):
         if sort <= _IS_ONE:
             if sort == _COPIED:
                 if isroutine(value):
-                    raise NotData(value)
+                    return self._method(value)
             elif value is self._whole:
                 self._whole = None
             elif sort == _IS_ONE or id(value) in self.shared:
@@ -112,9 +116,24 @@ class Packer(SceneNodes):
             return self._numbered(id(value), value)
         if sort == _WORK and value in self.work:
             return {"work": self.work[value]}
-        if sort == _WORK and value._done and type(value) in (Timer, Handle):
-            return {"work": None}
+        if sort == _WORK:
+            return {"work": None} if value._done else {"running": Resumer.purpose_of(value)}
+        if sort == _NUMBERS and (numbers := numbers_of(value)) is not None:
+            if not all(map(isfinite, numbers)):
+                raise CodecError(f"A {type(value).__name__} with NaN or infinity is not saved.")
+            return {"engine": _ENGINE_TITLES[type(value)], "numbers": numbers}
         raise NotData(value)
+
+    def _method(self, bound: Any) -> object:
+        """One of a spawned component's own, as in `self.state = self.chase`."""
+        owner = getattr(bound, "__self__", None)
+        if isinstance(owner, MessageAwareComponent) and type(bound) is MethodType:
+            title, name = self.layouts[type(owner)].methods.get(bound.__func__), None
+            if title is not None and not title.endswith("__"):
+                name = self.stored_name(owner)
+            if type(name) is dict and head_of(name.get("of", "#0")):
+                return {"method": title, "on": name}
+        raise NotData(bound)
 
     def name(self, node: Any) -> object:
         if isinstance(node, MessageAwareComponent):
@@ -259,9 +278,21 @@ class Packer(SceneNodes):
                 sort = self._sorts[type(each)]
                 if sort <= _IS_ONE and (parts := _parts_of(each)) is not None:
                     due += parts
-                elif sort <= _IS_ONE and not isroutine(each):
+                elif sort == _NUMBERS or (sort <= _IS_ONE and not isroutine(each)):
                     return True
         return False
+
+
+def handles_in(value: object) -> list[Handle[Any]]:
+    """At any depth of collections and dataclasses, but not in other components."""
+    due, seen = [value], {id(value)}
+    for each in due:
+        if not isinstance(each, MessageAwareComponent):
+            for part in _parts_of(each) or ():
+                if type(part) not in SCALARS and id(part) not in seen:
+                    seen.add(id(part))
+                    due.append(part)
+    return [each for each in due if isinstance(each, Handle)]
 
 
 def _parts_of(value: Any) -> list[Any] | None:

@@ -6,9 +6,9 @@ from collections import defaultdict
 from math import inf
 from typing import Any
 
-from panda3d.core import LMatrix4f, LQuaternionf, LVecBase3f, NodePath, TransformState
+from panda3d.core import Character, LMatrix4f, LQuaternionf, LVecBase3f, NodePath, TransformState
 
-from .._inner_seam import Resumer
+from .._inner_seam import Resumer, baked
 from ..extension import attempt
 from .errors import SaveError
 from .format import Thing
@@ -33,6 +33,52 @@ def _numbers(vector: Any) -> Any:
     return numbers
 
 
+def _rows(matrix: Any) -> Any:
+    return [(*_numbers(row), row.w) for row in map(matrix.get_row, range(4))]
+
+
+def _matrix(rows: Any) -> LMatrix4f:
+    return LMatrix4f(*(number for row in rows for number in row))
+
+
+def note_node(node: Any, key: int, thing: Thing) -> None:
+    """Its name and tags, which are addresses, and whether it has been flattened."""
+    try:
+        thing.name = node.name
+        if node.has_tags():
+            thing.tags = {tag: node.get_tag(tag) for tag in sorted(node.get_tag_keys())}
+    except UnicodeDecodeError:  # from an old model file, which gives it again
+        thing.name = None
+    if key in baked:
+        thing.baked = _rows(baked[key][1])
+
+
+def set_node(path: NodePath, node: Any, key: int, thing: Thing) -> None:
+    """The reverse."""
+    if thing.name is not None:
+        if node.name != thing.name:
+            path.set_name(thing.name)
+        if thing.tags or node.has_tags():
+            for tag in {*node.get_tag_keys()} - thing.tags.keys():
+                path.clear_tag(tag)
+            for tag, value in thing.tags.items():
+                path.set_tag(tag, value)
+    if thing.baked:
+        wanted, done = _matrix(thing.baked), baked.get(key)
+        if done is None or not wanted.almost_equal(done[1]):
+            rest = TransformState.make_mat(wanted)
+            if done is not None:
+                rest = rest.compose(TransformState.make_mat(done[1]).get_inverse())
+            path.set_transform(rest)
+            path.flatten_light()
+
+
+def joint_for(path: NodePath) -> Any:
+    """The joint that `expose_joint` would make this node for, or None."""
+    above: Any = path.get_parent().node() if path.has_parent() else None
+    return above.find_joint(path.name) if type(above) is Character else None
+
+
 def note_pose(node: Any, thing: Thing) -> None:
     """In the form that it was given, so it comes back exactly. Raises ValueError for NaN."""
     transform = node.get_transform()
@@ -47,8 +93,7 @@ def note_pose(node: Any, thing: Thing) -> None:
         if transform.has_nonzero_shear():
             thing.shear = _numbers(transform.get_shear())
     elif not transform.is_identity():
-        rows: Any = [(*_numbers(row), row.w) for row in map(transform.get_mat().get_row, range(4))]
-        thing.matrix = rows
+        thing.matrix = _rows(transform.get_mat())
     if node.is_overall_hidden():
         thing.hidden = True
     if type(node).__name__ == _BODY:
@@ -61,7 +106,7 @@ def set_pose(node: Any, thing: Thing) -> None:
     scale, shear = thing.scale or _ONE, thing.shear or _ZERO
     make: Any = TransformState
     if thing.matrix:
-        transform = make.make_mat(LMatrix4f(*(number for row in thing.matrix for number in row)))
+        transform = make.make_mat(_matrix(thing.matrix))
     elif thing.quat:
         turn = LQuaternionf(*thing.quat)
         transform = make.make_pos_quat_scale_shear(thing.pos, turn, scale, shear)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import random
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from math import inf
 from typing import Any
@@ -12,19 +15,36 @@ from panda3d.core import NodePath
 
 from dxmessaging import AddressError
 from dxmessaging._for_bridge import brief, is_retained
+from dxmessaging.codec import CodecError, full_name
 
-from .._inner_seam import STAND_IN, Hold, Resumer, Spawn, Successor, Timer, head_of, spawner_of
+from .._inner_seam import (
+    STAND_IN,
+    Handle,
+    Hold,
+    Named,
+    Resumer,
+    Spawn,
+    Successor,
+    Timer,
+    head_of,
+    spawner_of,
+)
 from ..extension import GameObject, MessageAwareComponent, Scene, attempt
 from .checking import random_state
-from .classes import SCALARS, Layout, once_label
+from .classes import SCALARS, Layout, items_of, once_label
 from .errors import SaveError
 from .format import CAMERA, Component, Game, Spawned, Thing
 from .ledger import all_spawns, ledger_of, outermost, parts_of, shared_within, strays_below
-from .placing import Placement, give_parents, give_places, set_pose
-from .snapshot import Snapshot, is_games_own
+from .packing import handles_in
+from .placing import Placement, give_parents, give_places, joint_for, set_node, set_pose
+from .snapshot import Snapshot, cancelled_by, is_games_own
 from .unpacking import Classes, SceneUnpacker, Unpacker
 
 _MOST_ROUNDS = 8  # of removing what hooks have spawned meanwhile
+_GIVE_IT_THE_NODE = (
+    " A kind runs again at each load, when a node that it looks for may be gone. Give it the node "
+    "as an argument."
+)
 
 
 class Rebuilding:
@@ -43,68 +63,207 @@ class Rebuilding:
         self._things: list[tuple[NodePath, int, Thing]] = []
         self._gone: list[NodePath] = []
         self._matched: dict[Any, Component] = {}  # by attachment
-        self._may_hurry = False
+        self._may_hurry = self.has_replaced = False
+        self.warnings: dict[str, None] = {}
+        self._fresh_work: dict[tuple[Any, str], dict[Handle[Any], None]] = {}  # by its attribute
+        self._gained = cache(self._new_methods)
+        self._restored: SceneUnpacker | None = None
+        self._kept: dict[type, object] = {}  # the file's untargeted news
 
-    def run(self, replaced: set[int] | None) -> None:
-        """`replaced` has the keys of the nodes that go. With None, all that is spawned does."""
-        game, resumer = self._game, self._resumer
-        if replaced is not None:
-            self._spared = {*all_spawns(self._names)}
-            self._remove(replaced)
-        self.remove_others()
+    def run(self, replaced: set[int]) -> None:
+        """`replaced` has the keys of the nodes that go, once all else has worked."""
+        self._news_before = self._untargeted_news()
+        clock = self._scene.time, self._resumer.fixed_debt, self._resumer.update_debt
         self._prepare_scene()
+        with self._spawner.hold_spawns():
+            self._build_beside(replaced, clock)
+        unpacker = self._unpacker()
+        if self._game.scene is None:
+            self._put_news_back()
+        self._forget_news()
+        if self._game.news:
+            # Listeners find all as it was, and what they change on hearing it again is undone.
+            self._tell_news(self._restored or unpacker)
+        self._remove_others()
+        self._remove_unclaimed()
+        self._restore(unpacker, with_work=True)
+        self._resume(unpacker)
+
+    def _build_beside(self, replaced: set[int], clock: tuple[float, float, float]) -> None:
+        resumer, spawner, base = self._resumer, self._spawner, self._scene.base
+        self._spared = {*all_spawns(self._names)}
+        dice = random.getstate()
+        outsiders = self._outsiders_below(replaced)
+        riders = [base.camera, *outsiders, *map(self._locate, filter(_is_plain, self._game.riders))]
+        places = [(p, p.get_parent(), p.get_transform()) for p in riders if p and p.has_parent()]
+        for path in outsiders:
+            attempt(self.errors, path.wrt_reparent_to, base.render)
+        (old := resumer.aside(self._tops(replaced))).hide()
+        failed: list[Any] = []
+        spawner.on_failure = failed.append
+        try:
+            self._build_game(must_work=bool(replaced))
+        except BaseException:
+            attempt([], self._remove_what_was_built, failed)
+            resumer.set_time(*clock)
+            self._put_news_back()
+            old.show()
+            for path, parent, transform in places:
+                if path.get_parent() != parent:
+                    attempt([], path.reparent_to, parent)
+                path.set_transform(transform)
+            random.setstate(dice)
+            raise
+        finally:
+            spawner.on_failure = id
+        self.has_replaced = True
+        (old.show if old.has_hooks else old.let_go)()
+        self._remove_old(replaced, old.has_hooks)
+
+    def _build_game(self, must_work: bool) -> None:
         builder = self._unpacker()
         builder.last_rites = []
         try:
             self._build_all(builder)
             placements = self._placements()
+            for path, key, thing in self._things:
+                each = self._resumer.game_objects.get(key)
+                set_node(path, each._engine_node if each else path.node(), key, thing)
             give_parents(placements, self.errors)
+            for path, thing, _ in placements:
+                if thing.joint and (joint := joint_for(path)) is not None:
+                    joint.add_net_transform(path.node())
         finally:
             for game_object in builder.last_rites:
                 if game_object._members or game_object._children:
-                    attempt(self.errors, game_object.destroy)
+                    self._discard([game_object._key])
                 elif not game_object.destroyed:
                     game_object._end_quietly()
-        for path in self._gone:
-            self._remove_node(path)
-        give_places(placements, resumer, self.errors)
+        gone = [path for path in self._gone if path.get_key() in self._names.by_key]
+        self._discard(gone + self._left_by(gone) if gone else [])
+        give_places(placements, self._resumer, self.errors)
         self._switch_components()
-        if game.news:
-            # Listeners find all as it was, and what they change on hearing it again is undone.
-            self._restore(unpacker := self._unpacker())
-            self._tell_news(unpacker)
-        self.remove_others()
-        self._remove_unclaimed()
-        self._restore(unpacker := self._unpacker(), with_work=True)
-        self._resume(unpacker)
+        if must_work or self._game.news:
+            self._restored = self._unpacker()
+            self._restore(self._restored)
+
+    def _remove_old(self, replaced: set[int], has_hooks: bool) -> None:
+        """Its hooks find their own game, and cannot reach the new one."""
+        built = self._others(self._spared) if has_hooks else []
+        new = self._resumer.aside(self._tops(self._keys_of(built)))
+        news = self._untargeted_news()
+        new.hide()
+        self._spawner.is_replacing = True
+        try:
+            for path in self._tops(replaced):
+                if path.get_key() in self._names.by_key:
+                    attempt(self.errors, path.remove_node)
+        finally:
+            self._spawner.is_replacing = False
+            new.show()
+        for cls in self._untargeted_news().keys() - news.keys() if self._game.scene else ():
+            self._scene.bus.forget(cls)
 
     def _unpacker(self) -> SceneUnpacker:
         unpacker = SceneUnpacker(self._game, self._classes, self._scene, self._locate)
         unpacker.subclassed = cache(self._subclassed)
         return unpacker
 
-    def remove_others(self, and_its_own: bool = False) -> None:
+    def _others(self, kept: set[Any]) -> list[Spawn]:
+        return [spawn for spawn in all_spawns(self._names) if spawn not in kept]
+
+    def _keys_of(self, spawns: list[Spawn]) -> set[int]:
+        return {named.key for each in spawns for _, named in parts_of(each, self._names) if named}
+
+    def _tops(self, keys: set[int]) -> list[NodePath]:
+        by_key = self._names.by_key
+        paths = [by_key[key].path.get_ancestor(0) for key in sorted(keys) if key in by_key]
+        return [path for path in paths if not any(map(keys.__contains__, _keys_above(path)))]
+
+    def _outsiders_below(self, keys: set[int]) -> list[NodePath]:
+        camera = self._scene.base.camera
+        strays = strays_below(keys, self._spawner, self._resumer, camera) if keys else []
+        return [path for path, _, is_outsider in strays if is_outsider]
+
+    def _remove_others(self, and_its_own: bool = False) -> None:
         """All that is spawned and is not to be, such as the loot that a removal has dropped."""
         kept = self._spared if and_its_own else self._spared | {*self.spawns.values()}
         for _ in range(_MOST_ROUNDS):
-            if not (others := [spawn for spawn in all_spawns(self._names) if spawn not in kept]):
+            if not (keys := self._keys_of(self._others(kept))):
                 return
-            parts = [named for spawn in others for _, named in parts_of(spawn, self._names)]
-            self._remove({named.key for named in parts if named})
+            for path in self._outsiders_below(keys):
+                attempt(self.errors, path.wrt_reparent_to, self._scene.base.render)
+            self._discard(self._tops(keys))
         raise SaveError("Hooks keep spawning while their nodes are removed.")
 
-    def _remove(self, keys: set[int]) -> None:
-        base, by_key = self._scene.base, self._names.by_key
-        for path, _, is_outsider in strays_below(keys, self._spawner, self._resumer, base.camera):
-            if is_outsider:
-                attempt(self.errors, path.wrt_reparent_to, base.render)
-        paths = [by_key[key].path for key in sorted(keys) if key in by_key]
-        for path in [path for path in paths if path.get_parent().get_key() not in keys]:
-            self._remove_node(path)
+    def _remove_what_was_built(self, failed: list[Any]) -> None:
+        """With the plain nodes beside each spawn, and all that a kind had made when it raised."""
+        heads, links = {*self.heads.values()} - {""}, self._resumer.links
+        paths = [n.path for name, n in self._names.by_name.items() if head_of(name) in heads]
+        for building in failed:
+            paths += building.placed.values()
+            paths += [each._key for each in building.game_objects if not each._in_scene]
+        base, keys = self._scene.base, {path.get_key() for path in paths}
+        if base.camera and not keys.isdisjoint(_keys_above(base.camera)):
+            base.camera.reparent_to(base.render)
+        self._remove_others(and_its_own=True)
+        self._discard([path for path in paths if path.has_parent() or path in links])
 
-    def _remove_node(self, path: NodePath) -> None:
-        if path.get_key() in self._names.by_key:
-            attempt(self.errors, path.get_ancestor(0).remove_node)
+    def _attachments_below(self, paths: list[NodePath]) -> list[Any]:
+        tops = filter(None, map(self._resumer.links.get, paths))
+        return [each for top in tops for link in top._descend() for each in link._members]
+
+    def _discard(self, paths: list[NodePath]) -> None:
+        """Remove what only the load has built. It must not count as a death."""
+        if paths:
+            with self._resumer.unmourned():
+                for path in paths:
+                    self._resumer.skip_on_destroy(self._attachments_below([path]))
+                    attempt(self.errors, path.get_ancestor(0).remove_node)
+
+    def _discard_component(self, attachment: Any) -> None:
+        self._resumer.skip_on_destroy([attachment])
+        attempt(self.errors, attachment.remove)
+
+    def _left_by(self, gone: list[NodePath]) -> list[NodePath]:
+        """What only they hold beside their spawn, such as a health bar."""
+        dead = [each for each in self._attachments_below(gone) if each.blueprint.on_destroy]
+        by_key, left = self._names.by_key, {}
+        for path in _nodes_held_by(dead):
+            named = by_key.get(path.get_key())
+            is_beside = type(named) is Named and "+" in named.name and "/" not in named.name
+            if is_beside and path not in self._resumer.links:
+                left[path.get_key()] = path
+        for path in _nodes_held_by(self._matched.keys() - dead) if left else ():
+            left.pop(path.get_key(), None)
+        return [*left.values()]
+
+    def _untargeted_news(self) -> dict[Any, Any]:
+        news = self._resumer.connection.all_news()
+        return {type(each): each for each, source in news if source is None and is_games_own(each)}
+
+    def _put_news_back(self) -> None:
+        """What an `awake` has told of a fresh start is not true of the game that goes on."""
+        now = self._untargeted_news()
+        for cls in now.keys() - self._news_before.keys():
+            self._scene.bus.forget(cls)
+        for cls, message in self._news_before.items():
+            if now.get(cls) is not message:
+                attempt(self.errors, self._resumer.connection.emit_again, message, None)
+
+    def _forget_news(self) -> None:
+        """That of the fresh build. A class that the saved game never knew keeps its news."""
+        known, bus = {*self._game.news_classes}, self._scene.bus
+        news: list[Any] = self._resumer.connection.all_news()
+        keys = {key for _, key, _ in self._things} if news else set()
+        for message, source in news:
+            node = source.node if isinstance(source, MessageAwareComponent) else source
+            if full_name(type(message)) not in known or not is_games_own(message):
+                continue
+            if source is None and self._game.scene and self._kept.get(type(message)) is not message:
+                bus.forget(type(message))
+            elif isinstance(node, NodePath) and node.get_key() in keys:
+                bus.forget(type(message), source=source)
 
     def _prepare_scene(self) -> None:
         """Kinds and `awake` find the time and the news of the saved game."""
@@ -115,10 +274,11 @@ class Rebuilding:
         )
         if game.scene is None:
             return
-        self._resumer.set_time(game.scene.time, game.scene.since_fixed_step)
-        for message, source in connection.all_news():
-            if source is None and is_games_own(message):
-                connection.bus.forget(type(message))  # type: ignore[arg-type]
+        self._resumer.set_time(
+            game.scene.time, game.scene.since_fixed_step, game.scene.since_update
+        )
+        for cls in self._news_before:
+            connection.bus.forget(cls)
         unpacker = Unpacker(game, self._classes)
         for news in game.news:
             if news.source is None:
@@ -128,6 +288,7 @@ class Rebuilding:
                 )
                 if is_retained(type(message)) and unpacker.references == references:
                     connection.keep_quietly(message)
+                    self._kept[type(message)] = message
 
     def _locate(self, name: str) -> NodePath | None:
         """The living node that has this name in the file."""
@@ -210,7 +371,13 @@ class Rebuilding:
         spawn_as = (
             spawner.spawn_shared if spawned.shared and spawner.spawn_shared else spawner.spawn
         )
-        node = spawn_as(spawned.kind, (*args,), kwargs)
+        try:
+            node = spawn_as(spawned.kind, (*args,), kwargs)
+        except Exception as error:
+            fix = _GIVE_IT_THE_NODE if isinstance(error, AddressError) else ""
+            raise SaveError(
+                f"The kind {spawned.kind!r} raised {type(error).__name__}: {error}{fix}"
+            ) from error
         spawn = self._names.by_key.get(NodePath.get_key(node))
         if type(spawn) is not Spawn:  # it has removed itself
             self.spawns[spawned.id] = None
@@ -232,21 +399,41 @@ class Rebuilding:
         return data if type(data) in SCALARS else self._builder.unpack(data, Any, "An argument")
 
     def _match(self, game_object: GameObject, components: list[Component]) -> None:
-        fresh = [*game_object._members]
+        fresh, unmatched = [*game_object._members], []
         for saved in components:
             if saved.added is None:
                 title = saved.cls.rpartition(":")[2]
                 for attachment in fresh:
-                    if title in (
-                        attachment.blueprint.cls.__qualname__,
-                        attachment.blueprint.cls.__name__,
-                    ):
+                    cls = attachment.blueprint.cls
+                    if title == cls.__qualname__ or title == cls.__name__:
                         fresh.remove(attachment)
-                        if saved.removed:
-                            attempt(self.errors, attachment.remove)
-                        else:
-                            self._matched[attachment] = saved
+                        self._pair(attachment, saved)
                         break
+                else:
+                    unmatched.append(saved)
+        for saved in unmatched:
+            self._match_by_descent(saved, fresh)
+
+    def _match_by_descent(self, saved: Component, fresh: list[Any]) -> None:
+        """The kind may now attach a subclass."""
+        try:
+            cls = self._classes[saved.cls].cls
+        except CodecError:  # which `Check` allows for one that was removed
+            return
+        if (heir := next((e for e in fresh if isinstance(e._subject, cls)), None)) is not None:
+            fresh.remove(heir)
+            self._pair(heir, saved)
+        elif not saved.removed and (saved.fields or saved.extra):
+            self.warnings.setdefault(
+                f"The saved {cls.__name__} is left out, since its kind no longer attaches one. "
+                "Rename it or take it out in `migrate`."
+            )
+
+    def _pair(self, attachment: Any, saved: Component) -> None:
+        if saved.removed:
+            self._discard_component(attachment)
+        else:
+            self._matched[attachment] = saved
 
     def _add(self, spawned: Spawned, rest: str, saved: Component) -> None:
         self._build(spawned)
@@ -294,7 +481,7 @@ class Rebuilding:
     def _remove_unclaimed(self) -> None:
         for _, key, thing in self._things:
             for attachment in self._unclaimed(key) if thing.components else ():
-                attempt(self.errors, attachment.remove)
+                self._discard_component(attachment)
 
     def _placements(self) -> list[Placement]:
         for name, thing in self._game.riders.items():
@@ -339,52 +526,87 @@ class Rebuilding:
         for path, key, thing in self._things:
             each = game_objects.get(key)
             set_pose(each._engine_node if each else path.node(), thing)
-        if with_work:
-            self._restore_work(unpacker)
+        spare: list[Any] = self._restore_work(unpacker) if with_work else []
+        held = self._fresh_work
         for attachment, saved in self._matched.items():
             if (component := attachment._subject) is None:
                 continue
-            for name, value, annotation in unpacker.attributes(saved, layouts[type(component)]):
+            layout = layouts[type(component)]
+            if attachment.scope is not None:
+                for name in (*saved.fields, *saved.extra, *saved.deleted):
+                    if layout[name]:
+                        self._note_fresh_work(attachment, name)
+            if not (saved.extra or saved.deleted) and layout.is_plain(saved.fields):
+                vars(component).update(saved.fields)
+                continue
+            for name, value, annotation in unpacker.attributes(saved, layout):
                 if annotation:
+                    self._note_fresh_work(attachment, name)
+                    unpacker.fresh_work = [*held.get((attachment, name), ())]
                     value = unpacker.unpack(data := value, annotation, name)
                     if _is_unbuilt(data, value) and isinstance(
                         getattr(component, name, 0), NodePath
                     ):
                         continue  # a part that it has built for itself, under another name
                 object.__setattr__(component, name, value)
+            for name in saved.deleted:
+                with suppress(AttributeError):
+                    if layout[name]:
+                        object.__delattr__(component, name)
+        if with_work:  # the saved game had ended that, or put other work in its place
+            for (attachment, _), works in held.items():
+                owned = attachment.scope.work if attachment.scope else ()
+                spare += [work for work in works if work in owned and work not in unpacker.claimed]
+            for work in spare:
+                attempt(self.errors, work.cancel)
+
+    def _note_fresh_work(self, attachment: Any, name: str) -> None:
+        if type(value := getattr(attachment._subject, name, None)) not in SCALARS:
+            for work in handles_in(value):
+                self._fresh_work.setdefault((attachment, name), {})[work] = None
+
+    def _new_methods(self, cls: type, saved_name: str) -> set[object]:
+        """Those that a class has gained since the save, and that no saved timer calls."""
+        if (known := self._game.methods.get(saved_name)) is None:
+            return set()
+        layout = self._classes.layouts[cls]
+        new = {*layout.own_methods} - {*known}
+        if new:
+            new -= {work.method for work in self._game.work}
+        return {method for method, name in layout.methods.items() if name in new}
 
     def _subclassed(self) -> dict[int, NodePath]:
         """The Actors and widgets that the fresh components hold. The engine gives plain paths."""
-        found = {}
-        for attachment in self._matched:
-            for value in getattr(attachment._subject, "__dict__", {}).values():
-                items = value.values() if type(value) is dict else value
-                for item in items if type(value) in (list, tuple, dict) else (value,):
-                    if isinstance(item, NodePath) and type(item) is not NodePath:
-                        found[NodePath.get_key(item)] = item
-        return found
+        held = _nodes_held_by(self._matched)
+        return {NodePath.get_key(path): path for path in held if type(path) is not NodePath}
 
-    def _restore_work(self, unpacker: SceneUnpacker) -> None:
-        resumer, holds = self._resumer, []
-        for attachment in self._matched:
+    def _restore_work(self, unpacker: SceneUnpacker) -> list[Hold]:
+        """Returns the fresh holds whose places have been taken."""
+        resumer, fresh_holds, taken = self._resumer, defaultdict(list), []
+        for attachment, component in self._matched.items():
             for work in [*attachment.scope.work] if attachment.scope else ():
-                if type(work) is Timer and resumer.method_of(work, attachment._subject):
-                    attempt(self.errors, work.cancel)
-                elif type(work) is Hold and any(
-                    v is work for v in vars(attachment._subject).values()
-                ):
-                    holds.append(work)
+                if type(work) is Timer:
+                    method = resumer.method_of(work, attachment._subject)
+                    gained = self._gained(attachment.blueprint.cls, component.cls)
+                    if (method and method not in gained) or cancelled_by(work):
+                        attempt(self.errors, work.cancel)
+                elif type(work) is Hold:
+                    fresh_holds[attachment, work._factor].append(work)
         for number, saved in enumerate(self._game.work):
             cls = self._classes[saved.owner["class"]].cls
             if (owner := unpacker.living(saved.owner["of"], cls, saved.owner["n"])) is None:
                 continue
             attachment, until_disable = owner._dx_attachment, saved.ends_at_disable
-            if saved.method is None:
+            if saved.hold:
                 unpacker.handles[number] = resumer.add_hold(attachment, saved.factor, until_disable)
+                if same := fresh_holds[attachment, saved.factor]:
+                    taken.append(same.pop())
                 continue
             unpacker.handles[number] = resumer.add_timer(
                 attachment,
-                getattr(type(owner), saved.method).__get__(owner),
+                getattr(type(owner), saved.method).__get__(owner)
+                if saved.method is not None
+                else unpacker.work(saved.cancels or 0).cancel,
                 (*saved.args,),
                 inf if saved.remaining is None else saved.remaining,
                 saved.every,
@@ -392,13 +614,12 @@ class Rebuilding:
                 saved.real_time,
                 until_disable,
             )
-        for hold in holds:
-            attempt(self.errors, hold.cancel)
         for timer in unpacker.handles.values():  # last, since an argument may be a timer
             if type(timer) is Timer and timer._args:
                 timer._args = (
                     *(unpacker.unpack(data, Any, "An argument") for data in timer._args),
                 )
+        return taken
 
     def _tell_news(self, unpacker: SceneUnpacker) -> None:
         for news in self._game.news:
@@ -418,7 +639,8 @@ class Rebuilding:
                 resumer.game_objects[key].destroy_later()
         for attachment, saved in self._matched.items():
             if saved.start != "due" and (attachment.blueprint.start or not attachment.active):
-                resumer.restart(attachment, saved.start == "done")
+                gained = self._gained(attachment.blueprint.cls, saved.cls)
+                resumer.restart(attachment, saved.start == "done", gained)
 
     def announce(self) -> None:
         """Call each `on_load`. What those draw from `random` does not count."""
@@ -439,6 +661,21 @@ class Rebuilding:
                 attempt(self.errors, attachment._subject.on_load)
         if state:
             random.setstate(state)
+
+
+def _is_plain(name: str) -> bool:
+    return not head_of(name)
+
+
+def _keys_above(path: NodePath) -> Iterator[int]:
+    while path := path.get_parent():
+        yield path.get_key()
+
+
+def _nodes_held_by(attachments: Iterable[Any]) -> Iterator[NodePath]:
+    for attachment in attachments:
+        for value in getattr(attachment._subject, "__dict__", {}).values():
+            yield from (item for item in items_of(value) if isinstance(item, NodePath) and item)
 
 
 def _is_unbuilt(data: Any, value: object) -> bool:

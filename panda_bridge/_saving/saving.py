@@ -34,14 +34,16 @@ def save_game(
         raise SaveError("A kind cannot save the game, since its own spawn is half built.")
     room = None if only is None else _spawn_at(scene, only)
     with no_collections():
-        snapshot = Snapshot(scene, resumer, room, version)
+        snapshot = Snapshot(scene, resumer, room)
+        snapshot.take(version)
         if snapshot.faults:
             raise SaveError(files.NOT_SAVED, snapshot.faults)
-        data = files.to_bytes(snapshot.game)
+        data, texts = files.to_bytes(snapshot.game), snapshot.warnings
+        vars(snapshot).clear()  # before the collector is back
     files.write(file, data)
     if room is not None:
         ledger_of(scene).rooms[digest_of(data)] = own_name(room)
-    for text in snapshot.warnings:
+    for text in texts:
         warnings.warn(text, RuntimeWarning, stacklevel=2)
 
 

@@ -12,15 +12,16 @@ from typing import Any
 from panda3d.core import NodePath
 
 from dxmessaging import AddressError, MessagingError
-from dxmessaging._for_bridge import name_of
+from dxmessaging._for_bridge import is_retained, name_of
+from dxmessaging.codec import full_name
 
-from .._inner_seam import Hold, Named, Resumer, Spawn, Timer, head_of, spawner_of
+from .._inner_seam import Handle, Hold, Named, Resumer, Spawn, Timer, head_of, spawner_of
 from ..extension import MessageAwareComponent, Scene
-from .classes import Layout, once_label
+from .classes import Layout, items_of, once_label
 from .format import FORMAT, Component, Game, News, Spawned, Thing, Work, World
 from .ledger import all_spawns, ledger_of, own_name, parts_of, shared_within, strays_below
 from .packing import NotData, Packer
-from .placing import children_of, note_pose
+from .placing import children_of, joint_for, note_node, note_pose
 
 RANDOM_STATE = struct.Struct("<625I")
 _AFTER_A_NAME = re.compile(r"[/#+]|\Z")
@@ -32,10 +33,18 @@ def is_games_own(message: object) -> bool:
     return type(message).__module__.partition(".")[0] not in ("dxmessaging", "panda_bridge")
 
 
-class Snapshot:
-    """Has `game`, the `faults` that keep that from being whole, and `warnings`."""
+def cancelled_by(timer: Any) -> object:
+    """The work whose `cancel` it calls, or None."""
+    is_cancel = getattr(timer._function, "__func__", None) is Handle.cancel
+    return timer._function.__self__ if is_cancel else None
 
-    def __init__(self, scene: Scene, resumer: Resumer, only: Spawn | None, version: object) -> None:
+
+class Snapshot:
+    """Has `members`. After `take`: `game`, the `faults` that keep that from being whole, and
+    `warnings`.
+    """
+
+    def __init__(self, scene: Scene, resumer: Resumer, only: Spawn | None) -> None:
         self._scene, self._resumer, self._only = scene, resumer, only
         self._spawner, self._ledger = spawner_of(scene), ledger_of(scene)
         self._names, self._dying = self._spawner.names, resumer.dying()
@@ -53,9 +62,11 @@ class Snapshot:
             if spawn.inner
             for number, head in enumerate(shared_within(spawn))
         }
+
+    def take(self, version: object) -> None:
         shared: dict[int, object] = {}
         while True:
-            self._packer = Packer(scene, self._names, self.name_in_file, shared)
+            self._packer = Packer(self._scene, self._names, self.name_in_file, shared)
             self._packer.dying, self.faults = self._dying, self._packer.faults
             self.warnings: dict[str, None] = {}
             self.game = Game(FORMAT, version, None, [], values=self._packer.values)
@@ -110,10 +121,12 @@ class Snapshot:
         self._note_plain_parents()
         self._note_news()
         self._note_pairs()
+        game.methods = {each.name: each.own_methods for each in self._packer.layouts.values()}
         if self._only is None:
             _, state, gauss = random.getstate()
             time, count, dice = self._scene.time, self._spawner.count, RANDOM_STATE.pack(*state)
             game.scene = World(time, resumer.fixed_debt, count, dice.hex(), gauss)
+            game.scene.since_update = resumer.update_debt
         else:
             game.room = head_of(self.name_in_file(own_name(self._only)))
             for spawned in game.spawns:
@@ -167,6 +180,7 @@ class Snapshot:
             thing.stashed, thing.arrival = spot[2], spot[3]
         try:
             note_pose(node, thing)
+            note_node(node, key, thing)
         except ValueError as error:
             self.faults.append(f"{path} has {error} in its transform or velocity.")
         return thing
@@ -199,7 +213,9 @@ class Snapshot:
             key, head = path.get_key(), head_of(name)
             is_in_room = self._only is None or self._only.path.is_ancestor_of(path)
             if key not in self.members and head in by_id and is_in_room:
-                by_id[head].objects[name[len(head) :]] = self._thing(path, key, path.node())
+                thing = by_id[head].objects[name[len(head) :]] = self._thing(path, key, path.node())
+                if (joint := joint_for(path)) is not None:
+                    thing.joint = joint.has_net_transform(path.node())
 
     def _note_strays(self) -> None:
         camera = self._scene.base.camera
@@ -235,6 +251,8 @@ class Snapshot:
         layout = self._packer.layouts[blueprint.cls]
         saved = Component(layout.name)
         others = self._packer.attributes(component, layout, saved)
+        if not layout.expected <= vars(component).keys():
+            saved.deleted = layout.deleted_from(component)
         if not attachment.enabled:
             saved.enabled = False
         if blueprint.start:
@@ -285,7 +303,9 @@ class Snapshot:
 
     def _timer(self, timer: Timer, component: MessageAwareComponent) -> Work | None:
         layout = self._packer.layouts[type(component)]
-        if (method := layout.methods.get(self._resumer.method_of(timer, component))) is None:
+        method = layout.methods.get(self._resumer.method_of(timer, component))
+        cancels = self._packer.work.get(cancelled_by(timer))
+        if method is None and cancels is None:
             self.warnings.setdefault(
                 f"{layout.cls.__name__}'s timer on {name_of(timer._function)} is not saved. Give "
                 "it one of the component's own methods, as in call_later(1, self.heal, 5)."
@@ -295,18 +315,33 @@ class Snapshot:
         left = timer._time_to_resume_with() if timer._remaining else timer._time_left()
         period = timer._period
         saved = Work(self._packer.name(component), method, None if left == inf else left)
-        saved.every = period and min(period, 1e300)
+        saved.cancels, saved.every = cancels, period and min(period, 1e300)
         saved.while_inactive = timer._while_inactive
         saved.real_time = self._resumer.counts_real_time(timer)
         return saved
 
     def _hold(self, hold: Hold, attachment: Any) -> Work | None:
-        """One that only a coroutine would let go of must not come back, since that does not."""
-        component = attachment._subject
+        """One that only lost work would let go of must not come back, since that does not."""
+        component, resumer = attachment._subject, self._resumer
         layout = self._packer.layouts[type(component)]
         own = layout.attributes_of(component).items()
-        is_kept = any(value is hold and layout[name] for name, value in own)
-        if not is_kept or self._resumer.has_coroutines(attachment):
+        names = [name for name, value in own if any(each is hold for each in items_of(value))]
+        timers = [work for work in attachment.scope.work if type(work) is Timer]
+        is_kept = any(layout[name] for name in names) or any(
+            each is hold for timer in timers for each in (cancelled_by(timer), *timer._args)
+        )
+        running = resumer.coroutines_of(attachment)
+        if not is_kept:
+            has_lambdas = not all(resumer.method_of(timer, component) for timer in timers)
+            if names or running or has_lambdas:
+                return None
+        elif any(title != layout.start_title for title in running):
+            self.warnings.setdefault(
+                f"{layout.cls.__name__}'s {hold._describe()} is not saved, since a coroutine "
+                "may be what ends it. Keep the two on separate components, or use a timer."
+            )
+            return None
+        elif running and layout.start_holds:
             return None
         return Work(self._packer.name(component), hold=True, factor=hold._factor)
 
@@ -318,6 +353,8 @@ class Snapshot:
         return False
 
     def _note_news(self) -> None:
+        classes = self._resumer.connection._registry.news.retained_types
+        self.game.news_classes = sorted(map(full_name, filter(is_retained, classes)))
         for message, source in self._resumer.connection.all_news():
             node = source.node if isinstance(source, MessageAwareComponent) else source
             if source is None:

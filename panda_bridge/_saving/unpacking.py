@@ -14,7 +14,7 @@ from dxmessaging.codec import Codec, CodecError, Nodes, classes_named
 
 from .._inner_seam import STAND_IN, Handle, Resumer
 from ..extension import GameObject, MessageAwareComponent, Scene
-from .classes import Layout, Layouts
+from .classes import Layout, Layouts, engine_value
 from .format import Component, Game, Value
 
 _CONTAINERS = (list, set, dict, deque, bytearray)
@@ -46,6 +46,8 @@ class Unpacker(Nodes):
         self.game, self.classes = game, classes
         self.codec = Codec(self, finite=False, stored=True)
         self.references = 0  # how many it has looked up
+        self.fresh_work: list[Handle[Any]] = []  # of the attribute that is being unpacked
+        self.claimed: set[Handle[Any]] = set()
         self._made: dict[int, Any] = {}
         self._due: list[tuple[Any, Value]] = []
 
@@ -92,11 +94,31 @@ class Unpacker(Nodes):
                 return Resumer.done_handle()
             case {"work": int(number)} if 0 <= number < len(self.game.work):
                 return self.work(number)
+            case {"running": str(purpose)}:
+                return self._running(purpose)
+            case {"engine": str(title), "numbers": list(numbers)}:
+                return engine_value(title, numbers)
+            case {"method": str(title), "on": dict(on)} if "method" not in on:
+                return self._method(self._expected(on, MessageAwareComponent), title)
             case {"given": str(owner)}:
                 return self.given(owner)
             case {"empty": bool(was_removed)}:
                 return NodePath.removed() if was_removed else NodePath()
         raise LookupError(f"{brief(name)} names nothing")
+
+    def _running(self, purpose: str) -> Handle[Any]:
+        """Work that is not saved goes on if the fresh attribute holds the same."""
+        for work in self.fresh_work:
+            if not work._done and Resumer.purpose_of(work) == purpose:
+                self.fresh_work.remove(work)
+                self.claimed.add(work)
+                return work
+        return Resumer.done_handle()
+
+    def _method(self, owner: object, title: str) -> object:
+        if title.endswith("__") or title not in self.classes.layouts[type(owner)].methods.values():
+            raise LookupError(f"{type(owner).__name__} has no method {brief(title)}. See `migrate`")
+        return getattr(type(owner), title).__get__(owner)
 
     def _value(self, number: int) -> Any:
         if number in self._made:
@@ -221,6 +243,7 @@ class SceneUnpacker(Unpacker):
         game_object = self._scene.game_object(path) if path else None
         components = game_object.components if game_object else ()
         kin = [each for each in components if type(each).__qualname__ == cls.__qualname__]
+        kin = kin or [each for each in components if isinstance(each, cls)]
         return kin[place] if 0 <= place < len(kin) else None
 
     def component(self, owner: str, cls: Any, place: int) -> object:

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Coroutine, Generator
+import re
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Set
+from contextlib import contextmanager
 from functools import partial
 from types import CoroutineType, MethodType, coroutine
 from typing import Any
 
 from panda3d.core import NodePath
 
+from dxmessaging import ANY
+
 from .._base.errors import Errors, attempt, raise_first
-from .._base.life import ALIVE, DEAD, DYING
+from .._base.life import ALIVE, DEAD, DYING, PLACED
+from .._base.node_messages import NodeRemoved
 from .._objects.attachment import Attachment, method_of
 from .._objects.destruction import destructions
 from .._work.coroutines import Routine, call_as_owned
 from .._work.handle import Handle, _cancelled_handle
 from .._work.holds import Hold
 from .._work.timers import Timer
+from .aside import Aside
 from .parts import Parts
 
 
@@ -55,8 +61,31 @@ class Resumer:
         """The game time since the last fixed step."""
         return self._store.updates._unstepped_time[True]
 
-    def set_time(self, now: float, fixed_debt: float) -> None:
+    @property
+    def update_debt(self) -> float:
+        """The game time that no `update` has been given yet, as in a timer."""
+        return max(0.0, self._clock.game_time.now - self._clock.updated_to)
+
+    def aside(self, paths: Iterable[NodePath]) -> Aside:
+        return Aside(self._store, paths)
+
+    @contextmanager
+    def unmourned(self) -> Iterator[None]:
+        """Nobody hears of the nodes that are removed in the block."""
+        with self.connection.token_for_new_emits() as token:
+            token.register_interceptor(NodeRemoved, lambda _: False, source=ANY, priority=-(2**31))
+            yield
+
+    @staticmethod
+    def skip_on_destroy(attachments: Iterable[Attachment]) -> None:
+        """For those that are about to be removed. Their work and clean-ups still end."""
+        for attachment in attachments:
+            if attachment.life is ALIVE:
+                attachment.life = PLACED
+
+    def set_time(self, now: float, fixed_debt: float, update_debt: float) -> None:
         """All work keeps the time that it has left."""
+        self._clock.updated_to, self._clock._game_passed = now - update_debt, update_debt
         game_time = self._clock.game_time
         for interval in self._store.intervals.running:
             if interval._owner.timeline is game_time:
@@ -109,8 +138,18 @@ class Resumer:
     done_handle = staticmethod(_cancelled_handle)
 
     @staticmethod
-    def has_coroutines(attachment: Attachment) -> bool:
-        return any(isinstance(work, Routine) for work in attachment.open_scope().work)
+    def coroutines_of(attachment: Attachment) -> list[str]:
+        running = [work for work in attachment.open_scope().work if isinstance(work, Routine)]
+        return [getattr(work._coroutine, "__qualname__", "") for work in running]
+
+    @staticmethod
+    def purpose_of(work: Any) -> str:
+        """What tells it from other work, in any run."""
+        if isinstance(work, Routine):
+            return f"coroutine {work.title}"
+        text = re.sub(r"-\d+|0x\w+", "", work._describe())
+        playhead = getattr(work, "_playhead", None)
+        return f"{text} {playhead.duration:g} s" if playhead else text
 
     @staticmethod
     def progress_of(attachment: Attachment) -> str:
@@ -124,11 +163,11 @@ class Resumer:
                     return "running"
         return "done" if attachment.started else "due"
 
-    def restart(self, attachment: Attachment, had_ended: bool) -> None:
+    def restart(self, attachment: Attachment, had_ended: bool, new_methods: Set[object]) -> None:
         """For a fresh component that takes the place of one that had started."""
         if attachment.life is ALIVE and not attachment.started:
             if attachment.blueprint.start:
-                _Restart(attachment, had_ended, self._random_copy)
+                _Restart(attachment, had_ended, self._random_copy, new_methods)
             elif not attachment.active:
                 attachment.started = True
 
@@ -164,9 +203,24 @@ class _Restart(Handle[None]):
     back, since the component that was saved would have been updated from then on.
     """
 
-    __slots__ = ("_attachment", "_first_age", "_random_copy", "_restored", "_subject", "had_ended")
+    __slots__ = (
+        "_attachment",
+        "_first_age",
+        "_new_methods",
+        "_random_copy",
+        "_restored",
+        "_subject",
+        "had_ended",
+    )
 
-    def __init__(self, attachment: Attachment, had_ended: bool, random_copy: _RandomCopy) -> None:
+    def __init__(
+        self,
+        attachment: Attachment,
+        had_ended: bool,
+        random_copy: _RandomCopy,
+        new_methods: Set[object],
+    ) -> None:
+        self._new_methods = new_methods  # which the saved game did not have
         self._attachment, self.had_ended, self._random_copy = attachment, had_ended, random_copy
         self._subject: Any = None
         self._first_age = attachment._first_age
@@ -253,7 +307,8 @@ class _Restart(Handle[None]):
                 if (purpose := self._purpose(each)) in cancelled:
                     cancelled.remove(purpose)  # it has been set anew
                 elif purpose is not None and (
-                    purpose in kept or (is_known and type(each) is Timer)
+                    purpose in kept
+                    or (is_known and type(each) is Timer and purpose not in self._new_methods)
                 ):
                     dropped.append(each)
             errors: Errors = []

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from logging import getLogger
@@ -95,11 +96,12 @@ class Hosting(Side):
         self._twins: dict[str, Twin] = {}
         self._gone_movers: set[int] = set()
         self._successor: Successor | None = None  # as a load ends
-        self._is_loading = False  # until its first spawn
+        self._is_loading = False  # until it begins to build
         self._moved_by: dict[int, dict[str, _Sync]] = {}
         self._sampler, self._sync_numbers = Sampler(self._parent_name), count(1)
         self._clock, self._clock_mark = ClockSender(scene.time), 0
         self.spawner.spawn_shared, self.spawner.before_load = self.spawn, self._before_load
+        self.spawner.hold_spawns, self._is_holding = self._holding_spawns, False
         before_each_removal(self.extension, self._losses.note_game_object)
         self._numbers = count(1 + self._take_over_earlier_spawns())
 
@@ -113,6 +115,7 @@ class Hosting(Side):
 
     def _close(self) -> None:
         self.spawner.spawn_shared = self.spawner.before_load = None
+        self.spawner.hold_spawns = nullcontext
         super()._close()
 
     def _moment(self) -> int:
@@ -166,25 +169,32 @@ class Hosting(Side):
                 f"There is no kind {brief(kind)}, only {brief(sorted(self.scene.kinds))}. Give "
                 "share() the same kinds on every end."
             )
+        self.before_news()
+        name = f"@{next(self._numbers)}"
+        self._unannounced.append(self._record(name, kind, args, kwargs))
+        with self._holding_spawns():
+            built = self.spawner.spawn(kind, args, kwargs, name)
+            if type(spawn := self.names.by_name.get(name)) is Spawn:
+                spawn.is_shared, moment = True, self._moment()
+                for part in map(self.names.by_key.__getitem__, keys_of(spawn, self.names)):
+                    self._due.setdefault(part.name, _spot_of(part.path, moment))
+                if self.names.building:  # that kind will spawn it again
+                    self.names.building[-1].inner.append(spawn)
+            return built
+
+    @contextmanager
+    def _holding_spawns(self) -> Iterator[None]:
         if self._is_loading:  # the guests' kinds must not hear the news that it has dropped
             self._is_loading = False
             self._host.share_forgetting()
-        self.before_news()
-        name, is_outermost = f"@{next(self._numbers)}", not self._unannounced
-        self._unannounced.append(self._record(name, kind, args, kwargs))
+        is_outermost, self._is_holding = not self._is_holding, True
         try:
             with self._host.holding_news():
                 try:
-                    built = self.spawner.spawn(kind, args, kwargs, name)
-                    if type(spawn := self.names.by_name.get(name)) is Spawn:
-                        spawn.is_shared, moment = True, self._moment()
-                        for part in map(self.names.by_key.__getitem__, keys_of(spawn, self.names)):
-                            self._due.setdefault(part.name, _spot_of(part.path, moment))
-                        if self.names.building:  # that kind will spawn it again
-                            self.names.building[-1].inner.append(spawn)
-                    return built
+                    yield
                 finally:
                     if is_outermost:
+                        self._is_holding = False
                         self._announce_spawns()
         finally:
             while is_outermost and self._removals:
@@ -231,7 +241,7 @@ class Hosting(Side):
             self._announce_end(Twin(top, None))
 
     def _announce_end(self, change: Removed | Twin) -> None:
-        if self._unannounced:
+        if self._unannounced and not self.spawner.is_replacing:
             self._removals.append(encode(change))
         else:
             self.before_news()  # a part that has just been synced and taken out must not go with it

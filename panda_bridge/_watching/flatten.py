@@ -10,17 +10,20 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 from direct.actor.Actor import Actor
 from panda3d.core import (
     GeomNode,
+    LMatrix4f,
     ModelNode,
     ModelRoot,
     NodePath,
     PandaNode,
     RenderState,
     TransformState,
+    WeakNodePath,
 )
 
 from .._base.patching import Method
@@ -40,6 +43,10 @@ Flatten = Callable[[NodePath], int | None]
 
 flattening: list[None] = []
 """Not empty while GameObjects are lifted out, which another thread's frame must not notice."""
+
+
+baked: dict[int, tuple[WeakNodePath, LMatrix4f]] = {}
+"""By key, the transform that each flattened node has lost to what is below it. For a save."""
 
 
 class _Ancestor(NamedTuple):
@@ -110,9 +117,22 @@ def sparing_game_objects(original: Method) -> Method:
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
         if args or kwargs or is_empty(self):
             return original(self, *args, **kwargs)  # which it refuses
-        return _spare(ancestor_of(self, 0), original)
+        return _spare(ancestor_of(self, 0), partial(_noting_what_is_baked, original))
 
     return wrapper
+
+
+def _noting_what_is_baked(flatten: Flatten, path: NodePath) -> int | None:
+    before, key = path.get_transform(), path.get_key()
+    count = flatten(path)
+    lost = path.get_transform().invert_compose(before)
+    if not lost.is_invalid():
+        earlier = baked[key][1] if key in baked else LMatrix4f.ident_mat()
+        baked[key] = WeakNodePath(path), earlier * lost.get_mat()
+        if len(baked).bit_count() == 1:
+            for dead in [key for key, (weak, _) in baked.items() if weak.was_deleted()]:
+                del baked[dead]
+    return count
 
 
 def reducing_around_game_objects(original: Method) -> Method:

@@ -49,6 +49,7 @@ class Clock:
         self._depth = 0
         # Carried into the next frame if an alarm raises: time yet to pass, and time that has.
         self._real_left = self._real_passed = self._game_passed = 0.0
+        self.updated_to = 0.0  # the game time up to which that has been handed to them
 
     def set_factor(self, holder: object, factor: float) -> None:
         self.factors[holder] = factor
@@ -123,6 +124,7 @@ class Clock:
             pass
         self.real_dt, self.dt = self._real_passed, self._game_passed
         self._real_passed = self._game_passed = 0.0
+        self.updated_to = self.game_time.now
         self.game_runs = self.dt > 0 or not self.is_stopped
 
     def _run_at_one_pace(self) -> bool:

@@ -180,7 +180,7 @@ def test_an_overlap_under_way_does_not_begin_again(game, scene, step, leaves):
     step(2)
     zone, player = scene.components(Feeler)
     assert (player.enters, player.exits) == (1, leaves)
-    assert zone.enters - zone.exits == (not leaves)
+    assert (zone.enters, zone.exits) == (1, leaves)
 
 
 @retained
@@ -254,3 +254,23 @@ def test_a_host_loads_with_guests_connected(dx_network, step):
         assert levers(machine) == [("second", Pulled(2)), ("third", Pulled(3))]
     second, third = host.scene.components(Lever)
     assert (second.pulls, third.opens) == (2, second.node)
+
+
+def test_an_exit_that_is_owed_comes_after_a_load(game, scene, step):
+    traverser, queue = CollisionTraverser(), CollisionHandlerQueue()
+    watch_collisions(scene, traverser)
+
+    def ball(name):
+        node = game.render.attach_new_node(CollisionNode(name))
+        node.node().add_solid(CollisionSphere(0, 0, 0, 1))
+        traverser.add_collider(node, queue)
+        return scene.attach(node, Feeler())
+
+    scene.kinds["ball"] = ball
+    scene.spawn("ball", "wall")
+    bullet = scene.spawn("ball", "bullet")
+    step(2)
+    bullet.stash()
+    game.again()
+    step(2)
+    assert scene.components(Feeler)[0].exits == 1
