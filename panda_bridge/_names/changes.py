@@ -124,8 +124,9 @@ def _changes(original: Method) -> Method:
 def _makes(original: Method) -> Method:
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
         made = original(self, *args, **kwargs)
-        for watch in _own_watches() if made else ():
-            watch.entering(made.get_ancestor(0))
+        for watch in _watches:
+            if made and watch._mirror.main_thread.ident == get_ident():
+                watch.entering(made.get_ancestor(0))
         return made
 
     return wrapper

@@ -58,22 +58,20 @@ class Check:
             self.faults.append(f"{place}: {error}")
 
     def _parents(self, game: Game) -> None:
-        ids = {*(spawned.id for spawned in game.spawns), *game.others, ""}
-        parents = {name: thing.parent for name, thing in game.riders.items()}
-        for spawned in game.spawns:
-            for rest, thing in spawned.objects.items():
-                if thing:
-                    parents[spawned.id + rest] = thing.parent
+        objects = {spawned.id: spawned.objects for spawned in game.spawns} | {"": game.riders}
+        ids = {*objects, *game.others}
+        parents = [thing.parent for each in objects.values() for thing in each.values() if thing]
         if game.scene is None and game.room not in ids:
             self.faults.append('Its "room" is none of its spawns.')
-        rooted: set[str | None] = {None}
-        for name in dict.fromkeys(parents.values()):
+        rooted: set[str] = set()
+        for name in dict.fromkeys(parents):
             if name is not None and (not name or head_of(name) not in ids):
                 self.faults.append(f"A node is below {brief(name)}, which is not in the file.")
             chain = set()
-            while name not in rooted and name not in chain:
+            while name is not None and name not in rooted and name not in chain:
                 chain.add(name)
-                name = parents.get(name or "")
+                thing = objects.get(head := head_of(name), {}).get(name[len(head) :])
+                name = thing.parent if thing else None
             if name in chain:
                 self.faults.append(f"It puts {brief(name)} below itself.")
             rooted |= chain
@@ -83,7 +81,7 @@ class Check:
         if call not in self._calls:
             self._calls.add(call)
             self._try(f"spawn {spawned.id}", self._call, spawned.kind, spawned.args, spawned.kwargs)
-        for data in (*spawned.args, *spawned.kwargs.values()):
+        for data in (*spawned.args, *spawned.kwargs.values()) if spawned.kwargs else spawned.args:
             if type(data) not in SCALARS:
                 self._try(f"spawn {spawned.id}", self._unpacker.unpack, data, Any, "An argument")
         for rest, thing in spawned.objects.items():
