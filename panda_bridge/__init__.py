@@ -33,7 +33,7 @@ if TYPE_CHECKING:  # which is also how a game's freezer finds them
         PointerUp,
     )
     from ._pointer.watcher import PointerWatcher, watch_pointer
-    from ._saving.errors import SaveError
+    from ._saving.files import SaveError
     from ._saving.loading import load_game
     from ._saving.saving import save_game
     from ._sharing.shared import Shared as Shared
@@ -50,7 +50,7 @@ _OPTIONAL = {
     "_pointer.messages": "Click Drag DragEnd DragStart "
     "PointerDown PointerEnter PointerExit PointerUp",
     "_pointer.watcher": "PointerWatcher watch_pointer",
-    "_saving.errors": "SaveError",
+    "_saving.files": "SaveError",
     "_saving.loading": "load_game",
     "_saving.saving": "save_game",
     "_sharing.shared": "Shared share",  # not in __all__, since `import *` must not need the extra

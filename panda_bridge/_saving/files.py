@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from threading import get_ident
 from typing import IO, Any, TypeAlias
@@ -12,9 +12,9 @@ from typing import IO, Any, TypeAlias
 import msgspec
 from panda3d.core import Filename
 
+from dxmessaging import MessagingError
 from dxmessaging._for_bridge import Tap, brief
 
-from .errors import SaveError
 from .format import FORMAT, Game
 
 LARGEST = 256 * 2**20
@@ -22,6 +22,18 @@ File: TypeAlias = str | os.PathLike[str] | Filename | IO[bytes]
 Migrate = Callable[[dict[str, Any], Any], dict[str, Any] | None]
 NOT_SAVED = "The game was not saved, and an earlier save is as it was:"
 NOT_LOADED = "The save was not loaded, and the game is as it was:"
+_MOST_SHOWN = 50
+
+
+class SaveError(MessagingError):
+    """A game cannot be saved, or a file cannot be loaded. `faults` has a line for each cause."""
+
+    def __init__(self, headline: str, faults: Iterable[str] = ()) -> None:
+        self.faults: list[str] = [*dict.fromkeys(faults)]
+        lines = self.faults[:_MOST_SHOWN]
+        if len(self.faults) > _MOST_SHOWN:
+            lines.append(f"And {len(self.faults) - _MOST_SHOWN:,} more.")
+        super().__init__("\n  ".join([headline, *lines]))
 
 
 def path_of(file: File, method: str) -> str | None:

@@ -11,7 +11,7 @@ from ..extension import Scene, raise_first
 from . import files
 from .checking import Check
 from .classes import SCALARS
-from .errors import SaveError
+from .files import SaveError
 from .format import Game
 from .ledger import all_spawns, ledger_of, own_name
 from .rebuilding import Rebuilding

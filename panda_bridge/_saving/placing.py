@@ -10,7 +10,7 @@ from panda3d.core import Character, LMatrix4f, LQuaternionf, LVecBase3f, NodePat
 
 from .._inner_seam import Resumer, baked
 from ..extension import attempt
-from .errors import SaveError
+from .files import SaveError
 from .format import Thing
 
 _ZERO, _ONE = LVecBase3f(0), LVecBase3f(1)

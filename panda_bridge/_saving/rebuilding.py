@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from math import inf
@@ -21,7 +20,6 @@ from .._inner_seam import (
     STAND_IN,
     Handle,
     Hold,
-    Named,
     Resumer,
     Spawn,
     Successor,
@@ -31,16 +29,16 @@ from .._inner_seam import (
 )
 from ..extension import GameObject, MessageAwareComponent, Scene, attempt
 from .checking import random_state
-from .classes import SCALARS, Layout, items_of, once_label
-from .errors import SaveError
+from .classes import SCALARS, Layout, once_label
+from .clearing import Clearing, nodes_held_by
+from .files import SaveError
 from .format import CAMERA, Component, Game, Spawned, Thing
-from .ledger import all_spawns, ledger_of, outermost, parts_of, shared_within, strays_below
+from .ledger import all_spawns, ledger_of, outermost, shared_within
 from .packing import handles_in
 from .placing import Placement, give_parents, give_places, joint_for, set_node, set_pose
 from .snapshot import Snapshot, cancelled_by, is_games_own
 from .unpacking import Classes, SceneUnpacker, Unpacker
 
-_MOST_ROUNDS = 8  # of removing what hooks have spawned meanwhile
 _GIVE_IT_THE_NODE = (
     " A kind runs again at each load, when a node that it looks for may be gone. Give it the node "
     "as an argument."
@@ -55,6 +53,7 @@ class Rebuilding:
         self._spawner, self._ledger = spawner_of(scene), ledger_of(scene)
         self._names = self._spawner.names
         self.errors: list[BaseException] = []
+        self._clearing = Clearing(scene, resumer, self.errors)
         self.spawns: dict[str, Spawn | None] = {}  # by id
         self._listed = {spawned.id: spawned for spawned in game.spawns}
         self.heads: dict[str, str] = {}  # by id, the name of each new spawn
@@ -84,7 +83,7 @@ class Rebuilding:
         if self._game.news:
             # Listeners find all as it was, and what they change on hearing it again is undone.
             self._tell_news(self._restored or unpacker)
-        self._remove_others()
+        self._clearing.remove_others(self._spared | {*self.spawns.values()})
         self._remove_unclaimed()
         self._restore(unpacker, with_work=True)
         self._resume(unpacker)
@@ -93,18 +92,24 @@ class Rebuilding:
         resumer, spawner, base = self._resumer, self._spawner, self._scene.base
         self._spared = {*all_spawns(self._names)}
         dice = random.getstate()
-        outsiders = self._outsiders_below(replaced)
+        outsiders = self._clearing.outsiders_below(replaced)
         riders = [base.camera, *outsiders, *map(self._locate, filter(_is_plain, self._game.riders))]
         places = [(p, p.get_parent(), p.get_transform()) for p in riders if p and p.has_parent()]
         for path in outsiders:
             attempt(self.errors, path.wrt_reparent_to, base.render)
-        (old := resumer.aside(self._tops(replaced))).hide()
+        (old := resumer.aside(self._clearing.tops(replaced))).hide()
         failed: list[Any] = []
         spawner.on_failure = failed.append
         try:
-            self._build_game(must_work=bool(replaced))
+            self._build_game(is_trial=bool(replaced))
         except BaseException:
-            attempt([], self._remove_what_was_built, failed)
+            attempt(
+                [],
+                self._clearing.remove_what_was_built,
+                failed,
+                {*self.heads.values()} - {""},
+                self._spared,
+            )
             resumer.set_time(*clock)
             self._put_news_back()
             old.show()
@@ -120,7 +125,7 @@ class Rebuilding:
         (old.show if old.has_hooks else old.let_go)()
         self._remove_old(replaced, old.has_hooks)
 
-    def _build_game(self, must_work: bool) -> None:
+    def _build_game(self, is_trial: bool) -> None:
         builder = self._unpacker()
         builder.last_rites = []
         try:
@@ -136,26 +141,28 @@ class Rebuilding:
         finally:
             for game_object in builder.last_rites:
                 if game_object._members or game_object._children:
-                    self._discard([game_object._key])
+                    self._clearing.discard([game_object._key])
                 elif not game_object.destroyed:
                     game_object._end_quietly()
         gone = [path for path in self._gone if path.get_key() in self._names.by_key]
-        self._discard(gone + self._left_by(gone) if gone else [])
+        self._clearing.discard(
+            gone + self._clearing.left_by(gone, self._matched.keys()) if gone else []
+        )
         give_places(placements, self._resumer, self.errors)
         self._switch_components()
-        if must_work or self._game.news:
+        if is_trial or self._game.news:  # a reference may not fit, and the old game is still there
             self._restored = self._unpacker()
             self._restore(self._restored)
 
     def _remove_old(self, replaced: set[int], has_hooks: bool) -> None:
         """Its hooks find their own game, and cannot reach the new one."""
-        built = self._others(self._spared) if has_hooks else []
-        new = self._resumer.aside(self._tops(self._keys_of(built)))
+        built = self._clearing.others(self._spared) if has_hooks else []
+        new = self._resumer.aside(self._clearing.tops(self._clearing.keys_of(built)))
         news = self._untargeted_news()
         new.hide()
         self._spawner.is_replacing = True
         try:
-            for path in self._tops(replaced):
+            for path in self._clearing.tops(replaced):
                 if path.get_key() in self._names.by_key:
                     attempt(self.errors, path.remove_node)
         finally:
@@ -168,75 +175,6 @@ class Rebuilding:
         unpacker = SceneUnpacker(self._game, self._classes, self._scene, self._locate)
         unpacker.subclassed = cache(self._subclassed)
         return unpacker
-
-    def _others(self, kept: set[Any]) -> list[Spawn]:
-        return [spawn for spawn in all_spawns(self._names) if spawn not in kept]
-
-    def _keys_of(self, spawns: list[Spawn]) -> set[int]:
-        return {named.key for each in spawns for _, named in parts_of(each, self._names) if named}
-
-    def _tops(self, keys: set[int]) -> list[NodePath]:
-        by_key = self._names.by_key
-        paths = [by_key[key].path.get_ancestor(0) for key in sorted(keys) if key in by_key]
-        return [path for path in paths if not any(map(keys.__contains__, _keys_above(path)))]
-
-    def _outsiders_below(self, keys: set[int]) -> list[NodePath]:
-        camera = self._scene.base.camera
-        strays = strays_below(keys, self._spawner, self._resumer, camera) if keys else []
-        return [path for path, _, is_outsider in strays if is_outsider]
-
-    def _remove_others(self, and_its_own: bool = False) -> None:
-        """All that is spawned and is not to be, such as the loot that a removal has dropped."""
-        kept = self._spared if and_its_own else self._spared | {*self.spawns.values()}
-        for _ in range(_MOST_ROUNDS):
-            if not (keys := self._keys_of(self._others(kept))):
-                return
-            for path in self._outsiders_below(keys):
-                attempt(self.errors, path.wrt_reparent_to, self._scene.base.render)
-            self._discard(self._tops(keys))
-        raise SaveError("Hooks keep spawning while their nodes are removed.")
-
-    def _remove_what_was_built(self, failed: list[Any]) -> None:
-        """With the plain nodes beside each spawn, and all that a kind had made when it raised."""
-        heads, links = {*self.heads.values()} - {""}, self._resumer.links
-        paths = [n.path for name, n in self._names.by_name.items() if head_of(name) in heads]
-        for building in failed:
-            paths += building.placed.values()
-            paths += [each._key for each in building.game_objects if not each._in_scene]
-        base, keys = self._scene.base, {path.get_key() for path in paths}
-        if base.camera and not keys.isdisjoint(_keys_above(base.camera)):
-            base.camera.reparent_to(base.render)
-        self._remove_others(and_its_own=True)
-        self._discard([path for path in paths if path.has_parent() or path in links])
-
-    def _attachments_below(self, paths: list[NodePath]) -> list[Any]:
-        tops = filter(None, map(self._resumer.links.get, paths))
-        return [each for top in tops for link in top._descend() for each in link._members]
-
-    def _discard(self, paths: list[NodePath]) -> None:
-        """Remove what only the load has built. It must not count as a death."""
-        if paths:
-            with self._resumer.unmourned():
-                for path in paths:
-                    self._resumer.skip_on_destroy(self._attachments_below([path]))
-                    attempt(self.errors, path.get_ancestor(0).remove_node)
-
-    def _discard_component(self, attachment: Any) -> None:
-        self._resumer.skip_on_destroy([attachment])
-        attempt(self.errors, attachment.remove)
-
-    def _left_by(self, gone: list[NodePath]) -> list[NodePath]:
-        """What only they hold beside their spawn, such as a health bar."""
-        dead = [each for each in self._attachments_below(gone) if each.blueprint.on_destroy]
-        by_key, left = self._names.by_key, {}
-        for path in _nodes_held_by(dead):
-            named = by_key.get(path.get_key())
-            is_beside = type(named) is Named and "+" in named.name and "/" not in named.name
-            if is_beside and path not in self._resumer.links:
-                left[path.get_key()] = path
-        for path in _nodes_held_by(self._matched.keys() - dead) if left else ():
-            left.pop(path.get_key(), None)
-        return [*left.values()]
 
     def _untargeted_news(self) -> dict[Any, Any]:
         news = self._resumer.connection.all_news()
@@ -431,7 +369,7 @@ class Rebuilding:
 
     def _pair(self, attachment: Any, saved: Component) -> None:
         if saved.removed:
-            self._discard_component(attachment)
+            self._clearing.discard_component(attachment)
         else:
             self._matched[attachment] = saved
 
@@ -481,7 +419,7 @@ class Rebuilding:
     def _remove_unclaimed(self) -> None:
         for _, key, thing in self._things:
             for attachment in self._unclaimed(key) if thing.components else ():
-                self._discard_component(attachment)
+                self._clearing.discard_component(attachment)
 
     def _placements(self) -> list[Placement]:
         for name, thing in self._game.riders.items():
@@ -577,7 +515,7 @@ class Rebuilding:
 
     def _subclassed(self) -> dict[int, NodePath]:
         """The Actors and widgets that the fresh components hold. The engine gives plain paths."""
-        held = _nodes_held_by(self._matched)
+        held = nodes_held_by(self._matched)
         return {NodePath.get_key(path): path for path in held if type(path) is not NodePath}
 
     def _restore_work(self, unpacker: SceneUnpacker) -> list[Hold]:
@@ -665,17 +603,6 @@ class Rebuilding:
 
 def _is_plain(name: str) -> bool:
     return not head_of(name)
-
-
-def _keys_above(path: NodePath) -> Iterator[int]:
-    while path := path.get_parent():
-        yield path.get_key()
-
-
-def _nodes_held_by(attachments: Iterable[Any]) -> Iterator[NodePath]:
-    for attachment in attachments:
-        for value in getattr(attachment._subject, "__dict__", {}).values():
-            yield from (item for item in items_of(value) if isinstance(item, NodePath) and item)
 
 
 def _is_unbuilt(data: Any, value: object) -> bool:

@@ -13,7 +13,7 @@ from dxmessaging._for_bridge import brief
 from .._inner_seam import Spawn, resumer_of, spawner_of
 from ..extension import Extension, Node, Scene
 from . import files
-from .errors import SaveError
+from .files import SaveError
 from .ledger import ledger_of, own_name
 from .snapshot import Snapshot
 

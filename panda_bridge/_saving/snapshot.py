@@ -133,6 +133,8 @@ class Snapshot:
                 game.others.pop(spawned.id, None)
 
     def _pack(self, value: object, label: str, fix: str) -> Any:
+        if type(value) is str or (type(value) is int and value.bit_length() < 63):
+            return value
         try:
             return self._packer.pack(value, Any, label)
         except NotData as error:

@@ -198,3 +198,21 @@ def test_scenery_that_was_flattened_in_play_keeps_its_place(game, scene, in_its_
     for _ in range(2):
         game.again()
         assert bounds() == expected
+
+
+def test_guests_notice_nothing_of_a_failed_load(dx_network, step):
+    def setup(machine):
+        machine.scene.kinds["door"] = lambda: machine.root.attach_new_node("door")
+        machine.scene.kinds["box"] = lambda: machine.root.attach_new_node("box")
+
+    network = dx_network(Protocol(news=[Gold]), guests=1, setup=setup)
+    host, guest = network.host, network.guests[0]
+    host.shared.spawn("door"), host.scene.spawn("box")
+    data = Game(host.scene).save()
+    host.bus.emit(Gold(5))
+    step(10)
+    door, host.scene.kinds["box"] = guest.root.find("door"), lambda: 1 / 0
+    with pytest.raises(SaveError):
+        Game(host.scene).load(data)
+    step(10)
+    assert [*guest.root.children] == [door] and guest.bus.latest(Gold) == Gold(5)
