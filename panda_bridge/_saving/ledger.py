@@ -91,9 +91,9 @@ class Ledger:
     def __init__(self) -> None:
         self.ids: dict[str, str] = {}  # by the name of a spawn, where they differ
         self.heads: dict[str, str] = {}  # the reverse
-        self.rooms: dict[
-            bytes, str
-        ] = {}  # by the digest of a file made with `only`, its spawn's name
+        # By the digest of a file made with `only`, its spawn's name.
+        self.rooms: dict[bytes, str] = {}
+        self.files: set[bytes] = set()  # the digests of those whose ids are the running game's
 
     def note(self, head: str, saved_id: str) -> None:
         self.ids[head], self.heads[saved_id] = saved_id, head

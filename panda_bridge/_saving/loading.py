@@ -57,7 +57,7 @@ def _replace(
     scene: Scene, resumer: Resumer, game: Game, classes: Classes, data: bytes
 ) -> Rebuilding:
     """Only building shows whether a kind will raise, so the running game waits aside."""
-    digest = b"" if game.scene else digest_of(data)
+    digest, ledger = digest_of(data), ledger_of(scene)
     room = None if game.scene else _room_of(scene, game, digest)
     room_name = own_name(room) if room else None
     before = Snapshot(scene, resumer, room) if game.scene or room else None
@@ -70,13 +70,18 @@ def _replace(
     try:
         rebuilding.run(before.members if before else set())
     except Exception as error:
+        if carry_over:
+            carry_over(lambda name: None)
         outcome = "was loaded only in part" if rebuilding.has_replaced else "was not loaded"
         cause = str(error) if type(error) is SaveError else f"Building it raised {brief(error)}."
         raise SaveError(f"The save {outcome}:", [cause]) from error
     if carry_over and before:
-        carry_over(rebuilding.successors(before))
+        # In another game's file, the same id may be another player's avatar.
+        carry_over(rebuilding.successors(before) if digest in ledger.files else lambda name: None)
+    if game.scene and digest not in ledger.files:
+        ledger.files = {digest}
     if (name := _note_ids(scene, rebuilding, game, room_name)) is not None:
-        ledger_of(scene).rooms[digest] = name
+        ledger.rooms[digest] = name
     return rebuilding
 
 

@@ -256,17 +256,11 @@ class Rebuilding:
             return None
 
     def successors(self, before: Snapshot) -> Successor:
-        """Another game's file may use an id for something else, so the spawns must be alike."""
-        alike = {
-            old.id
-            for old in before.game.spawns
-            if (new := self._listed.get(old.id))
-            and (old.kind, old.args, old.kwargs) == (new.kind, new.args, new.kwargs)
-        }
+        """For a file whose ids are the running game's."""
 
         def successor(name: str) -> NodePath | None:
             name = before.name_in_file(name) if head_of(name) else ""
-            return self._locate(name) if head_of(name) in alike else None
+            return self._locate(name) if head_of(name) in self._listed else None
 
         return successor
 

@@ -41,8 +41,9 @@ def save_game(
         data, texts = files.to_bytes(snapshot.game), snapshot.warnings
         vars(snapshot).clear()  # before the collector is back
     files.write(file, data)
+    (ledger := ledger_of(scene)).files.add(digest := digest_of(data))
     if room is not None:
-        ledger_of(scene).rooms[digest_of(data)] = own_name(room)
+        ledger.rooms[digest] = own_name(room)
     for text in texts:
         warnings.warn(text, RuntimeWarning, stacklevel=2)
 

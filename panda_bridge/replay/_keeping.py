@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -17,8 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import RLock
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote, urlsplit
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # For each of Python's audit events: where its paths are, and where the folders' descriptors.
@@ -59,7 +59,7 @@ def _files_meant(event: str, name: str) -> list[str]:
     if event != "sqlite3.connect":
         return [name]
     if name.startswith("file:"):
-        name = url2pathname(urlsplit(name).path)
+        name = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(urlsplit(name).path))
     return [name + end for end in ("", "-wal", "-shm", "-journal") if name and name != ":memory:"]
 
 

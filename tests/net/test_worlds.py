@@ -594,7 +594,7 @@ def test_a_load_keeps_grants_and_syncs_and_drops_news(dx_network, dx_step, tmp_p
 
 def test_another_games_save_gives_no_grant_for_something_else(dx_network, dx_step, tmp_path):
     old, new = (dx_network(GAME, setup=with_kinds).host for _ in range(2))
-    old.shared.spawn("orc", "Bob")
+    old.shared.spawn("orc", "Ann").set_x(1)
     save_game(old.scene, tmp_path / "a.save")
     new.end.grant(1, new.shared.spawn("orc", "Ann"))
     load_game(new.scene, tmp_path / "a.save")
