@@ -205,7 +205,8 @@ class Channel:
                 news.cut_short(self.registry, pending, start, age_of((who, call, form, rule)))
             start = None  # or a traceback that the game keeps would hold every later `Switch`
             if isinstance(error, Exception):
-                listener = subject if plan.bare or subject is None else _bound(call, subject)
+                is_listener = subject is None or "call" not in locals()  # as in the bare loop
+                listener = subject if is_listener else _bound(call, subject)
                 explain_failure(error, listener, message)
             raise
         if pending is not None and plan.keeps and not is_still(plan, place, members):

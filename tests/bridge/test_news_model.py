@@ -15,11 +15,12 @@ def gauge_class(source):
         wanted = source
 
         def __init__(self, revives):
-            self.revives, self.heard = revives, []
+            self.revives, self.heard, self.since_it_matched = revives, [], []
 
         @handles(Health, source=source)
         def show(self, news, source):
             self.heard.append((source, news.points))
+            self.since_it_matched.append(self.heard[-1])
             if self.revives and news.points % 2:
                 self.revives = False
                 Health(news.points + 1001).emit_from(source, self.scene.bus)
@@ -62,8 +63,9 @@ def test_each_gauge_ends_on_the_latest_of_all_that_it_matches(dx_base, program, 
                 dx_base.taskMgr.step()
                 dx_base.taskMgr.step()
             for gauge in gauges:
-                assert len(set(gauge.heard)) == len(gauge.heard)
+                assert len(set(lately := gauge.since_it_matched)) == len(lately)
                 matches = [gauge.node] if gauge.wanted is OWN_NODE else scene.find_all(gauge.wanted)
+                lately[:] = [each for each in lately if each[0] in matches]
                 for source in matches if gauge.active else ():
                     if latest := scene.bus.latest(Health, source=source):
                         assert dict(gauge.heard).get(source) == latest.points

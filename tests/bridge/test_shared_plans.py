@@ -163,6 +163,16 @@ def play(base, classes, program, traced, shares):
     [("emit", 0, 0)],
     False,
 )
+@example(  # an error's note names the method, in a plan for a pattern too
+    [
+        [
+            (intercepts, Health, None, 0, 1, [("listen", 1, 4)]),
+            (handles, Damage, None, 0, 1, [("raise", 0, 0)]),
+        ]
+    ],
+    [("emit", 0, 2), ("emit", 0, 1)],
+    False,
+)
 def test_a_shared_plan_does_what_an_own_one_does(dx_base, classes, program, traced):
     shared, own = (play(dx_base, classes, program, traced, shares) for shares in (True, False))
     assert shared == own

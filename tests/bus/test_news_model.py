@@ -34,6 +34,7 @@ class Entry:
 class Model:
     def __init__(self):
         self.entries, self.kept, self.enabled = [], {}, [True] * 3
+        self.newest = {}  # forgotten or not
 
     def in_order(self, entries):
         return sorted(entries, key=lambda e: (ROLES.index(e.role), e.address is ANY))
@@ -74,12 +75,12 @@ class Model:
 
     def emit(self, message, source):
         self.forget(type(message), source)
-        self.kept[type(message), source] = message
+        self.kept[type(message), source] = self.newest[type(message), source] = message
         entries = self.listening(message, source)
         for entry in entries:
             entry.due.add(message.points)
         for entry in entries:
-            if self.kept.get((type(message), source), message) is not message:
+            if self.newest[type(message), source] is not message:
                 break  # the rest have heard the newer one
             self.tell(entry, message, source)
 
