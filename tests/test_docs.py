@@ -136,3 +136,7 @@ def test_the_tutorials_own_test_passes(tmp_path):
     command = [sys.executable, "-m", "pytest"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "1 passed" in result.stdout, result.stdout
+
+
+def test_the_manual_stays_short():
+    assert sum(len(PAGES[page].split()) for page in PAGES if page != "README.md") <= 22_000
