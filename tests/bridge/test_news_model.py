@@ -63,7 +63,8 @@ def test_each_gauge_ends_on_the_latest_of_all_that_it_matches(dx_base, program, 
                 dx_base.taskMgr.step()
                 dx_base.taskMgr.step()
             for gauge in gauges:
-                assert len(set(lately := gauge.since_it_matched)) == len(lately)
+                lately = gauge.since_it_matched
+                assert len(set(lately)) == len(lately)
                 matches = [gauge.node] if gauge.wanted is OWN_NODE else scene.find_all(gauge.wanted)
                 lately[:] = [each for each in lately if each[0] in matches]
                 for source in matches if gauge.active else ():
