@@ -14,6 +14,12 @@ from ._inner_seam import GONE, STAND_IN, Names
 from .extension import GameObject, MessageAwareComponent, Scene
 
 
+def place_in_its_class(component: MessageAwareComponent) -> int:
+    """Among its node's components of exactly that class, from 0. It is -1 once it has ended."""
+    kin = [each for each in component.game_object.components if type(each) is type(component)]
+    return next((n for n, each in enumerate(kin) if each is component), -1)
+
+
 class SceneNodes(Nodes):
     """A node is its name. In a field, any other form of it says which it is."""
 
@@ -25,8 +31,7 @@ class SceneNodes(Nodes):
     def name(self, node: Any) -> object:
         if not isinstance(node, MessageAwareComponent):
             return self.names.name_of(node)
-        kin = [each for each in node.game_object.components if type(each) is type(node)]
-        place = next((n for n, each in enumerate(kin) if each is node), -1)
+        place = place_in_its_class(node)
         return {"of": self.name(node.game_object), "class": type(node).__name__, "n": place}
 
     def name_in_field(self, node: Any) -> object:

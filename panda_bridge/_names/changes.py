@@ -108,14 +108,17 @@ def _own_watches() -> list[Watch]:
     return [watch for watch in _watches if watch._mirror.main_thread.ident == thread]
 
 
+def _before_a_change(node: NodePath) -> None:
+    if not is_empty(node):
+        path = ancestor_of(node, 0)
+        for watch in _own_watches():
+            if watch.changing(path):
+                watch.entering(path)  # first, since hooks may name it as it enters
+
+
 def _changes(original: Method) -> Method:
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
-        if is_empty(self):
-            return original(self, *args, **kwargs)
-        path = ancestor_of(self, 0)
-        entered = [watch for watch in _own_watches() if watch.changing(path)]
-        for watch in entered:  # first, since hooks may name it as it enters
-            watch.entering(path)
+        _before_a_change(self)
         return original(self, *args, **kwargs)
 
     return wrapper
@@ -151,7 +154,7 @@ def _removes(original: Method) -> Method:
 def _changes_each(original: Method) -> Method:
     def wrapper(self: NodePathCollection, /, *args: Any, **kwargs: Any) -> object:
         for path in self:
-            _changes(id)(path)
+            _before_a_change(path)
         return original(self, *args, **kwargs)
 
     return wrapper

@@ -201,12 +201,12 @@ class Names:
         parent = self._tops
         for step in name.split("/", _MOST_STEPS):
             text, _, place = parts_of(step)
-            whole = f"{parent.name}/{text}" if parent.name else text
-            whole += f"~{place}" if place else ""
+            stem = f"{parent.name}/{text}" if parent.name else text
+            whole = spelt(stem, 0, place)
             if whole not in self.by_name:
                 self._survey(parent, whole, text)
-                if (family := (parent.families or {}).get(text)) and family.generation:
-                    whole += f"^{family.generation}"
+                if family := (parent.families or {}).get(text):
+                    whole = spelt(stem, family.generation, place)
                 if whole not in self.by_name:
                     return None
             parent = self.by_name[whole]

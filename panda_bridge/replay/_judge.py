@@ -11,10 +11,11 @@ from panda3d.core import CollisionHandlerPhysical
 
 from dxmessaging._for_bridge import printable
 
+from .._inner_seam import followed_by
 from ._compared.differences import Excuse, Side, first_difference, interception_difference
 from ._compared.events import event_difference
 from ._compared.world import Model, world_difference
-from ._inputs.recorded_window import Method, Wraps
+from ._inputs.recorded_window import Wraps
 from ._keeping import Keeper
 from ._session import Session
 from ._stored.records import Check
@@ -37,14 +38,12 @@ class Judge:
         self._checks: deque[Check] = deque()
         self._is_in_step = True  # whether the two models have been given the same changes
         self._found, self._pushed = "", 0
-        self.wraps: Wraps = [(CollisionHandlerPhysical, "add_collider", self._counting)]
+        self.wraps: Wraps = [
+            (CollisionHandlerPhysical, "add_collider", followed_by(self._count_a_collider))
+        ]
 
-    def _counting(self, original: Method) -> Method:
-        def wrapper(*args: Any, **kwargs: Any) -> object:
-            self._pushed += 1
-            return original(*args, **kwargs)
-
-        return wrapper
+    def _count_a_collider(self, *args: Any, **kwargs: Any) -> None:
+        self._pushed += 1
 
     def begin_frame(self) -> None:
         while self._checks:

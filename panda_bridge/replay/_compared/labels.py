@@ -11,6 +11,7 @@ from panda3d.core import NodePath
 from dxmessaging import AddressError, MessagingError
 
 from ..._inner_seam import Names, parts_of, private_names
+from ..._naming import place_in_its_class
 from ...extension import Extension, GameObject, MessageAwareComponent, Scene, open_scenes
 from .masks import Masks
 
@@ -42,7 +43,8 @@ class Labels:
             scenes = [node.scene]
         elif isinstance(node, MessageAwareComponent):
             try:
-                return f"{self.of(node.game_object)}/:{type(node).__name__}{_place_of(node)}"
+                number = f" {place + 1}" if (place := place_in_its_class(node)) > 0 else ""
+                return f"{self.of(node.game_object)}/:{type(node).__name__}{number}"
             except MessagingError:  # it has not been attached
                 return type(node).__name__
         else:
@@ -72,8 +74,3 @@ class Labels:
             if generation or place
         ]
         return f"{component} of " * bool(component) + path + f" ({', '.join(notes)})" * bool(notes)
-
-
-def _place_of(component: MessageAwareComponent) -> str:
-    kin = [each for each in component.game_object.components if type(each) is type(component)]
-    return next((f" {n + 1}" for n, each in enumerate(kin) if n and each is component), "")

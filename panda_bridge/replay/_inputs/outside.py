@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from panda3d.core import NodePath
@@ -49,9 +50,16 @@ class _Nodes(SceneNodes):
         return text
 
 
+def _class_named(module: str, name: str) -> Any:
+    if not (classes := classes_named(f"{module}:{name}", Message)):
+        raise LookupError("The game has no such class.")
+    return classes[-1]
+
+
 class OutsidePosts:
     def __init__(self, codec_for: Callable[[MessageBus], Codec]) -> None:
         self._codec_for = codec_for
+        self._class_named = lru_cache(maxsize=256)(_class_named)
         self._waiting: dict[int, deque[tuple[int, Outside]]] = defaultdict(deque)
 
     def add(self, frame: int, posts: list[Outside]) -> None:
@@ -64,9 +72,7 @@ class OutsidePosts:
         while waiting and (waiting[0][0], waiting[0][1].flush, waiting[0][1].after) <= now:
             post, codec = waiting.popleft()[1], self._codec_for(bus)
             try:
-                if not (classes := classes_named(f"{post.module}:{post.name}", Message)):
-                    raise LookupError("The game has no such class.")
-                message = codec.decode(classes[-1], post.data)
+                message = codec.decode(self._class_named(post.module, post.name), post.data)
                 address = None if post.address is None else codec.unpack_address(post.address)
             except Exception as error:
                 raise ReplayDifference(
