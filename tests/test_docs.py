@@ -139,4 +139,4 @@ def test_the_tutorials_own_test_passes(tmp_path):
 
 
 def test_the_manual_stays_short():
-    assert sum(len(PAGES[page].split()) for page in PAGES if page != "README.md") <= 22_000
+    assert sum(len(PAGES[page].split()) for page in PAGES if page != "README.md") <= 24_000

@@ -20,7 +20,7 @@ from ._answer import Answer
 from ._end import End
 from ._errors import NetworkError, logger
 from ._line.guest import GuestLine
-from ._line.invitation import read_invitation
+from ._line.invitation import address_in, read_invitation
 from ._messages import Cause, Connected, Disconnected
 from ._protocol import Protocol
 from ._sharing import NotHereYet, Waiting, lacking
@@ -208,6 +208,9 @@ class Guest(End):
 
     def _leave(self, bye: Bye) -> None:
         self._has_left, reason = True, printable(bye.reason)
+        if self._is_replayed and bye.cause in (Cause.NO_HOST, Cause.WRONG_INVITATION):
+            # The reason names the recorded host, which this run's invitation may not.
+            self._hide(address_in(reason))
         self._inbox.clear()  # none of which must be taken for the next connection's
         self._outbox.clear()
         if self._line is not None:

@@ -6,6 +6,7 @@ import argparse
 import atexit
 import importlib.util
 import os
+import pkgutil
 import runpy
 import secrets
 import signal
@@ -23,8 +24,10 @@ from tqdm import tqdm
 from ..extension import FrameWrapper
 from ._compared.differences import say
 from ._errors import ReplayDifference, ReplayError
+from ._files.engine_calls import watch_engine_files
+from ._files.keeper import KEEPER
+from ._files.python_calls import watch_python_files
 from ._inputs.clock import configure_at_first_use
-from ._keeping import Keeper
 from ._player import replay
 from ._recorder import hash_seed, record
 from ._stored.script import Script
@@ -40,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if options.command == "record":
             return _record(options)
         if argv is None:
-            atexit.register(Keeper().put_back)  # which runs after the game's own, that may save
+            _keep_files_to_the_end()
         code = _replay(options)
         if argv is None and sum(not thread.daemon for thread in threading.enumerate()) > 1:
             _leave_at_once(code)
@@ -48,6 +51,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ReplayError as error:
         print(f"dxmessaging: {error}", file=sys.stderr)
         return 2
+
+
+def _keep_files_to_the_end() -> None:
+    """The game's own exit handlers may save. They run before this one, which is older."""
+    watch_python_files(never_undone := ExitStack())
+    watch_engine_files(never_undone)
+    atexit.register(KEEPER.put_back)
 
 
 def _leave_at_once(code: int) -> None:
@@ -133,6 +143,7 @@ def _run(options: argparse.Namespace) -> None:
         "MAIN_DIR", Filename.from_os_specific(str(folder)).to_os_specific()
     )
     load_prc_file_data("", "")  # which has the model path read that again
+    _forget_namesakes(Path.cwd() if options.is_module else folder)
     with ExitStack() as undo:
         configure_at_first_use(undo)
         if options.is_module:
@@ -140,6 +151,14 @@ def _run(options: argparse.Namespace) -> None:
         else:
             sys.path[0] = str(folder)
             runpy.run_path(os.path.abspath(options.game), run_name="__main__")
+
+
+def _forget_namesakes(folder: Path) -> None:
+    """So that a game gets its own platform.py, though this command has imported Python's."""
+    for found in pkgutil.iter_modules([str(folder)]):
+        spec = getattr(sys.modules.get(found.name), "__spec__", None)
+        if found.name in sys.stdlib_module_names and spec and spec.has_location:
+            del sys.modules[found.name]
 
 
 def _fix_the_hash_seed(options: argparse.Namespace) -> None:

@@ -16,7 +16,6 @@ from ._compared.differences import Excuse, Side, first_difference, interception_
 from ._compared.events import event_difference
 from ._compared.world import Model, world_difference
 from ._inputs.recorded_window import Wraps
-from ._keeping import Keeper
 from ._session import Session
 from ._stored.records import Check
 from ._stored.script import Script
@@ -30,20 +29,26 @@ _PUSHERS = (
 
 class Judge:
     def __init__(
-        self, session: Session, script: Script, excuse: Excuse | None, keeper: Keeper
+        self, session: Session, script: Script, excuse: Excuse | None, files_read: dict[str, float]
     ) -> None:
-        self._keeper = keeper
         self._session, self._script, self._excuse = session, script, excuse
+        self._files_read = files_read
         self._then, self._now = Model(), Model()
         self._checks: deque[Check] = deque()
         self._is_in_step = True  # whether the two models have been given the same changes
-        self._found, self._pushed = "", 0
+        self._found = ""
+        self._pushers: dict[int, CollisionHandlerPhysical] = {}  # by address
+        self._pushed_nodes: set[int] = set()  # their addresses
+        self._has_pushed = self._has_seen_world = False
         self.wraps: Wraps = [
-            (CollisionHandlerPhysical, "add_collider", followed_by(self._count_a_collider))
+            (CollisionHandlerPhysical, "add_collider", followed_by(self._note_a_pusher))
         ]
 
-    def _count_a_collider(self, *args: Any, **kwargs: Any) -> None:
-        self._pushed += 1
+    def _note_a_pusher(
+        self, pusher: Any, collider: object, target: Any, *_: object, **__: object
+    ) -> None:
+        self._pushers[pusher.this] = pusher
+        self._pushed_nodes.add(target.node().this)
 
     def begin_frame(self) -> None:
         while self._checks:
@@ -58,11 +63,13 @@ class Judge:
 
     def check(self, moment: str) -> None:
         events = self._session.events.take()
+        self._has_pushed |= any(pusher.has_contact() for pusher in self._pushers.values())
         if not any(check.moment == moment for check in self._checks):
             return
         while (check := self._checks.popleft()).moment != moment:
             self._pass_over(check)
         found = event_difference(check.events, events, self._session.labels.shown)
+        self._has_seen_world = check.world is not None
         if check.world is not None:
             self._then.apply(check.world)
             self._now.apply(changes := self._session.world.changes())
@@ -92,10 +99,23 @@ class Judge:
 
     def _likely_causes(self) -> Iterator[str]:
         """What the game does that no recording can repeat."""
-        if self._pushed > 1:
+        if self._may_be_a_pusher():
             yield _PUSHERS
         if (event := self._session.events.from_a_thread) is not None:
             yield f"Another thread sends the event {event}, in a frame that differs. Use bus.post."
-        for name in self._keeper.read_and_changed_since(self._script.start.began)[:3]:
-            if Path(name) != self._script.path:
-                yield f"The game has read {name}, which has changed since the recording began."
+        changed = [
+            name
+            for name, modified in self._files_read.items()
+            if modified > self._script.start.began and Path(name) != self._script.path.resolve()
+        ]
+        for name in changed[:3]:
+            yield f"The game has read {name}, which has changed since the recording began."
+
+    def _may_be_a_pusher(self) -> bool:
+        """Not if nothing was pushed, or if each pushed node is exactly where it was recorded."""
+        if not self._has_pushed or len(self._pushed_nodes) < 2:
+            return False
+        numbers = self._session.world.numbers_of(self._pushed_nodes)
+        return not self._has_seen_world or any(
+            self._then.matrix_of(number) != self._now.matrix_of(number) for number in numbers
+        )

@@ -19,8 +19,9 @@ from dxmessaging import MessageBus
 from dxmessaging._for_bridge import brief, printable
 
 from ._compared.differences import say
-from ._engine_files import FILE_WRAPS
 from ._errors import ReplayDifference
+from ._files.engine_calls import watch_engine_files
+from ._files.python_calls import watch_python_files
 from ._format_1 import OldEmits, OldValues, is_chance, old_codec_for
 from ._inputs.calls import ReplayedCalls
 from ._inputs.clock import CLOCK, BorrowedClock, set_clock
@@ -28,7 +29,6 @@ from ._inputs.outside import OutsidePosts, codec_for
 from ._inputs.recorded_window import main_window
 from ._inputs.window import ReplayedWindow
 from ._judge import Judge
-from ._keeping import Keeper
 from ._session import Session
 from ._stored.records import Before
 from ._stored.script import Script
@@ -125,16 +125,17 @@ class _Playing(Session):
             self.look_with(OldEmits(OldValues(self.masks, str), self.labels))
             self._outside = OutsidePosts(partial(old_codec_for, self.labels))
             excuse = partial(is_chance, ids=self.masks.ids)
-        self.undo.callback((keeper := Keeper()).close)
-        self._judge = Judge(self, script, excuse, keeper)
+        self._judge = Judge(self, script, excuse, watch_python_files(self.undo))
+        watch_engine_files(self.undo)
         self._inside = sys.maxsize  # the emits that came before this frame's end
         self._ticks: deque[tuple[float, float]] = deque()
         self._received: deque[list[Any]] = deque()
         self._is_compared = self._has_raised = self._is_at_end = False
         self._window = ReplayedWindow(calls, watch)
-        self.patch(*self._window.wraps, *self._judge.wraps, *FILE_WRAPS)
+        self.patch(*self._window.wraps, *self._judge.wraps)
         self.undo.callback(self._window.let_go)
         self._load()
+        self._window.fit_a_tests_window(script.after)
         self.open(script.start.seed)
         self._clock = BorrowedClock()
         self.undo.callback(self._clock.give_back)

@@ -164,8 +164,7 @@ class _Recording(Session):
         after.results, self.calls.noted = self.calls.noted, {}
         if self.frame == 0:
             after.inside = len(emits.emits)
-            if after.opened is None:
-                self._window.note_as_opened()
+            self._window.note_the_set_up()
         self._unwritten += len(emits.emits)
         self.writer.add(after)
         self._after = After(_NO_EMITS, 0)  # for what comes before the next frame, which is dropped

@@ -108,3 +108,21 @@ def test_all_of_it_replays_and_the_file_keeps_no_secret(dx_base, dx_step, tmp_pa
         b"Bob" if end == "host" else b"card of Ann"
     ) in content and b"card of Bob" not in content
     assert not any(each in content or each.hex().encode() in content for each in secrets)
+
+
+@pytest.mark.parametrize("later", [f"127.0.0.1:2/{'1' * 64}", "none at all"])
+def test_a_guest_that_found_no_host_matches_with_any_invitation(dx_base, dx_step, tmp_path, later):
+    def play(invitation):
+        with Guest(CARDS, invitation, MessageBus(), hello=Hello("Ann")) as guest:
+            heard = []
+            MessageRegistrationToken(guest.bus).register(Disconnected, heard.append)
+            for _ in range(20):
+                guest.poll()
+                dx_step()
+        assert [each.cause for each in heard] == [Cause.NO_HOST]
+
+    with MemoryNetwork(0, 0), record(tmp_path / "a"):
+        play(f"127.0.0.1:1/{'0' * 64}")
+    with replay(tmp_path / "a") as result:
+        play(later)
+    assert result.messages == 1

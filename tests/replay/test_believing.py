@@ -17,6 +17,8 @@ from hypothesis import strategies as st
 from panda3d.core import (
     CollisionHandlerPusher,
     CollisionNode,
+    CollisionSphere,
+    CollisionTraverser,
     Filename,
     NodePath,
     PNMImage,
@@ -256,18 +258,26 @@ def test_the_report_names_the_interceptors(folder):
     )
 
 
-def test_the_report_names_what_the_engine_cannot_repeat(folder):
-    def game(x):
+@pytest.mark.parametrize(
+    ("gap", "shift", "is_blamed"), [(1, 0.001, True), (1, 0, False), (9, 0.001, False)]
+)
+def test_a_pusher_is_blamed_if_it_pushed_a_node_that_differs(folder, gap, shift, is_blamed):
+    def game(x, points):
         def play(scene):
-            pusher = CollisionHandlerPusher()
-            for _ in range(2):
-                (node := scene.base.render.attach_new_node(CollisionNode("one"))).set_x(x)
+            pusher, traverser = CollisionHandlerPusher(), CollisionTraverser()
+            for place in (x, gap):
+                (node := scene.base.render.attach_new_node(CollisionNode("one"))).set_x(place)
+                node.node().add_solid(CollisionSphere(0, 0, 0, 1))
                 pusher.add_collider(node, node)
+                traverser.add_collider(node, pusher)
+            traverser.traverse(scene.base.render)
             step()
+            Note(points).emit()
 
         return play
 
-    assert "memory addresses" in report(folder, game(1), game(1.001))
+    said = report(folder, game(0, 1), game(shift, 2))
+    assert "was 1, and is now 2" in said and ("memory addresses" in said) is is_blamed
 
 
 def test_the_time_is_input_even_to_a_loop_that_waits(folder):
@@ -357,3 +367,16 @@ def test_what_the_engine_writes_is_put_back_and_a_changed_file_is_named(tmp_path
     with new_game() as (scene, _), named, replay(tmp_path / "a"):
         play(scene)
     assert [file.read_bytes() for file in (bam, png, score)] == [b"mine"] * 3
+
+
+def test_a_file_that_the_game_wrote_before_reading_it_is_not_blamed(folder):
+    def game(points):
+        def play(scene):
+            time.sleep(0.02)
+            (folder / "scratch").write_text("the same in each run")
+            Note([(folder / "scratch").read_text(), points]).emit()
+
+        return play
+
+    said = report(folder, game(1), game(2))
+    assert "differs" in said and "scratch" not in said

@@ -1,6 +1,7 @@
 """`dxmessaging record` and `replay`, with real windows, keys and processes."""
 
 import os
+import runpy
 import shutil
 import signal
 import subprocess
@@ -361,3 +362,40 @@ def test_bad_arguments(run, tmp_path, words):
     assert result.returncode == 2 and "Traceback" not in result.stderr
     assert [file.name for file in tmp_path.iterdir()] == ["x.py"]
     assert (tmp_path / "x.py").read_text() == "pass"
+
+
+def test_a_games_modules_may_be_named_like_standard_ones(run, tmp_path):
+    for name in ("wave", "argparse"):  # the command itself has imported the second
+        (tmp_path / f"{name}.py").write_text("from time import time\nbegan = time()")
+    (tmp_path / "x.py").write_text("import argparse, wave\nprint(argparse.began, wave.began)")
+    first, second = run("record", "a", "x.py"), run("replay", "a", "x.py")
+    assert first.returncode == 0 and first.stdout.split()[:2] == second.stdout.split()[:2]
+
+
+SIZED = """
+import sys
+from direct.showbase.ShowBase import ShowBase
+from panda3d.core import load_prc_file_data
+
+def build(base):
+    base.aspect2d.attach_new_node("gauge").set_x(base.a2dRight * base.win.get_x_size())
+
+if __name__ == "__main__":
+    load_prc_file_data("", "audio-library-name null\\nwin-size " + sys.argv[1])
+    build(base := ShowBase(windowType=sys.argv[2]))
+    for _ in range(5):
+        base.taskMgr.step()
+"""
+
+
+@pytest.mark.parametrize(
+    ("size", "kind"), [("1000 500", "onscreen"), ("300 500", "onscreen"), ("300 500", "offscreen")]
+)
+def test_a_test_gets_the_size_of_the_recorded_window(
+    start, tmp_path, dx_replay, dx_base, size, kind
+):
+    (tmp_path / "sized.py").write_text(SIZED)
+    with start(COMMAND, "record", "a", "sized.py", size, kind) as game:
+        assert game.wait(60) == 0
+    build = runpy.run_path(str(tmp_path / "sized.py"))["build"]
+    assert dx_replay(tmp_path / "a", build=lambda: build(dx_base)).frames == 5

@@ -10,7 +10,8 @@ from .._errors import NetworkError, logger
 
 _NAME = r"[\w.-]{1,253}"
 _ELSEWHERE = ("192.0.2.1", 9)  # reserved for examples
-_FORM = re.compile(f"({_NAME}" r"|\[[\w:.%]{2,60}\]):(\d{1,5})/([0-9a-f]{64})", re.A)
+_ADDRESS = f"({_NAME}" r"|\[[\w:.%]{2,60}\]):(\d{1,5})"
+_FORM = re.compile(_ADDRESS + "/([0-9a-f]{64})", re.A)
 _AROUND = " \t\r\n\"'`<>.\u200b\ufeff\u2018\u2019\u201c\u201d"  # what a chat or a shell adds
 
 
@@ -33,6 +34,12 @@ def read_invitation(text: str) -> Invitation:
             "and letters. Copy all of the line that the host shows."
         )
     return Invitation(found[1], int(found[2]), bytes.fromhex(found[3]))
+
+
+def address_in(text: str) -> str:
+    """The first address:port in the text, if it has one."""
+    found = re.search(_ADDRESS, text, re.A)
+    return found[0] if found else ""
 
 
 def this_machine() -> str:

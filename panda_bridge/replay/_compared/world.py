@@ -135,6 +135,13 @@ class World:
         shown, decided = node.get_draw_show_mask(), node.get_draw_control_mask()
         return matrix, shown.get_word() | (shown & decided).get_word() << 32, text
 
+    def numbers_of(self, addresses: set[int]) -> list[int]:
+        """The numbers that the changes have given to the nodes with those addresses."""
+        every = [*self._top.children.values()]
+        for seen in every:
+            every += seen.children.values()
+        return [seen.number for seen in every if seen.node.this in addresses]
+
     def close(self) -> None:
         self._changed_among((), self._top, WorldChanges())
 
@@ -169,6 +176,9 @@ class Model:
             self._places[number] = parent, name
         for number, *look in changes.looks:
             self._looks[number] = tuple(look)  # type: ignore[assignment]
+
+    def matrix_of(self, number: int) -> bytes:
+        return self._looks.get(number, (b"",))[0]
 
     def by_path(self) -> dict[str, Look]:
         paths, counts, looks = {0: ""}, Counter[tuple[int, str]](), {}

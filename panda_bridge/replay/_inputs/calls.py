@@ -2,28 +2,53 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import lru_cache
-from os.path import basename
+from os.path import basename, dirname, join
 from threading import get_ident
+from types import ModuleType
 from typing import Any
 
 from .._stored.records import Results
 
-_TOOLS = sys.stdlib_module_names | {
+_TOOLS = {
     *("dxmessaging", "panda_bridge", "pytest_dxmessaging", "tqdm"),
     *("_pytest", "pluggy", "pytest_benchmark", "hypothesis", "coverage", "execnet"),
 }
+_STANDARD_FOLDER = dirname(getattr(os, "__file__", ""))
+_address = id  # the real one: a session replaces the built-in, to note what it gives
 _MOST_EXACT = 256  # reads of the time in one frame. A loop that waits gets steps of a millisecond
 
 
+def _is_the_games(names: Mapping[str, Any]) -> bool:
+    """Takes a module's globals."""
+    return _is_a_game_module(str(names.get("__name__")), str(names.get("__file__") or ""))
+
+
 @lru_cache(maxsize=4096)
-def _is_the_games(module: str) -> bool:
-    return module.partition(".")[0] not in _TOOLS and not module.startswith("direct.task")
+def _is_a_game_module(name: str, file: str) -> bool:
+    package = name.partition(".")[0]
+    if package in sys.stdlib_module_names:  # unless it is the game's own wave.py
+        return bool(file) and not file.startswith(join(_STANDARD_FOLDER, package))
+    return package not in _TOOLS and not name.startswith("direct.task")
+
+
+def put_in_place(stand_ins: Mapping[Any, object], homes: list[ModuleType], undo: ExitStack) -> None:
+    """Replace compiled functions and classes in their modules, and where a game imported them."""
+    by_id = {_address(original): stand_in for original, stand_in in stand_ins.items()}
+    for module in [*sys.modules.values()]:
+        names = getattr(module, "__dict__", {})
+        is_searched = module in homes or _is_the_games(names)
+        if is_searched and not by_id.keys().isdisjoint(map(_address, [*names.values()])):
+            for name, value in [*names.items()]:
+                if _address(value) in by_id:
+                    names[name] = by_id[_address(value)]
+                    undo.callback(names.__setitem__, name, value)
 
 
 class Calls:
@@ -54,7 +79,7 @@ class Calls:
     def by_the_game(self, name: str, clock: Callable[[], Any], is_time: bool = True) -> Any:
         """Called by a stand-in for a function. Each calling file has its own results."""
         caller = sys._getframe(2)
-        if get_ident() != self._thread or not _is_the_games(caller.f_globals.get("__name__", "")):
+        if get_ident() != self._thread or not _is_the_games(caller.f_globals):
             return clock()
         key = f"{name} {basename(caller.f_code.co_filename)}"
         return self.time(key, clock) if is_time else self.result(key, clock)
@@ -62,14 +87,7 @@ class Calls:
     def open(self, undo: ExitStack) -> None:
         Calls.current = self
         undo.callback(setattr, Calls, "current", None)
-        for module in [*sys.modules.values()]:  # for `from time import time`
-            names = getattr(module, "__dict__", {})
-            is_searched = module is time or _is_the_games(str(names.get("__name__")))
-            if is_searched and type(len) in map(type, [*names.values()]):
-                for name, value in [*names.items()]:
-                    if type(value) is type(len) and value in _STAND_INS:
-                        names[name] = _STAND_INS[value]
-                        undo.callback(names.__setitem__, name, value)
+        put_in_place(_STAND_INS, [time], undo)
         with suppress(ImportError):
             self._answer_for_screens(undo)
 

@@ -97,6 +97,13 @@ class RecordedWindow:
         if (window := main_window(base)) is not None:
             self._after().opened = _state_of(window)
 
+    def note_the_set_up(self) -> None:
+        """A game with no window that takes input has a size too, by which it lays out its HUD."""
+        if self._after().opened is None:
+            self.note_as_opened()
+        if base := getattr(builtins, "base", None):
+            self._after().size = base.get_size()
+
     def count_event(self, window: GraphicsWindow) -> None:
         if window == main_window():
             self._after().window_events = min(self._after().window_events + 1, 10_000)

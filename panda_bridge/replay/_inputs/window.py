@@ -60,6 +60,18 @@ class _Keyboard:
     getMappedButton, getMappedButtonLabel = get_mapped_button, get_mapped_button_label
 
 
+class _FirstAspectRatio(float):
+    """Has ShowBase lay out its 2D nodes as it does at its start, when it takes any window for a
+    wide one, and lay them out again at the first window event.
+    """
+
+    def __lt__(self, other: object) -> bool:
+        return False
+
+    def __ne__(self, other: object) -> bool:
+        return True
+
+
 def _drop_live_window_events() -> None:
     """The system may have reported on the window while it opened, or may do so only later."""
     queue, others = EventQueue.get_global_event_queue(), []
@@ -78,6 +90,7 @@ class ReplayedWindow:
         self._state: Window | None = None
         self._main: GraphicsWindow | None = None
         self.source: Any = None
+        self._is_new_to_a_test = False  # until the first frame, in a window that a test has made
         self._pointer = False, 0.0, 0.0
         self._keyboard, self._display = _Keyboard([]), {"width": 0, "height": 0}
         sizes: dict[str, Callable[[Window], object]] = {
@@ -107,6 +120,24 @@ class ReplayedWindow:
             self._state = after.opened or self._state
         if after.keyboard:
             self._keyboard = _Keyboard(after.keyboard)
+
+    def fit_a_tests_window(self, set_up: After | None) -> None:
+        """That window was there before the replay, at the default size."""
+        size = (self._state.width, self._state.height) if self._state else set_up and set_up.size
+        base = getattr(builtins, "base", None)
+        if (
+            base
+            and size
+            and isinstance(base.win, CallbackGraphicsWindow)
+            and size != base.get_size()
+        ):
+            self._state = self._state or Window(*size, foreground=True, minimized=False, open=True)
+            self._take_over(base)
+            self._is_new_to_a_test = True
+            base.adjustWindowAspectRatio(_FirstAspectRatio(base.getAspectRatio()))
+            base.a2dRight = base.a2dpRight = float(base.a2dRight)
+            for pixels in (base.pixel2d, base.pixel2dp):
+                pixels.set_scale(2 / max(size[0], 1), 1, 2 / max(size[1], 1))
 
     def _is_replaced(self, base: Any, options: dict[str, Any]) -> bool:
         is_onscreen = (options.get("type") or base.windowType) != "offscreen"
@@ -168,12 +199,15 @@ class ReplayedWindow:
             if base.win is None:  # a test's ShowBase
                 VirtualWindow(base)
             self._state = None
-        is_a_tests = self._main is None  # whose window was there before, with the trackball off
+        self._is_new_to_a_test |= self._main is None
         self._take_over(base)
         if self._main is None:
             return
-        if is_a_tests and self._calls.result("trackball", bool) is True:
-            vars(builtins)["base"].use_trackball()
+        if self._is_new_to_a_test:
+            self._is_new_to_a_test = False
+            _drop_live_window_events()
+            if self._calls.result("trackball", bool) is True:  # a test's window has that off
+                vars(builtins)["base"].use_trackball()
         if (state := before.window) is not None:
             old, self._state = self._state, state
             if old is None or (old.width, old.height) != (state.width, state.height):

@@ -1,0 +1,1 @@
+"""Puts back the files that a replayed game changes."""
