@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from threading import get_ident
@@ -79,11 +80,20 @@ def _replace(path: str, data: bytes) -> None:
             out.write(data)
             out.flush()
             os.fsync(out.fileno())
-        os.replace(draft, path)
+        _rename(draft, path)
     except BaseException:
         with suppress(OSError):
             os.remove(draft)
         raise
+
+
+def _rename(draft: str, path: str) -> None:
+    """Windows refuses while any program has either file open, as a virus scanner briefly does."""
+    for seconds in (0.01, 0.02, 0.05, 0.1, 0.3, 0.5):
+        with suppress(PermissionError):
+            return os.replace(draft, path)
+        time.sleep(seconds)
+    os.replace(draft, path)
 
 
 def read(file: Any) -> bytes:

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import random
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -192,3 +193,20 @@ def test_format_1_loads_for_good(dx_base, dx_step):
         load_game(scene, HERE / "format-1.save")
         expected = json.loads((HERE / "format-1.json").read_text(encoding="utf-8"))
         assert generated_game.world_of(scene) == expected
+
+
+@pytest.mark.parametrize(("refusals", "is_saved"), [(3, True), (99, False)])
+def test_a_file_that_a_scanner_has_open(scene, tmp_path, monkeypatch, refusals, is_saved):
+    """As on Windows, where nothing replaces a file while any program is reading it."""
+    (file := tmp_path / "slot").write_text("earlier")
+    replace, left = os.replace, iter(range(refusals))
+
+    def scanned(*paths):
+        if next(left, None) is not None:
+            raise PermissionError(13, "Access is denied")
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", scanned)
+    with nullcontext() if is_saved else pytest.raises(SaveError, match="Access is denied"):
+        save_game(scene, file)
+    assert (file.read_text() != "earlier") is is_saved and os.listdir(tmp_path) == ["slot"]

@@ -1,13 +1,16 @@
 """The wheel, and a game frozen from it."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import pefile
 import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[2]
 SOURCES = ("dxmessaging", "panda_bridge", "pytest_dxmessaging", "samples")
@@ -114,20 +117,64 @@ print("the guest heard", heard[0], recorder.frames > 0)
 """
 
 
-@pytest.mark.skipif(
-    not os.environ.get("FREEZE_WHEELS"),
-    reason="set FREEZE_WHEELS to a folder with the dependencies' wheels",
-)
-def test_a_frozen_game(wheel, tmp_path):
-    """Built with the very `setup.py` of the shipping page."""
+@pytest.fixture
+def freeze(wheel, tmp_path):
+    """Builds GAME with the very files of the shipping page, and gives its folder."""
+    if not (wheels := os.environ.get("FREEZE_WHEELS")):
+        pytest.skip("set FREEZE_WHEELS to a folder with the dependencies' wheels")
     page = (ROOT / "docs" / "shipping.md").read_text(encoding="utf-8")
-    (tmp_path / "setup.py").write_text(page.split("```py\n")[1].split("```")[0])
+    for name, language in (("setup.py", "py"), ("requirements.txt", "ini")):
+        (tmp_path / name).write_text(page.split(f"```{language}\n")[1].split("```")[0])
     (tmp_path / "main.py").write_text(GAME)
-    (tmp_path / "requirements.txt").write_text("dxmessaging[net]\n")
-    shutil.copytree(os.environ["FREEZE_WHEELS"], tmp_path / "wheels")
-    shutil.copy(wheel, tmp_path / "wheels")
-    python("setup.py", "build_apps", cwd=tmp_path)
-    [program] = [path for path in tmp_path.glob("build/*/game*") if path.stem == "game"]
+    shutil.copytree(wheel.parent, tmp_path / "wheels")
+
+    def freeze(**variables):
+        offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": wheels}
+        python("setup.py", "build_apps", cwd=tmp_path, env=os.environ | offline | variables)
+        return next(tmp_path.glob("build/*/game*")).parent
+
+    return freeze
+
+
+WINDOWS_OWN = re.compile(
+    r"(api-ms-win-.*|kernel32|ntdll|user32|gdi32|advapi32|shell32|ole32|oleaut32|ws2_32|wsock32"
+    r"|crypt32|bcrypt|bcryptprimitives|rpcrt4|iphlpapi|imm32|opengl32|glu32|winmm|version|cfgmgr32"
+    r"|setupapi|hid|dbghelp|msvcrt|comdlg32|comctl32|shlwapi|psapi|userenv|netapi32)\.dll"
+)
+
+
+def test_a_windows_build_has_each_library_that_it_links_to(freeze, tmp_path):
+    if sys.platform != "win32":
+        with pytest.raises(AssertionError, match=r"Copy python3\.dll here"):
+            freeze(GAME_TARGET="win_amd64")
+        (tmp_path / "python3.dll").write_text("stands for the real one, which only forwards calls")
+    files = {path.name.lower(): path for path in freeze(GAME_TARGET="win_amd64").iterdir()}
+    links = set()
+    for path in files.values():
+        if path.is_file() and path.read_bytes().startswith(b"MZ"):
+            with pefile.PE(path, fast_load=True) as library:
+                library.parse_data_directories([1])  # the imports
+                imports = getattr(library, "DIRECTORY_ENTRY_IMPORT", ())
+                links |= {each.dll.decode().lower() for each in imports}
+    assert {"python3.dll", "libpanda.dll"} <= links
+    assert not {name for name in links - files.keys() if not WINDOWS_OWN.fullmatch(name)}
+
+
+def test_an_intel_mac_gets_a_cryptography_that_has_a_wheel(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        text = archive.read(next(n for n in archive.namelist() if n.endswith("METADATA"))).decode()
+    needs = map(Requirement, re.findall("Requires-Dist: (cryptography.*)", text))
+    needs = [each for each in needs if "49" not in each.specifier or "48.0.1" not in each.specifier]
+    for machine, is_held_back in (("x86_64", True), ("arm64", False)):
+        mac = {"sys_platform": "darwin", "platform_machine": machine, "extra": "net"}
+        assert [each.marker.evaluate(mac) for each in needs] == [is_held_back]
+
+
+def test_a_frozen_game(freeze):
+    [program] = [path for path in freeze().glob("game*") if path.stem == "game"]
+    if sys.platform == "linux":
+        libraries = b"".join(path.read_bytes() for path in program.parent.glob("*.so*"))
+        assert max(map(int, re.findall(rb"\0GLIBC_2\.(\d+)", libraries))) <= 17
     result = subprocess.run(
         [program], capture_output=True, text=True, timeout=60, cwd=program.parent
     )
