@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import atexit
 import importlib.util
+import multiprocessing
 import os
 import pkgutil
 import runpy
@@ -45,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if argv is None:
             _keep_files_to_the_end()
         code = _replay(options)
-        if argv is None and sum(not thread.daemon for thread in threading.enumerate()) > 1:
+        has_threads = sum(not thread.daemon for thread in threading.enumerate()) > 1
+        if argv is None and (has_threads or multiprocessing.active_children()):
             _leave_at_once(code)
         return code
     except ReplayError as error:
@@ -61,7 +63,9 @@ def _keep_files_to_the_end() -> None:
 
 
 def _leave_at_once(code: int) -> None:
-    """A game that is stopped in mid-play has not told its threads to end."""
+    """A game that is stopped in mid-play has not told its threads and workers to end."""
+    for worker in multiprocessing.active_children():
+        worker.terminate()
     atexit._run_exitfuncs()
     print(end="", flush=True)  # pythonw has no sys.stdout
     os._exit(code)

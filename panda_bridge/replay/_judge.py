@@ -109,7 +109,10 @@ class Judge:
             if modified > self._script.start.began and Path(name) != self._script.path.resolve()
         ]
         for name in changed[:3]:
-            yield f"The game has read {name}, which has changed since the recording began."
+            yield (
+                f"The game has read {name}, which has changed since the recording began. Replay "
+                "with that file as it was then."
+            )
 
     def _may_be_a_pusher(self) -> bool:
         """Not if nothing was pushed, or if each pushed node is exactly where it was recorded."""

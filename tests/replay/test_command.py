@@ -378,7 +378,7 @@ from direct.showbase.ShowBase import ShowBase
 from panda3d.core import load_prc_file_data
 
 def build(base):
-    base.aspect2d.attach_new_node("gauge").set_x(base.a2dRight * base.win.get_x_size())
+    base.aspect2d.attach_new_node("gauge").set_x(base.a2dRight * base.get_size()[0])
 
 if __name__ == "__main__":
     load_prc_file_data("", "audio-library-name null\\nwin-size " + sys.argv[1])
@@ -389,7 +389,13 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize(
-    ("size", "kind"), [("1000 500", "onscreen"), ("300 500", "onscreen"), ("300 500", "offscreen")]
+    ("size", "kind"),
+    [
+        ("1000 500", "onscreen"),
+        ("300 500", "onscreen"),
+        ("300 500", "offscreen"),
+        ("800 600", "none"),
+    ],
 )
 def test_a_test_gets_the_size_of_the_recorded_window(
     start, tmp_path, dx_replay, dx_base, size, kind

@@ -101,10 +101,20 @@ WAYS = {
 
 @pytest.mark.parametrize("way", WAYS)
 def test_what_the_game_changes_is_put_back(replaying, way):
+    os.utime("save", (1e9, 1e9))
     with replaying():
         WAYS[way]()
         assert not os.path.exists("save") or Path("save").read_bytes() != b"mine"
-    assert contents() == {"save": "mine"}
+    assert contents() == {"save": "mine"} and os.path.getmtime("save") == 1e9
+
+
+def test_the_same_bytes_get_their_date_back_and_a_large_copy_goes(replaying):
+    Path("../large").write_bytes(bytes(2**21))
+    os.utime("save", (1e9, 1e9))
+    with replaying():
+        Path("save").write_text("mine")
+        shutil.copy2("../large", "large")
+    assert contents() == {"save": "mine"} and os.path.getmtime("save") == 1e9
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -195,7 +205,9 @@ def test_a_forked_worker_does_not_hold_up_the_end(replaying):
 
 
 GAME = """
-import os, sys, time
+import os, sys, tempfile, time
+from concurrent.futures import ProcessPoolExecutor
+tempfile.gettempdir()  # which writes while it holds a lock
 from panda3d.core import load_prc_file_data
 load_prc_file_data("", "notify-output engine.log\\naudio-library-name null")
 from direct.showbase.ShowBase import ShowBase
@@ -206,6 +218,8 @@ save.flush()
 if "fork" in sys.argv and os.fork() == 0:
     time.sleep(20)
     os._exit(0)
+if "pool" in sys.argv:
+    (pool := ProcessPoolExecutor(1)).submit(int).result()
 print("ready", flush=True)
 sys.stdin.readline()
 """
@@ -269,10 +283,10 @@ def test_two_replays_of_one_file_take_turns(start, replaying, monkeypatch):
         monkeypatch.setattr(keeper, "LONGEST_WAIT", 0)
         with pytest.raises(ReplayError, match="Another replay"), replaying():
             Path("unrelated").write_text("new")
-            Path("save").write_text("third")
-        with start() as second:
+            Path("save").read_text()
+        with start("pool") as second:
             assert second.stdout.readline().startswith("Waiting for another replay")
             first.communicate("\n")
             assert second.stdout.readline() == "ready\n"
-            second.communicate("\n")
+            second.communicate("\n", timeout=60)
     assert comes_back()

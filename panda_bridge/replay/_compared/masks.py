@@ -30,6 +30,7 @@ class Masks:
     def hide(self, secret: str) -> None:
         if secret and secret not in self._secrets:
             self._secrets.append(secret)
+            self._secrets.sort(key=len, reverse=True)  # one may begin with another
 
     def text(self, text: str) -> str:
         for secret in self._secrets:

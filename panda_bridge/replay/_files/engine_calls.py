@@ -20,6 +20,7 @@ from .keeper import KEEPER
 # Methods that have finished with the file when they return.
 _WRITERS: dict[type, str] = {
     core.NodePath: "write_bam_file",
+    core.Multifile: "extract_subfile",
     core.Loader: "save_sync",
     core.PNMImage: "write",
     core.PfmFile: "write",

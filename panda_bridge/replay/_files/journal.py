@@ -21,13 +21,23 @@ _SECONDS_OF_SLACK = 2  # a file's time may be this coarse
 
 
 def state_of(path: Path) -> str:
-    """ABSENT, FOLDER, a link with its target, or a digest of the file's contents."""
+    """ABSENT, FOLDER, a link with its target, or what tells one version of a file from another."""
     if path.is_symlink():
         return LINK + os.readlink(path)
     if not path.is_file():
         return FOLDER if path.exists() else ABSENT
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    if is_known_by_its_time(path):
+        return f"{path.stat().st_size} bytes at {path.stat().st_mtime_ns}"
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def is_known_by_its_time(path: Path) -> bool:
+    """A large file is not read, since a game may open a long log again in each frame."""
+    return path.is_file() and path.stat().st_size > 2**20
+
+
+def name_of_copy(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(os.path.normcase(path))).hexdigest()[:32]
 
 
 def try_lock(descriptor: int) -> bool:
@@ -58,7 +68,7 @@ class Journal:
 
     def copy_of(self, path: Path) -> Path:
         """While this exists, other replays keep away from the path."""
-        return self.folder / hashlib.sha256(os.fsencode(os.path.normcase(path))).hexdigest()[:32]
+        return self.folder / name_of_copy(path)
 
     def write(self, path: Path, change: Change) -> None:
         with self.changes_file.open("a", encoding="ascii") as file:
@@ -87,11 +97,9 @@ class Journal:
     def put_back(self, path: Path, change: Change) -> None:
         """Unless something else has changed the file since the game did."""
         copy, state = self.copy_of(path), state_of(path)
-        if change.expected and state == change.original:
-            pass
-        elif state in change.expected or (not change.expected and not self._is_newer(path)):
+        if state in change.expected or (not change.expected and not self._is_newer(path)):
             _restore(path, change.original, copy)
-        elif change.original not in (ABSENT, FOLDER):
+        elif change.original not in (ABSENT, FOLDER, state):
             spare = self.folder.with_name(f"{self.folder.name}-{copy.name[:8]}-{path.name}")
             os.replace(copy, spare)
             _say(f"Another program has changed {path}, so it stays. The earlier file is {spare}.")

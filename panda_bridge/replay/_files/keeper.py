@@ -7,7 +7,6 @@ import secrets
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,7 +19,7 @@ from panda3d.core import Filename
 from .._compared.differences import say
 from .._errors import ReplayError
 from . import journal
-from .journal import ABSENT, FOLDER, LINK, Change, Journal, state_of, try_lock
+from .journal import ABSENT, FOLDER, LINK, Change, Journal, name_of_copy, state_of, try_lock
 
 LONGEST_WAIT = 120  # seconds, for another replay that has changed the same file
 
@@ -76,6 +75,9 @@ class Keeper:
         expected = [] if result is None else [state, result]
         self._note(self._journal, path, Change(change.original if change else state, expected))
 
+    def has_changed(self, path: Path) -> bool:
+        return path in self._changes
+
     def is_open(self, path: Path) -> bool:
         return path in self._changes and not self._changes[path].expected
 
@@ -101,8 +103,9 @@ class Keeper:
 
     def _begin(self) -> Journal:
         """Make the journal, and start the guard that finishes it if this process cannot."""
-        _home().mkdir(parents=True, exist_ok=True)
-        new = Journal(Path(tempfile.mkdtemp(dir=_home(), prefix="replay-")))
+        # Not by `tempfile`, whose first use writes a file while it holds a lock.
+        new = Journal(_home() / f"replay-{secrets.token_hex(6)}")
+        new.folder.mkdir(parents=True)
         try_lock(os.open(new.lock_file, os.O_RDWR | os.O_CREAT))  # until the process ends
         new.changes_file.touch()  # only now, or another replay would take it for abandoned
         if not getattr(sys, "frozen", False):  # a frozen game has no Python to run the guard with
@@ -117,20 +120,28 @@ class Keeper:
         return new
 
     def _claim(self, path: Path, copy: Path) -> None:
-        """Wait until no other replay has a copy of the file."""
-        deadline, has_said = time.monotonic() + LONGEST_WAIT, False
-        while True:
-            copy.touch()
-            if [*_home().glob(f"*/{copy.name}")] == [copy]:
-                return
+        """Make the copy's file, at a moment when no other replay has one for that path."""
+        copy.touch()
+        while self._is_claimed_elsewhere(path):
             copy.unlink()
+            time.sleep(secrets.randbelow(50) / 1000)  # so that two which claim at once take turns
+            self.wait_for_others(path)
+            copy.touch()
+
+    def _is_claimed_elsewhere(self, path: Path) -> bool:
+        own = self._journal and self._journal.folder
+        return any(copy.parent != own for copy in _home().glob(f"*/{name_of_copy(path)}"))
+
+    def wait_for_others(self, path: Path) -> None:
+        """Until each other replay that has changed the file has put it back."""
+        if not self._is_claimed_elsewhere(path):
+            return
+        say(f"Waiting for another replay, which has changed {path}.")
+        deadline = time.monotonic() + LONGEST_WAIT
+        while self._is_claimed_elsewhere(path):
             if time.monotonic() > deadline:
                 raise ReplayError(f"Another replay has changed {path}. Let that one end first.")
-            if not has_said:
-                has_said = True
-                say(f"Waiting for another replay, which has changed {path}.")
-            # Two that claim at once try again at different times. `random` is the game's.
-            time.sleep(0.05 + secrets.randbelow(50) / 1000)
+            time.sleep(0.05)
             self._finish_abandoned_journals()
 
     def _finish_abandoned_journals(self) -> None:
@@ -149,9 +160,10 @@ class Keeper:
 
 def _can_be_kept(path: Path, is_opened: bool) -> bool:
     """Not a device or a pipe, nor a folder in which the game opens a temporary file."""
-    if path.is_dir():
-        return not is_opened
-    return path.is_file() or not path.exists()
+    try:
+        return not is_opened if path.is_dir() else path.is_file() or not path.exists()
+    except OSError:  # such as a screenshot's comment, which is too long for a name
+        return False
 
 
 def _home() -> Path:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import dbm
 import io
 import os
 import re
@@ -17,7 +18,7 @@ from urllib.parse import unquote, urlsplit
 from weakref import ref
 
 from .._inputs.calls import put_in_place
-from .journal import ABSENT, FOLDER, LINK, state_of
+from .journal import ABSENT, FOLDER, LINK, is_known_by_its_time, state_of
 from .keeper import KEEPER
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -26,6 +27,7 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _EVENTS: dict[str, tuple[int, ...]] = {
     "open": (),
     "os.truncate": (),
+    "os.utime": (3,),
     "sqlite3.connect": (),
     "os.remove": (1,),
     "os.rmdir": (1,),
@@ -38,7 +40,7 @@ _EVENTS: dict[str, tuple[int, ...]] = {
 }
 _MOST_READS = 10_000
 _files_read: dict[str, float] = {}
-_real_open = io.open
+_real_open, _real_dbm_open = io.open, dbm.open
 
 
 def watch_python_files(undo: ExitStack) -> dict[str, float]:
@@ -47,7 +49,8 @@ def watch_python_files(undo: ExitStack) -> dict[str, float]:
     KEEPER.acquire()
     undo.callback(KEEPER.release)
     # Like the original, a staticmethod is never bound to an instance.
-    put_in_place({_real_open: staticmethod(_open)}, [builtins, io], undo)
+    stand_ins = {_real_open: staticmethod(_open), _real_dbm_open: _dbm_open}
+    put_in_place(stand_ins, [builtins, io, dbm], undo)
     _files_read.clear()
     return _files_read
 
@@ -61,8 +64,8 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
     if event in _EVENTS and KEEPER.users and not isinstance(args[0], int):
         with KEEPER.unwatched() as is_the_games_call:
             if is_the_games_call and all(args[place] in (None, -1) for place in _EVENTS[event]):
-                if event == "open":
-                    _note_reading(os.fsdecode(args[0]), args[2])
+                if event in ("open", "sqlite3.connect"):
+                    _note_reading(os.fsdecode(args[0]), args[2] if event == "open" else os.O_RDWR)
                 for path, result in _changes_by(event, args):
                     KEEPER.before_change(path, result)
 
@@ -70,9 +73,12 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
 def _note_reading(name: str, flags: int) -> None:
     """Only a file's first use counts: one that the game has written itself explains nothing."""
     is_code = name.endswith((".py", ".pyc")) or name.startswith(("/proc/", "/sys/"))
-    if not (is_code or flags & os.O_APPEND) and len(_files_read) < _MOST_READS:
-        is_input = not flags & (os.O_WRONLY | os.O_TRUNC) and os.path.isfile(name)
-        _files_read.setdefault(os.path.realpath(name), os.path.getmtime(name) if is_input else 0)
+    if is_code or (flags & os.O_APPEND and flags & os.O_WRONLY) or len(_files_read) >= _MOST_READS:
+        return
+    if is_input := not flags & (os.O_WRONLY | os.O_TRUNC):
+        KEEPER.wait_for_others(Path(name).resolve())
+    modified = os.path.getmtime(name) if is_input and os.path.isfile(name) else 0
+    _files_read.setdefault(os.path.realpath(name), modified)
 
 
 def _changes_by(event: str, args: tuple[Any, ...]) -> Iterator[tuple[Path, str | None]]:
@@ -84,6 +90,8 @@ def _changes_by(event: str, args: tuple[Any, ...]) -> Iterator[tuple[Path, str |
         if name.startswith("file:"):
             name = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(urlsplit(name).path))
         yield from ((Path(name + end).resolve(), None) for end in ("", "-wal", "-shm", "-journal"))
+    elif event == "os.utime" and KEEPER.has_changed(path := Path(name).resolve()):
+        yield from [(path, None)] if is_known_by_its_time(path) else ()  # as `shutil.copy2` does
     elif event == "os.mkdir" and not os.path.lexists(name):
         yield _entry(name), FOLDER
     elif event == "os.remove" or (event == "os.rmdir" and len([*islice(_tree(name), 2)]) == 1):
@@ -111,6 +119,14 @@ def _tree(name: str) -> Iterator[Path]:
     yield (top := _entry(name))
     if not top.is_symlink():
         yield from top.rglob("*")
+
+
+def _dbm_open(file: Any, *args: Any, **kwargs: Any) -> Any:
+    """Behind `shelve`. Its compiled forms raise no audit event."""
+    with KEEPER.unwatched():
+        for end in ("", ".db", ".dir", ".pag") if KEEPER.users else ():
+            KEEPER.before_change(Path(os.fsdecode(file) + end).resolve())
+    return _real_dbm_open(file, *args, **kwargs)
 
 
 @wraps(_real_open)

@@ -102,7 +102,7 @@ class RecordedWindow:
         if self._after().opened is None:
             self.note_as_opened()
         if base := getattr(builtins, "base", None):
-            self._after().size = base.get_size()
+            self._after().size = base.get_size() if base.win else (0, 0)
 
     def count_event(self, window: GraphicsWindow) -> None:
         if window == main_window():

@@ -125,12 +125,12 @@ class ReplayedWindow:
         """That window was there before the replay, at the default size."""
         size = (self._state.width, self._state.height) if self._state else set_up and set_up.size
         base = getattr(builtins, "base", None)
-        if (
-            base
-            and size
-            and isinstance(base.win, CallbackGraphicsWindow)
-            and size != base.get_size()
-        ):
+        if not (base and size and isinstance(base.win, CallbackGraphicsWindow)):
+            return
+        if size == (0, 0):  # the recorded game had none, and so no cameras
+            for camera in (base.camera, base.camera2d, base.camera2dp):
+                camera.set_tag("unrecorded", "")
+        elif size != base.get_size():
             self._state = self._state or Window(*size, foreground=True, minimized=False, open=True)
             self._take_over(base)
             self._is_new_to_a_test = True

@@ -112,7 +112,7 @@ class After(Struct, array_like=True, tag=2, omit_defaults=True):
     results: Results = {}
     checks: list[Check] = []
     changes: list[Change] = []
-    size: tuple[Pixels, Pixels] | None = None  # as ShowBase gives it after the set-up
+    size: tuple[Pixels, Pixels] | None = None  # after the set-up. (0, 0) for no window at all
 
 
 class Early(Struct, array_like=True, tag=4):
