@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from threading import RLock, get_ident
 
 from ._bus import MessageBus, all_buses
@@ -11,15 +11,15 @@ from ._core.callers import line_at, user_frame
 from ._core.closing import Closable
 from ._core.errors import MessagingError
 from ._core.listeners import name_of, signature_of
-from ._core.messages import OMITTED, Message, is_retained
-from ._core.rules import check_priority, choose_address
+from ._core.messages import OMITTED, BroadcastMessage, Message, is_retained, is_saved_news
+from ._core.rules import INTERCEPTOR, check_priority, choose_address
 from ._core.text import brief, printable
 from ._core.vectors import is_vector
 from ._dispatch import news
 from ._dispatch.audience import Audience
-from ._dispatch.delivery import Given
+from ._dispatch.planning import all_entries, patterns_matching
 from ._dispatch.stack import emit_context
-from ._registry.entries import Account
+from ._registry.entries import Account, Entry
 from ._registry.members import Member
 from ._registry.news import next_serial
 from ._registry.places import UNSETTLED, Place
@@ -43,6 +43,7 @@ __all__ = [
     "emit_context",
     "emit_in_context",
     "is_retained",
+    "is_saved_news",
     "is_vector",
     "line_at",
     "name_of",
@@ -53,6 +54,9 @@ __all__ = [
     "signature_of",
     "user_frame",
 ]
+
+
+Admits = Callable[[object], bool]
 
 
 class _ForNewEmits(Account):
@@ -109,6 +113,10 @@ class BridgeConnection(Connection):
         token._account = _ForNewEmits()
         return token
 
+    def retained_classes(self) -> list[type]:
+        """Each class that has had news retained on this bus."""
+        return [cls for cls in self._registry.news.retained_types if is_retained(cls)]
+
     def all_news(self) -> list[tuple[Message, object]]:
         """Each retained message with its source's key, or None, oldest first."""
         with self.lock:
@@ -116,26 +124,56 @@ class BridgeConnection(Connection):
         every.sort(key=lambda kept: kept.edition[1])
         return [(kept.edition[0], kept.place._key) for kept in every]
 
-    def keep_quietly(self, message: Message) -> None:
-        """Retain untargeted news, for those who begin to listen from now on."""
-        edition = (message, next_serial(), get_ident(), (), ())
-        news.keep(self._registry, self._registry.everyone, edition, ())
+    def keep_quietly(self, message: Message, source: object) -> None:
+        """Retain news as if each listener that hears now had been given it."""
+        registry, key = self._registry, self._key_of(source)
+        if key is None and source is not None:
+            return  # its source has died
+        with self.lock:
+            ages = tuple(entry.age for entry in self._hearers(message, key))
+            matched = (
+                patterns_matching(registry, type(message).__mro__, key, message)
+                if key is not None
+                else ()
+            )
+            place = registry.everyone if key is None else registry.find(key) or Place(key)
+            news.keep(registry, place, (message, next_serial(), get_ident(), ages, ()), matched)
 
-    def emit_again(self, message: Message, source: object) -> None:
-        """Emit news that has passed the interceptors before."""
-        self.bus._channel_for(type(message)).deliver(message, source, None, Given(None, False))
+    def has_hearers(self, message: Message, source: object, admits: Admits) -> bool:
+        entries = self._hearers(message, self._key_of(source))
+        return any(admits(entry.owner._subject) for entry in entries)
 
-    def spent(self, member: Member) -> list[Declaration]:
-        """A member's declarations with `once` that have run."""
+    def give_news(self, message: Message, source: object, admits: Admits) -> None:
+        """Give news that is still retained to each listener whose subject, or None, is admitted."""
+        kept = news.kept_at(self._registry, type(message), key := self._key_of(source))
+        if kept is not None and kept.edition[0] is message:
+            entries = [each for each in self._hearers(message, key) if admits(each.owner._subject)]
+            channel = self.bus._channel_for(type(message))
+            channel.deliver_to(entries, message, kept.place._key, is_catch_up=True)
+
+    def _key_of(self, source: object) -> object:
+        return None if source is None else self.resolver.resolve(source, BroadcastMessage)
+
+    def _hearers(self, message: Message, key: object) -> list[Entry]:
+        return [
+            entry
+            for entry in all_entries(self._registry, type(message), key, message)
+            if entry.is_live() and entry.owner._takes_news and entry.rule.role is not INTERCEPTOR
+        ]
+
+    def spent(self, member: Member) -> list[str]:
+        """A label for each of a member's declarations with `once` that has run."""
         gone: list[object] = [*member._spent]
         if member._roster.fixed:
             live = [entry.rule for entry in (member._entries or {}).values()]
             gone += [each for each in member._roster.fixed if each not in live]
-        return [each for each in member._roster.declarations._all if each.once and each in gone]
+        return [_label_of(each) for each in gone if isinstance(each, Declaration) and each.once]
 
-    def spend(self, member: Member, declaration: Declaration) -> None:
+    def set_spent(self, member: Member, labels: list[str]) -> None:
+        """End each declaration with `once` that has one of these labels."""
         for entry in member._all_entries():
-            if entry.rule is declaration:
+            rule = entry.rule
+            if isinstance(rule, Declaration) and rule.once and _label_of(rule) in labels:
                 self._registry.remove(entry)
 
     def remove_adapted(self, member: Member) -> None:
@@ -143,6 +181,10 @@ class BridgeConnection(Connection):
         for entry in [*(member._entries or {}).values()]:
             if entry.is_adapted:
                 self._registry.remove(entry)
+
+
+def _label_of(declaration: Declaration) -> str:
+    return f"{declaration._function.__name__} {declaration.message_type.__name__}"
 
 
 def emit_in_context(

@@ -7,7 +7,13 @@ from dxmessaging.engine import hide_frames
 
 from ._base.declarations import OWN_NODE, SELF, handles, intercepts, post_processes
 from ._base.errors import PathError
-from ._base.node_messages import NodeActivated, NodeDeactivated, NodeRemoved, PauseChanged
+from ._base.node_messages import (
+    GameLoaded,
+    NodeActivated,
+    NodeDeactivated,
+    NodeRemoved,
+    PauseChanged,
+)
 from ._objects.component import MessageAwareComponent
 from ._objects.game_object import GameObject
 from ._scene.hierarchy import Bubble
@@ -69,6 +75,7 @@ __all__ = [
     "Drag",
     "DragEnd",
     "DragStart",
+    "GameLoaded",
     "GameObject",
     "Handle",
     "Inspector",

@@ -6,45 +6,71 @@ from collections.abc import Callable
 
 from panda3d.core import NodePath
 
+from ._base.node_messages import GameLoaded
 from ._base.patching import followed_by
 from ._names.changes import Watch
-from ._names.names import STAND_IN, Names, NoSuchNode
+from ._names.names import STAND_IN, Building, Names, NoSuchNode
 from ._names.records import GONE, Named, Spawn, head_of, parts_of, spelt
-from ._names.spawning import Spawner, Successor, keys_of
+from ._names.spawning import Spawner, keys_of
+from ._objects.attachment import Attachment
 from ._objects.destruction import destructions
-from ._scene.resuming import Resumer
+from ._objects.fields import annotations_of
+from ._state import work
+from ._state.scene_state import (
+    ClockRecord,
+    SceneState,
+    SharedScene,
+    Successor,
+    attachment_of,
+    attachments_on,
+    engine_node_of,
+    has_ended,
+    path_of,
+    set_enabled_before_attach,
+)
 from ._watching.flatten import baked
+from ._watching.leftovers import entity_at
 from ._work.events import CHORDS
 from ._work.handle import Handle
-from ._work.holds import Hold
-from ._work.timers import Timer
 from .extension import Extension, Scene, Stage
 
 __all__ = [
     "CHORDS",
     "GONE",
     "STAND_IN",
+    "Attachment",
+    "Building",
+    "ClockRecord",
+    "GameLoaded",
     "Handle",
-    "Hold",
     "Named",
     "Names",
     "NoSuchNode",
-    "Resumer",
+    "SceneState",
     "Spawn",
     "Spawner",
     "Successor",
-    "Timer",
+    "annotations_of",
+    "attachment_of",
+    "attachments_on",
     "baked",
     "before_each_removal",
+    "engine_node_of",
+    "entity_at",
     "followed_by",
+    "has_ended",
     "head_of",
     "keys_of",
     "parts_of",
+    "path_of",
     "private_names",
-    "resumer_of",
     "roots_of",
+    "set_enabled_before_attach",
     "spawner_of",
     "spelt",
+    "state_of",
+    "take_part_in_loads",
+    "work",
 ]
 
 
@@ -64,12 +90,18 @@ def before_each_removal(
     extension._undo.callback(setattr, store, "on_removal", None)
 
 
-def resumer_of(scene: Scene, action: str) -> Resumer:
-    """What a save reads and sets that the game itself cannot."""
+def state_of(scene: Scene, action: str) -> SceneState:
+    """The seam for saving. `action` names the call, for errors."""
     if not isinstance(scene, Scene):
         raise TypeError(f"The first argument of {action} is the Scene, not {scene!r}.")
     scene._parts.main_thread.require_open(action)
-    return Resumer(scene._parts)
+    scene._parts.spawner.watch.begin()
+    return SceneState(scene._parts)
+
+
+def take_part_in_loads(extension: Extension, host: SharedScene) -> None:
+    extension._parts.host = host
+    extension._undo.callback(setattr, extension._parts, "host", None)
 
 
 def private_names(extension: Extension, steadied: Callable[[str], str]) -> Names:

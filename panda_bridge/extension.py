@@ -29,7 +29,7 @@ from ._picking.aiming import picked_at
 from ._picking.picker import Pick, Picker
 from ._scene.frame import Stage
 from ._scene.mistakes import needs_a_sender
-from ._scene.parts import Pairs
+from ._scene.parts import Pairs, SavedPairs
 from ._scene.parts import open_scenes as _open_scenes
 from ._scene.scene import Node, Scene
 from ._scene.stepping import (
@@ -114,10 +114,8 @@ class Extension(Closable):
         self, name: str, now: Callable[[], Pairs], resume: Callable[[Pairs], None]
     ) -> None:
         """Have a save keep the pairs of nodes that `now` gives. A load passes them to `resume`."""
-        while name in self._parts.pairs:  # such as a second traverser's
-            name += "+"
-        self._parts.pairs[name] = now, resume
-        self._undo.callback(self._parts.pairs.pop, name)
+        self._parts.pairs.append(pairs := SavedPairs(name, now, resume))
+        self._undo.callback(self._parts.pairs.remove, pairs)
 
     def node_path(self, node: Node) -> NodePath:
         """A NodePath of its own, for whatever the scene takes as a node."""

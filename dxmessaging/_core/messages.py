@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, overload
 
 from .text import brief
@@ -136,22 +137,33 @@ class Query(TargetedMessage, Generic[A_co]):
         return [answer for _, _, answer in answers]
 
 
-def retained(cls: M) -> M:
+@overload
+def retained(cls: M, /) -> M: ...
+@overload
+def retained(*, saved: bool) -> Callable[[M], M]: ...
+def retained(cls: Any = OMITTED, /, *, saved: bool = True) -> Any:
     """Mark an untargeted or broadcast class, and its subclasses, as state.
 
     A bus keeps the last one from each source, and gives it to each handler that begins to hear.
+    With `saved=False`, as for a volume setting, saving and loading a game leave it alone.
     """
+    if cls is OMITTED:
+        return partial(retained, saved=saved)
     if kind_of(cls) not in (UntargetedMessage, BroadcastMessage):
         raise TypeError(
             f"@retained is for an UntargetedMessage or a BroadcastMessage class, not {brief(cls)}. "
             "A command is not state: broadcast what it has changed."
         )
-    setattr(cls, "__dx_retained__", True)  # noqa: B010
+    setattr(cls, "__dx_retained__", bool(saved))  # noqa: B010
     return cls
 
 
 def is_retained(message_type: type) -> bool:
     return hasattr(message_type, "__dx_retained__")
+
+
+def is_saved_news(message_type: type) -> bool:
+    return getattr(message_type, "__dx_retained__", False)
 
 
 # `Damage.emit_at(orc)` is an argument short. These defaults let it reach the bus, which names

@@ -30,6 +30,7 @@ class Tap:
         self.thread: int = get_ident()
         self.depth: int = 0
         """The number of emits under way on its thread."""
+        self.has_read_a_save: bool = False
         self.posted_from: Sender | None = None
         """Where its thread's next emit was posted, if it was."""
 

@@ -20,7 +20,12 @@ class NodeRemoved(BroadcastMessage):
     """The GameObject is about to be destroyed. Its node is still in place."""
 
 
-@retained
+@dataclass(frozen=True, slots=True)
+class GameLoaded(UntargetedMessage):
+    """`load_game` has restored a whole game. Its retained news follows."""
+
+
+@retained(saved=False)
 @dataclass(frozen=True, slots=True)
 class PauseChanged(UntargetedMessage):
     """`scene.paused` has changed."""

@@ -219,6 +219,8 @@ class World(Physics):
         self.has_stepped = False
         for near, far in overlaps:
             nodes: Any = near.node(), far.node()
+            if nodes[0].this not in self.members:
+                continue  # it is of another world
             if not (touch := touches.resume((nodes[0].this, nodes[1].this), near, far)).ended:
                 touches.unconfirmed.add(touch)
 

@@ -65,8 +65,10 @@ class Physics:
 
     def resume(self, touches: Touches, overlaps: list[tuple[NodePath, NodePath]]) -> None:
         """Restore the overlaps of a saved game."""
+        self.read_members()
         for pair in overlaps:
-            touches.resume(pair, *pair)
+            if any(collider in self.members for collider in pair):  # or another watcher found it
+                touches.resume(pair, *pair)
 
     def open(self, extension: Extension, touches: Touches) -> None:
         if not self.watchers:

@@ -1,6 +1,6 @@
 """Has a node named before it is moved, renamed or removed, and ends its name with it.
 
-These wrappers are in place only while names matter: see `Watch.begin`.
+The scene's wrappers call these functions only while names matter: see `Watch.begin`.
 """
 
 from __future__ import annotations
@@ -9,13 +9,15 @@ from collections.abc import Callable
 from threading import get_ident
 from typing import Any
 
-from panda3d.core import NodePath, NodePathCollection
+from panda3d.core import NodePath
 
 from .._base.patching import Method, Patch
 from .._graph.links import ancestor_of, is_empty
 from .names import Names
+from .records import Spawn
 
-_watches: list[Watch] = []
+watches: list[Watch] = []
+"""Those that are on."""
 
 
 class Watch:
@@ -24,6 +26,7 @@ class Watch:
     def __init__(self, names: Names) -> None:
         self.names, self._mirror = names, names.mirror
         self.is_on = False
+        self.has_plain_spawns = False  # whether any spawn has been no GameObject
         self.on_begin: Callable[[], object] = int
         # A node's place is the one that it has after the frame in which it is built. So it does not
         # matter how a level was put together, nor whether that was seen.
@@ -34,15 +37,15 @@ class Watch:
         """For a recording, sharing, a save, or a spawn with parts. It lasts as the scene does."""
         if not self.is_on:
             self.on_begin()
-            CHANGES_PATCH.acquire()
-            _watches.append(self)
+            _PATCH.acquire()
+            watches.append(self)
             self.is_on = True
 
     def close(self) -> None:
         if self.is_on:
             self.is_on = False
-            _watches.remove(self)
-            CHANGES_PATCH.release()
+            watches.remove(self)
+            _PATCH.release()
             self._new.clear()
         self.names.clear()
 
@@ -87,6 +90,13 @@ class Watch:
             named.has_moved = True
         return False
 
+    def plain_spawns_below(self, path: NodePath) -> list[NodePath]:
+        """The spawns at or below a path that are no GameObjects."""
+        found = map(self.names.by_key.get, _keys_below(path))
+        links = self._mirror.links
+        paths = [named.path for named in found if type(named) is Spawn]
+        return [each for each in paths if not (each in links and links[each]._game_object)]
+
     def removed(self, path: NodePath) -> None:
         if path.has_parent():
             self._leaving.append(path)
@@ -103,75 +113,50 @@ def _keys_below(path: NodePath) -> list[int]:
     return [each.get_key() for each in reversed(path.find_all_matches("**;+s"))]
 
 
-def _own_watches() -> list[Watch]:
+def own_watches() -> list[Watch]:
     thread = get_ident()
-    return [watch for watch in _watches if watch._mirror.main_thread.ident == thread]
+    return [watch for watch in watches if watch._mirror.main_thread.ident == thread]
 
 
-def _before_a_change(node: NodePath) -> None:
+def name_before_a_change(node: NodePath) -> None:
     if not is_empty(node):
         path = ancestor_of(node, 0)
-        for watch in _own_watches():
+        for watch in own_watches():
             if watch.changing(path):
                 watch.entering(path)  # first, since hooks may name it as it enters
 
 
-def _changes(original: Method) -> Method:
+def note_new_node(made: NodePath) -> NodePath:
+    for watch in watches:
+        if made and watch._mirror.main_thread.ident == get_ident():
+            watch.entering(made.get_ancestor(0))
+    return made
+
+
+def _renames(original: Method) -> Method:
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
-        _before_a_change(self)
+        name_before_a_change(self)
         return original(self, *args, **kwargs)
 
     return wrapper
 
 
-def _makes(original: Method) -> Method:
+def _renames_by_property(original: Any) -> Any:
+    return property(original.__get__, _renames(original.__set__))
+
+
+def _copies(original: Method) -> Method:
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
-        made = original(self, *args, **kwargs)
-        for watch in _watches:
-            if made and watch._mirror.main_thread.ident == get_ident():
-                watch.entering(made.get_ancestor(0))
-        return made
+        return note_new_node(original(self, *args, **kwargs))
 
     return wrapper
 
 
-def _removes(original: Method) -> Method:
-    def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
-        if is_empty(self):
-            return original(self, *args, **kwargs)
-        path, watches = ancestor_of(self, 0), _own_watches()
-        for watch in watches:
-            watch.changing(path, is_back=False)
-        try:
-            return original(self, *args, **kwargs)
-        finally:
-            for watch in watches:
-                watch.removed(path)
-
-    return wrapper
-
-
-def _changes_each(original: Method) -> Method:
-    def wrapper(self: NodePathCollection, /, *args: Any, **kwargs: Any) -> object:
-        for path in self:
-            _before_a_change(path)
-        return original(self, *args, **kwargs)
-
-    return wrapper
-
-
-def _changes_name(original: Any) -> Any:
-    return property(original.__get__, _changes(original.__set__))
-
-
-_CHANGING = ("reparent_to", "wrt_reparent_to", "detach_node", "stash", "stash_to", "set_name")
-_CHANGING_MANY = ("reparent_to", "wrt_reparent_to", "detach", "stash")
-CHANGES_PATCH = Patch(
+# The methods that only names need. The scene's own wrappers cover the rest.
+_PATCH = Patch(
     [
-        *((NodePath, name, _changes) for name in _CHANGING),
-        *((NodePath, name, _makes) for name in ("attach_new_node", "copy_to", "instance_to")),
-        *((NodePathCollection, name, _changes_each) for name in _CHANGING_MANY),
-        (NodePath, "remove_node", _removes),
-        (NodePath, "name", _changes_name),
+        (NodePath, "set_name", _renames),
+        (NodePath, "name", _renames_by_property),
+        (NodePath, "copy_to", _copies),
     ]
 )

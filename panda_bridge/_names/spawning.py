@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from threading import get_ident
 from types import NoneType
 from typing import Any
@@ -23,7 +23,6 @@ from .records import Named, Spawn, escaped, head_of
 
 _UNCHANGING = frozenset((NoneType, bool, int, float, str, bytes, GameObject))
 _Note = tuple[str, str, tuple[Any, ...], dict[str, Any] | None, int, int, tuple[Any, ...]]
-Successor = Callable[[str], NodePath | None]  # gives what a load has built in place of a name
 _BASES_OWN = ("render", "aspect2d", "pixel2d", "a2d", "cam")
 _VECTORS = frozenset((Point2, Point3, Vec2, Vec3))  # the commonest, to be quick
 
@@ -35,15 +34,8 @@ class Spawner:
         self.kinds: dict[str, Callable[..., NodePath | GameObject]] = {}
         self.names = Names(store.mirror)
         self.watch = Watch(self.names)
-        self.spawn_shared: Callable[[str, tuple[Any, ...], dict[str, Any]], NodePath] | None = None
-        """While a Host is shared: spawns on the guests too."""
-        self.before_load: Callable[[], Callable[[Successor], None]] | None = None
-        """While a Host is shared: gives what is to be called once the load has built its nodes."""
-        self.hold_spawns: Callable[[], AbstractContextManager[object]] = nullcontext
-        """Around a load, so that guests lose the old game before they build the new."""
-        self.is_replacing = False
-        """While a load removes the old game."""
-        self.on_failure: Callable[[Building], object] = id
+        self.failures: list[Building] | None = None
+        """If it is a list, it gains what each kind that raises had built."""
         self.count = 0
         """The number in the latest name."""
         self._store, self._registry = store, store.connection._registry
@@ -76,6 +68,9 @@ class Spawner:
         self._write_up()
         return [named for named in self.names.by_key.values() if type(named) is Spawn]
 
+    def is_spawn(self, key: int) -> bool:
+        return key in (self._notes or ()) or type(self.names.by_key.get(key)) is Spawn
+
     def spawn(
         self, kind: str, args: tuple[Any, ...], kwargs: dict[str, Any], name: str | None = None
     ) -> NodePath:
@@ -106,7 +101,8 @@ class Spawner:
         try:
             built: Any = build(*args, **kwargs)
         except BaseException:
-            self.on_failure(building)
+            if self.failures is not None:
+                self.failures.append(building)
             raise
         finally:
             names.building.pop()
@@ -167,6 +163,8 @@ class Spawner:
             names.by_name[alias] = spawn
         if (own := self._store.game_objects.get(spawn.key)) is not None:
             spawn.first_components = own._members
+        else:
+            self.watch.has_plain_spawns = True
         if not is_alone:
             self._name_parts(spawn, building)
         return spawn

@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from .game_object import GameObject
 
 
+AttachmentRecord = tuple[bool, bool, list[str]]
+"""Whether it is enabled, whether it has started, and its `once` listeners that have run."""
+
+
 def method_of(component: object, name: str) -> Callable[..., Any]:
     """Its method of this name, even if it also has a value so named: `self.start = position`."""
     method: Any = getattr(component, name)
@@ -76,6 +80,24 @@ class Attachment(Member):
             blueprint.listens_while_inactive or (enabled and game_object._active)
         )
         store.connection.join(self, game_object, component, blueprint.declarations, hears)
+
+    @property
+    def component(self) -> Any:
+        """None once it has ended."""
+        return self._subject
+
+    @property
+    def game_object(self) -> GameObject:
+        return self._place
+
+    @property
+    def age(self) -> int:
+        """Lower was attached earlier."""
+        return self._first_age
+
+    @property
+    def is_live(self) -> bool:
+        return self.life is not DYING and self.life is not DEAD
 
     def open_scope(self) -> Scope:
         if self.scope is None:
@@ -155,10 +177,22 @@ class Attachment(Member):
             self.scope.resume(errors)
 
     def start(self) -> None:
-        self._join_updates()
+        if self.active:  # a load also starts one that is not
+            self._join_updates()
         self.started = True
         if self.blueprint.start:
             call_as_owned(self.open_scope(), False, method_of(self._subject, "start"))
+
+    def start_now(self) -> None:
+        """Without waiting for the next frame. It does nothing to one that has started or ended."""
+        if self.life is ALIVE and not self.started:
+            self.store.updates.unstarted.pop(self, None)
+            self.start()
+
+    def record(self) -> AttachmentRecord:
+        is_started = self.started or not self.blueprint.needs_frames
+        has_spent = self._spent or self._roster.fixed
+        return self.enabled, is_started, self.store.connection.spent(self) if has_spent else []
 
     def _join_updates(self) -> None:
         component, blueprint, updates = self._subject, self.blueprint, self.store.updates

@@ -197,7 +197,7 @@ class MessageAwareComponent:
         """Each time it stops being active."""
 
     def on_load(self) -> None:
-        """Once, when `load_game` has built it and restored everything, and before `start`."""
+        """Once, when `load_game` has built it and restored everything."""
 
     def start(self) -> Coroutine[Any, Any, object] | None:
         """Once, before its first update. Announce here. It may be `async def`."""

@@ -41,7 +41,7 @@ def fields_of(component: type[MessageAwareComponent] | MessageAwareComponent) ->
                 if type(v) in _INFERRED and name not in types
             }
         module = vars(sys.modules[base.__module__]) if base.__module__ in sys.modules else {}
-        for name, annotation in _annotations_of(base).items():
+        for name, annotation in annotations_of(base).items():
             types[name] = _resolve(annotation, module)
     types["enabled"] = bool
     for name, value in () if cls is component else vars(component).items():
@@ -86,7 +86,7 @@ def _resolve(annotation: Any, module: dict[str, Any]) -> Any:
         return f"{annotation}, which is not defined at run time in the component's module"
 
 
-def _annotations_of(cls: type) -> dict[str, Any]:
+def annotations_of(cls: type) -> dict[str, Any]:
     if sys.version_info >= (3, 14):
         from annotationlib import Format, get_annotations
 

@@ -26,7 +26,7 @@ class Updates:
         self.unstarted: dict[Starter, None] = {}
         self._clock = clock
         self._fixed_dt = fixed_dt
-        self._unstepped_time = {True: 0.0, False: 0.0}  # since the last step, by `game_runs`
+        self.unstepped_time = {True: 0.0, False: 0.0}  # since the last step, by `game_runs`
         self.phases = {hook: Phase() for hook in UPDATE_HOOKS}
         self.phases_in_pause = {hook: Phase() for hook in UPDATE_HOOKS}
 
@@ -42,7 +42,7 @@ class Updates:
 
     @property
     def fixed_alpha(self) -> float:
-        return min(1.0, max(0.0, self._unstepped_time[True] / self._fixed_dt))
+        return min(1.0, max(0.0, self.unstepped_time[True] / self._fixed_dt))
 
     def start(self) -> None:
         unstarted = self.unstarted
@@ -52,7 +52,7 @@ class Updates:
                 each.start()
 
     def fixed_update(self) -> None:
-        clock, unstepped = self._clock, self._unstepped_time
+        clock, unstepped = self._clock, self.unstepped_time
         runs = clock.game_runs
         unstepped[runs] += clock.dt if runs else clock.real_dt
         steps = int((unstepped[runs] + TOLERANCE) / self._fixed_dt)

@@ -10,27 +10,28 @@ from dxmessaging import BroadcastMessage, MessagingError
 from dxmessaging._for_bridge import brief, is_retained, signature_of
 from dxmessaging.codec import CodecError
 
-from .._inner_seam import head_of
+from .._inner_seam import annotations_of, head_of
 from ..extension import MessageAwareComponent, Scene
-from .classes import SCALARS, Layout
-from .format import Component, Game, News, Spawned, Work
+from .format import Component, Game, News, SavedScene, Spawned, Work
+from .news import unpack_news
 from .snapshot import RANDOM_STATE
-from .unpacking import Classes, Unpacker
+from .values.layouts import SCALARS, Layout
+from .values.unpacking import Classes, Unpacker
 
 
-def random_state(game: Game) -> Any:
+def random_state(scene: SavedScene) -> Any:
     """Raises ValueError if it is damaged."""
-    if game.scene is None:
-        return None
-    state = bytes.fromhex(game.scene.random)
+    state = bytes.fromhex(scene.random)
     if len(state) != RANDOM_STATE.size or (numbers := RANDOM_STATE.unpack(state))[-1] > 624:
         raise ValueError
-    return 3, numbers, game.scene.gauss
+    return 3, numbers, scene.gauss
 
 
-class Check:
-    """Has `faults`."""
+def faults_of(game: Game, classes: Classes, scene: Scene) -> list[str]:
+    return _FileCheck(game, classes, scene).faults
 
+
+class _FileCheck:
     def __init__(self, game: Game, classes: Classes, scene: Scene) -> None:
         self.faults: list[str] = []
         self._unpacker, self._classes, self._kinds = Unpacker(game, classes), classes, scene.kinds
@@ -40,7 +41,8 @@ class Check:
         if game.scene is None and not game.spawns:
             self.faults.append('It has neither a "scene" nor a spawn.')
         try:
-            random_state(game)
+            if game.scene is not None:
+                random_state(game.scene)
         except ValueError:
             self.faults.append('The "random" of its "scene" is damaged.')
         for spawned in game.spawns:
@@ -60,7 +62,7 @@ class Check:
     def _parents(self, game: Game) -> None:
         objects = {spawned.id: spawned.objects for spawned in game.spawns} | {"": game.riders}
         ids = {*objects, *game.others}
-        parents = [thing.parent for each in objects.values() for thing in each.values() if thing]
+        parents = [node.parent for each in objects.values() for node in each.values() if node]
         if game.scene is None and game.room not in ids:
             self.faults.append('Its "room" is none of its spawns.')
         rooted: set[str] = set()
@@ -70,8 +72,8 @@ class Check:
             chain = set()
             while name is not None and name not in rooted and name not in chain:
                 chain.add(name)
-                thing = objects.get(head := head_of(name), {}).get(name[len(head) :])
-                name = thing.parent if thing else None
+                node = objects.get(head := head_of(name), {}).get(name[len(head) :])
+                name = node.parent if node else None
             if name in chain:
                 self.faults.append(f"It puts {brief(name)} below itself.")
             rooted |= chain
@@ -84,8 +86,8 @@ class Check:
         for data in (*spawned.args, *spawned.kwargs.values()) if spawned.kwargs else spawned.args:
             if type(data) not in SCALARS:
                 self._try(f"spawn {spawned.id}", self._unpacker.unpack, data, Any, "An argument")
-        for rest, thing in spawned.objects.items():
-            for saved in thing.components if thing else ():
+        for rest, node in spawned.objects.items():
+            for saved in node.components if node else ():
                 self._component(saved, spawned, rest)
 
     def _call(self, kind: str, args: list[Any], kwargs: dict[str, Any]) -> None:
@@ -104,7 +106,9 @@ class Check:
                 self.faults.append(str(error))
             return
         is_plain = not saved.extra and layout.is_plain(saved.fields)
-        for name, data, annotation in () if is_plain else self._unpacker.attributes(saved, layout):
+        if not is_plain:  # now, so that nothing which the load builds counts as a global
+            self._classes.code.index(layout.cls.__module__)
+        for name, data, annotation in () if is_plain else layout.saved_attributes(saved):
             if annotation:
                 place, label = f"{spawned.kind} {spawned.id}{rest}", f"{layout.cls.__name__}.{name}"
                 self._try(place, self._unpacker.unpack, data, annotation, label)
@@ -112,7 +116,7 @@ class Check:
             self._added(saved, layout, f"{spawned.kind} {spawned.id}{rest}")
 
     def _added(self, saved: Component, layout: Layout, place: str) -> None:
-        fields = vars(layout.cls).get("__annotations__", {})
+        fields = annotations_of(layout.cls)
         for name in layout.lacking(saved.fields | saved.extra):
             if name in fields and "InitVar" not in str(fields[name]):
                 self.faults.append(
@@ -129,8 +133,7 @@ class Check:
         if work.method is not None:
             layout = self._classes.layouts[type(owner)]
             title = f"{layout.cls.__name__}.{work.method:.80}"
-            if work.method not in layout.methods.values() or work.method.endswith("__"):
-                raise LookupError(f"A timer calls {title}, which is no method. See `migrate`.")
+            self._unpacker.method(owner, work.method)
             call = title, len(work.args)
             if call not in self._calls:
                 self._calls.add(call)
@@ -139,14 +142,12 @@ class Check:
                 self._unpacker.unpack(data, Any, f"An argument for {title}")
 
     def _news(self, news: News) -> None:
-        message = self._unpacker.unpack(news.message, Any, "The message")
+        message, source = unpack_news(news, self._unpacker)
         is_broadcast = isinstance(message, BroadcastMessage)
-        if is_retained(type(message)) and is_broadcast is (news.source is None):
+        if is_retained(type(message)) and is_broadcast is (source is None):
             raise TypeError(
                 f"{type(message).__name__} {'needs a' if is_broadcast else 'has no'} source."
             )
-        if news.source is not None:
-            self._unpacker.find(news.source, None)
 
 
 def _require_arguments(title: str, function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:

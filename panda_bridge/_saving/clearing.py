@@ -1,103 +1,149 @@
-"""Removes what a load has built and must not leave. None of that counts as a death."""
+"""Takes the old game away, and removes what a load has built and must not leave."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
 from typing import Any
 
+from direct.actor.Actor import Actor
+from direct.gui.DirectGuiBase import DirectGuiWidget
 from panda3d.core import NodePath
 
-from .._inner_seam import Named, Resumer, Spawn, head_of, spawner_of
-from ..extension import Scene, attempt
-from .classes import items_of
-from .files import SaveError
-from .ledger import all_spawns, parts_of, strays_below
-
-_MOST_ROUNDS = 8  # of removing what hooks have spawned meanwhile
+from .._inner_seam import Attachment, Building, SceneState, Spawn, head_of, path_of
+from ..extension import Patch, Scene, attempt
+from .building import Builder
+from .ledger import all_spawns, outermost, parts_of, strays_below
 
 
 class Clearing:
     """What hooks raise meanwhile goes to `errors`."""
 
-    def __init__(self, scene: Scene, resumer: Resumer, errors: list[BaseException]) -> None:
-        self._scene, self._resumer, self._errors = scene, resumer, errors
-        self._spawner = spawner_of(scene)
-        self._names = self._spawner.names
+    def __init__(self, scene: Scene, state: SceneState, errors: list[BaseException]) -> None:
+        self._scene, self._state, self._errors = scene, state, errors
+        self._names = state.names
 
-    def others(self, kept: Set[object]) -> list[Spawn]:
-        return [spawn for spawn in all_spawns(self._names) if spawn not in kept]
+    def put_aside(self, keys: set[int], riders: list[NodePath]) -> None:
+        """Hide the nodes with these keys. What rides on them, such as the camera, gets off."""
+        self._older = {*filter(None, map(outermost, self._names.by_key.values()))}
+        outsiders = self._outsiders_below(keys)
+        self._places = [
+            (path, path.get_parent(), path.get_transform())
+            for path in (self._scene.base.camera, *outsiders, *riders)
+            if path and path.has_parent()
+        ]
+        self._move_to_safety(outsiders)
+        self._old_tops = self._tops(keys)
+        self._old = self._state.aside(self._old_tops)
 
-    def keys_of(self, spawns: list[Spawn]) -> set[int]:
-        return {named.key for each in spawns for _, named in parts_of(each, self._names) if named}
+    def bring_back(self) -> None:
+        self._old.show()
+        for path, parent, transform in self._places:
+            if path.get_parent() != parent:
+                attempt([], path.reparent_to, parent)
+            path.set_transform(transform)
 
-    def tops(self, keys: set[int]) -> list[NodePath]:
-        by_key = self._names.by_key
-        paths = [by_key[key].path.get_ancestor(0) for key in sorted(keys) if key in by_key]
-        return [path for path in paths if not any(map(keys.__contains__, _keys_above(path)))]
+    def remove_the_old(self) -> None:
+        """Their hooks find their own game, and cannot reach the new one."""
+        has_hooks = self._old.has_hooks
+        (self._old.show if has_hooks else self._old.let_go)()
+        new = self._state.aside(self._tops(self._keys_of(self._newer())) if has_hooks else [])
+        try:
+            self._remove([path for path in self._old_tops if path.get_key() in self._names.by_key])
+            attempt(self._errors, self._scene.bus.flush)
+        finally:
+            new.show()
 
-    def outsiders_below(self, keys: set[int]) -> list[NodePath]:
-        camera = self._scene.base.camera
-        strays = strays_below(keys, self._spawner, self._resumer, camera) if keys else []
-        return [path for path, _, is_outsider in strays if is_outsider]
-
-    def remove_others(self, kept: Set[object]) -> None:
-        """All that is spawned and is not to be, such as the loot that a removal has dropped."""
-        for _ in range(_MOST_ROUNDS):
-            if not (keys := self.keys_of(self.others(kept))):
-                return
-            for path in self.outsiders_below(keys):
-                attempt(self._errors, path.wrt_reparent_to, self._scene.base.render)
-            self.discard(self.tops(keys))
-        raise SaveError("Hooks keep spawning while their nodes are removed.")
-
-    def remove_what_was_built(self, failed: list[Any], heads: set[str], kept: Set[object]) -> None:
+    def remove_what_was_built(self, failures: list[Building], heads: dict[str, str]) -> None:
         """With the plain nodes beside each spawn, and all that a kind had made when it raised."""
-        links = self._resumer.links
-        paths = [n.path for name, n in self._names.by_name.items() if head_of(name) in heads]
-        for building in failed:
+        built = {*heads.values()} - {""}
+        paths = [
+            named.path for name, named in self._names.by_name.items() if head_of(name) in built
+        ]
+        for building in failures:
             paths += building.placed.values()
-            paths += [each._key for each in building.game_objects if not each._in_scene]
+            paths += [path_of(each) for each in building.game_objects if not each.active]
         base, keys = self._scene.base, {path.get_key() for path in paths}
         if base.camera and not keys.isdisjoint(_keys_above(base.camera)):
             base.camera.reparent_to(base.render)
-        self.remove_others(kept)
-        self.discard([path for path in paths if path.has_parent() or path in links])
+        for _ in range(2):  # the first round's hooks may spawn
+            self._remove_spawns(self._newer())
+        self._remove([path for path in paths if path.has_parent() or self._state.is_known(path)])
 
-    def _attachments_below(self, paths: list[NodePath]) -> list[Any]:
-        tops = filter(None, map(self._resumer.links.get, paths))
-        return [each for top in tops for link in top._descend() for each in link._members]
+    def remove_the_dead(self, nodes: list[NodePath], components: list[Attachment]) -> None:
+        for attachment in components:
+            attempt(self._errors, attachment.remove)
+        for path in nodes:
+            if path.has_parent() or self._state.is_known(path):  # or it went with an ancestor
+                attempt(self._errors, path.get_ancestor(0).remove_node)
 
-    def discard(self, paths: list[NodePath]) -> None:
-        if paths:
-            with self._resumer.unmourned():
-                for path in paths:
-                    self._resumer.skip_on_destroy(self._attachments_below([path]))
-                    attempt(self._errors, path.get_ancestor(0).remove_node)
+    def remove_unlisted(self, builder: Builder, may_start: bool) -> bool:
+        """What hooks have spawned or added, such as loot. Returns whether there was any."""
+        spawns = self._newer({*builder.finder.spawns.values()})
+        components = builder.unlisted_components()
+        tops = self._tops(self._keys_of(spawns))
+        below = [each for top in tops for each in self._state.attachments_below(top)]
+        for attachment in (*below, *components) if may_start else ():
+            if attachment.active:  # its `on_destroy` may undo what `start` does
+                attempt(self._errors, attachment.start_now)
+        self.remove_the_dead([], components)
+        self._remove_spawns(spawns)
+        return bool(spawns or components)
 
-    def discard_component(self, attachment: Any) -> None:
-        self._resumer.skip_on_destroy([attachment])
-        attempt(self._errors, attachment.remove)
+    @contextmanager
+    def protecting(self, keys: set[int]) -> Iterator[None]:
+        """Hooks cannot remove these nodes. A barrel that dies again must not kill a survivor."""
 
-    def left_by(self, gone: list[NodePath], matched: Set[Any]) -> list[NodePath]:
-        """What only they hold beside their spawn, such as a health bar."""
-        dead = [each for each in self._attachments_below(gone) if each.blueprint.on_destroy]
-        by_key, left = self._names.by_key, {}
-        for path in nodes_held_by(dead):
-            named = by_key.get(path.get_key())
-            is_beside = type(named) is Named and "+" in named.name and "/" not in named.name
-            if is_beside and path not in self._resumer.links:
-                left[path.get_key()] = path
-        for path in nodes_held_by(matched - {*dead}) if left else ():
-            left.pop(path.get_key(), None)
-        return [*left.values()]
+        def unless_protected(original: Callable[..., object]) -> Callable[..., object]:
+            def wrapper(node: NodePath, /, *args: Any, **kwargs: Any) -> object:
+                below = () if NodePath.is_empty(node) else NodePath.find_all_matches(node, "**;+s")
+                is_free = keys.isdisjoint(map(NodePath.get_key, below))
+                return original(node, *args, **kwargs) if is_free else None
+
+            return wrapper
+
+        methods = (NodePath, "remove_node"), (Actor, "cleanup"), (DirectGuiWidget, "destroy")
+        patch = Patch((cls, name, unless_protected) for cls, name in methods)
+        patch.acquire()
+        try:
+            yield
+        finally:
+            patch.release()
+
+    def _newer(self, but: Set[Spawn] = frozenset()) -> list[Spawn]:
+        """The spawns that have been made since the load began."""
+        return all_spawns(self._names, but=self._older | but)
+
+    def _keys_of(self, spawns: list[Spawn]) -> set[int]:
+        return {named.key for each in spawns for _, named in parts_of(each, self._names) if named}
+
+    def _tops(self, keys: set[int]) -> list[NodePath]:
+        by_key = self._names.by_key
+        paths = [by_key[key].path for key in sorted(keys) if key in by_key]
+        is_below: dict[NodePath, bool] = {}  # by parent
+        for parent in {*map(NodePath.get_parent, paths)}:
+            is_below[parent] = bool(parent) and not keys.isdisjoint(
+                map(NodePath.get_key, parent.get_ancestors())
+            )
+        return [path for path in paths if not is_below[path.get_parent()]]
+
+    def _outsiders_below(self, keys: set[int]) -> list[NodePath]:
+        strays = strays_below(keys, self._state, self._scene.base.camera) if keys else []
+        return [path for path, _, is_outsider in strays if is_outsider]
+
+    def _move_to_safety(self, paths: list[NodePath]) -> None:
+        for path in paths:
+            attempt(self._errors, path.wrt_reparent_to, self._scene.base.render)
+
+    def _remove_spawns(self, spawns: list[Spawn]) -> None:
+        self._move_to_safety(self._outsiders_below(keys := self._keys_of(spawns)))
+        self._remove(self._tops(keys))
+
+    def _remove(self, paths: list[NodePath]) -> None:
+        for path in paths:
+            attempt(self._errors, path.get_ancestor(0).remove_node)
 
 
 def _keys_above(path: NodePath) -> Iterator[int]:
     while path := path.get_parent():
         yield path.get_key()
-
-
-def nodes_held_by(attachments: Iterable[Any]) -> Iterator[NodePath]:
-    for attachment in attachments:
-        for value in getattr(attachment._subject, "__dict__", {}).values():
-            yield from (item for item in items_of(value) if isinstance(item, NodePath) and item)

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from hashlib import blake2b
 from threading import get_ident
 from typing import IO, Any, TypeAlias
 
@@ -42,10 +43,14 @@ def path_of(file: File, method: str) -> str | None:
     if isinstance(file, Filename):
         return file.to_os_specific()
     if isinstance(file, str | os.PathLike):
-        return os.fspath(file)
+        return os.path.expanduser(file)
     if not hasattr(file, method) or hasattr(file, "encoding"):
         raise TypeError(f"Expected a path, or a file opened in binary mode, not {brief(file)}.")
     return None
+
+
+def digest_of(data: bytes) -> bytes:
+    return blake2b(data, digest_size=16).digest()
 
 
 def to_bytes(game: Game) -> bytes:
@@ -115,7 +120,10 @@ def read(file: Any) -> bytes:
         return [too_large if len(data) > LARGEST else data]
 
     too_large, tap = f"It is over the limit of {LARGEST >> 20} MB.", Tap.current
-    got = tap.receive(fetch) if tap and tap.thread == get_ident() else fetch()
+    if tap and tap.thread == get_ident():
+        got, tap.has_read_a_save = tap.receive(fetch), True
+    else:
+        got = fetch()
     if len(got) == 1 and type(got[0]) is bytes:
         return got[0]
     fault = got[0] if got and type(got[0]) is str else "The recorded game read no save here."
@@ -125,7 +133,7 @@ def read(file: Any) -> bytes:
 def from_bytes(data: bytes, migrate: Migrate | None) -> Game:
     # In one step, if nothing is to be changed or explained.
     with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
-        if migrate is None and (game := msgspec.json.decode(data, type=Game)).format == FORMAT:
+        if migrate is None and (game := msgspec.json.decode(data, type=Game)).format in (1, FORMAT):
             return game
     try:
         plain = json.loads(data)

@@ -1,4 +1,4 @@
-"""Format 1 of a saved game. docs/saving.md describes it, and every later release must read it."""
+"""A saved game, which docs/saving.md describes. Format 2 has only added keys to format 1."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-FORMAT = 1
+FORMAT = 2
 CAMERA = "camera"
 """The name of `base.camera`, wherever the game has put it."""
 
@@ -34,7 +34,7 @@ class Component(_Part, rename={"cls": "class"}):
     deleted: list[str] = []  # attributes
 
 
-class Thing(_Part):
+class SavedNode(_Part):
     """A GameObject, or a plain node above one."""
 
     parent: str | None
@@ -62,7 +62,7 @@ class Thing(_Part):
 class Spawned(_Part):
     id: Id
     kind: str
-    objects: dict[str, Thing | None]  # by the rest of their names. None for one that is gone
+    objects: dict[str, SavedNode | None]  # by the rest of their names. None for one that is gone
     args: list[Any] = []
     kwargs: dict[str, Any] = {}
     shared: bool = False
@@ -95,10 +95,11 @@ class Value(_Part):
 
 class News(_Part):
     message: Any
-    source: Any = None
+    source: Any = None  # a node or a component
+    address: Any = None  # any other source
 
 
-class World(_Part):
+class SavedScene(_Part):
     """What only a save of the whole scene has."""
 
     time: Annotated[float, Meta(ge=0, le=1e15)]
@@ -112,10 +113,12 @@ class World(_Part):
 class Game(_Part):
     format: int
     version: Any
-    scene: World | None
+    scene: SavedScene | None
     spawns: list[Spawned]
     room: Id | None = None  # the spawn that was given as `only`
-    riders: dict[str, Thing] = {}  # what is not spawned and hangs below a spawn, as a camera does
+    riders: dict[
+        str, SavedNode
+    ] = {}  # what is not spawned and hangs below a spawn, as a camera does
     others: dict[Id, str] = {}  # the kinds of the spawns that it refers to and does not hold
     work: list[Work] = []
     methods: dict[str, list[str]] = {}  # by class, so that a timer on a newer one is left alone

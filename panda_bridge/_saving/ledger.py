@@ -6,17 +6,21 @@ room which was put away before the load still finds the player.
 
 from __future__ import annotations
 
+from collections.abc import Set
+from operator import attrgetter
 from weakref import WeakKeyDictionary
 
 from panda3d.core import NodePath
 
-from .._inner_seam import Named, Names, Resumer, Spawn, Spawner, head_of
+from .._inner_seam import Named, Names, SceneState, Spawn, Spawner, attachments_on, head_of, path_of
 from ..extension import Scene
+from .format import Game
+from .values.layouts import SCALARS
 
 
 def own_name(spawn: Spawn) -> str:
     """The shortest, since it may also be known as a part of itself."""
-    if not spawn.aliases:
+    if not spawn.aliases or spawn.name[1:].isdigit():
         return spawn.name
     head = head_of(spawn.name)
     return min((name for name in (spawn.name, *spawn.aliases) if name.startswith(head)), key=len)
@@ -48,27 +52,27 @@ def outermost(named: Named) -> Spawn | None:
     return spawn
 
 
-def all_spawns(names: Names) -> list[Spawn]:
+def all_spawns(names: Names, but: Set[Spawn] = frozenset()) -> list[Spawn]:
     """The outermost ones of which anything lives, oldest first."""
     found = dict.fromkeys(map(outermost, names.by_key.values()))
-    spawns = [spawn for spawn in found if spawn is not None]
-    spawns.sort(key=lambda spawn: spawn.age)
+    spawns = [spawn for spawn in found if spawn is not None and spawn not in but]
+    spawns.sort(key=attrgetter("age"))
     if len({spawn.age for spawn in spawns}) < len(spawns):  # some have no components
         spawns.sort(key=lambda spawn: (spawn.age, int(head_of(spawn.name)[1:])))
     return spawns
 
 
 def strays_below(
-    members: set[int], spawner: Spawner, resumer: Resumer, camera: NodePath | None
+    members: set[int], state: SceneState, camera: NodePath | None
 ) -> list[tuple[NodePath, Named, bool]]:
     """The GameObjects that hang below these nodes and that no spawn built.
 
-    Each comes with the nearest of those above it, and with whether it came from outside.
+    Each comes with the nearest of those nodes above it, and with whether it came from outside.
     """
-    by_key, game_objects, found = spawner.names.by_key, resumer.game_objects, []
-    others = [each for key in game_objects.keys() - members if (each := game_objects[key])._members]
-    others.sort(key=lambda each: each._members[0]._first_age)
-    paths = {each._id: (each._key, each._members[0]._first_age) for each in others}
+    by_key, game_objects, found = state.names.by_key, state.game_objects, []
+    others = [game_objects[key] for key in game_objects.keys() - members]
+    aged = [(attachments_on(each)[0].age, path_of(each)) for each in others if attachments_on(each)]
+    paths = {path.get_key(): (path, age) for age, path in sorted(aged, key=lambda each: each[0])}
     if camera:
         paths[camera.get_key()] = camera, -1
     for key, (path, age) in paths.items():
@@ -109,8 +113,28 @@ class Ledger:
     def head_with(self, saved_id: str) -> str | None:
         return self.heads.get(saved_id, None if saved_id in self.ids else saved_id)
 
-    def begin_again(self, heads: dict[str, str]) -> None:
-        """After a load of the whole scene."""
+    def note_save(self, digest: bytes, room: Spawn | None) -> None:
+        self.files.add(digest)
+        if room is not None:
+            self.rooms[digest] = own_name(room)
+
+    def room_of(self, game: Game, digest: bytes, names: Names) -> Spawn | None:
+        """The spawn that a room's file was saved from, or that has taken its place in a load."""
+        if type(found := names.by_name.get(self.rooms.get(digest, ""))) is Spawn:
+            return found if any(each.kind == found.kind for each in game.spawns) else None
+        found = names.by_name.get(self.head_with(game.room or "") or "")
+        for saved in game.spawns:
+            if saved.id == game.room and type(found) is Spawn and saved.kind == found.kind:
+                pairs = [*zip(saved.args, found.args, strict=False)]
+                pairs += [(data, found.kwargs.get(name)) for name, data in saved.kwargs.items()]
+                if all(type(data) not in SCALARS or data == value for data, value in pairs):
+                    return found
+        return None
+
+    def note_game_load(self, digest: bytes, heads: dict[str, str]) -> None:
+        """`heads` has the name of each new spawn, by its id."""
+        if digest not in self.files:
+            self.files = {digest}
         self.rooms = {
             digest: heads[saved_id] + name[len(head) :]
             for digest, name in self.rooms.items()
@@ -118,10 +142,26 @@ class Ledger:
         }
         self.heads, self.ids = heads, dict(zip(heads.values(), heads, strict=True))
 
-    def keep_only(self, living: set[str]) -> None:
+    def note_room_load(
+        self,
+        digest: bytes,
+        heads: dict[str, str],
+        room: str | None,
+        replaced: Spawn | None,
+        names: Names,
+    ) -> None:
+        """Each new spawn keeps its id, unless a living one has that."""
+        living = {head_of(spawn.name) for spawn in all_spawns(names)}
+        if room is not None:
+            earlier = replaced and own_name(replaced)
+            self.rooms = {d: room if name == earlier else name for d, name in self.rooms.items()}
+            self.rooms[digest] = room
+        self.rooms = {d: name for d, name in self.rooms.items() if head_of(name) in living}
         self.ids = {head: saved_id for head, saved_id in self.ids.items() if head in living}
         self.heads = {saved_id: head for head, saved_id in self.ids.items()}
-        self.rooms = {d: room for d, room in self.rooms.items() if head_of(room) in living}
+        for saved_id, head in heads.items():
+            if self.head_with(saved_id) not in living:
+                self.note(head, saved_id)
 
 
 _ledgers: WeakKeyDictionary[Scene, Ledger] = WeakKeyDictionary()

@@ -1,25 +1,31 @@
-"""`load_game`."""
+"""`load_game`. A load is an ordinary life for what it builds, and the file has the last word."""
 
 from __future__ import annotations
 
+import random
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from operator import attrgetter
 
 from dxmessaging._for_bridge import brief
 
-from .._inner_seam import Resumer, Spawn, head_of, resumer_of, spawner_of
-from ..extension import Scene, raise_first
+from .._inner_seam import Attachment, ClockRecord, GameLoaded, SceneState, state_of
+from ..extension import Scene, attempt, raise_first
 from . import files
-from .checking import Check
-from .classes import SCALARS
+from .building import Builder
+from .checking import faults_of, random_state
+from .clearing import Clearing
 from .files import SaveError
 from .format import Game
-from .ledger import all_spawns, ledger_of, own_name
-from .rebuilding import Rebuilding
-from .saving import digest_of, no_collections
-from .snapshot import Snapshot
-from .unpacking import Classes
+from .ledger import ledger_of
+from .news import NewsLoader
+from .saving import no_collections
+from .selection import Selection
+from .values.unpacking import Classes
+from .work.restoring import WorkLoader
 
-_loading: set[Scene] = set()
+_MOST_ROUNDS = 8  # of removing what hooks have spawned or begun meanwhile
 
 
 def load_game(scene: Scene, file: files.File, *, migrate: files.Migrate | None = None) -> None:
@@ -28,92 +34,168 @@ def load_game(scene: Scene, file: files.File, *, migrate: files.Migrate | None =
     `migrate(data, version)` may first change the file's plain data, or return other data. Raises
     SaveError, which lists every cause, and leaves the game as it was.
     """
-    resumer = resumer_of(scene, "load_game")
-    if spawner_of(scene).names.building or resumer.being_destroyed or scene in _loading:
+    state = state_of(scene, "load_game")
+    if state.names.building or state.is_removing or scene.loading:
         raise SaveError(
             "A game cannot be loaded from a kind, or while a node is being removed or a game "
             "loaded. Post a message, and load when that is heard."
         )
     data = files.read(file)
     with no_collections():
-        game, classes = files.from_bytes(data, migrate), Classes()
-        if faults := Check(game, classes, scene).faults:
-            raise SaveError(files.NOT_LOADED, faults)
-        _loading.add(scene)
-        try:
-            rebuilding = _replace(scene, resumer, game, classes, data)
-        finally:
-            _loading.remove(scene)
-        rebuilding.announce()
-        texts, errors = rebuilding.warnings, rebuilding.errors
-        vars(rebuilding).clear()  # before the collector is back
-        del game
+        load = _Load(scene, state, files.from_bytes(data, migrate), files.digest_of(data))
+        load.run()
+        texts, errors = load.builder.warnings, load.errors
+        load.let_go()
     for text in texts:
         warnings.warn(text, RuntimeWarning, stacklevel=2)
     raise_first(errors)
 
 
-def _replace(
-    scene: Scene, resumer: Resumer, game: Game, classes: Classes, data: bytes
-) -> Rebuilding:
-    """Only building shows whether a kind will raise, so the running game waits aside."""
-    digest, ledger = digest_of(data), ledger_of(scene)
-    room = None if game.scene else _room_of(scene, game, digest)
-    room_name = own_name(room) if room else None
-    before = Snapshot(scene, resumer, room) if game.scene or room else None
-    rebuilding = Rebuilding(scene, resumer, game, classes)
-    before_load = spawner_of(scene).before_load
-    carry_over = None
-    if before_load and before:
-        before.take(None)  # by which a host tells what takes the place of what
-        carry_over = before_load()
-    try:
-        rebuilding.run(before.members if before else set())
-    except Exception as error:
-        if carry_over:
-            carry_over(lambda name: None)
-        outcome = "was loaded only in part" if rebuilding.has_replaced else "was not loaded"
-        cause = str(error) if type(error) is SaveError else f"Building it raised {brief(error)}."
-        raise SaveError(f"The save {outcome}:", [cause]) from error
-    if carry_over and before:
+class _Load:
+    """An error in a kind or an `awake` ends it. Those of other hooks go to `errors`."""
+
+    def __init__(self, scene: Scene, state: SceneState, game: Game, digest: bytes) -> None:
+        self._scene, self._state, self._game, self._digest = scene, state, game, digest
+        self.errors: list[BaseException] = []
+        self._classes = Classes(scene)
+        self.builder = Builder(scene, state, game, self._classes, self.errors)
+        self._clearing = Clearing(scene, state, self.errors)
+        self._work = WorkLoader(game, self.builder, self.errors)
+
+    def run(self) -> None:
+        scene, state, builder, errors = self._scene, self._state, self.builder, self.errors
+
+        # 1. Check the file. The posts that are waiting belong to the old game.
+        if faults := faults_of(self._game, self._classes, scene):
+            raise SaveError(files.NOT_LOADED, faults)
+        scene.bus.flush()
+        old = Selection.replaced_by(self._game, self._digest, scene, state)
+        news = NewsLoader(self._game, self._classes, scene, state, errors)
+
+        with state.loading(), self._telling_the_host(old):
+            with state.host.holding_spawns() if state.host else nullcontext():
+                # 2. Put the running spawns aside, and build the saved ones.
+                with self._undone_if_it_fails(old, news):
+                    self._set_the_clock()
+                    news.keep_for_the_kinds()
+                    builder.build()
+                    self._work.set_attributes(builder.new_unpacker())
+
+                # 3. Remove the old spawns. The new ones hear the saved news, and start.
+                self._clearing.remove_the_old()
+            with self._clearing.protecting(builder.keys()):
+                news.give_to_the_built(builder)
+                self._start_the_started()
+
+                # 4. Remove what had died, and whatever the file does not list.
+                builder.finish_parents()
+                self._clearing.remove_the_dead(builder.dead_nodes, builder.dead_components)
+                builder.switch_off()
+                self._remove_the_unlisted()
+
+            # 5. Set all from the file, over whatever the hooks have done.
+            builder.place()
+            unpacker = self._work.restore_with_attributes()
+            builder.resume_overlaps_and_removals()
+            news.restore(builder, unpacker)
+            self._set_the_clock()
+            self._set_random()
+            self._note_the_ids(old)
+
+        # 6. Tell the game. What it draws from `random` meanwhile does not count.
+        if self._game.scene is not None:
+            attempt(errors, scene.bus.emit, GameLoaded())
+        news.give_to_the_rest()
+        for attachment in _in_turn(builder.attachments_with_on_load()):
+            if attachment.component is not None:
+                attempt(errors, attachment.component.on_load)
+        self._set_random()
+
+    @contextmanager
+    def _undone_if_it_fails(self, old: Selection, news: NewsLoader) -> Iterator[None]:
+        """Only building shows whether a kind will raise, so the running game waits aside."""
+        state, clearing = self._state, self._clearing
+        clock, earlier_random = state.clock_record(), random.getstate()
+        clearing.put_aside(old.keys, self.builder.riders())
+        try:
+            with state.noting_failed_kinds() as failures:
+                attempt(self.errors, self._scene.bus.flush)  # what the last posts have led to
+                yield
+                attempt(self.errors, self._scene.bus.flush)
+        except BaseException as error:
+            attempt([], clearing.remove_what_was_built, failures, self.builder.finder.heads)
+            attempt([], self._scene.bus.flush)
+            state.restore_clock(clock)
+            clearing.bring_back()
+            news.put_back(old.keys)
+            random.setstate(earlier_random)
+            if not isinstance(error, Exception):
+                raise
+            cause = (
+                str(error) if type(error) is SaveError else f"Building it raised {brief(error)}."
+            )
+            raise SaveError(files.NOT_LOADED, [cause]) from error
+
+    @contextmanager
+    def _telling_the_host(self, old: Selection) -> Iterator[None]:
+        """Its grants and syncs go from each old node to the one that takes its place."""
+        if self._state.host is None:
+            yield
+            return
+        carry_over = self._state.host.before_load()
         # In another game's file, the same id may be another player's avatar.
-        carry_over(rebuilding.successors(before) if digest in ledger.files else lambda name: None)
-    if game.scene and digest not in ledger.files:
-        ledger.files = {digest}
-    if (name := _note_ids(scene, rebuilding, game, room_name)) is not None:
-        ledger.rooms[digest] = name
-    return rebuilding
+        is_own_file = self._digest in ledger_of(self._scene).files
+        in_file = old.names_in_file()
+        try:
+            yield
+        except BaseException:
+            is_own_file = False
+            raise
+        finally:
+            find = self.builder.finder.find_listed
+            carry_over(lambda name: find(in_file(name)) if is_own_file else None)
+
+    def _start_the_started(self) -> None:
+        """The dead start too, since `on_destroy` may undo what `start` does."""
+        if starters := self.builder.attachments_to_start():
+            self.builder.place()
+        for attachment in _in_turn(starters):
+            attempt(self.errors, attachment.start_now)
+
+    def _remove_the_unlisted(self) -> None:
+        """Each removal, and each coroutine's `finally`, runs code that may begin or spawn more."""
+        for rounds_left in reversed(range(_MOST_ROUNDS)):
+            attempt(self.errors, self._scene.bus.flush)
+            has_cancelled = self._work.cancel_fresh_work()
+            has_removed = self._clearing.remove_unlisted(self.builder, may_start=rounds_left > 3)
+            if not (has_cancelled or has_removed):
+                return
+        self.errors.append(SaveError("Hooks keep spawning while their nodes are removed."))
+
+    def _note_the_ids(self, old: Selection) -> None:
+        ledger, game = ledger_of(self._scene), self._game
+        heads = {saved_id: head for saved_id, head in self.builder.finder.heads.items() if head}
+        if game.scene is not None:
+            ledger.note_game_load(self._digest, heads)
+        else:
+            room = heads.get(game.room or "")
+            ledger.note_room_load(self._digest, heads, room, old.room, self._state.names)
+
+    def _set_the_clock(self) -> None:
+        if (saved := self._game.scene) is not None:
+            record = ClockRecord(saved.time, saved.since_fixed_step, saved.since_update)
+            self._state.restore_clock(record)
+
+    def _set_random(self) -> None:
+        if self._game.scene is not None:
+            random.setstate(random_state(self._game.scene))
+
+    def let_go(self) -> None:
+        """Break its cycles before the collector is back, which would have to look at it all."""
+        for part in (self.builder.finder, self.builder, self):
+            vars(part).clear()
 
 
-def _room_of(scene: Scene, game: Game, digest: bytes) -> Spawn | None:
-    """The one that a file was saved from, or that has taken its place in a load."""
-    ledger, by_name = ledger_of(scene), spawner_of(scene).names.by_name
-    if type(found := by_name.get(ledger.rooms.get(digest, ""))) is Spawn:
-        is_same = any(each.kind == found.kind for each in game.spawns)
-        return found if is_same else None
-    found = by_name.get(ledger.head_with(game.room or "") or "")
-    for saved in game.spawns:
-        if saved.id == game.room and type(found) is Spawn and saved.kind == found.kind:
-            pairs = [*zip(saved.args, found.args, strict=False)]
-            pairs += [(data, found.kwargs.get(name)) for name, data in saved.kwargs.items()]
-            if all(type(data) not in SCALARS or data == value for data, value in pairs):
-                return found
-    return None
-
-
-def _note_ids(scene: Scene, done: Rebuilding, game: Game, replaced: str | None) -> str | None:
-    """Each new spawn keeps its id, unless a living one has that. Returns the name of a new room."""
-    ledger, names = ledger_of(scene), spawner_of(scene).names
-    new = {saved_id: head for saved_id, head in done.heads.items() if head}
-    if game.scene is not None:
-        ledger.begin_again(new)
-        return None
-    living = {head_of(spawn.name) for spawn in all_spawns(names)}
-    room = new.get(game.room or "")
-    if room is not None:
-        ledger.rooms = {d: room if name == replaced else name for d, name in ledger.rooms.items()}
-    ledger.keep_only(living)
-    for saved_id, head in new.items():
-        if ledger.head_with(saved_id) not in living:
-            ledger.note(head, saved_id)
-    return room
+def _in_turn(attachments: list[Attachment]) -> list[Attachment]:
+    living = [each for each in attachments if each.component is not None]
+    return sorted(living, key=attrgetter("component.update_priority", "age"))

@@ -6,15 +6,15 @@ import gc
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from hashlib import blake2b
 
 from dxmessaging._for_bridge import brief
 
-from .._inner_seam import Spawn, resumer_of, spawner_of
+from .._inner_seam import SceneState, Spawn, state_of
 from ..extension import Extension, Node, Scene
 from . import files
 from .files import SaveError
-from .ledger import ledger_of, own_name
+from .ledger import ledger_of
+from .selection import Selection
 from .snapshot import Snapshot
 
 
@@ -26,30 +26,26 @@ def save_game(
     `version` is the game's own number, which `migrate` is given. With `only`, it is that spawn and
     all that is spawned below it. Raises SaveError, which lists all that cannot be saved.
     """
-    resumer = resumer_of(scene, "save_game")
+    state = state_of(scene, "save_game")
     files.path_of(file, "write")
     if type(version) is not int:
         raise TypeError(f"version is a whole number, not {brief(version)}.")
-    if spawner_of(scene).names.building:
+    if scene.loading:
+        return  # a `start` that saves is running again, and the game is only half there
+    if state.names.building:
         raise SaveError("A kind cannot save the game, since its own spawn is half built.")
-    room = None if only is None else _spawn_at(scene, only)
+    room = None if only is None else _spawn_at(scene, state, only)
     with no_collections():
-        snapshot = Snapshot(scene, resumer, room)
+        snapshot = Snapshot(scene, state, Selection(scene, state, room, is_all=room is None))
         snapshot.take(version)
         if snapshot.faults:
             raise SaveError(files.NOT_SAVED, snapshot.faults)
         data, texts = files.to_bytes(snapshot.game), snapshot.warnings
         vars(snapshot).clear()  # before the collector is back
     files.write(file, data)
-    (ledger := ledger_of(scene)).files.add(digest := digest_of(data))
-    if room is not None:
-        ledger.rooms[digest] = own_name(room)
+    ledger_of(scene).note_save(files.digest_of(data), room)
     for text in texts:
         warnings.warn(text, RuntimeWarning, stacklevel=2)
-
-
-def digest_of(data: bytes) -> bytes:
-    return blake2b(data, digest_size=16).digest()
 
 
 @contextmanager
@@ -64,9 +60,9 @@ def no_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _spawn_at(scene: Scene, node: Node) -> Spawn:
+def _spawn_at(scene: Scene, state: SceneState, node: Node) -> Spawn:
     with Extension(scene) as extension:
         path = extension.node_path(node)
-    if type(spawn := spawner_of(scene).names.by_key.get(path.get_key())) is not Spawn:
+    if type(spawn := state.names.by_key.get(path.get_key())) is not Spawn:
         raise SaveError(f"{path} was not spawned. For `only`, give a node that scene.spawn made.")
     return spawn

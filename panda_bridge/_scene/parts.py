@@ -5,7 +5,7 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import NodePath
@@ -29,6 +29,7 @@ from .._objects.store import Store
 from .._objects.updates import RANK, Updates
 from .._watching.animation import animator
 from .._watching.audit import Audit
+from .._watching.lights import Lights
 from .._watching.wrappers import ENGINE_PATCH
 from .._work.clock import Clock
 from .._work.deaths import AddressDeaths
@@ -40,6 +41,14 @@ open_scenes: dict[Any, None] = {}
 Pairs = list[tuple[NodePath, NodePath]]
 
 
+class SavedPairs(NamedTuple):
+    """The arguments of `Extension.saves_pairs`."""
+
+    name: str
+    now: Callable[[], Pairs]
+    resume: Callable[[Pairs], None]
+
+
 class Parts:
     """Makes a scene's parts, hands each what it needs, and closes them. No part refers to this."""
 
@@ -48,7 +57,10 @@ class Parts:
     ) -> None:
         self.base = base
         self.closers: list[Callable[[], None]] = []  # of the extensions
-        self.pairs: dict[str, tuple[Callable[[], Pairs], Callable[[Pairs], None]]] = {}  # to save
+        # For saving: each extension's pairs of nodes, and the host that shares this scene.
+        self.pairs: list[SavedPairs] = []
+        self.host: Any = None
+        self.is_loading = False
         self.main_thread, self.clock, self.frame = MainThread(), Clock(max_dt), Frame()
         self.mirror = Mirror(self.main_thread, GameObject)
         self.paths = PathFinder(self.mirror, base.render, base.aspect2d)
@@ -67,6 +79,7 @@ class Parts:
         for root in (base.render, base.render2d, getattr(base, "render2dp", None)):
             if root:
                 self.add_root(root)
+        self._lights = Lights(self.mirror, self.spawner.is_spawn)
         self.addresses.open(self.store)
         self.missing_senders = MissingSenders(self.connection)
         self.mirror.on_detach = DetachedPiles(self.clock).add
@@ -138,6 +151,7 @@ class Parts:
         self.store.pending_destroy.clear()
         self.frame.close()
         animator.close(self.store)
+        self._lights.close()
         del open_scenes[self.store.scene]
         self.connection.bus.forget(PauseChanged)
         self.connection.close()

@@ -191,6 +191,11 @@ class Scene(Closable):
         self._parts.clock.steps += 1
 
     @property
+    def loading(self) -> bool:
+        """Whether `load_game` is building and removing. A jingle for a death can check this."""
+        return self._parts.is_loading
+
+    @property
     def time(self) -> float:
         """The seconds of game time since it opened. In a timer, the moment that it fell due."""
         return self._parts.clock.game_time.now

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from logging import getLogger
@@ -25,6 +25,7 @@ from .._inner_seam import (
     Successor,
     before_each_removal,
     keys_of,
+    take_part_in_loads,
 )
 from ..extension import Scene
 from . import poses
@@ -100,8 +101,8 @@ class Hosting(Side):
         self._moved_by: dict[int, dict[str, _Sync]] = {}
         self._sampler, self._sync_numbers = Sampler(self._parent_name), count(1)
         self._clock, self._clock_mark = ClockSender(scene.time), 0
-        self.spawner.spawn_shared, self.spawner.before_load = self.spawn, self._before_load
-        self.spawner.hold_spawns, self._is_holding = self._holding_spawns, False
+        self._is_holding = False
+        take_part_in_loads(self.extension, self)
         before_each_removal(self.extension, self._losses.note_game_object)
         self._numbers = count(1 + self._take_over_earlier_spawns())
 
@@ -112,11 +113,6 @@ class Hosting(Side):
             record = self._record(f"@{number}", spawn.kind, spawn.args, spawn.kwargs)
             self._spawns[record.spawned.name] = record
         return max(earlier, default=0)
-
-    def _close(self) -> None:
-        self.spawner.spawn_shared = self.spawner.before_load = None
-        self.spawner.hold_spawns = nullcontext
-        super()._close()
 
     def _moment(self) -> int:
         with self._host.holding_news() as moment:
@@ -172,7 +168,7 @@ class Hosting(Side):
         self.before_news()
         name = f"@{next(self._numbers)}"
         self._unannounced.append(self._record(name, kind, args, kwargs))
-        with self._holding_spawns():
+        with self.holding_spawns():
             built = self.spawner.spawn(kind, args, kwargs, name)
             if type(spawn := self.names.by_name.get(name)) is Spawn:
                 spawn.is_shared, moment = True, self._moment()
@@ -183,7 +179,7 @@ class Hosting(Side):
             return built
 
     @contextmanager
-    def _holding_spawns(self) -> Iterator[None]:
+    def holding_spawns(self) -> Iterator[None]:
         if self._is_loading:  # the guests' kinds must not hear the news that it has dropped
             self._is_loading = False
             self._host.share_forgetting()
@@ -241,7 +237,8 @@ class Hosting(Side):
             self._announce_end(Twin(top, None))
 
     def _announce_end(self, change: Removed | Twin) -> None:
-        if self._unannounced and not self.spawner.is_replacing:
+        is_of_the_old_game = self.scene.loading and not self.names.building
+        if self._unannounced and not is_of_the_old_game:
             self._removals.append(encode(change))
         else:
             self.before_news()  # a part that has just been synced and taken out must not go with it
@@ -271,7 +268,7 @@ class Hosting(Side):
         reading = self.now, self.scene.time, self._clock.reading[2]
         return poses.encode(poses.Batch([], reading), True)
 
-    def _before_load(self) -> Callable[[Successor], None]:
+    def before_load(self) -> Callable[[Successor], None]:
         """Returns what gives the grants and syncs of the nodes that go to those that come."""
         syncs, grant_again, self._is_loading = {**self._syncs}, self._host.before_load(), True
 

@@ -1,9 +1,11 @@
-"""Finds the widgets and Actors below removed GameObjects. Neither ends with its node alone."""
+"""Finds the widgets, Actors and Ursina Entities in a removal. None ends with its node alone."""
 
 from __future__ import annotations
 
 import gc
+import sys
 from collections.abc import Iterator
+from typing import Any
 from weakref import WeakValueDictionary
 
 from direct.actor.Actor import Actor
@@ -11,8 +13,7 @@ from direct.gui.DirectGuiBase import DirectGuiWidget
 from panda3d.core import NodePath, PandaNode, PGItem
 
 from .._base.patching import Method, followed_by
-from .._graph.links import address_of, is_empty, node_of
-from .._objects.destruction import Ended
+from .._graph.links import address_of, ancestor_of, is_empty, node_of
 
 
 class _Actors:
@@ -54,8 +55,12 @@ class _Actors:
 actors = _Actors()
 
 
-def leftovers(top: NodePath, node: PandaNode, ended: list[Ended]) -> list[NodePath]:
-    """Parents first, since a widget destroys its own parts."""
+Leftover = tuple[NodePath, NodePath]
+"""A plain path, and the widget, Actor or Entity there."""
+
+
+def leftovers(top: NodePath, node: PandaNode, owners: list[NodePath]) -> list[Leftover]:
+    """Those at or below `owners`. Parents come first, since a widget destroys its own parts."""
     found: list[NodePath | None] = []
     if node.get_num_children() or node.get_num_stashed():
         found += actors.below(top)
@@ -63,10 +68,20 @@ def leftovers(top: NodePath, node: PandaNode, ended: list[Ended]) -> list[NodePa
             found += map(_widget_at, (top, *top.find_all_matches("**/+PGItem;+s")))
     elif isinstance(node, PGItem):
         found.append(_widget_at(top))
+    if "ursina" in sys.modules:
+        found += map(entity_at, top.find_all_matches("**;+s"))
     if not found:
         return []
-    paths = {each.path for each in ended}
-    return [each for each in found if each is not None and _is_only_under(each, paths)]
+    paths = set(owners)
+    owned = [each for each in found if each is not None and _is_only_under(each, paths)]
+    return [(ancestor_of(each, 0), each) for each in owned]
+
+
+def entity_at(path: NodePath) -> Any:
+    """Ursina keeps each Entity in a tag of its node, and a copy of the node has that tag too."""
+    entity = path.get_python_tag("Entity")
+    is_its_own = isinstance(entity, NodePath) and (is_empty(entity) or entity == path)
+    return entity if is_its_own and "ursina" in sys.modules else None
 
 
 def _widget_at(path: NodePath) -> NodePath | None:

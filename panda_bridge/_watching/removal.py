@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -9,13 +10,14 @@ from direct.actor.Actor import Actor
 from direct.gui.DirectGuiBase import DirectGuiWidget
 from panda3d.core import NodePath, PGItem
 
-from .._base.errors import Errors, attempt, require_stack_room
+from .._base.errors import Errors, attempt, raise_first, require_stack_room
 from .._base.life import ALIVE
 from .._graph.links import Link, ancestor_of, is_empty, links_cut_with, node_of, watched
+from .._names.changes import own_watches
 from .._objects.activation import nodes_moved
 from .._objects.destruction import Ended, destructions
 from .._objects.game_object import GameObject
-from .leftovers import leftovers
+from .leftovers import Leftover, entity_at, leftovers
 
 
 def end_alone(held: GameObject, subject: NodePath) -> bool:
@@ -39,6 +41,34 @@ def end_alone(held: GameObject, subject: NodePath) -> bool:
     if is_quiet := held._is_quiet():
         held._end_quietly()
     return is_quiet
+
+
+def remove_named(
+    subject: NodePath, removal: Callable[[], object], takes_children_off: bool = False
+) -> object:
+    """Around a removal: end the names of its nodes, and clean up after its plain spawns."""
+    if not (watches := own_watches()) or is_empty(subject):
+        return removal()
+    path, left = ancestor_of(subject, 0), []
+    for watch in watches:
+        watch.changing(path, is_back=False)
+        if watch.has_plain_spawns and (spawns := watch.plain_spawns_below(path)):
+            left += leftovers(path, path.node(), spawns)
+    below = [*path.find_all_matches("**/*;+s")] if takes_children_off else ()
+    try:
+        result = removal()
+    finally:
+        for watch in watches:
+            for child in below:
+                if not (child.has_parent() or child.node() in watched):
+                    watch.removed(child)
+            watch.removed(path)
+    if left and not path.has_parent():  # or the removal has had to wait
+        errors: Errors = []
+        for leftover in left:
+            _clean_up_leftover(leftover, subject, errors)
+        raise_first(errors)
+    return result
 
 
 def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool) -> None:
@@ -74,7 +104,7 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         return
     errors: Errors = []
     ended = destructions.destroy_below(partial(_own_links_cut_with, path), links, errors)
-    left = leftovers(path, node, ended) if ended else []
+    left = leftovers(path, node, [each.path for each in ended]) if ended else []
     _clean_up_given(ended, errors)
     links = _own_links_cut_with(path) if node in watched else []
     if links:
@@ -84,7 +114,7 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
     elif not is_empty(subject):
         attempt(errors, engine_call)
     for leftover in left:
-        _clean_up(leftover, errors)
+        _clean_up_leftover(leftover, None, errors)
     if links:
         nodes_moved(links, errors)
     if errors or destructions.waiting:
@@ -128,10 +158,10 @@ def remove_unseen(link: Link, errors: Errors) -> None:
         return [links[link._key]] if link._key in links else []
 
     ended = destructions.destroy_below(find, find(), errors)
-    left = leftovers(link._key, link._engine_node, ended)
+    left = leftovers(link._key, link._engine_node, [each.path for each in ended])
     _clean_up_given(ended, errors)
-    for node in left:
-        _clean_up(node, errors)
+    for leftover in left:
+        _clean_up_leftover(leftover, None, errors)
     _drop_followers(find(), errors)
     nodes_moved(find(), errors)
     attempt(errors, destructions.finish, [])
@@ -166,6 +196,18 @@ def _clean_up_given(ended: list[Ended], errors: Errors) -> None:
                     continue
                 NodePath.assign(node, each.path)  # neither can clean up once it is emptied
             _clean_up(node, errors)
+
+
+def _clean_up_leftover(leftover: Leftover, emptied: NodePath | None, errors: Errors) -> None:
+    """`emptied` is what `remove_node` was called on, if that has yet to be cleaned up."""
+    path, node = leftover
+    is_entity = entity_at(path) is node
+    if is_empty(node) and (is_entity or node is emptied):
+        NodePath.assign(node, path)
+    if is_entity:
+        attempt(errors, sys.modules["ursina"].destroy, node)
+    else:
+        _clean_up(node, errors)
 
 
 def _clean_up(node: NodePath, errors: Errors) -> None:

@@ -19,6 +19,7 @@ from panda3d.core import NodePath, NodePathCollection, PandaNode, SceneGraphRedu
 
 from .._base.patching import Method, Patch, Wrap
 from .._graph.links import Link, is_empty, links_of, node_of, parent_node, watched
+from .._names.changes import name_before_a_change, note_new_node, watches
 from .._objects.activation import call_and_react
 from .._objects.game_object import GameObject
 from .._work.intervals import own_when_awaited
@@ -26,19 +27,24 @@ from .animation import ANIMATION_WRAPS, animator
 from .detail import DETAIL_WRAPS
 from .flatten import reducing_around_game_objects, sparing_game_objects
 from .leftovers import actors
+from .lights import LIGHT_WRAPS
 from .pictures import keeping_the_path
-from .removal import end_alone, remove
+from .removal import end_alone, remove, remove_named
 
 Arguments = tuple[Any, ...]
 FindLinks = Callable[[Any, Arguments], list[Link]]
 any_actors = actors.by_node.data  # type: ignore[attr-defined]  # which is quicker to test
 
 
-def _acts_on_own_node(react: Callable[[NodePath, partial[Any]], object]) -> Wrap:
+def _acts_on_own_node(
+    react: Callable[[NodePath, partial[Any]], object], is_named_first: bool = False
+) -> Wrap:
     """For the methods that games call most. A node of no interest costs one look-up."""
 
     def wrap(original: Method) -> Method:
         def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+            if watches and is_named_first:
+                name_before_a_change(self)
             if any_actors or type(self) is not NodePath:
                 animator.note(self)
             # `bool` is quicker than `is_empty`, but a subclass may have overridden it.
@@ -55,9 +61,11 @@ def _acts_on_own_node(react: Callable[[NodePath, partial[Any]], object]) -> Wrap
     return wrap
 
 
-def _acts_on(find_links: FindLinks) -> Wrap:
+def _acts_on(find_links: FindLinks, are_named_first: bool = False) -> Wrap:
     def wrap(original: Method) -> Method:
-        def wrapper(self: object, /, *args: Any, **kwargs: Any) -> object:
+        def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
+            for path in self if watches and are_named_first else ():
+                name_before_a_change(path)
             values = (*args, *kwargs.values()) if kwargs else args
             if any_actors:
                 animator.note_nodes(() if find_links is _whole_families else values)
@@ -76,8 +84,19 @@ def _attaches_node(original: Method) -> Method:
 
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
         if len(args) == 1 and not kwargs and type(args[0]) is str:
-            return original(self, args[0])
-        return general(self, *args, **kwargs)
+            made = original(self, args[0])
+        else:
+            made = general(self, *args, **kwargs)
+        return note_new_node(made) if watches else made
+
+    return wrapper
+
+
+def _makes_an_instance(original: Method) -> Method:
+    general = _acts_on_own_node(_instance)(original)
+
+    def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+        return note_new_node(general(self, *args, **kwargs))
 
     return wrapper
 
@@ -89,11 +108,25 @@ def _removes_node(original: Method) -> Method:
         if animator.has_instances:
             animator.note(self)
         if args or kwargs or not (self or not is_empty(self)):
-            return general(self, *args, **kwargs)
+            return remove_named(self, partial(general, self, *args, **kwargs))
+        if watches:
+            return remove_named(self, partial(remove_plainly, self))
+        return remove_plainly(self)
+
+    def remove_plainly(self: NodePath) -> object:
         held = watched.get(node_of(self))
         if held is None or (type(held) is GameObject and end_alone(held, self)):
             return original(self)
         return general(self)
+
+    return wrapper
+
+
+def _cleans_up(original: Method) -> Method:
+    general = _acts_on_own_node(_clean_up)(original)
+
+    def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+        return remove_named(self, partial(general, self, *args, **kwargs), takes_children_off=True)
 
     return wrapper
 
@@ -178,10 +211,12 @@ def _each(cls: type, names: Iterable[str], wrap: Wrap) -> Iterator[tuple[type, s
 WRAPS = [
     *_each(
         NodePath,
-        ("reparent_to", "wrt_reparent_to", "detach_node", "stash", "stash_to", "unstash"),
-        _acts_on_own_node(_move),
+        ("reparent_to", "wrt_reparent_to", "detach_node", "stash", "stash_to"),
+        _acts_on_own_node(_move, is_named_first=True),
     ),
-    *_each(NodePath, ("instance_to", "instance_under_node"), _acts_on_own_node(_instance)),
+    (NodePath, "unstash", _acts_on_own_node(_move)),
+    (NodePath, "instance_to", _makes_an_instance),
+    (NodePath, "instance_under_node", _acts_on_own_node(_instance)),
     *_each(
         NodePath,
         ("flatten_light", "flatten_medium", "flatten_strong"),
@@ -193,9 +228,10 @@ WRAPS = [
     (NodePath, "unstash_all", _acts_on(_stashed_below)),
     *_each(
         NodePathCollection,
-        ("reparent_to", "wrt_reparent_to", "detach", "stash", "unstash"),
-        _acts_on(_each_path),
+        ("reparent_to", "wrt_reparent_to", "detach", "stash"),
+        _acts_on(_each_path, are_named_first=True),
     ),
+    (NodePathCollection, "unstash", _acts_on(_each_path)),
     *_each(
         PandaNode,
         (
@@ -215,8 +251,8 @@ WRAPS = [
         _acts_on(_whole_families),
     ),
     # These two take their children off first, so `remove_node` alone would come too late.
-    (Actor, "cleanup", _acts_on_own_node(_clean_up)),
-    (DirectGuiWidget, "destroy", _acts_on_own_node(_clean_up)),
+    (Actor, "cleanup", _cleans_up),
+    (DirectGuiWidget, "destroy", _cleans_up),
     (Actor, "__init__", actors.listing),
     (OnscreenImage, "setImage", keeping_the_path),
     (OnscreenGeom, "setGeom", keeping_the_path),
@@ -227,6 +263,7 @@ WRAPS = [
     ),
     *ANIMATION_WRAPS,
     *DETAIL_WRAPS,
+    *LIGHT_WRAPS,
 ]
 
 ENGINE_PATCH = Patch(WRAPS)

@@ -76,6 +76,14 @@ class Clock:
                 attempt(errors, self.announce_pause, self.paused)
             raise_first(errors)
 
+    def record(self) -> tuple[float, float]:
+        """The game time, and how much of that has yet to be given to `update`."""
+        return self.game_time.now, max(0.0, self.game_time.now - self.updated_to)
+
+    def restore(self, now: float, since_update: float) -> None:
+        self.updated_to, self._game_passed = now - since_update, since_update
+        self.game_time.jump_to(now)
+
     def set_alarm(
         self, timeline: Timeline, seconds: float, age: int, callback: Callable[[], None]
     ) -> Alarm:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 R_co = TypeVar("R_co", covariant=True)
 _ages = count()
+Record = dict[str, Any]
+"""What it takes to begin some work again where it is now, by the keys of a saved game."""
 
 
 class WorkCancelled(CancelledError):
@@ -128,6 +130,13 @@ class Handle(Generic[R_co]):
 
     def __reduce__(self) -> tuple[Callable[[], Handle[None]], tuple[()]]:
         return _cancelled_handle, ()  # a copy of a component has none of its work
+
+    def _record(self) -> Record:
+        raise NotImplementedError
+
+    def _restore(self, owner: Scope, record: Any) -> None:
+        """In place of `__init__`. `record` has the keys of `_record` as attributes."""
+        raise NotImplementedError
 
     def _time_left(self) -> float:
         return inf

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from .handle import Handle
+from typing import Any
+
+from .handle import Handle, Record
 from .scope import Scope
 
 
@@ -32,6 +34,12 @@ class Hold(Handle[None]):
             self._owner.clock.set_factor(self, 1.0)
 
     _release = _halt
+
+    def _record(self) -> Record:
+        return {"hold": True, "factor": self._factor}
+
+    def _restore(self, owner: Scope, record: Any) -> None:
+        Hold.__init__(self, owner, record.factor)
 
     def _describe(self) -> str:
         return "pause_scene" if self._factor is None else f"slow_scene {self._factor:g}"

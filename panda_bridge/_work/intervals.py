@@ -18,7 +18,7 @@ from .coroutines import executing
 from .handle import Handle
 from .playhead import Playhead
 from .scope import Scope
-from .timeline import AN_INSTANT, TOLERANCE, Alarm
+from .timeline import AN_INSTANT, TOLERANCE, Alarm, Timeline
 
 _owned: dict[object, PlayingInterval] = {}  # by `_key_of`: as the engine tells intervals apart
 
@@ -48,6 +48,12 @@ class Intervals:
         if self.new:
             new, self.new = list(self.new), {}
             self._advance(new)
+
+    def jump(self, timeline: Timeline, now: float) -> None:
+        """Before that timeline is set to another time."""
+        for interval in self.running:
+            if interval._owner.timeline is timeline:
+                interval._since = now + (interval._since - timeline.now)
 
     def _advance(self, intervals: list[PlayingInterval]) -> None:
         errors: Errors = []

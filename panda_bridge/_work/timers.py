@@ -6,13 +6,16 @@ import warnings
 from collections.abc import Callable
 from math import inf
 from numbers import Real
+from typing import Any
 
 from dxmessaging._for_bridge import name_of
 
 from .coroutines import call_as_owned
-from .handle import Handle, WorkCancelled, require_arguments
+from .handle import Handle, Record, WorkCancelled, require_arguments
 from .scope import Scope
 from .timeline import AN_INSTANT, Alarm
+
+_LONGEST = 1e300  # JSON has no infinity
 
 
 def check_seconds(seconds: float) -> float:
@@ -65,6 +68,20 @@ class Countdown(Handle[None]):
 
     def _ring(self) -> None:
         self._finish()
+
+    def _record(self) -> Record:
+        # One for no time at all is overdue, and so rings before those that fall due later.
+        left = self._time_to_resume_with() if self._remaining else self._time_left()
+        is_real = self._timeline is self._owner.clock.real_time
+        return {"remaining": None if left == inf else left, "real_time": is_real}
+
+    def _restore_time_left(self, seconds: float | None) -> None:
+        Countdown._release(self)
+        self._remaining = inf if seconds is None else max(0.0, seconds)
+        if self._running:
+            Countdown._run(self)
+        if self._alarm is not None and seconds is not None and seconds < 0:
+            self._alarm.when += seconds  # it is not in the heap until the next frame
 
 
 class Wait(Countdown):
@@ -137,3 +154,26 @@ class Timer(Countdown):
 
     def _ends_quietly(self) -> bool:
         return not self._waiters
+
+    def _record(self) -> Record:
+        return {
+            **super()._record(),
+            "function": self._function,
+            "args": self._args,
+            "every": self._period and min(self._period, _LONGEST),
+            "while_inactive": self._while_inactive,
+        }
+
+    def _restore(self, owner: Scope, record: Any) -> None:
+        period, function, args = record.every, record.function, (*record.args,)
+        Timer.__init__(
+            self,
+            owner,
+            period or inf,
+            function,
+            args,
+            bool(period),
+            record.while_inactive,
+            record.real_time,
+        )
+        self._restore_time_left(record.remaining)

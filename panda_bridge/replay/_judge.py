@@ -99,6 +99,8 @@ class Judge:
 
     def _likely_causes(self) -> Iterator[str]:
         """What the game does that no recording can repeat."""
+        if self._session.has_read_a_save and self._script.start.revision == 0:
+            yield "The file is from 0.3.0, whose loads ran hooks in another order. Record again."
         if self._may_be_a_pusher():
             yield _PUSHERS
         if (event := self._session.events.from_a_thread) is not None:

@@ -125,6 +125,8 @@ class _Playing(Session):
             self.look_with(OldEmits(OldValues(self.masks, str), self.labels))
             self._outside = OutsidePosts(partial(old_codec_for, self.labels))
             excuse = partial(is_chance, ids=self.masks.ids)
+        if script.start.revision == 0:
+            self.leave_out(("GameLoaded", "CaughtUp"))
         self._judge = Judge(self, script, excuse, watch_python_files(self.undo))
         watch_engine_files(self.undo)
         self._inside = sys.maxsize  # the emits that came before this frame's end

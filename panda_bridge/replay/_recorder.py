@@ -92,7 +92,7 @@ class _Recording(Session):
         self._visits, self._last_seen = _MOST_SAVED_VISITS, (0, 0.0)
         self._is_destroyed = False
         self._window = RecordedWindow(self.calls, lambda: self._after)
-        self.writer.add(Start(seed := secrets.randbits(63), hash_seed(), time.time()))
+        self.writer.add(Start(seed := secrets.randbits(63), hash_seed(), time.time(), revision=1))
         self._write()
         self.open(seed)
         self.patch((ShowBase, "attach_input_device", self._refusing_devices), *self._window.wraps)

@@ -31,6 +31,7 @@ from ._inputs.clock import CLOCK, set_clock
 
 Method = Callable[..., Any]
 _SET_BY_HAND = (ClockObject.M_non_real_time, ClockObject.M_forced, ClockObject.M_slave)
+_PACKAGES = ("dxmessaging.", "panda_bridge.")
 _OF_SOUNDS = ("length", "status", "get_time")
 _REAL_TIMES = ("real_time", "long_time", "average_frame_rate")
 
@@ -115,6 +116,17 @@ class Session(Tap):
         vars(self).update(
             emitting=emits.add, intercepted=emits.intercepted, answered=emits.answered
         )  # a call less each
+
+    def leave_out(self, new_messages: tuple[str, ...]) -> None:
+        """Those classes of the library's did not exist when the file was recorded."""
+        add = self.emits.add
+
+        def emitting(message: Any, *details: Any) -> None:
+            cls = type(message)
+            if not (cls.__name__ in new_messages and cls.__module__.startswith(_PACKAGES)):
+                add(message, *details)
+
+        vars(self)["emitting"] = emitting
 
     def hide(self, secret: str) -> None:
         self.masks.hide(secret)

@@ -1,6 +1,7 @@
 """Saving and loading, against spawning the same GameObjects."""
 
 from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 
 import pytest
@@ -34,7 +35,7 @@ def without_the_cache_of_transforms():
     unload_prc_file(page)
 
 
-@pytest.mark.parametrize("work", ["spawning", "saving", "loading"])
+@pytest.mark.parametrize("work", ["spawning", "saving", "loading", "loading over a game"])
 @pytest.mark.parametrize("size", [1000, 10_000, 100_000])
 def test_saving(measure, record, benchmark, dx_base, dx_scene, work, size):
     parents, file = parents_for(dx_base.render, size), BytesIO()
@@ -56,16 +57,17 @@ def test_saving(measure, record, benchmark, dx_base, dx_scene, work, size):
     dx_scene.kinds["orc"], rounds = orc, 2 if size > 10_000 else 7
     if work == "spawning":
         measure("saving, for each GameObject", size, SPAWNING, spawn, size, rounds, clear)
-        if benchmark.enabled:
-            record(
-                "loading, for each GameObject", size, SPAWNING, benchmark.stats["min"] / size * 1e9
-            )
+        for title in ("loading", "loading over a game") if benchmark.enabled else ():
+            nanoseconds = benchmark.stats["min"] / size * 1e9
+            record(f"{title}, for each GameObject", size, SPAWNING, nanoseconds)
     else:
         spawn()
         dx_scene.components(Orc)[-1].health = 1
         save_game(dx_scene, file)
         run, setup = lambda: load_game(dx_scene, file), clear
-        if work == "saving":
+        if work == "loading over a game":
+            setup = partial(file.seek, 0)
+        elif work == "saving":
             run, setup = lambda: save_game(dx_scene, BytesIO()), None
         measure(f"{work}, for each GameObject", size, OURS, run, size, rounds, setup)
         assert dx_scene.components(Orc)[-1].health == 1

@@ -173,7 +173,7 @@ def outcomes(base, cls, name, wrapped, threaded):
                     )
                     outcome = (type(result), str(result), str(path))
                 except Exception as error:
-                    outcome = (type(error), str(error))
+                    outcome = (type(error), str(error).removeprefix("NodePath."))
                 found.append((outcome, sorted(map(str, top.find_all_matches("**;+s")))))
                 top.remove_node()
     return found

@@ -4,6 +4,14 @@ import json
 import pytest
 
 from panda_bridge import load_game, save_game
+from panda_bridge._saving.checking import faults_of
+from panda_bridge._saving.files import from_bytes
+from panda_bridge._saving.values.unpacking import Classes
+
+
+def assert_passes_the_check(scene, data):
+    """Every file that `save_game` writes is one that `load_game` takes."""
+    assert faults_of(from_bytes(data, None), Classes(scene), scene) == []
 
 
 class Game:
@@ -28,6 +36,7 @@ class Game:
 
     def save(self, **options):
         save_game(self.scene, file := io.BytesIO(), **options)
+        assert_passes_the_check(self.scene, file.getvalue())
         return file.getvalue()
 
     def load(self, data, **options):

@@ -14,6 +14,7 @@ from hypothesis import settings
 
 from dxmessaging import MessageBus
 from panda_bridge import Scene, load_game, save_game
+from tests.saving.conftest import assert_passes_the_check
 from tests.saving.generated_game import add_kinds, play, world_of
 
 FRAMES = [1 / 60, 0.03, 0.05, 0.1, 0.23]
@@ -37,6 +38,7 @@ def new_game(base, seed):
 
 def saved(scene):
     save_game(scene, file := io.BytesIO())
+    assert_passes_the_check(scene, file.getvalue())
     return file.getvalue()
 
 

@@ -80,7 +80,7 @@ def test_a_failed_load_leaves_the_very_same_game(dx_input, game, scene, step, lo
     assert (walker.heard, scene.bus.latest(Gold), scene.time) == (5, Gold(5), 0.5)
     step(dt=0.5)
     Gold(6).emit()
-    assert walker.heard == 6 and log[1:] == ["woke"] and log[0] is not walker
+    assert walker.heard == 6 and log[1:] == ["destroyed", "woke"] and log[0] is not walker
     camera.reparent_to(game.render)
 
 
@@ -132,15 +132,16 @@ def test_a_guest_loses_the_old_game_before_it_builds_the_new(dx_network, step):
 
 
 @pytest.mark.parametrize("is_room", [False, True])
-def test_the_dead_do_not_die_again(game, scene, log, is_room):
+def test_the_dead_undo_their_hooks_and_a_counter_can_sit_that_out(game, scene, log, is_room):
     class Orc(MessageAwareComponent):
         def awake(self):
             self.bar = scene.base.aspect2d.attach_new_node("bar")
-            self.add_cleanup(lambda: log.append("cleaned"))
+
+        def start(self):
+            self.marker = scene.base.aspect2d.attach_new_node("marker")
 
         def on_destroy(self):
-            self.bar.remove_node()
-            log.append("died")
+            self.bar.remove_node(), self.marker.remove_node()
 
     def cave():
         node = game.render.attach_new_node("cave")
@@ -149,13 +150,17 @@ def test_the_dead_do_not_die_again(game, scene, log, is_room):
 
     scene.kinds["cave"] = cave
     room = scene.spawn("cave")
+    scene.base.taskMgr.step()
     room.find("orc").remove_node()
     data = game.save(only=room if is_room else None)
     room.remove_node()
     log.clear()
-    scene.attach(scene.base.aspect2d).token.register(NodeRemoved, log.append, source=ANY)
+    token = scene.attach(scene.base.aspect2d).token
+    token.register(NodeRemoved, lambda: log.append(scene.loading), source=ANY)
     game.load(data)
-    assert log == ["cleaned"] and not scene.find_all("aspect2d/bar") and not scene.components(Orc)
+    assert log == [True] and not (scene.loading or scene.components(Orc))
+    assert not (scene.find_all("aspect2d/bar") or scene.find_all("aspect2d/marker"))
+    token.close()
 
 
 def test_forgotten_news_stays_so_and_a_room_leaves_the_rest(game, scene):

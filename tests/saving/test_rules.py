@@ -139,7 +139,7 @@ def test_what_is_not_data_stays_fresh_and_the_rest_is_named(game):
     new = game.again(Sign)
     assert new.cache == [] and new.text is not old.text and not new.key.done
     assert new.actions == {"go": new.awake} and new.template.name == "template"
-    new.other, new.mixed = random.Random(), [(3, print)]
+    new.other, new.mixed = random.Random(), [(3, len)]
     with pytest.raises(SaveError) as caught:
         game.save()
     assert [fault.split()[0] for fault in caught.value.faults] == ["Sign.other", "Sign.mixed"]
@@ -179,7 +179,7 @@ def test_hooks_run_in_order_and_see_all_restored(game, step, log):
     log.clear()
     game.again()
     step()
-    assert log == [("awake", 0), ("on_load", 1, 2), ("start", 1)]
+    assert log == [("awake", 0), ("start", 1), ("on_load", 1, 2)]
 
 
 def test_timers_neither_double_nor_ring_again(game, step, log):
@@ -248,7 +248,7 @@ def test_an_added_component_is_made_again_whatever_its_constructor(game):
     _, poison, living, dead = game.again(Box).game_object.components
     assert (poison.left, poison.strength) == (3, 6) and dead.target.destroyed
     assert living.target is game.scene.component(Health).game_object
-    living.done = print
+    living.done = len
     with pytest.raises(SaveError, match=r"Homing\.done .* added in play"):
         game.save()
 

@@ -107,17 +107,6 @@ def test_holds(game, scene, step, how):
     assert play() == pytest.approx(expected)
 
 
-def test_a_hold_that_a_coroutine_may_end_warns(game):
-    holder = game.one(Holder)
-
-    async def thaw():
-        await holder.sleep(1)
-
-    holder.start_coroutine(thaw())
-    with pytest.warns(RuntimeWarning, match="slow_scene 0.5 is not saved"):
-        game.save()
-
-
 def test_a_save_from_a_timer_keeps_that_frames_update(game, scene, step, log):
     class Watch(MessageAwareComponent):
         seconds = 0

@@ -80,6 +80,7 @@ class Start(Struct, array_like=True, tag=0):
     seed: int
     hash_seed: Annotated[int, Meta(ge=0, lt=2**32)] | None
     began: float = float("inf")  # as `time.time` gives it
+    revision: int = 0  # of the library's own behaviour: 1 from release 0.4.0 on
 
 
 class Before(Struct, array_like=True, tag=1, omit_defaults=True):

@@ -17,7 +17,9 @@ from panda3d.core import LMatrix4f, LQuaternionf, LVecBase3f, TransformState
 from dxmessaging._for_bridge import signature_of
 from dxmessaging.codec import full_name
 
-from ..extension import MessageAwareComponent, fields_of
+from ..._inner_seam import annotations_of
+from ...extension import MessageAwareComponent, fields_of
+from ..format import Component
 
 SCALARS = frozenset((NoneType, bool, int, float, str))
 _TITLES = "LMatrix3f LMatrix3d LMatrix4f LMatrix4d BitMask16 BitMask32 BitMask64 TransformState"
@@ -29,7 +31,7 @@ _NEVER_SAVED = ("_dx_attachment", "_dx_enabled", "enabled", "_serialNum", "_MSGR
 _SETTING_UP = ("__init__", "__post_init__", "awake")
 
 
-class Rule(NamedTuple):
+class AttributeRule(NamedTuple):
     """For one attribute."""
 
     bare: frozenset[type]  # the classes whose values are their own data here
@@ -37,7 +39,7 @@ class Rule(NamedTuple):
     is_known: bool  # whether the class mentions it, so that a later one can be seen to have lost it
 
 
-class Layout(dict[str, Rule | None]):
+class Layout(dict[str, AttributeRule | None]):
     """By name, the rule for each attribute, or None for one that is never saved."""
 
     def __init__(self, cls: type[MessageAwareComponent]) -> None:
@@ -53,7 +55,7 @@ class Layout(dict[str, Rule | None]):
             if base is not MessageAwareComponent:
                 self._known.update(own, own.get("__dataclass_fields__", ()))
                 self._declared.update(own.get("__dataclass_fields__", ()))
-                self._declared.update(own.get("__annotations__", ()))
+                self._declared.update(annotations_of(base))
                 self._known.update(*map(_names_in, own.values()))
             for name, value in own.items():
                 if type(value) is MemberDescriptorType:
@@ -62,7 +64,7 @@ class Layout(dict[str, Rule | None]):
                     self.methods[value] = name
         self._fields = {field.name: field for field in fields_of(cls)}
 
-    def __missing__(self, name: str) -> Rule | None:
+    def __missing__(self, name: str) -> AttributeRule | None:
         found = inspect.getattr_static(self.cls, name, None)
         is_computed = isinstance(found, cached_property | property)
         if name in self._skipped or is_computed or (name.startswith("__") and name.endswith("__")):
@@ -71,7 +73,7 @@ class Layout(dict[str, Rule | None]):
         if annotation is int and name not in self._declared:
             annotation = float  # `speed = 0` promises no whole number
         is_known = name in self._known or name in self._declared
-        return self.setdefault(name, Rule(_bare(annotation), annotation, is_known))
+        return self.setdefault(name, AttributeRule(_bare(annotation), annotation, is_known))
 
     def is_plain(self, fields: dict[str, Any]) -> bool:
         """Whether these saved fields can go into an instance's `__dict__` as they are."""
@@ -84,6 +86,13 @@ class Layout(dict[str, Rule | None]):
                 for name, data in fields.items()
             )
         return answer
+
+    def saved_attributes(self, saved: Component) -> Iterator[tuple[str, Any, Any]]:
+        """Each that the class still has, with its data, and its annotation unless it is bare."""
+        for fields, must_be_known in ((saved.fields, True), (saved.extra, False)):
+            for name, data in fields.items():
+                if (rule := self[name]) is not None and (rule.is_known or not must_be_known):
+                    yield name, data, None if type(data) in rule.bare else rule.annotation or Any
 
     def attributes_of(self, component: object) -> dict[str, Any]:
         own = vars(component)
@@ -116,14 +125,6 @@ class Layout(dict[str, Rule | None]):
     @cached_property
     def own_methods(self) -> list[str]:
         return sorted(n for n in self.methods.values() if not hasattr(MessageAwareComponent, n))
-
-    @cached_property
-    def start_title(self) -> str | None:
-        return getattr(self.cls.start, "__qualname__", None)
-
-    @cached_property
-    def start_holds(self) -> bool:
-        return not {"pause_scene", "slow_scene"}.isdisjoint(_names_in(self.cls.start))
 
     @cached_property
     def expected(self) -> set[str]:
@@ -181,11 +182,6 @@ def engine_value(title: str, numbers: list[Any]) -> object:
         return make.make_pos_quat_scale_shear(pos, LQuaternionf(*numbers[9:]), scale, shear)
     except (TypeError, OverflowError, AssertionError):
         raise LookupError(f"those numbers make no {title}") from None
-
-
-def once_label(declaration: Any) -> str:
-    """For a listener that is declared with `once`."""
-    return f"{declaration._function.__name__} {declaration.message_type.__name__}"
 
 
 def _names_in(value: Any) -> Iterator[str]:

@@ -10,30 +10,34 @@ from enum import Enum
 from functools import partial
 from inspect import isroutine
 from math import isfinite
-from types import MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from panda3d.core import NodePath
 
 from dxmessaging import AddressError, Message, MessagingError
-from dxmessaging.codec import Codec, CodecError, is_vector
+from dxmessaging.codec import Codec, CodecError, full_name, is_vector
 
-from .._inner_seam import GONE, Handle, Names, Resumer, head_of
-from .._naming import SceneNodes
-from ..extension import GameObject, MessageAwareComponent, Scene
-from .classes import ENGINE_VALUES, SCALARS, Layout, Layouts, numbers_of
-from .format import CAMERA, Component, Value
+from ..._inner_seam import GONE, Handle, Names, attachment_of, has_ended, head_of, path_of, work
+from ..._naming import SceneNodes
+from ...extension import GameObject, MessageAwareComponent, Scene
+from ..format import CAMERA, Component, Value
+from .game_code import LIBRARIES, GameCode
+from .layouts import ENGINE_VALUES, SCALARS, Layout, Layouts, numbers_of
+from .methods import FUNCTIONS, is_allowed
 
-_ENGINES = ("panda3d", "direct", "ursina", "dxmessaging", "panda_bridge")
 _COLLECTIONS = (list, tuple, set, frozenset, deque, dict)
 _GENERATION = re.compile(r"\^\d+")
 _ENGINE_TITLES = {cls: title for title, cls in ENGINE_VALUES.items()}
 _LARGE = 2**63
-_COPIED, _CHANGES, _IS_ONE, _NODE, _GAME_OBJECT, _COMPONENT, _WORK, _NUMBERS, _NOT_DATA = range(9)
+# The sorts of value. The first three are data: one that is copied, one that changes and so may be
+# shared, and one that is compared by identity.
+_COPIED, _CHANGES, _IS_ONE, _NODE, _GAME_OBJECT, _COMPONENT, _WORK, _NUMBERS = range(8)
+_CLASS, _FUNCTION, _NOT_DATA = range(8, 11)
 
 
 class NotData(MessagingError):
-    """A function or an engine's object, which stays as a fresh build makes it."""
+    """An engine's object, or a function that a file cannot name."""
 
 
 class _Sorts(dict[type, int]):
@@ -44,8 +48,10 @@ class _Sorts(dict[type, int]):
     def _of(cls: Any) -> int:
         if cls in _ENGINE_TITLES:
             return _NUMBERS
+        if cls in (FunctionType, MethodType, BuiltinFunctionType, partial):
+            return _FUNCTION
         named = {NodePath: _NODE, GameObject: _GAME_OBJECT, MessageAwareComponent: _COMPONENT}
-        for base, sort in (*named.items(), (Handle, _WORK), (Enum, _COPIED)):
+        for base, sort in (*named.items(), (Handle, _WORK), (Enum, _COPIED), (type, _CLASS)):
             if issubclass(cls, base):
                 return sort
         if dataclasses.is_dataclass(cls) or hasattr(cls, "__attrs_attrs__"):
@@ -58,15 +64,20 @@ class _Sorts(dict[type, int]):
             return _COPIED if cls.__struct_config__.frozen else _CHANGES
         if issubclass(cls, tuple | Message):
             return _COPIED
-        is_engines = any(base.__module__.partition(".")[0] in _ENGINES for base in cls.__mro__)
-        return _NOT_DATA if is_engines or issubclass(cls, type | partial | ModuleType) else _COPIED
+        is_engines = any(base.__module__.partition(".")[0] in LIBRARIES for base in cls.__mro__)
+        return _NOT_DATA if is_engines or issubclass(cls, ModuleType) else _COPIED
 
 
 class Packer(SceneNodes):
     """For one pass over a scene. What it finds in two places goes into `shared`, for the next."""
 
     def __init__(
-        self, scene: Scene, names: Names, in_file: Callable[[str], str], shared: dict[int, object]
+        self,
+        scene: Scene,
+        names: Names,
+        code: GameCode,
+        in_file: Callable[[str], str],
+        shared: dict[int, object],
     ) -> None:
         super().__init__(scene, names)
         self.codec, self.layouts = Codec(self, finite=False, stored=True), Layouts()
@@ -74,11 +85,30 @@ class Packer(SceneNodes):
         self.dying: set[int] = set()  # the keys of the nodes whose removal is under way
         self.work: dict[object, int] = {}  # the place of each timer and hold in the file
         self._in_file, self._sorts, self._camera = in_file, _Sorts(), scene.base.camera
+        self._code = code
+        self._module = ""  # of the component whose attributes are being packed
         self._seen: dict[int, object] = {}
         self._twice: list[object] = []
         self._numbers: dict[object, int] = {}  # the place of each in `values`
         self._due: list[tuple[Value, Any]] = []
         self._whole: object = None  # the value that is being written into `values`
+        self._namers: list[Callable[[Any], object]] = [  # by sort
+            *(
+                self._refuse,
+                self._name_data,
+                self._name_data,
+                self._name_node,
+                self._name_game_object,
+            ),
+            *(
+                self._name_component,
+                self._name_handle,
+                self._name_engine_value,
+                self._name_class,
+                self._name_function,
+            ),
+            self._refuse,
+        ]
 
     def saved_name(self, path: NodePath) -> str:
         """GONE for a node that has been removed. Raises AddressError for one that is nowhere."""
@@ -88,59 +118,94 @@ class Packer(SceneNodes):
         return self._in_file(name) if head_of(name) else _GENERATION.sub("", name)
 
     def stored_name(self, value: Any) -> object:
+        """None for data that the codec copies."""
         sort = self._sorts[type(value)]
-        if sort <= _IS_ONE:
-            if sort == _COPIED:
-                if isroutine(value):
-                    return self._method(value)
-            elif value is self._whole:
-                self._whole = None
-            elif sort == _IS_ONE or id(value) in self.shared:
-                return self._numbered(id(value), value)
-            elif id(value) in self._seen:
-                self._twice.append(value)
-                return {"value": 0}  # this pass will be done again
-            else:
-                self._seen[id(value)] = value
+        if sort == _COPIED and not isroutine(value):
             return None
-        if sort == _NODE:
-            return self._node(value)
-        if sort == _GAME_OBJECT:
-            if not value._has_ended() and (name := self._live_name(value._key)):
-                return {"game object": name}
-            return self._numbered(id(value), value)
-        if sort == _COMPONENT:
-            attachment = value._dx_attachment
-            if attachment and attachment._subject and self._live_name(attachment._place._key):
-                return self.name(value)
-            return self._numbered(id(value), value)
-        if sort == _WORK and value in self.work:
-            return {"work": self.work[value]}
-        if sort == _WORK:
-            return {"work": None} if value._done else {"running": Resumer.purpose_of(value)}
-        if sort == _NUMBERS and (numbers := numbers_of(value)) is not None:
-            if not all(map(isfinite, numbers)):
-                raise CodecError(f"A {type(value).__name__} with NaN or infinity is not saved.")
-            return {"engine": _ENGINE_TITLES[type(value)], "numbers": numbers}
-        raise NotData(value)
+        return self._namers[sort](value)
 
-    def _method(self, bound: Any) -> object:
-        """One of a spawned component's own, as in `self.state = self.chase`."""
-        owner = getattr(bound, "__self__", None)
-        if isinstance(owner, MessageAwareComponent) and type(bound) is MethodType:
-            title, name = self.layouts[type(owner)].methods.get(bound.__func__), None
-            if title is not None and not title.endswith("__"):
-                name = self.stored_name(owner)
-            if type(name) is dict and head_of(name.get("of", "#0")):
-                return {"method": title, "on": name}
-        raise NotData(bound)
+    def _name_data(self, value: Any) -> object:
+        if value is self._whole:
+            self._whole = None
+        elif self._sorts[type(value)] == _IS_ONE or id(value) in self.shared:
+            return self._numbered(id(value), value)
+        elif id(value) in self._seen:
+            self._twice.append(value)
+            return {"value": 0}  # this pass will be done again
+        else:
+            self._seen[id(value)] = value
+        return None
+
+    def _name_game_object(self, value: GameObject) -> object:
+        if not has_ended(value) and (name := self._live_name(path_of(value))):
+            return {"game object": name}
+        return self._numbered(id(value), value)
+
+    def _name_component(self, value: MessageAwareComponent) -> object:
+        attachment = attachment_of(value)
+        if (
+            attachment
+            and attachment.component is not None
+            and self._live_name(path_of(attachment.game_object))
+        ):
+            return self.name(value)
+        return self._numbered(id(value), value)
+
+    def _name_handle(self, value: Handle[Any]) -> object:
+        if value in self.work:
+            return {"work": self.work[value]}
+        return {"work": None} if work.is_done(value) else {"running": str(value)}
+
+    def _name_engine_value(self, value: Any) -> object:
+        if (numbers := numbers_of(value)) is None:
+            raise NotData(value)
+        if not all(map(isfinite, numbers)):
+            raise CodecError(f"A {type(value).__name__} with NaN or infinity is not saved.")
+        return {"engine": _ENGINE_TITLES[type(value)], "numbers": numbers}
+
+    def _name_class(self, value: type) -> object:
+        if not self._code.may_name(value):
+            raise NotData(value)
+        return {"type": full_name(value)}
+
+    def _name_function(self, value: Any) -> object:
+        if type(value) is partial:
+            return {"partial": self.codec.pack([value.func, value.args, value.keywords])}
+        if type(value) is FunctionType and (name := self._code.name_of(value, value.__module__)):
+            return {"global": name}
+        if FUNCTIONS.get(title := getattr(value, "__name__", "")) is value:
+            return {"builtin": title}
+        if (owner := getattr(value, "__self__", None)) is None:
+            raise NotData(value)
+        function = getattr(value, "__func__", None)
+        if isinstance(owner, MessageAwareComponent):
+            title = self.layouts[type(owner)].methods.get(function, title)
+        if not (is_allowed(type(owner), title) or self._code.has_method(owner, title, function)):
+            raise NotData(value)
+        return {"method": title, "on": self._receiver(owner)}
+
+    def _receiver(self, owner: object) -> object:
+        """The object of a bound method. A copy would not do, so it must be known by another way."""
+        is_named = _NODE <= self._sorts[type(owner)] <= _WORK  # as a part of the game that is saved
+        if not is_named and (name := self._code.name_of(owner, self._module)):
+            return {"global": name}
+        if (
+            self._sorts[type(owner)] == _CHANGES
+            and id(owner) not in self._seen
+            and id(owner) not in self.shared
+        ):
+            raise NotData(owner)
+        return self.stored_name(owner) or {"data": self.codec.pack(owner)}
+
+    def _refuse(self, value: object) -> object:
+        raise NotData(value)
 
     def name(self, node: Any) -> object:
         if isinstance(node, MessageAwareComponent):
             name: Any = super().name(node)
             name["class"] = self.layouts[type(node)].name
             return name
-        return self.saved_name(node._key if isinstance(node, GameObject) else node)
+        return self.saved_name(path_of(node) if isinstance(node, GameObject) else node)
 
     def _live_name(self, path: NodePath) -> str:
         if NodePath.get_key(path) in self.dying:
@@ -150,7 +215,7 @@ class Packer(SceneNodes):
         except AddressError:  # such as a model that is kept to be copied
             raise NotData(path) from None
 
-    def _node(self, path: NodePath) -> object:
+    def _name_node(self, path: NodePath) -> object:
         if NodePath.is_empty(path):
             return {"empty": NodePath.get_error_type(path) == NodePath.ET_removed}
         if name := self._live_name(path):
@@ -171,9 +236,9 @@ class Packer(SceneNodes):
             entry.gone = "node"
         elif sort == _GAME_OBJECT:
             entry.gone = "game object"
-            entry.of = self._numbered(("node", value._id), value.node)
+            entry.of = self._numbered(("node", path_of(value).get_key()), value.node)
         elif sort == _COMPONENT:
-            if value._dx_attachment is not None:
+            if attachment_of(value) is not None:
                 entry.of = self.stored_name(value.game_object)
             layout, due, self._due = self.layouts[type(value)], self._due, []
             entry.component = Component(layout.name, enabled=bool(value.enabled))
@@ -197,10 +262,12 @@ class Packer(SceneNodes):
         sort = self._sorts[type(value)]
         if sort == _WORK:
             return str(self.work.get(value))
-        if sort == _COMPONENT and value._dx_attachment is not None:
-            return f"{value._dx_attachment._first_age:020}"
+        if sort == _COMPONENT and (attachment := attachment_of(value)) is not None:
+            return f"{attachment.age:020}"
+        if sort in (_CLASS, _FUNCTION):
+            return getattr(value, "__qualname__", "")
         if sort in (_NODE, _GAME_OBJECT):
-            return self._live_name(value if sort == _NODE else value._key) if value else ""
+            return self._live_name(value if sort == _NODE else path_of(value)) if value else ""
         if (parts := _parts_of(value)) is None:
             return repr(value) if sort <= _CHANGES else ""
         ranks = [self._rank(part, depth + 1) for part in parts] if depth < 3 else []
@@ -225,6 +292,18 @@ class Packer(SceneNodes):
             raise
         return data
 
+    def pack_or_note(self, value: object, label: str, fix: str) -> Any:
+        """If it cannot be packed, `faults` gains the cause."""
+        if type(value) is str or (type(value) is int and value.bit_length() < 63):
+            return value
+        try:
+            return self.pack(value, Any, label)
+        except NotData as error:
+            self.faults.append(f"{label} holds a {type(error.args[0]).__name__}. {fix}")
+        except MessagingError as error:
+            self.faults.append(str(error))
+        return None
+
     def found_more_shared(self) -> bool:
         self.shared.update((id(value), value) for value in self._twice)
         return bool(self._twice)
@@ -236,7 +315,7 @@ class Packer(SceneNodes):
     def _attributes(
         self, component: Any, layout: Layout, saved: Component, later: Any
     ) -> list[str]:
-        others = []
+        others, self._module = [], layout.cls.__module__
         for name, value in layout.attributes_of(component).items():
             if (rule := layout[name]) is None:
                 continue

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from inspect import getattr_static
 from types import MemberDescriptorType
 from typing import Any
 
@@ -12,10 +15,20 @@ from panda3d.core import NodePath
 from dxmessaging._for_bridge import brief
 from dxmessaging.codec import Codec, CodecError, Nodes, classes_named
 
-from .._inner_seam import STAND_IN, Handle, Resumer
-from ..extension import GameObject, MessageAwareComponent, Scene
-from .classes import Layout, Layouts, engine_value
-from .format import Component, Game, Value
+from ..._inner_seam import (
+    STAND_IN,
+    Handle,
+    SceneState,
+    attachments_on,
+    path_of,
+    set_enabled_before_attach,
+    work,
+)
+from ...extension import GameObject, MessageAwareComponent, Scene
+from ..format import Game, Value
+from .game_code import GameCode
+from .layouts import Layout, Layouts, engine_value
+from .methods import FUNCTIONS, is_allowed
 
 _CONTAINERS = (list, set, dict, deque, bytearray)
 
@@ -23,7 +36,8 @@ _CONTAINERS = (list, set, dict, deque, bytearray)
 class Classes(dict[str, Layout]):
     """The component classes that a file names. Raises CodecError for one that the game lacks."""
 
-    def __init__(self) -> None:
+    def __init__(self, scene: Scene) -> None:
+        self.code = GameCode(scene)
         self.layouts, self._unknown = Layouts(), dict[str, str]()
 
     def __missing__(self, name: str) -> Layout:
@@ -46,13 +60,16 @@ class Unpacker(Nodes):
         self.game, self.classes = game, classes
         self.codec = Codec(self, finite=False, stored=True)
         self.references = 0  # how many it has looked up
-        self.fresh_work: list[Handle[Any]] = []  # of the attribute that is being unpacked
-        self.claimed: set[Handle[Any]] = set()
+        self.attribute = ""  # the name of the one that is being unpacked
+        self.running: Callable[[str, str], Handle[Any]] = lambda *_: work.cancelled_handle()
+        """For format 1: gives an attribute's fresh work that has this description."""
+        self._label = "The value"
         self._made: dict[int, Any] = {}
         self._due: list[tuple[Any, Value]] = []
 
     def unpack(self, data: Any, annotation: Any, label: str) -> Any:
         """With all that it leads to."""
+        self._label = label
         try:
             value = self._unpack(data, annotation, label)
             while self._due:
@@ -65,14 +82,6 @@ class Unpacker(Nodes):
         if type(data) is dict and len(data) == 1 and "any" in data:
             data, annotation = data["any"], Any
         return self.codec.unpack(data, annotation, label)
-
-    @staticmethod
-    def attributes(saved: Component, layout: Layout) -> Iterator[tuple[str, Any, Any]]:
-        """Each that its class still has, with its data, and its annotation unless it is bare."""
-        for fields, must_be_known in ((saved.fields, True), (saved.extra, False)):
-            for name, data in fields.items():
-                if (rule := layout[name]) is not None and (rule.is_known or not must_be_known):
-                    yield name, data, None if type(data) in rule.bare else rule.annotation or Any
 
     def fits(self, found: object, cls: type) -> bool:
         # An Actor that no kind builds again comes back as a plain stand-in.
@@ -91,34 +100,52 @@ class Unpacker(Nodes):
             case {"value": int(number)} if 0 <= number < len(self.game.values):
                 return self._value(number)
             case {"work": None}:
-                return Resumer.done_handle()
+                return work.cancelled_handle()
             case {"work": int(number)} if 0 <= number < len(self.game.work):
                 return self.work(number)
             case {"running": str(purpose)}:
-                return self._running(purpose)
+                return self.running(self.attribute, purpose)
             case {"engine": str(title), "numbers": list(numbers)}:
                 return engine_value(title, numbers)
-            case {"method": str(title), "on": dict(on)} if "method" not in on:
-                return self._method(self._expected(on, MessageAwareComponent), title)
             case {"given": str(owner)}:
                 return self.given(owner)
             case {"empty": bool(was_removed)}:
                 return NodePath.removed() if was_removed else NodePath()
+        return self._find_code(name)
+
+    def _find_code(self, name: object) -> object:
+        match name:
+            case {"type": str(title)}:
+                return self.classes.code.class_named(title)
+            case {"global": str(title)}:
+                return self.classes.code.named(title)
+            case {"builtin": str(title)} if title in FUNCTIONS:
+                return FUNCTIONS[title]
+            case {"partial": data}:
+                function, args, keywords = self.codec.unpack(data, Any, self._label)
+                return partial(function, *args, **keywords)
+            case {"method": str(title), "on": {"data": data}}:
+                return self.method(self.codec.unpack(data, Any, self._label), title)
+            case {"method": str(title), "on": owner}:
+                return self.method(self.find(owner, None), title)
         raise LookupError(f"{brief(name)} names nothing")
 
-    def _running(self, purpose: str) -> Handle[Any]:
-        """Work that is not saved goes on if the fresh attribute holds the same."""
-        for work in self.fresh_work:
-            if not work._done and Resumer.purpose_of(work) == purpose:
-                self.fresh_work.remove(work)
-                self.claimed.add(work)
-                return work
-        return Resumer.done_handle()
-
-    def _method(self, owner: object, title: str) -> object:
-        if title.endswith("__") or title not in self.classes.layouts[type(owner)].methods.values():
-            raise LookupError(f"{type(owner).__name__} has no method {brief(title)}. See `migrate`")
-        return getattr(type(owner), title).__get__(owner)
+    def method(self, owner: Any, title: str) -> Callable[..., object]:
+        """Bound by its class, since an instance may have a value of that name."""
+        is_class = isinstance(owner, type)
+        found: Any = getattr_static(owner if is_class else type(owner), title, None)
+        is_games = self.classes.code.has_method(owner, title, getattr(found, "__func__", found))
+        if not callable(getattr(found, "__func__", found)) or not (
+            is_games or is_allowed(type(owner), title)
+        ):
+            raise LookupError(
+                f"{type(owner).__name__} has no method {brief(title)} that a save may name. See "
+                "`migrate`"
+            )
+        bound: Callable[..., object] = (
+            found.__get__(None, owner) if is_class else found.__get__(owner, type(owner))
+        )
+        return bound
 
     def _value(self, number: int) -> Any:
         if number in self._made:
@@ -133,7 +160,7 @@ class Unpacker(Nodes):
             cls = self.classes[entry.component.cls].cls
             if entry.of is None:
                 made = object.__new__(cls)
-                made._dx_enabled = entry.component.enabled
+                set_enabled_before_attach(made, entry.component.enabled)
             else:
                 made = self.ended_component(cls, self._expected(entry.of, GameObject))
             self._due.append((made, entry))
@@ -158,17 +185,13 @@ class Unpacker(Nodes):
     def _fill(self, shell: Any, entry: Value, label: str) -> None:
         if entry.component is not None:
             layout = self.classes[entry.component.cls]
-            for name, data, annotation in self.attributes(entry.component, layout):
+            for name, data, annotation in layout.saved_attributes(entry.component):
                 value = self._unpack(data, annotation, label) if annotation else data
                 object.__setattr__(shell, name, value)
             return
         whole = self.codec.unpack(entry.data, Any, label)
-        if type(whole) is defaultdict:
-            shell.__init__(whole.default_factory, whole)
-        elif type(whole) is deque:
-            shell.__init__(whole, whole.maxlen)
-        elif isinstance(whole, _CONTAINERS):
-            shell.__init__(whole)
+        if isinstance(whole, _CONTAINERS):
+            _refill(shell, whole)
         else:
             for base in type(whole).__mro__:
                 for name, slot in vars(base).items():
@@ -189,13 +212,23 @@ class Unpacker(Nodes):
         return object.__new__(cls)
 
     def work(self, number: int) -> Handle[Any]:
-        return Resumer.done_handle()
+        return work.cancelled_handle()
 
     def ended_game_object(self, path: NodePath) -> GameObject:
         return object.__new__(_Blank)
 
     def ended_component(self, cls: Any, owner: GameObject) -> Any:
         return object.__new__(cls)
+
+
+def _refill(container: Any, source: Any) -> None:
+    container.clear()
+    if type(source) is defaultdict:
+        container.__init__(source.default_factory, source)
+    elif type(source) is deque:
+        container.__init__(source, source.maxlen)
+    else:
+        container.__init__(source)
 
 
 class _Blank(GameObject):
@@ -206,22 +239,70 @@ class _Blank(GameObject):
 
 
 class SceneUnpacker(Unpacker):
-    """Finds what a file refers to among what has been built. What is not there has been destroyed.
-
-    While `last_rites` is a list, a GameObject that has died lives, so that a kind or an `awake`
-    can use it as it did at first. It is listed there, to be ended.
-    """
+    """Finds what a file refers to among what has been built. What is not there has died."""
 
     def __init__(
-        self, game: Game, classes: Classes, scene: Scene, locate: Callable[[str], NodePath | None]
+        self,
+        game: Game,
+        classes: Classes,
+        scene: Scene,
+        state: SceneState,
+        locate: Callable[[str], NodePath | None],
     ) -> None:
         super().__init__(game, classes)
-        self._scene, self._locate = scene, locate
-        self.last_rites: list[GameObject] | None = None
+        self._scene, self._state, self._locate = scene, state, locate
         self.handles: dict[int, Handle[Any]] = {}
         self.subclassed: Callable[[], dict[int, NodePath]] = dict  # Actors and widgets, by key
         self._missing: dict[str, NodePath] = {}
         self._ended: dict[NodePath, GameObject] = {}
+        self.module = ""  # of the component whose attributes are being set
+        self._is_lending = False
+        self._refilled: set[int] = set()  # the ids of the fresh collections
+
+    @contextmanager
+    def lending_the_dead(self) -> Iterator[list[GameObject]]:
+        """In the block a dead GameObject lives, so that a kind can use it as it did at first.
+
+        The list gains those that have been given components or children, which must be removed.
+        """
+        self._is_lending, in_use = True, list[GameObject]()
+        try:
+            yield in_use
+        finally:
+            self._is_lending = False
+            for each in [each for each in self._ended.values() if not each.destroyed]:
+                if attachments_on(each) or self._state.arrival_order(path_of(each)):
+                    in_use.append(each)
+                else:
+                    self._state.end_stand_in(each)
+
+    def unpack_into(self, fresh: Any, data: Any, annotation: Any, name: str) -> Any:
+        """An attribute. A fresh collection is filled in place, since a key hook may hold it."""
+        self.attribute = name
+        if not isinstance(fresh, _CONTAINERS) or id(fresh) in self._refilled:
+            return self.unpack(data, annotation, name)
+        match data:
+            case {"node": {"value": int(number)}} | {"any": {"node": {"value": int(number)}}}:
+                entry = self.game.values[number]
+                is_new = number not in self._made and entry.data is not None
+                if (
+                    is_new
+                    and self.codec.class_of(entry.data) is type(fresh)
+                    and self._is_own(fresh)
+                ):
+                    self._made[number] = fresh
+                    self._due.append((fresh, entry))
+                return self.unpack(data, annotation, name)
+        value = self.unpack(data, annotation, name)
+        if type(value) is type(fresh) and self._is_own(fresh):
+            _refill(fresh, value)
+            return fresh
+        return value
+
+    def _is_own(self, fresh: object) -> bool:
+        """Not a table of the module's or the class's, which others read. It is asked only once."""
+        self._refilled.add(id(fresh))
+        return self.classes.code.name_of(fresh, self.module) is None
 
     def node(self, name: str) -> NodePath:
         path = self._locate(name) or self._missing.setdefault(name, NodePath(STAND_IN))
@@ -251,24 +332,16 @@ class SceneUnpacker(Unpacker):
         return self.ended_component(cls, self.game_object(owner)) if found is None else found
 
     def work(self, number: int) -> Handle[Any]:
-        return self.handles.get(number) or Resumer.done_handle()
+        return self.handles.get(number) or work.cancelled_handle()
 
     def ended_game_object(self, path: NodePath) -> GameObject:
         if path.name != STAND_IN:
             raise LookupError(f"{path} has not been removed")
         if path not in self._ended:
             game_object = self._ended[path] = self._scene.attach(path.get_ancestor(0))
-            if self.last_rites is None:
-                game_object._end_quietly()
-            else:
-                self.last_rites.append(game_object)
+            if not self._is_lending:
+                self._state.end_stand_in(game_object)
         return self._ended[path]
 
     def ended_component(self, cls: Any, owner: GameObject) -> Any:
-        """None of the game's code runs for it."""
-        game_object = self._scene.attach(NodePath(STAND_IN), blank := MessageAwareComponent())
-        game_object._end_quietly()
-        attachment: Any = blank._dx_attachment
-        attachment._place, ended = owner, object.__new__(cls)
-        object.__setattr__(ended, "_dx_attachment", attachment)
-        return ended
+        return self._state.ended_component(cls, owner)

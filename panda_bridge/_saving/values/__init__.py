@@ -1,0 +1,1 @@
+"""Attributes and arguments as plain data, and back."""

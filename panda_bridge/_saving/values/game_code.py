@@ -1,0 +1,199 @@
+"""Names the game's own classes, functions and globals. A file can name nothing else that runs.
+
+Players pass saves around, so nothing here imports, and each name is looked up in an index that is
+made from the game itself.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum
+from functools import cached_property, partial
+from inspect import getattr_static
+from pathlib import Path
+from types import FunctionType, MethodType, ModuleType, NoneType
+from typing import Any
+
+from panda3d.core import NodePath
+
+from dxmessaging import Message
+from dxmessaging._for_bridge import brief
+from dxmessaging.codec import classes_named, full_name
+
+from ...extension import MessageAwareComponent, Scene
+
+LIBRARIES = ("panda3d", "direct", "ursina", "dxmessaging", "panda_bridge", "pytest_dxmessaging")
+_NOT_INDEXED = frozenset((NoneType, bool, int, float, str, bytes))
+_DEEPEST, _LARGEST_TABLE = 6, 1000
+
+
+class GameCode:
+    """The game is the packages of its kinds and components, and the modules beside those."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._kinds = scene.kinds
+        self._by_name: dict[str, object] = {}
+        self._names: dict[int, str] = {}  # by the id of what they name
+        self._indexed_modules: set[str] = set()
+        self._owned: dict[str, bool] = {}
+
+    @cached_property
+    def _component_classes(self) -> list[type]:
+        """The newest of each name, since a module may have been reloaded."""
+        found: list[type] = [MessageAwareComponent]
+        for cls in found:
+            found += cls.__subclasses__()
+        return [*{full_name(cls): cls for cls in found}.values()]
+
+    @cached_property
+    def _packages(self) -> set[str]:
+        owners = (*map(_function_behind, self._kinds.values()), *self._component_classes)
+        names = {str(getattr(each, "__module__", "")).partition(".")[0] for each in owners}
+        return {name for name in names if name not in LIBRARIES and not _is_standard(name)}
+
+    def owns(self, module: str) -> bool:
+        package = module.partition(".")[0]
+        if package not in self._owned:
+            self._owned[package] = package in self._packages or self._is_beside_the_game(package)
+        return self._owned[package]
+
+    def _is_beside_the_game(self, package: str) -> bool:
+        """Such as an items.py that has no component."""
+        if package in LIBRARIES or _is_standard(package) or not (folder := _folder_of(package)):
+            return False
+        # A frozen game has all modules in one made-up folder, and libraries are mostly packages.
+        is_frozen_package = hasattr(sys, "frozen") and hasattr(sys.modules[package], "__path__")
+        is_installed = folder.name in ("site-packages", "dist-packages")
+        return not (is_frozen_package or is_installed) and folder in map(_folder_of, self._packages)
+
+    def may_name(self, cls: type) -> bool:
+        return self.owns(cls.__module__) or issubclass(cls, Message)
+
+    def has_method(self, owner: object, name: str, function: object) -> bool:
+        """Whether a function of the game's is what that name gives on an object or a class."""
+        cls = owner if isinstance(owner, type) else type(owner)
+        found = getattr_static(cls, name, None)
+        is_same = type(function) is FunctionType and getattr(found, "__func__", found) is function
+        return is_same and self.owns(_module_of(function)) and not name.endswith("__")
+
+    def class_named(self, name: str) -> type:
+        found: list[type] = [cls for cls in classes_named(name, object) if self.may_name(cls)]
+        if len(found) != 1:
+            raise LookupError(f"the game has {len(found) or 'no'} classes named {brief(name)}")
+        return found[0]
+
+    def name_of(self, value: object, module: str) -> str | None:
+        """For a function of that module's, or a global that the module can reach."""
+        self.index(module)
+        if type(value) is FunctionType:
+            if not self.owns(value.__globals__.get("__name__", "")):
+                return None
+            if self._by_name.get(name := f"{module}:{value.__qualname__}") is value:
+                return name
+        elif callable(value):
+            return None
+        return self._names.get(id(value))
+
+    def named(self, name: str) -> Any:
+        module, _, path = name.partition(":")
+        self.index(module)
+        if name not in self._by_name:  # one run may import what another runs as a script
+            for other in (
+                [*filter(self.owns, [*sys.modules])]
+                if "__main__" in (module, *self._packages)
+                else ()
+            ):
+                self.index(other)
+            name = next((each for each in self._by_name if each.partition(":")[2] == path), name)
+        value = self._by_name.get(name)
+        if value is None or self.name_of(value, module) is None:
+            raise LookupError(f"the game has no function or global {brief(name)}")
+        return value
+
+    def index(self, module: str) -> None:
+        """Name what a module holds, and then what the modules that it leads to hold."""
+        if module in self._indexed_modules:
+            return
+        modules = deque([module, *map(_module_of, map(_function_behind, self._kinds.values()))])
+        while modules:
+            if (module := modules.popleft()) in self._indexed_modules or not self.owns(module):
+                continue
+            self._indexed_modules.add(module)
+            due = deque((f"{module}:{name}", value, 0) for name, value in self._roots_of(module))
+            while due:
+                name, value, depth = due.popleft()
+                if type(value) in _NOT_INDEXED:
+                    continue
+                self._by_name[name] = value
+                home = _module_of(value)
+                if home != module and home:
+                    modules.append(home)
+                if (
+                    id(value) not in self._names
+                    and depth < _DEEPEST
+                    and not isinstance(value, ModuleType)
+                ):
+                    self._names[id(value)] = name
+                    due += [
+                        (f"{name}.{step}", part, depth + 1) for step, part in self._parts_of(value)
+                    ]
+
+    def _roots_of(self, module: str) -> Iterator[tuple[str, object]]:
+        names = getattr(sys.modules.get(module), "__dict__", {})
+        yield from ((name, value) for name, value in [*names.items()] if name[:2] != "__")
+        # These two may have been defined inside a function.
+        yield from ((c.__qualname__, c) for c in self._component_classes if c.__module__ == module)
+        for kind, build in self._kinds.items():
+            if getattr(_function_behind(build), "__module__", None) == module:
+                yield f"<kind {kind}>", build
+
+    def _parts_of(self, value: Any) -> Iterator[tuple[object, object]]:
+        cls = type(value)
+        if cls is FunctionType:
+            for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
+                yield f"<cell {name}>", cell
+                with suppress(ValueError):  # it is empty
+                    yield name, cell.cell_contents
+        elif cls in (MethodType, property, staticmethod, classmethod, partial):
+            names = ("__func__", "__self__", "fget", "fset", "func", "args", "keywords")
+            yield from ((name, getattr(value, name, None)) for name in names)
+        elif cls in (dict, list, tuple) and len(value) <= _LARGEST_TABLE:
+            pairs = [*value.items()] if cls is dict else enumerate(value)
+            yield from ((key, part) for key, part in pairs if isinstance(key, str | int | Enum))
+        elif self.owns(_module_of(value)) and not issubclass(cls, MessageAwareComponent | NodePath):
+            yield from [*getattr(value, "__dict__", {}).items()]
+
+
+def _module_of(value: Any) -> str:
+    if type(value) is ModuleType:
+        return value.__name__
+    has_its_own = type(value) is FunctionType or issubclass(type(value), type)
+    return str((value if has_its_own else type(value)).__module__)
+
+
+def _function_behind(build: Any) -> Any:
+    return _function_behind(build.func) if isinstance(build, partial) else build
+
+
+def _folder_of(package: str) -> Path | None:
+    """The folder that a top-level module or package is in."""
+    module = sys.modules.get(package)
+    places = [*getattr(module, "__path__", ())] or [getattr(module, "__file__", None)]
+    return Path(places[0]).absolute().parent if places[0] else None
+
+
+def _is_standard(package: str) -> bool:
+    """Not for a game's own wave.py."""
+    return package in sys.stdlib_module_names and _folder_of(package) in (
+        None,
+        _folder_of("json"),
+        *_extension_folders(),
+    )
+
+
+def _extension_folders() -> list[Path]:
+    home = _folder_of("json") or Path()
+    return [home / "lib-dynload", home.parent / "DLLs"]

@@ -1,0 +1,1 @@
+"""Owned work in a file."""
