@@ -10,11 +10,11 @@ from ._core.addresses import check_address
 from ._core.callers import line_at, user_frame
 from ._core.closing import Closable
 from ._core.errors import MessagingError
-from ._core.listeners import name_of, signature_of
+from ._core.listeners import do_nothing, name_of, signature_of
 from ._core.messages import OMITTED, BroadcastMessage, Message, is_retained, is_saved_news
 from ._core.rules import INTERCEPTOR, check_priority, choose_address
 from ._core.text import brief, printable
-from ._core.vectors import is_vector
+from ._core.values import field_names, is_matrix, is_record, is_vector, number_count
 from ._dispatch import news
 from ._dispatch.audience import Audience
 from ._dispatch.planning import all_entries, patterns_matching
@@ -40,14 +40,19 @@ __all__ = [
     "check_address",
     "check_priority",
     "choose_address",
+    "do_nothing",
     "emit_context",
     "emit_in_context",
+    "field_names",
+    "is_matrix",
+    "is_record",
     "is_retained",
     "is_saved_news",
     "is_vector",
     "line_at",
     "name_of",
     "note_address",
+    "number_count",
     "printable",
     "sent_only_if_heard",
     "set_tap",

@@ -1,4 +1,4 @@
-"""The seam through which messages are carried off a bus and on to it, as `net` does."""
+"""All that `net` uses of the bus: carrying messages off one and on to it, and the shared names."""
 
 from __future__ import annotations
 
@@ -8,8 +8,22 @@ from math import inf
 from typing import Any
 
 from ._bus import MessageBus
-from ._core.messages import OMITTED, Message, TargetedMessage
+from ._core.addresses import check_address
+from ._core.closing import Closable
+from ._core.errors import AddressError, AnswerError, MessagingError
+from ._core.listeners import do_nothing
+from ._core.messages import (
+    OMITTED,
+    Message,
+    Query,
+    TargetedMessage,
+    UntargetedMessage,
+    is_retained,
+    kind_of,
+)
 from ._core.rules import ACCEPT_ALL, INTERCEPTOR
+from ._core.text import brief, printable
+from ._default_bus import chosen_bus
 from ._dispatch.delivery import ELSEWHERE, Answers, Channel, Given, Taken
 from ._dispatch.news import kept_at
 from ._dispatch.planning import all_entries, fixed_plan
@@ -17,8 +31,31 @@ from ._dispatch.stack import emit_context
 from ._registry.news import Kept, next_serial
 from ._registry.tables import PLAIN_ADDRESSES
 from ._token import MessageRegistrationToken
+from ._tracing.tap import Tap
 
-__all__ = ["Kept", "Relay", "Taken", "emit_context", "next_serial"]
+__all__ = [
+    "AddressError",
+    "AnswerError",
+    "Closable",
+    "Kept",
+    "Message",
+    "MessageBus",
+    "MessagingError",
+    "Query",
+    "Relay",
+    "Taken",
+    "Tap",
+    "UntargetedMessage",
+    "brief",
+    "check_address",
+    "chosen_bus",
+    "do_nothing",
+    "emit_context",
+    "is_retained",
+    "kind_of",
+    "next_serial",
+    "printable",
+]
 
 Listener = Callable[[Any, object], object]
 

@@ -8,9 +8,10 @@ from panda3d.core import NodePath
 
 from ._base.node_messages import GameLoaded
 from ._base.patching import followed_by
+from ._graph.links import address_of
 from ._names.changes import Watch
 from ._names.names import STAND_IN, Building, Names, NoSuchNode
-from ._names.records import GONE, Named, Spawn, head_of, parts_of, spelt
+from ._names.records import GONE, Named, Spawn, head_of, parts_of, spell_step
 from ._names.spawning import Spawner, keys_of
 from ._objects.attachment import Attachment
 from ._objects.destruction import destructions
@@ -28,6 +29,7 @@ from ._state.scene_state import (
     path_of,
     set_enabled_before_attach,
 )
+from ._watching.detail import FORCED_LEVEL
 from ._watching.flatten import baked
 from ._watching.leftovers import entity_at
 from ._work.events import CHORDS
@@ -36,6 +38,7 @@ from .extension import Extension, Scene, Stage
 
 __all__ = [
     "CHORDS",
+    "FORCED_LEVEL",
     "GONE",
     "STAND_IN",
     "Attachment",
@@ -50,6 +53,7 @@ __all__ = [
     "Spawn",
     "Spawner",
     "Successor",
+    "address_of",
     "annotations_of",
     "attachment_of",
     "attachments_on",
@@ -67,7 +71,7 @@ __all__ = [
     "roots_of",
     "set_enabled_before_attach",
     "spawner_of",
-    "spelt",
+    "spell_step",
     "state_of",
     "take_part_in_loads",
     "work",
@@ -104,11 +108,11 @@ def take_part_in_loads(extension: Extension, host: SharedScene) -> None:
     extension._undo.callback(setattr, extension._parts, "host", None)
 
 
-def private_names(extension: Extension, steadied: Callable[[str], str]) -> Names:
+def private_names(extension: Extension, mask_text: Callable[[str], str]) -> Names:
     """For a part that only looks on. A name is fixed when it is first asked for, so asking the
     scene's own could change what a save or another machine gets.
     """
-    watch = Watch(Names(extension._parts.mirror, steadied))
+    watch = Watch(Names(extension._parts.mirror, mask_text))
     watch.begin()
     extension._undo.callback(watch.close)
     extension.run_at(Stage.CATCH_UP, watch.next_frame)

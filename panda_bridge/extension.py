@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from panda3d.core import NodePath
 
@@ -25,8 +26,6 @@ from ._objects.component import MessageAwareComponent
 from ._objects.fields import Field, fields_of
 from ._objects.game_object import GameObject
 from ._objects.store import owner_at
-from ._picking.aiming import picked_at
-from ._picking.picker import Pick, Picker
 from ._scene.frame import Stage
 from ._scene.mistakes import needs_a_sender
 from ._scene.parts import Pairs, SavedPairs
@@ -42,6 +41,12 @@ from ._scene.stepping import (
 from ._scene.stories import PendingEnds, Story
 from ._work.coroutines import Routine
 from ._work.holds import Hold
+
+if TYPE_CHECKING:
+    from ._picking.aiming import picked_at
+    from ._picking.picker import Pick, Picker
+
+_OF_PICKING = {"picked_at": "aiming", "Pick": "picker", "Picker": "picker"}
 
 __all__ = [
     "REPEATABLE_LOADS",
@@ -289,3 +294,12 @@ def work_of(component: MessageAwareComponent, only_coroutines: bool = False) -> 
         if isinstance(work, Routine)
         or not (only_coroutines or (work._ends_with_waiter and work._waiters))
     ]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Picking is an optional part itself, so it is imported when it is first asked for."""
+        if name not in _OF_PICKING:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"panda_bridge._picking.{_OF_PICKING[name]}"), name)

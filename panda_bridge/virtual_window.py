@@ -22,6 +22,7 @@ from panda3d.core import (
 )
 
 from dxmessaging import MessagingError
+from dxmessaging._for_bridge import do_nothing
 
 from ._base.patching import Patch, followed_by
 from ._scene.stepping import take_buttons
@@ -134,7 +135,7 @@ class VirtualWindow:
             if camera not in regions:
                 region = regions[camera.get_ancestor(0)] = self._buffer.make_display_region()
                 region.set_camera(camera)
-                region.set_draw_callback(PythonCallbackObject(id))  # which draws nothing
+                region.set_draw_callback(PythonCallbackObject(do_nothing))  # which draws nothing
                 # The engine may free a region after Python has ended, and would crash on that.
                 base.finalExitCallbacks.append(region.clear_draw_callback)
         for camera, region in regions.items():

@@ -11,7 +11,6 @@ from pathlib import Path
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import ClockObject, Filename, GraphicsPipeSelection, load_prc_file_data
 
-from dxmessaging._for_bridge import Tap
 from panda_bridge import Inspector, MessageAwareComponent, Scene
 
 from .outcome import RoundEnded
@@ -112,7 +111,7 @@ def play(sample: Sample, autoplay: bool, screenshot: Path | None) -> int:
 
 def _open_window(base: ShowBase) -> bool:
     has_display = sys.platform in ("win32", "darwin") or os.environ.get("DISPLAY")
-    if not has_display and not (Tap.current and Tap.current.is_replay):  # which needs none
+    if not has_display:
         return False
     base.windowType = "onscreen"
     try:

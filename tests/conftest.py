@@ -50,6 +50,16 @@ def token(bus):
 
 
 @pytest.fixture
+def scene(dx_scene):
+    return dx_scene
+
+
+@pytest.fixture
+def step(dx_step):
+    return dx_step
+
+
+@pytest.fixture
 def log():
     return []
 

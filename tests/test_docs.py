@@ -126,7 +126,7 @@ def test_upper_layers_import_only_public_names(folder):
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and not node.level and node.module != "__future__":
                 names = (*node.module.split("."), *(alias.name for alias in node.names))
-                names = set(names) - {"_for_bridge"}  # which the two packages share
+                names = set(names) - ({"_for_bridge"} if folder != "samples" else set())
                 assert not any(name.startswith("_") for name in names), file
 
 

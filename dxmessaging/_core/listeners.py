@@ -124,3 +124,7 @@ def hashable(listener: object) -> object:
     except TypeError:
         return _ByEquality(listener)
     return listener
+
+
+def do_nothing(*args: object) -> None:
+    """The callback that is in place until something sets a real one."""

@@ -10,7 +10,7 @@ from types import MethodType
 from typing import Any
 
 from .._core.addresses import ANY, AddressPattern, check_address
-from .._core.listeners import hashable, name_of
+from .._core.listeners import do_nothing, hashable, name_of
 from .._core.messages import OMITTED
 from .._core.rules import Rule
 from .declarations import Declarations
@@ -44,7 +44,7 @@ class Registry(Tables):
         self.rosters: dict[Declarations, Roster] = {}
         self.next_switch = Switch()
         self.posted_from: Container[object] = ()  # the sources of news that waits for a flush
-        self.source_dies: Callable[[object], object] = id
+        self.source_dies: Callable[[object], object] = do_nothing
 
     def register(
         self, owner: Account, rule: Rule, listener: Any, address: object, age: int | None = None

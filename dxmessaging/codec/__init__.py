@@ -2,9 +2,7 @@
 
 from ._classes import CodecError, Nodes
 from ._classes import classes_named as classes_named
-from ._classes import field_names as field_names
 from ._classes import full_name as full_name
-from ._classes import is_vector as is_vector
 from ._codec import Codec
 from ._outline import shape_of
 

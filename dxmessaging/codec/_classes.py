@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import types
 import typing
 from collections.abc import Iterator
@@ -11,8 +10,6 @@ from typing import Annotated, Any, ClassVar, Final, NewType, TypeVar, Union, get
 import msgspec
 
 from .._core.errors import AddressError, MessagingError
-from .._core.messages import Message
-from .._core.vectors import is_vector as is_vector
 
 
 class CodecError(MessagingError):
@@ -52,19 +49,6 @@ class Nodes:
     def in_order(self, items: Any) -> Any:
         """For a file: the items of a set, in an order that each run repeats."""
         return items
-
-
-def field_names(cls: Any) -> tuple[str, ...] | None:
-    """None if its instances are not made of fields."""
-    if dataclasses.is_dataclass(cls):
-        return tuple(field.name for field in dataclasses.fields(cls))
-    if hasattr(cls, "__attrs_attrs__"):
-        return tuple(field.name for field in cls.__attrs_attrs__)
-    if issubclass(cls, msgspec.Struct):
-        return tuple(cls.__struct_fields__)
-    if issubclass(cls, tuple):
-        return getattr(cls, "_fields", None)
-    return () if issubclass(cls, Message) and cls.__init__ is object.__init__ else None
 
 
 def annotations_of(cls: Any, names: tuple[str, ...] | None = None) -> dict[str, Any]:

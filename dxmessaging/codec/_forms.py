@@ -19,6 +19,7 @@ from uuid import UUID
 import msgspec
 
 from .._core.text import brief
+from .._core.values import number_count
 
 DEEPEST = 32
 Convert = Callable[[Any, int], Any]
@@ -202,7 +203,7 @@ def require_finite(value: object, *numbers: float) -> None:
 
 
 def vector(cls: Any, finite: bool) -> Form:
-    indices = range(cls.num_components)
+    indices = range(number_count(cls))
 
     def pack(value: Any, depth: int) -> list[Any]:
         numbers = list(map(value.__getitem__, indices))

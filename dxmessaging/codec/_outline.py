@@ -6,7 +6,8 @@ import dataclasses
 from enum import Enum
 from typing import Annotated, Any, Literal, get_args, get_origin, is_typeddict
 
-from ._classes import CodecError, alternatives, annotations_of, field_names
+from .._core.values import field_names
+from ._classes import CodecError, alternatives, annotations_of
 
 
 def shape_of(cls: type) -> str:

@@ -20,15 +20,14 @@ from typing import Annotated, Any, Literal, get_args, get_origin, is_typeddict
 import msgspec
 
 from .._core.text import brief
+from .._core.values import field_names, is_vector
 from . import _forms as forms
 from ._classes import (
     Nodes,
     alternatives,
     annotations_of,
     classes_named,
-    field_names,
     full_name,
-    is_vector,
 )
 from ._forms import Convert, Form, Unfit, expect
 

@@ -11,7 +11,8 @@ from msgspec import inspect
 
 from .._core.errors import AddressError
 from .._core.text import brief
-from ._classes import CodecError, classes_named, is_vector
+from .._core.values import is_vector
+from ._classes import CodecError, classes_named
 from ._codec import Codec
 
 M = TypeVar("M")

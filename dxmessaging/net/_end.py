@@ -15,14 +15,17 @@ from typing import Any
 
 import msgspec
 
-from .._bus import MessageBus
-from .._core.closing import Closable
-from .._core.errors import AddressError
-from .._core.messages import Message, UntargetedMessage
-from .._core.text import brief
-from .._default_bus import chosen_bus
-from .._relay import Relay
-from .._tracing.tap import Tap
+from .._relay import (
+    AddressError,
+    Closable,
+    Message,
+    MessageBus,
+    Relay,
+    Tap,
+    UntargetedMessage,
+    brief,
+    chosen_bus,
+)
 from ..codec import Codec, CodecError, Nodes
 from . import _wire as wire
 from ._errors import NetworkError

@@ -2,7 +2,7 @@
 
 import logging
 
-from .._core.errors import MessagingError
+from .._relay import MessagingError
 
 logger = logging.getLogger("dxmessaging.net")
 

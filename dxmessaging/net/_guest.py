@@ -9,12 +9,18 @@ from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
-from .._bus import MessageBus
-from .._core.addresses import check_address
-from .._core.errors import AnswerError, MessagingError
-from .._core.messages import Message, Query
-from .._core.text import brief, printable
-from .._relay import Kept, Taken
+from .._relay import (
+    AnswerError,
+    Kept,
+    Message,
+    MessageBus,
+    MessagingError,
+    Query,
+    Taken,
+    brief,
+    check_address,
+    printable,
+)
 from . import _wire as wire
 from ._answer import Answer
 from ._end import End
@@ -143,7 +149,7 @@ class Guest(End):
         self._greet()
         try:
             line.put(items)
-            wants_latest = self._sharing and self._is_welcome and line.is_level()
+            wants_latest = self._sharing and self._is_welcome and line.is_caught_up()
             if wants_latest and (latest := self._latest(self._mark, wire.LARGEST_ORDER)):
                 self._mark = latest[0]
                 line.put_latest(latest[1])

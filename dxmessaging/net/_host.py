@@ -14,12 +14,18 @@ from itertools import groupby
 from operator import itemgetter
 from traceback import walk_stack
 
-from .._bus import MessageBus
-from .._core.addresses import check_address
-from .._core.errors import AddressError, MessagingError
-from .._core.messages import Message
-from .._core.text import brief, printable
-from .._relay import emit_context, next_serial
+from .._relay import (
+    AddressError,
+    Message,
+    MessageBus,
+    MessagingError,
+    brief,
+    check_address,
+    do_nothing,
+    emit_context,
+    next_serial,
+    printable,
+)
 from ..codec import CodecError
 from . import _wire as wire
 from ._end import End
@@ -47,7 +53,7 @@ class _Visitor:
     mark: int = 0  # of the Sharing's latest
     # While GuestJoined is being emitted: the moment when that began, and its listeners' news.
     at_the_door: tuple[int, list[Item]] | None = None
-    skip_listeners: Callable[[], object] = int  # the rest of those
+    skip_listeners: Callable[[], object] = do_nothing  # the rest of those
 
 
 _Audience = tuple[_Visitor, ...] | None  # None is everyone
@@ -348,7 +354,7 @@ class Host(End):
         visitor.connection, visitor.mark = connection, 0
         moment, emitted = visitor.at_the_door = next_serial(), []
         emit, skip_listeners = self._relay.stoppable_emit(joined)
-        visitor.skip_listeners = int if self._old_format else skip_listeners
+        visitor.skip_listeners = do_nothing if self._old_format else skip_listeners
         try:
             if not emit() and visitor.connection and self._old_format is None:
                 self.disconnect(visitor.number, "the host refused it")
@@ -364,7 +370,7 @@ class Host(End):
                 raise
             self._note_fault(visitor, "hello made a listener on the host raise.", error)
         finally:
-            visitor.at_the_door, visitor.skip_listeners = None, int
+            visitor.at_the_door, visitor.skip_listeners = None, do_nothing
 
     def _welcome(self, visitor: _Visitor, moment: int, emitted: list[Item]) -> None:
         """The state goes in the order of its making: a spawn may need what news has built."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from .._core.messages import UntargetedMessage
+from .._relay import UntargetedMessage
 
 
 class Cause(Enum):

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import is_dataclass, make_dataclass
 from typing import Any, TypeVar, get_args, get_origin
 
-from .._core.messages import Message, Query, UntargetedMessage, is_retained, kind_of
-from .._core.text import brief
+from .._relay import Message, Query, UntargetedMessage, brief, is_retained, kind_of
 from ..codec import shape_of
 
 _HELLO = "a hello"  # which is no class's name

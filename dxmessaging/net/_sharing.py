@@ -7,8 +7,7 @@ from collections.abc import Hashable
 from itertools import count
 from typing import NamedTuple
 
-from .._core.errors import AddressError
-from .._core.text import printable
+from .._relay import AddressError, printable
 from ..codec import Nodes
 from ._errors import logger
 from ._wire import Item

@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from .._core.errors import MessagingError
-from .._core.messages import Message, UntargetedMessage
-from .._core.text import brief
-from .._relay import Kept, Relay
+from .._relay import Kept, Message, MessagingError, Relay, UntargetedMessage, brief
 from ..codec import Codec
 from ._errors import logger
 from ._protocol import Protocol

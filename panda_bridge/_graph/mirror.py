@@ -7,6 +7,8 @@ from threading import RLock
 
 from panda3d.core import NodePath
 
+from dxmessaging._for_bridge import do_nothing
+
 from .._base.life import ALIVE, BARE, DEAD, DYING, VACATED
 from .._base.main_thread import MainThread
 from .links import Link, Tie, ancestor_of, unwatch, watch, watched
@@ -27,9 +29,13 @@ class Mirror:
         self.lock = RLock()  # replaced by the bus's, so that no thread registers on a dropped link
         self._link_type = link_type
         self._tops: dict[int, Link] = {}
-        self.on_detach: Callable[[Link], object] = id  # given the top of a detached branch
-        self.on_moved: Callable[[list[Link]], object] = id  # given the tops, after their hooks ran
-        self.on_stray: Callable[[Link], object] = id  # given the new link of a path in `strays`
+        self.on_detach: Callable[[Link], object] = do_nothing  # given the top of a detached branch
+        self.on_moved: Callable[[list[Link]], object] = (
+            do_nothing  # given the tops, after their hooks ran
+        )
+        self.on_stray: Callable[[Link], object] = (
+            do_nothing  # given the new link of a path in `strays`
+        )
 
     def link(self, path: NodePath) -> Link:
         """The link for a plain NodePath, made along with its ancestors' if need be."""

@@ -16,7 +16,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from panda3d.core import LVecBase4f, NodePath
 
-from dxmessaging._for_bridge import is_vector
+from dxmessaging._for_bridge import is_vector, number_count
 
 LONGEST_VALUE = 65_536
 
@@ -172,7 +172,7 @@ def _to_choice(text: str, annotation: Any) -> object:
 
 
 def _to_vector(text: str, cls: Any) -> object:
-    size = cls.num_components
+    size = number_count(cls)
     is_colour = cls is LVecBase4f  # which is what LColor is
     if is_colour and (digits := _HEX_COLOUR.fullmatch(_word(text))):
         code = digits[1] if len(digits[1]) > 3 else "".join(digit * 2 for digit in digits[1])

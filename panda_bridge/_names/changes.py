@@ -11,6 +11,8 @@ from typing import Any
 
 from panda3d.core import NodePath
 
+from dxmessaging._for_bridge import do_nothing
+
 from .._base.patching import Method, Patch
 from .._graph.links import ancestor_of, is_empty
 from .names import Names
@@ -27,7 +29,7 @@ class Watch:
         self.names, self._mirror = names, names.mirror
         self.is_on = False
         self.has_plain_spawns = False  # whether any spawn has been no GameObject
-        self.on_begin: Callable[[], object] = int
+        self.on_begin: Callable[[], object] = do_nothing
         # A node's place is the one that it has after the frame in which it is built. So it does not
         # matter how a level was put together, nor whether that was seen.
         self._new: dict[int, NodePath] = {}
@@ -103,7 +105,7 @@ class Watch:
             return
         for key in _keys_below(path):
             self._new.pop(key, None)
-            self.names.bury(key)
+            self.names.mark_removed(key)
 
 
 def _keys_below(path: NodePath) -> list[int]:

@@ -17,7 +17,7 @@ from dxmessaging._for_bridge import brief
 from .._graph.links import ancestor_of, is_empty, was_removed
 from .._graph.mirror import Mirror
 from .._objects.game_object import GameObject
-from .records import GONE, Family, Named, Spawn, escaped, parts_of, spelt
+from .records import GONE, Family, Named, Spawn, escaped, parts_of, spell_step
 
 STAND_IN = "a removed node"
 _MOST_REMEMBERED, _MOST_STEPS = 32_768, 200
@@ -47,9 +47,9 @@ class Building:
 class Names:
     """The names of one scene's nodes. Two runs or ends that build the same give the same ones."""
 
-    def __init__(self, mirror: Mirror, steadied: Callable[[str], str] = str) -> None:
-        """`steadied` takes out of a node's own name what differs from run to run."""
-        self.mirror, self._steadied = mirror, steadied
+    def __init__(self, mirror: Mirror, mask_text: Callable[[str], str] = str) -> None:
+        """`mask_text` takes out of a node's own name what differs from run to run."""
+        self.mirror, self._mask_text = mirror, mask_text
         self.by_key: dict[int, Named] = {}
         self.by_name: dict[str, Named] = {}
         self.building: list[Building] = []
@@ -97,7 +97,7 @@ class Names:
             if parent is self._tops and self.building and key not in self.mirror.roots:
                 self.building[-1].placed[key] = path
             self._survey(parent, key, "" if parent.name else escaped(self.text_of(path)))
-            parent = self.by_key.get(key) or self._christen(path, parent)
+            parent = self.by_key.get(key) or self._assign_name(path, parent)
         return parent
 
     def name_new_children(self, parent: Named) -> None:
@@ -111,7 +111,7 @@ class Names:
                 break
             else:
                 known.has_moved = False
-        self._christen_all(reversed(new), parent)
+        self._assign_names(reversed(new), parent)
 
     def _survey(self, parent: Named, wanted: int | str, text: str, is_quick: bool = False) -> None:
         self.name_new_children(parent)
@@ -122,7 +122,7 @@ class Names:
             else:
                 tops = [link._key.get_ancestor(0) for link in self.mirror.tops()]
                 rest = [top for top in tops if escaped(self.text_of(top)) == text]
-            self._christen_all(rest, parent)
+            self._assign_names(rest, parent)
 
     def _newly_stashed(self, path: NodePath, wanted: int | str) -> list[NodePath]:
         """The last ones, which have no name yet, if the wanted one is among those."""
@@ -133,21 +133,21 @@ class Names:
             new.append(child)
         return new[::-1] if any(child.get_key() == wanted for child in new) else []
 
-    def _christen_all(self, paths: Iterable[NodePath], parent: Named) -> None:
+    def _assign_names(self, paths: Iterable[NodePath], parent: Named) -> None:
         for path in paths:
             if path.get_key() not in self.by_key and not self.is_removed(path):
-                self._christen(path, parent).has_moved = False
+                self._assign_name(path, parent).has_moved = False
 
-    def _christen(self, path: NodePath, parent: Named) -> Named:
+    def _assign_name(self, path: NodePath, parent: Named) -> Named:
         for building in self.building:
             is_inside = parent.name.partition("/")[0].startswith(building.name + "+")
             if path.get_key() in building.placed and not is_inside:
-                return self.christen_in(building, path)
+                return self.assign_name_in(building, path)
         if parent.families is None:
             parent.families = {}
         return self._add(path, parent.name and parent.name + "/", parent.families)
 
-    def christen_in(self, building: Building, path: NodePath) -> Named:
+    def assign_name_in(self, building: Building, path: NodePath) -> Named:
         return self._add(path, building.name + "+", building.families)
 
     def step_in(self, building: Building, sign: str, text: str) -> str:
@@ -158,7 +158,7 @@ class Names:
 
     def text_of(self, path: NodePath) -> str:
         try:
-            return self._steadied(path.name)
+            return self._mask_text(path.name)
         except UnicodeDecodeError:  # from an old model file
             return "?"
 
@@ -202,11 +202,11 @@ class Names:
         for step in name.split("/", _MOST_STEPS):
             text, _, place = parts_of(step)
             stem = f"{parent.name}/{text}" if parent.name else text
-            whole = spelt(stem, 0, place)
+            whole = spell_step(stem, 0, place)
             if whole not in self.by_name:
                 self._survey(parent, whole, text)
                 if family := (parent.families or {}).get(text):
-                    whole = spelt(stem, family.generation, place)
+                    whole = spell_step(stem, family.generation, place)
                 if whole not in self.by_name:
                     return None
             parent = self.by_name[whole]
@@ -223,7 +223,7 @@ class Names:
         key = path.get_key()
         return key in self._removed[0] or key in self._removed[1]
 
-    def bury(self, key: int) -> None:
+    def mark_removed(self, key: int) -> None:
         """A node has been removed."""
         newer = self._removed[0]
         newer.add(key)
@@ -312,7 +312,9 @@ class Names:
 
     def renumber(self, stem: str, family: Family, generation: int) -> None:
         for place in range(family.born):
-            self.rename(spelt(stem, family.generation, place), spelt(stem, generation, place))
+            self.rename(
+                spell_step(stem, family.generation, place), spell_step(stem, generation, place)
+            )
         family.generation = generation
 
     def rename(self, old: str, new: str) -> None:

@@ -35,7 +35,7 @@ class Family:
         if self.born and not self.living:
             self.generation, self.born = self.generation + 1, 0
         self.born, self.living = self.born + 1, self.living + 1
-        return spelt(text, self.generation, self.born - 1)
+        return spell_step(text, self.generation, self.born - 1)
 
 
 class Named:
@@ -98,7 +98,7 @@ def escaped(text: str) -> str:
     return text or "%"
 
 
-def spelt(text: str, generation: int, place: int) -> str:
+def spell_step(text: str, generation: int, place: int) -> str:
     """The reverse of `parts_of`."""
     step = f"{text}~{place}" if place else text
     return f"{step}^{generation}" if generation else step

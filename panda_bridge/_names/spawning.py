@@ -12,7 +12,7 @@ from typing import Any
 from panda3d.core import NodePath, Point2, Point3, Vec2, Vec3
 
 from dxmessaging import MessagingError
-from dxmessaging._for_bridge import brief
+from dxmessaging._for_bridge import brief, field_names, is_record, number_count
 
 from .._graph.links import ancestor_of, is_empty
 from .._objects.game_object import GameObject
@@ -49,13 +49,13 @@ class Spawner:
     def _drop_note(self, key: int) -> None:
         if self._notes:
             del self._notes[key]
-        self.names.bury(key)
+        self.names.mark_removed(key)
 
     def _write_up(self) -> None:
         if (notes := self._notes) is None:
             return
         store, names, self._notes = self._store, self.names, None
-        store.named, store.on_named_end = names.by_key, names.bury
+        store.named, store.on_named_end = names.by_key, names.mark_removed
         for key, (name, kind, args, kwargs, age, last_age, components) in notes.items():
             spawn = Spawn(name, store.game_objects[key]._key)
             spawn.kind, spawn.args, spawn.kwargs = kind, args, kwargs or {}
@@ -192,7 +192,7 @@ class Spawner:
             is_below = any(key == spawn.key or key in building.placed for key in above[1:])
             is_there = path.has_parent() or path in names.mirror.links
             if is_there and not (is_below or above[0] in names.by_key or names.is_removed(path)):
-                names.christen_in(building, path.get_ancestor(0))
+                names.assign_name_in(building, path.get_ancestor(0))
         built, head = [], head_of(building.name)
         for each in made:
             if each._id != spawn.key and head_of(name := names.name_of(each)) == head:
@@ -248,11 +248,11 @@ def _copy_of(value: Any, cls: Any, copies: dict[int, Any]) -> Any:
         return ancestor_of(value, 0) if cls is NodePath and value else value
     if hasattr(value, "_dx_attachment"):
         return value
-    if cls.__module__ == "panda3d.core":
-        return cls(value) if hasattr(cls, "num_components") else value
-    if not hasattr(cls, "__dataclass_fields__") or cls.__eq__ is object.__eq__:
+    if number_count(cls):
+        return cls(value)
+    if not is_record(cls) or cls.__eq__ is object.__eq__:
         return value
     made = copy.copy(value)
-    for name in cls.__dataclass_fields__.keys() & dir(value):
+    for name in {*(field_names(cls) or ())}.intersection(dir(value)):
         object.__setattr__(made, name, _captured(getattr(value, name), copies))
     return made

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import inspect
 from collections.abc import Callable
 from difflib import get_close_matches
@@ -14,7 +13,7 @@ from typing import Any
 from direct.showbase.DirectObject import DirectObject
 
 from dxmessaging import ANY, Query, TargetedMessage
-from dxmessaging._for_bridge import brief, signature_of
+from dxmessaging._for_bridge import brief, field_names, signature_of
 from dxmessaging.engine import Declaration, Declarations, Own, Role
 
 from .._base.declarations import (
@@ -189,7 +188,7 @@ def _by_name(method: Callable[..., Any], name: str) -> Callable[..., object]:
 
 def _check_names(cls: type) -> None:
     name = cls.__name__
-    fields = {f.name for f in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else set()
+    fields = set(field_names(cls) or ())
     if getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
         raise TypeError(f"{name} is a frozen dataclass. A component changes: remove frozen=True.")
     for reserved in SET_BY_SCENE:

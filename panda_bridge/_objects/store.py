@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from panda3d.core import NodePath
 
+from dxmessaging._for_bridge import do_nothing
+
 from .._base.errors import Errors, attempt, raise_first
 from .._graph.links import Link
 from .._graph.mirror import Mirror
@@ -45,12 +47,16 @@ class Store:
         self.last_destroyed: deque[int] = deque(maxlen=64)  # the ids of their links
         self.revived: list[GameObject] = []  # made in this frame, on a path in `last_destroyed`
         self.scales_actors = False  # whether any Actor in the scene may be off its own rate
-        self.on_owner_change: Callable[[NodePath], object] = id  # for the Actors below that path
+        self.on_owner_change: Callable[[NodePath], object] = (
+            do_nothing  # for the Actors below that path
+        )
         self.new_game_objects: list[GameObject] | None = None  # while a spawn is being built
         self.named: Container[int] = ()  # the ids of the links whose end `on_named_end` is told
-        self.on_named_end: Callable[[int], object] = id
+        self.on_named_end: Callable[[int], object] = do_nothing
         self.on_removal: Callable[[NodePath], object] | None = None  # of each GameObject's node
-        self.on_nodes_kept: Callable[[], object] = int  # as GameObjects end without their nodes
+        self.on_nodes_kept: Callable[[], object] = (
+            do_nothing  # as GameObjects end without their nodes
+        )
 
     def attachments_of(self, cls: type) -> list[Attachment]:
         """The attachments of a class's components, oldest first."""

@@ -7,8 +7,8 @@ from typing import Any
 
 from panda3d.core import BitMask32, GeomNode, LPoint3f, LVector3f, NodePath, PandaNode, UpdateSeq
 
-from .._base.patching import Patch, followed_by
-from .._graph.links import address_of
+from .._inner_seam import address_of, followed_by
+from ..extension import Patch
 from .looks import may_ignore_depth
 from .regions import SCISSOR
 from .shifting import Shifter, is_shifting

@@ -17,8 +17,7 @@ from panda3d.core import (
     RenderState,
 )
 
-from .._objects.game_object import GameObject
-from .._scene.scene import Scene
+from ..extension import GameObject, Scene
 from .census import DRAWN, EFFECT_PATCH, Census
 from .hits import Hit, Ray
 from .looks import Look, is_shown, look_of

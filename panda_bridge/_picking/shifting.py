@@ -32,7 +32,7 @@ from panda3d.core import (
     look_at,
 )
 
-from .._watching.detail import FORCED_LEVEL
+from .._inner_seam import FORCED_LEVEL
 
 _BILLBOARD, _COMPASS = BillboardEffect.get_class_type(), CompassEffect.get_class_type()
 _MARGIN = 2  # for a pose that has changed since it was measured, and a billboard inside another

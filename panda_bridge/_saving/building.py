@@ -28,7 +28,7 @@ from ..extension import MessageAwareComponent, Scene, attempt
 from . import placing
 from .files import SaveError
 from .finding import Finder
-from .format import Component, Game, SavedNode, Spawned
+from .format import Component, Game, SavedNode, SavedSpawn
 from .ledger import outermost
 from .values.layouts import SCALARS, Layout, items_of
 from .values.unpacking import Classes, SceneUnpacker
@@ -59,6 +59,7 @@ class Builder:
         self.dead_components: list[Attachment] = []
         self.warnings: dict[str, None] = {}
         self._parents: dict[str | None, NodePath | None] = {None: None}  # by name
+        self._is_new = state.watching_for_new_nodes()
 
     def new_unpacker(self) -> SceneUnpacker:
         """Each has its own copy of every value, since hooks may change those of the last."""
@@ -66,6 +67,7 @@ class Builder:
             self._game, self.classes, self._scene, self._state, self.finder.find
         )
         unpacker.subclassed = cache(self._actors_and_widgets)
+        unpacker.is_new = self._is_new
         return unpacker
 
     def _actors_and_widgets(self) -> dict[int, NodePath]:
@@ -100,6 +102,15 @@ class Builder:
             self._give_parents(is_last_try=False)
         self.dead_nodes += [path_of(each).get_ancestor(0) for each in living_stand_ins]
         self._switch_on()
+
+    def try_the_references(self) -> None:
+        """One may not fit its attribute, which must show while the old game is still there."""
+        unpacker = self.new_unpacker()
+        for attachment, saved in self.matched.items():
+            layout = self.classes.layouts[attachment.blueprint.cls]
+            if saved.extra or not layout.is_plain(saved.fields):
+                for name, data, annotation in layout.saved_attributes(saved):
+                    unpacker.unpack(data, annotation or Any, name)
 
     def _build_in_order(self) -> None:
         """That of the saved game, which is the order of updates and of listeners."""
@@ -144,7 +155,7 @@ class Builder:
                 if game_object := game_objects.get(key):
                     self._match([*attachments_on(game_object)], saved.components)
 
-    def _call_the_kind(self, spawned: Spawned) -> NodePath:
+    def _call_the_kind(self, spawned: SavedSpawn) -> NodePath:
         args, kwargs, host = spawned.args, spawned.kwargs, self._state.host
         if not SCALARS.issuperset(map(type, args)):
             args = [*map(self._argument, args)]
@@ -302,6 +313,16 @@ class Builder:
         dead = [each for path in self.dead_nodes for each in self._state.attachments_below(path)]
         dead = [each for each in (*dead, *self.dead_components) if each not in self.matched]
         return started + [each for each in dead if each.active and each.blueprint.start]
+
+    def start(self, attachment: Attachment) -> None:
+        """It meets the world of the save, and not its first one, so a failure is no fault."""
+        try:
+            attachment.start_now()
+        except Exception as error:
+            self.warnings.setdefault(
+                f"{attachment.blueprint.cls.__name__}.start ran again in a load, and was cut short "
+                f"by {brief(error)}. Skip what only a new game needs `if self.scene.loading`."
+            )
 
     def switch_off(self) -> None:
         """Stash and disable what was so, and put siblings in their order."""

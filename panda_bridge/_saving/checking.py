@@ -12,7 +12,7 @@ from dxmessaging.codec import CodecError
 
 from .._inner_seam import annotations_of, head_of
 from ..extension import MessageAwareComponent, Scene
-from .format import Component, Game, News, SavedScene, Spawned, Work
+from .format import Component, Game, SavedNews, SavedScene, SavedSpawn, Work
 from .news import unpack_news
 from .snapshot import RANDOM_STATE
 from .values.layouts import SCALARS, Layout
@@ -78,7 +78,7 @@ class _FileCheck:
                 self.faults.append(f"It puts {brief(name)} below itself.")
             rooted |= chain
 
-    def _spawned(self, spawned: Spawned) -> None:
+    def _spawned(self, spawned: SavedSpawn) -> None:
         call = spawned.kind, len(spawned.args), *spawned.kwargs
         if call not in self._calls:
             self._calls.add(call)
@@ -98,7 +98,7 @@ class _FileCheck:
             )
         _require_arguments(f"The kind {kind!r}", self._kinds[kind], args, kwargs)
 
-    def _component(self, saved: Component, spawned: Spawned, rest: str) -> None:
+    def _component(self, saved: Component, spawned: SavedSpawn, rest: str) -> None:
         try:
             layout = self._classes[saved.cls]
         except CodecError as error:
@@ -141,7 +141,7 @@ class _FileCheck:
             for data in work.args:
                 self._unpacker.unpack(data, Any, f"An argument for {title}")
 
-    def _news(self, news: News) -> None:
+    def _news(self, news: SavedNews) -> None:
         message, source = unpack_news(news, self._unpacker)
         is_broadcast = isinstance(message, BroadcastMessage)
         if is_retained(type(message)) and is_broadcast is (source is None):

@@ -85,7 +85,7 @@ class Clearing:
         below = [each for top in tops for each in self._state.attachments_below(top)]
         for attachment in (*below, *components) if may_start else ():
             if attachment.active:  # its `on_destroy` may undo what `start` does
-                attempt(self._errors, attachment.start_now)
+                builder.start(attachment)
         self.remove_the_dead([], components)
         self._remove_spawns(spawns)
         return bool(spawns or components)

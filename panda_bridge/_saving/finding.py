@@ -42,6 +42,10 @@ class Finder:
             return self._names.find(name_now)
         return None
 
+    def forget_outside_nodes(self) -> None:
+        """The old game's hooks may have removed some, such as its health bars."""
+        self.known = {name: path for name, path in self.known.items() if head_of(name)}
+
     def find_listed(self, name: str) -> NodePath | None:
         return self.find(name) if head_of(name) in self.listed else None
 

@@ -59,7 +59,7 @@ class SavedNode(_Part):
     baked: tuple[Four, Four, Four, Four] | None = None  # what flattening has pushed down from it
 
 
-class Spawned(_Part):
+class SavedSpawn(_Part):
     id: Id
     kind: str
     objects: dict[str, SavedNode | None]  # by the rest of their names. None for one that is gone
@@ -93,7 +93,7 @@ class Value(_Part):
     component: Component | None = None
 
 
-class News(_Part):
+class SavedNews(_Part):
     message: Any
     source: Any = None  # a node or a component
     address: Any = None  # any other source
@@ -114,7 +114,7 @@ class Game(_Part):
     format: int
     version: Any
     scene: SavedScene | None
-    spawns: list[Spawned]
+    spawns: list[SavedSpawn]
     room: Id | None = None  # the spawn that was given as `only`
     riders: dict[
         str, SavedNode
@@ -123,6 +123,6 @@ class Game(_Part):
     work: list[Work] = []
     methods: dict[str, list[str]] = {}  # by class, so that a timer on a newer one is left alone
     values: list[Value] = []
-    news: list[News] = []
+    news: list[SavedNews] = []
     news_classes: list[str] = []  # all that had been retained, so what it lacks was forgotten
     pairs: dict[str, list[tuple[str, str]]] = {}

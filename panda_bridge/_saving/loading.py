@@ -35,11 +35,13 @@ def load_game(scene: Scene, file: files.File, *, migrate: files.Migrate | None =
     SaveError, which lists every cause, and leaves the game as it was.
     """
     state = state_of(scene, "load_game")
-    if state.names.building or state.is_removing or scene.loading:
+    if state.names.building or state.is_removing:
         raise SaveError(
-            "A game cannot be loaded from a kind, or while a node is being removed or a game "
-            "loaded. Post a message, and load when that is heard."
+            "A game cannot be loaded from a kind, or while a node is being removed. Post a "
+            "message, and load when that is heard."
         )
+    if scene.loading:
+        return  # a `start` that enters a room is running again, and the file says which are there
     data = files.read(file)
     with no_collections():
         load = _Load(scene, state, files.from_bytes(data, migrate), files.digest_of(data))
@@ -79,11 +81,13 @@ class _Load:
                     self._set_the_clock()
                     news.keep_for_the_kinds()
                     builder.build()
-                    self._work.set_attributes(builder.new_unpacker())
+                    builder.try_the_references()
 
-                # 3. Remove the old spawns. The new ones hear the saved news, and start.
+                # 3. Remove the old spawns. The new ones get their attributes and news, and start.
                 self._clearing.remove_the_old()
             with self._clearing.protecting(builder.keys()):
+                builder.finder.forget_outside_nodes()
+                self._work.set_attributes(builder.new_unpacker(), is_final=False)
                 news.give_to_the_built(builder)
                 self._start_the_started()
 
@@ -160,7 +164,7 @@ class _Load:
         if starters := self.builder.attachments_to_start():
             self.builder.place()
         for attachment in _in_turn(starters):
-            attempt(self.errors, attachment.start_now)
+            self.builder.start(attachment)
 
     def _remove_the_unlisted(self) -> None:
         """Each removal, and each coroutine's `finally`, runs code that may begin or spawn more."""

@@ -15,7 +15,7 @@ from dxmessaging.codec import Codec, full_name
 from .._inner_seam import STAND_IN, SceneState, path_of
 from ..extension import GameObject, MessageAwareComponent, Scene, attempt
 from .building import Builder
-from .format import Game, News
+from .format import Game, SavedNews
 from .values.packing import Packer
 from .values.unpacking import Classes, Unpacker
 
@@ -56,12 +56,12 @@ def note_news(
         node = _node_of(source)
         if is_saved(node) if node is not None else game.scene and _is_the_whole_games(source):
             label = f"The retained {type(message).__name__}"
-            news = News(packer.pack_or_note(message, label, "Keep only data in news."))
+            news = SavedNews(packer.pack_or_note(message, label, "Keep only data in news."))
             news.source, news.address = node and packer.name(source), _plain_address(source)
             game.news.append(news)
 
 
-def unpack_news(news: News, unpacker: Unpacker) -> Retained:
+def unpack_news(news: SavedNews, unpacker: Unpacker) -> Retained:
     message = unpacker.unpack(news.message, Any, "The message")
     if news.address is not None:
         return message, _PLAIN.unpack_address(news.address)

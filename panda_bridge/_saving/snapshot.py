@@ -22,7 +22,7 @@ from .._inner_seam import (
 )
 from ..extension import Scene
 from . import placing
-from .format import FORMAT, Component, Game, SavedNode, SavedScene, Spawned
+from .format import FORMAT, Component, Game, SavedNode, SavedScene, SavedSpawn
 from .ledger import own_name, strays_below
 from .news import note_news
 from .selection import Parts, Selection
@@ -100,9 +100,9 @@ class Snapshot:
                 if component is not None:
                     component.added = turn
 
-    def _spawned(self, spawn: Spawn, parts: Parts) -> Spawned:
+    def _spawned(self, spawn: Spawn, parts: Parts) -> SavedSpawn:
         in_file = self._selection.name_in_file
-        spawned = Spawned(in_file(parts[0][0]), spawn.kind, {}, shared=spawn.is_shared)
+        spawned = SavedSpawn(in_file(parts[0][0]), spawn.kind, {}, shared=spawn.is_shared)
         if spawn.args or spawn.kwargs:
             pack, label = self._packer.pack_or_note, f"An argument of spawn({spawn.kind!r})"
             fix = "Give a kind only data and nodes, and bind the rest with functools.partial."

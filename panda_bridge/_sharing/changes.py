@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from dxmessaging._for_bridge import number_count
+
 from .._inner_seam import Named, Names, Spawn
 from .poses import Pose
 
@@ -103,7 +105,7 @@ def likeness_of(spawn: Named | None) -> int | None:
     if type(spawn) is not Spawn:
         return None
     values = *spawn.args, *(value for _, value in sorted(spawn.kwargs.items()))
-    plain = [v for v in values if type(v) in (int, float, str) or hasattr(v, "num_components")]
+    plain = [v for v in values if type(v) in (int, float, str) or number_count(type(v))]
     return zlib.crc32(ascii([spawn.kind, *plain]).encode())
 
 

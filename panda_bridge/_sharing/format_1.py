@@ -9,7 +9,7 @@ from panda3d import core
 from panda3d.core import NodePath
 
 from dxmessaging import AddressError
-from dxmessaging._for_bridge import brief
+from dxmessaging._for_bridge import brief, number_count
 from dxmessaging.codec.format_1 import OldCodec
 
 from .._inner_seam import STAND_IN
@@ -61,7 +61,7 @@ class OldJoining(_OldNames, Joining):
 
     def _unpack(self, data: Any) -> Any:
         match data:
-            case {"vector": [name, *numbers]} if getattr(vars(core).get(name), "num_components", 0):
+            case {"vector": [name, *numbers]} if number_count(vars(core).get(name)):
                 return vars(core)[name](*numbers)
             case {"list": items}:
                 return [*map(self._unpack, items)]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from panda3d.core import NodePath
 
-from .._inner_seam import Named, Names, Spawn, parts_of, spelt
+from .._inner_seam import Named, Names, Spawn, parts_of, spell_step
 from ..extension import Scene
 from .changes import Ages, Change, Loss, Removed, shared_name, top_of
 
@@ -78,7 +78,10 @@ class Losses:
                     # A newcomer's own stand for those that have died, and not for the next.
                     generations[stem := f"{parent.name}/{text}"] = family.generation
                     moment, loss = family.last_loss
-                    first, spared = spelt(stem, family.generation, 0), frozenset(living[family])
+                    first, spared = (
+                        spell_step(stem, family.generation, 0),
+                        frozenset(living[family]),
+                    )
                     removals.append((moment, Removed(first, loss, not spared, family.born, spared)))
         ages = [item for item in generations.items() if item[1]]
         starts = range(0, max(len(ages), len(shared)), most := _MOST_AGES_AT_ONCE)

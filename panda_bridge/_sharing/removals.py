@@ -9,7 +9,7 @@ from logging import getLogger
 
 from panda3d.core import NodePath
 
-from .._inner_seam import Named, Names, NoSuchNode, parts_of, spelt
+from .._inner_seam import Named, Names, NoSuchNode, parts_of, spell_step
 from ..extension import Scene
 from .changes import Loss, Removed, top_of
 
@@ -62,7 +62,7 @@ class Removals:
         if parent is None or (family := (parent.families or {}).get(text)) is None:
             return
         stem, is_old = f"{parent.name}/{text}", family.generation < generation
-        last = names.by_name.get(spelt(stem, family.generation, family.born - 1))
+        last = names.by_name.get(spell_step(stem, family.generation, family.born - 1))
         if (
             removed.loss is not Loss.THING
             and removed.spared == {removed.born - 1}
@@ -71,12 +71,12 @@ class Removals:
             and last is not None
             and last.key not in self.had_before
         ):  # the host built each level before it removed the one before, and this is the latest
-            names.rename(last.name, spelt(stem, generation, removed.born - 1))
+            names.rename(last.name, spell_step(stem, generation, removed.born - 1))
             family.generation, family.born = generation, removed.born
         elif family.generation <= generation:
             count = family.born if is_old else min(family.born, removed.born)
             places = [place for place in range(count) if is_old or place not in removed.spared]
-            for name in [spelt(stem, family.generation, place) for place in places]:
+            for name in [spell_step(stem, family.generation, place) for place in places]:
                 if (named := names.by_name.get(name)) is not None:
                     self._take_away(named.path, removed.loss)
 

@@ -11,7 +11,7 @@ from dxmessaging.codec import Codec
 from dxmessaging.net import End, Sharing
 
 from .._inner_seam import GONE, Named, spawner_of
-from .._naming import SceneNodes
+from .._node_codec import SceneNodes
 from ..extension import Extension, Scene, Stage
 from . import poses
 from .arguments import Arguments

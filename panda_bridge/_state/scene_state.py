@@ -106,6 +106,11 @@ class SceneState:
     def to_destroy_later(self) -> dict[GameObject, None]:
         return self._store.pending_destroy
 
+    def watching_for_new_nodes(self) -> Callable[[NodePath], bool]:
+        """Gives a test of whether a node has been put into the scene since this call."""
+        entered, earlier = self.spawner.watch._new, {*self.spawner.watch._new}
+        return lambda path: (key := NodePath.get_key(path)) in entered and key not in earlier
+
     def is_known(self, path: NodePath) -> bool:
         """Whether the node is a GameObject, or above one."""
         return path in self._links

@@ -7,6 +7,8 @@ from math import inf, prod
 
 from panda3d.core import ClockObject
 
+from dxmessaging._for_bridge import do_nothing
+
 from .._base.errors import Errors, attempt, raise_first
 from .timeline import TOLERANCE, Alarm, Timeline
 
@@ -41,7 +43,7 @@ class Clock:
         self.game_runs = False  # whether this frame is one of the game's
         self.game_time, self.real_time = Timeline(), Timeline()
         self.on_pause: dict[Callable[[], None], None] = {}  # called as `paused` changes
-        self.announce_pause: Callable[[bool], object] = id  # called after those
+        self.announce_pause: Callable[[bool], object] = do_nothing  # called after those
         self._max_dt = max_dt
         self._engine = ClockObject.get_global_clock()
         self._stepping = False

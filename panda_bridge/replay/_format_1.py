@@ -15,11 +15,11 @@ from typing import Any
 from panda3d.core import NodePath
 
 from dxmessaging import AddressError, Message, MessageBus
-from dxmessaging._for_bridge import brief
-from dxmessaging.codec import Codec, is_vector
+from dxmessaging._for_bridge import brief, is_matrix, is_vector
+from dxmessaging.codec import Codec
 from dxmessaging.codec.format_1 import OldCodec
 
-from .._naming import SceneNodes
+from .._node_codec import SceneNodes
 from ..extension import Extension, GameObject, MessageAwareComponent
 from ._compared.emits import Emits
 from ._compared.labels import Labels
@@ -103,7 +103,7 @@ def _leaf_of(cls: Any) -> Callable[[Any], object] | None:
         return lambda member: f"{cls.__name__}.{member.name}"
     if is_vector(cls):
         return list
-    if getattr(cls, "num_components", 0) in (9, 16):
+    if is_matrix(cls):
         return lambda matrix: [list(row) for row in matrix.rows]
     for kinds, leaf in _LEAVES:
         if issubclass(cls, kinds):

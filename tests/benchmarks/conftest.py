@@ -82,7 +82,7 @@ def side(request):
 
 
 @pytest.fixture
-def scene(request, dx_base, side):
+def our_scene(request, dx_base, side):
     """None on the plain side, which must not pay for the scene's wrappers or tasks."""
     return request.getfixturevalue("dx_scene") if side == OURS else None
 

@@ -43,10 +43,10 @@ class Shop(MessageAwareComponent):
         return 5
 
 
-def test_ask(measure, dx_base, scene, side):
+def test_ask(measure, dx_base, our_scene, side):
     nodes, message = nodes_under(dx_base.render, SIZE), Price()
-    if scene:
-        group = [scene.attach(node, Shop()).components[0] for node in nodes]
+    if our_scene:
+        group = [our_scene.attach(node, Shop()).components[0] for node in nodes]
         run = loop_over("message.ask(each)", nodes, message=message)
     else:
         group, names = [Listener() for _ in nodes], [f"price-{n}" for n in range(SIZE)]
@@ -73,7 +73,7 @@ def test_retained(measure, dx_scene, kind, which):
 
 
 @pytest.mark.parametrize("kind", ["traverser", "Bullet"])
-def test_owners_within(measure, dx_base, scene, side, kind):
+def test_owners_within(measure, dx_base, our_scene, side, kind):
     render, dice, world, found = dx_base.render, Random(1), BulletWorld(), []
     nodes = nodes_under(render, 500)
     for node in nodes:
@@ -86,18 +86,18 @@ def test_owners_within(measure, dx_base, scene, side, kind):
             node.attach_new_node(CollisionNode("solid")).node().add_solid(
                 CollisionSphere(0, 0, 0, 0.5)
             )
-        if scene:
-            scene.attach(node, Shop())
+        if our_scene:
+            our_scene.attach(node, Shop())
     centres = [Point3(dice.uniform(-40, 40), dice.uniform(-40, 40), 0) for _ in range(20)]
 
     def by_hand(centre, radius):
         return [node for node in nodes if (node.get_pos() - centre).length() <= radius + 0.5]
 
     within = by_hand
-    if scene and kind == "Bullet":
-        within = watch_bullet(scene, world).owners_within
-    elif scene:
-        within = watch_collisions(scene, CollisionTraverser()).owners_within
+    if our_scene and kind == "Bullet":
+        within = watch_bullet(our_scene, world).owners_within
+    elif our_scene:
+        within = watch_collisions(our_scene, CollisionTraverser()).owners_within
 
     def run():
         found[:] = [len(within(centre, 8)) for centre in centres]

@@ -157,8 +157,8 @@ def begin_battle(base, scene, size=2000, apart=False, through=None):
 
 @pytest.mark.parametrize("work", ["a frame of the battle", "the battle, two components a unit"])
 @pytest.mark.parametrize("size", [2000, 10_000])
-def test_battle(measure, dx_base, dx_step, scene, side, work, size):
-    field = begin_battle(dx_base, scene, size, apart="two" in work)
+def test_battle(measure, dx_base, dx_step, our_scene, side, work, size):
+    field = begin_battle(dx_base, our_scene, size, apart="two" in work)
     dx_step(80)  # until deaths come at a steady rate
     field.hits = field.deaths = 0
     frames = measure(work, size, side, lambda: dx_step(FRAMES), FRAMES, 10)

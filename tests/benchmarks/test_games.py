@@ -351,12 +351,12 @@ GAMES = {"the siege": (begin_siege, 133, 15.5), "the dogfight": (begin_dogfight,
 
 @pytest.mark.parametrize("work", GAMES)
 @pytest.mark.parametrize("size", [2000, 10_000])
-def test_game(measure, dx_base, dx_step, scene, side, work, size):
+def test_game(measure, dx_base, dx_step, our_scene, side, work, size):
     begin, shots, kills = GAMES[work]
-    world = begin(dx_base, scene, size)
+    world = begin(dx_base, our_scene, size)
     world.clock = dx_base.taskMgr.globalClock
-    if scene:
-        scene.attach(dx_base.render.attach_new_node("score"), Scorekeeper(world))
+    if our_scene:
+        our_scene.attach(dx_base.render.attach_new_node("score"), Scorekeeper(world))
     else:
         PlainScorekeeper(world)
     dx_step(300)  # until deaths come at a steady rate

@@ -19,9 +19,9 @@ from tests.messages import Damage, Died
 @pytest.mark.parametrize(
     ("work", "size"), [("emit_at a NodePath", 10_000), ("traced emit_at a NodePath", 1)]
 )
-def test_emit_at_a_node(measure, dx_base, dx_bus, scene, side, work, size):
+def test_emit_at_a_node(measure, dx_base, dx_bus, our_scene, side, work, size):
     nodes, message, messenger = nodes_under(dx_base.render, size), Damage(), dx_base.messenger
-    group = populate(scene, nodes)
+    group = populate(our_scene, nodes)
     laps = 10_000 // size
     nodes, names = nodes * laps, [f"damage-{n}" for n in range(size)] * laps
 
@@ -34,14 +34,14 @@ def test_emit_at_a_node(measure, dx_base, dx_bus, scene, side, work, size):
             messenger.send(name, [message])
 
     with trace(dx_bus) if "traced" in work else nullcontext():
-        done = measure(work, size, side, ours if scene else plain, len(nodes), 10)
+        done = measure(work, size, side, ours if our_scene else plain, len(nodes), 10)
     assert all_heard(group, done // size)
 
 
 @pytest.mark.parametrize(("work", "path"), [("a **", "**/n7")])
-def test_emit_at_a_path(measure, dx_base, dx_bus, scene, side, work, path):
+def test_emit_at_a_path(measure, dx_base, dx_bus, our_scene, side, work, path):
     render, message, times = dx_base.render, Damage(), 5 if "*" in path else 200
-    group = populate(scene, nodes_under(render, 10_000))
+    group = populate(our_scene, nodes_under(render, 10_000))
 
     def ours():
         for _ in repeat(None, times):
@@ -52,12 +52,12 @@ def test_emit_at_a_path(measure, dx_base, dx_bus, scene, side, work, path):
             render.find_all_matches(path)
             dx_base.messenger.send("damage-7", [message])
 
-    done = measure(f"emit_at {work} path", 10_000, side, ours if scene else plain, times, 20)
+    done = measure(f"emit_at {work} path", 10_000, side, ours if our_scene else plain, times, 20)
     assert group[7].calls == done
 
 
 @pytest.mark.parametrize("side", [OURS, PLAIN, BARE])
-def test_update(measure, dx_base, scene, side):
+def test_update(measure, dx_base, our_scene, side):
     size, run = 10_000, dx_base.taskMgr.step
     if side == BARE:
         group = [Component() for _ in range(size)]
@@ -67,7 +67,7 @@ def test_update(measure, dx_base, scene, side):
             for update in updates:
                 update(0.016)
     else:
-        group = populate(scene, nodes_under(dx_base.render, size))
+        group = populate(our_scene, nodes_under(dx_base.render, size))
     assert all_heard(group, measure("update", size, side, run, 1))
 
 
@@ -75,13 +75,13 @@ def test_update(measure, dx_base, scene, side):
     ("side", "size"),
     [(OURS, 1000), (PLAIN, 1000), (OURS, 10_000), (PLAIN, 10_000), (OURS, 100_000)],
 )
-def test_attach_and_remove(measure, dx_base, dx_bus, scene, side, size):
+def test_attach_and_remove(measure, dx_base, dx_bus, our_scene, side, size):
     parents, peak = parents_for(dx_base.render, size), set()
 
     def ours():
         nodes = [parent.attach_new_node("n") for parent in parents]
         for node in nodes:
-            scene.attach(node, Component())
+            our_scene.attach(node, Component())
         peak.add(dx_bus.registration_count // 3)
         for node in nodes:
             node.remove_node()
@@ -96,17 +96,17 @@ def test_attach_and_remove(measure, dx_base, dx_bus, scene, side, size):
         dx_base.taskMgr.step()
 
     rounds = 20 if size == 1000 else 3
-    measure("attach and remove_node", size, side, ours if scene else plain, size, rounds)
+    measure("attach and remove_node", size, side, ours if our_scene else plain, size, rounds)
     assert peak == {size} and dx_bus.registration_count == 0
 
 
-def test_heap(benchmark, record, dx_base, scene, side):
+def test_heap(benchmark, record, dx_base, our_scene, side):
     size = 10_000
 
     def build():
         gc.collect()
         tracemalloc.start()
-        group = populate(scene, nodes_under(dx_base.render, size))
+        group = populate(our_scene, nodes_under(dx_base.render, size))
         dx_base.taskMgr.step()
         gc.collect()
         record("heap bytes per object", size, side, tracemalloc.get_traced_memory()[0] / size)
@@ -119,20 +119,20 @@ def test_heap(benchmark, record, dx_base, scene, side):
 @pytest.mark.parametrize(
     ("side", "size"), [(OURS, 256), (OURS, 20_000), (PLAIN, 20_000), (OURS, 100_000)]
 )
-def test_idle_frame(measure, dx_base, scene, side, size):
-    for node in nodes_under(dx_base.render, size) if scene else ():
-        scene.attach(node, MessageAwareComponent())
+def test_idle_frame(measure, dx_base, our_scene, side, size):
+    for node in nodes_under(dx_base.render, size) if our_scene else ():
+        our_scene.attach(node, MessageAwareComponent())
 
     def run():
         for _ in repeat(None, 50):
             dx_base.taskMgr.step()
 
     assert measure("idle frame", size, side, run, 50, 20)
-    assert not scene or len(scene.components(MessageAwareComponent)) == size
+    assert not our_scene or len(our_scene.components(MessageAwareComponent)) == size
 
 
 @pytest.mark.parametrize("method", ["reparent_to", "detach_node"])
-def test_wrapper_overhead(measure, dx_base, scene, side, method):
+def test_wrapper_overhead(measure, dx_base, our_scene, side, method):
     homes, away = parents_for(dx_base.render, 2000), dx_base.render.attach_new_node("away")
     nodes = [home.attach_new_node("n") for home in homes]
     others = parents_for(away, len(nodes))
@@ -155,20 +155,20 @@ def test_wrapper_overhead(measure, dx_base, scene, side, method):
 
 
 @pytest.mark.parametrize("size", [1000, 10_000])
-def test_pooling(measure, dx_base, scene, side, size):
+def test_pooling(measure, dx_base, our_scene, side, size):
     nodes = nodes_under(dx_base.render, size)
-    group = populate(scene, nodes)
+    group = populate(our_scene, nodes)
     dx_base.taskMgr.step()
 
     def run():
         for node, member in zip(nodes, group, strict=True):
             node.stash()
-            if not scene:
+            if not our_scene:
                 member.ignore_everything()
         dx_base.taskMgr.step()
         for node, member in zip(nodes, group, strict=True):
             node.unstash()
-            if not scene:
+            if not our_scene:
                 member.listen()
         dx_base.taskMgr.step()
 
@@ -177,7 +177,7 @@ def test_pooling(measure, dx_base, scene, side, size):
 
 @pytest.mark.parametrize("size", [1000, 10_000])
 @pytest.mark.parametrize("work", ["emit_down", "emit_at_all", "emit_up"])
-def test_many_nodes(measure, dx_base, scene, side, work, size):
+def test_many_nodes(measure, dx_base, our_scene, side, work, size):
     render, message = dx_base.render, Damage()
     if work == "emit_up":
         size //= 100
@@ -189,19 +189,20 @@ def test_many_nodes(measure, dx_base, scene, side, work, size):
         nodes = nodes_under(render, size)
     for number, node in enumerate(nodes):
         node.set_tag("id", str(number))
-    group = populate(scene, nodes)
+    group = populate(our_scene, nodes)
 
     def plain():
         for node in nodes[-1].ancestors if work == "emit_up" else render.find_all_matches("**/=id"):
             dx_base.messenger.send(f"damage-{node.get_tag('id')}", [message])
 
     def ours():
-        getattr(scene, work)(
+        getattr(our_scene, work)(
             message, {"emit_down": render, "emit_up": nodes[-1]}.get(work, "**/=id")
         )
 
     assert all_heard(
-        group, measure(f"{work}, per node", size, side, ours if scene else plain, size, 10) // size
+        group,
+        measure(f"{work}, per node", size, side, ours if our_scene else plain, size, 10) // size,
     )
 
 

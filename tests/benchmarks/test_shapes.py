@@ -44,14 +44,16 @@ TARGETS = {
 
 
 @pytest.mark.parametrize("work", TARGETS)
-def test_sending(measure, dx_base, scene, side, work):
+def test_sending(measure, dx_base, our_scene, side, work):
     nodes, message, count = nodes_under(dx_base.render, SIZE), Damage(), 3 if "," in work else 1
     if "Actor" in work:
         parents, nodes = nodes, [Actor() for _ in nodes]
         for actor, parent in zip(nodes, parents, strict=True):
             actor.reparent_to(parent)
-    if scene:
-        group = [scene.attach(n, (Guarded if count > 1 else Unit)()).components[0] for n in nodes]
+    if our_scene:
+        group = [
+            our_scene.attach(n, (Guarded if count > 1 else Unit)()).components[0] for n in nodes
+        ]
         statement, address_of = TARGETS[work]
         run = loop_over(statement, list(map(address_of, group)), message=message)
     else:
@@ -65,27 +67,27 @@ def test_sending(measure, dx_base, scene, side, work):
     assert measure(work, SIZE, side, run, SIZE, 20) * count == sum(each.calls for each in group)
 
 
-def test_the_first_emit(measure, dx_base, scene, side):
+def test_the_first_emit(measure, dx_base, our_scene, side):
     """Each round has new objects, and new events on the plain side."""
     group, addresses, levels, made = [], [], [], []
 
     def build():
         while levels:
             levels.pop().remove_node()
-        for listener in () if scene else group:
+        for listener in () if our_scene else group:
             listener.ignore_all()
         levels.append(dx_base.render.attach_new_node("level"))
         nodes = nodes_under(levels[0], SIZE)
-        group[:] = [Unit() if scene else Listener() for _ in nodes]
-        if scene:
-            addresses[:] = map(scene.attach, nodes, group)
+        group[:] = [Unit() if our_scene else Listener() for _ in nodes]
+        if our_scene:
+            addresses[:] = map(our_scene.attach, nodes, group)
         else:
             addresses[:] = [f"damage-{node.get_key()}" for node in nodes]
             for listener, name in zip(group, addresses, strict=True):
                 listener.accept(name, listener.hear)
         made.extend(group)
 
-    statement = "message.emit_at(each)" if scene else "messenger.send(each, [message])"
+    statement = "message.emit_at(each)" if our_scene else "messenger.send(each, [message])"
     run = loop_over(statement, addresses, messenger=dx_base.messenger, message=Damage())
     done = measure("at a GameObject, its first", SIZE, side, run, SIZE, 20, build)
     assert done == sum(each.calls for each in made)
@@ -101,16 +103,16 @@ SOURCES = {
 
 
 @pytest.mark.parametrize("work", SOURCES)
-def test_broadcasting(measure, dx_base, scene, side, work):
+def test_broadcasting(measure, dx_base, our_scene, side, work):
     nodes, message, listener = nodes_under(dx_base.render, SIZE), Died(), Listener()
     hear, source = listener.hear_at if "source" in work else listener.hear, SOURCES[work]
     for node in nodes:
         node.name = "unit"
         node.set_tag("team", "red")
-    if scene:
+    if our_scene:
         if source:
             MessageRegistrationToken().register(Died, hear, source=source)
-        units = [scene.attach(node, Unit()).components[0] for node in nodes]
+        units = [our_scene.attach(node, Unit()).components[0] for node in nodes]
         run = loop_over("each.broadcast(message)", units, message=message)
     else:
         listener.accept("died" if source else "other", hear)
@@ -119,17 +121,17 @@ def test_broadcasting(measure, dx_base, scene, side, work):
     assert measure(work, SIZE, side, run, SIZE, 20) * bool(source) == listener.calls
 
 
-def test_an_exact_path(measure, dx_base, scene, side):
+def test_an_exact_path(measure, dx_base, our_scene, side):
     nodes, message, listener = nodes_under(dx_base.render, SIZE), Damage(), Listener()
     paths = list(islice(cycle(str(node).removeprefix("render/") for node in nodes[::97]), 500))
     for node in nodes:
-        if scene:
-            scene.attach(node).token.register(Damage, listener.hear, target=node)
+        if our_scene:
+            our_scene.attach(node).token.register(Damage, listener.hear, target=node)
         else:
             listener.accept(f"damage-{node.get_key()}", listener.hear)
     plain = "messenger.send(f'damage-{render.find(each).get_key()}', [message])"
     names = {"messenger": dx_base.messenger, "render": dx_base.render, "message": message}
-    run = loop_over("message.emit_at(each)" if scene else plain, paths, **names)
+    run = loop_over("message.emit_at(each)" if our_scene else plain, paths, **names)
     assert measure("at an exact path", SIZE, side, run, len(paths), 20) == listener.calls
 
 

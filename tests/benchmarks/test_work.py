@@ -30,8 +30,10 @@ from tests.benchmarks.report import OURS
 
 
 @pytest.fixture
-def owner(scene):
-    return scene and scene.attach(scene.base.render, MessageAwareComponent()).components[0]
+def owner(our_scene):
+    return (
+        our_scene and our_scene.attach(our_scene.base.render, MessageAwareComponent()).components[0]
+    )
 
 
 @pytest.mark.parametrize("size", [1000, 10_000])
@@ -78,7 +80,7 @@ class Toucher(MessageAwareComponent):
 
 @pytest.mark.parametrize("size", [300, 3000])
 @pytest.mark.parametrize("engine", ["traverser", "Bullet"])
-def test_collisions(measure, dx_base, dx_step, scene, side, engine, size):
+def test_collisions(measure, dx_base, dx_step, our_scene, side, engine, size):
     """Every pair touches in every frame, and the owner of its mover is told where."""
     listener, traverser, world = Listener(), CollisionTraverser(), bullet.BulletWorld()
     handler = CollisionHandlerQueue()
@@ -96,12 +98,14 @@ def test_collisions(measure, dx_base, dx_step, scene, side, engine, size):
             if mover:
                 collider.node().set_into_collide_mask(0)
                 traverser.add_collider(collider, handler)
-        if mover and scene:
-            scene.attach(node, Toucher(listener))
+        if mover and our_scene:
+            our_scene.attach(node, Toucher(listener))
         elif mover:
             node.set_python_tag("owner", listener)
-    if scene:
-        watch_bullet(scene, world) if engine == "Bullet" else watch_collisions(scene, traverser)
+    if our_scene:
+        watch_bullet(our_scene, world) if engine == "Bullet" else watch_collisions(
+            our_scene, traverser
+        )
 
     def tell(paths, point):
         for path in paths:
@@ -111,12 +115,12 @@ def test_collisions(measure, dx_base, dx_step, scene, side, engine, size):
     def run():
         if engine == "Bullet":
             world.do_physics(1 / 60, 0)
-            for manifold in () if scene else world.get_manifolds():
+            for manifold in () if our_scene else world.get_manifolds():
                 points = [point.position_world_on_b for point in manifold.manifold_points]
                 tell(map(NodePath.any_path, (manifold.node0, manifold.node1)), points)
         else:
             traverser.traverse(dx_base.render)
-            for entry in () if scene else handler.entries:
+            for entry in () if our_scene else handler.entries:
                 tell(
                     (entry.from_node_path, entry.into_node_path),
                     entry.get_surface_point(dx_base.render),

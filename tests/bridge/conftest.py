@@ -5,16 +5,6 @@ from tests.messages import Damage
 
 
 @pytest.fixture
-def scene(dx_scene):
-    return dx_scene
-
-
-@pytest.fixture
-def step(dx_step):
-    return dx_step
-
-
-@pytest.fixture
 def render(dx_scene):
     return dx_scene.base.render
 

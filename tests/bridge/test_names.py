@@ -14,7 +14,7 @@ from dxmessaging import AddressError, MessageBus, MessagingError
 from dxmessaging.codec import Codec
 from panda_bridge import GameObject, MessageAwareComponent, Scene
 from panda_bridge._inner_seam import GONE, spawner_of
-from panda_bridge._naming import SceneNodes
+from panda_bridge._node_codec import SceneNodes
 
 
 def own_scene(base):
@@ -192,10 +192,10 @@ def test_names_keep_nothing_alive(scene, dx_step):
 
 
 def test_naming_one_more_sibling_does_not_look_at_the_rest(scene, monkeypatch):
-    names, looks, christen_all = names_of(scene), [], type(names_of(scene))._christen_all
+    names, looks, christen_all = names_of(scene), [], type(names_of(scene))._assign_names
     monkeypatch.setattr(
         type(names),
-        "_christen_all",
+        "_assign_names",
         lambda self, paths, parent: christen_all(
             self, [looks.append(1) or p for p in paths], parent
         ),

@@ -546,16 +546,18 @@ def test_two_ends_own_spawns_are_one_only_if_alike(dx_network, dx_step, caplog, 
     assert bool(guest.root.children) != is_alike
 
 
-@pytest.mark.parametrize("is_level", [False, True])
-def test_a_removal_waits_for_a_level_and_spares_a_namesake(dx_network, dx_step, caplog, is_level):
+@pytest.mark.parametrize("is_caught_up", [False, True])
+def test_a_removal_waits_for_a_level_and_spares_a_namesake(
+    dx_network, dx_step, caplog, is_caught_up
+):
     game = dx_network(GAME)
     host, (guest,) = game.host, game.guests
     add(host, host.root, "door"), add(host, host.root, "coin").remove_node()
-    dx_step(24 if is_level else 2, dt=0.5)
-    for name in ("coin", "door")[: 1 + is_level]:
+    dx_step(24 if is_caught_up else 2, dt=0.5)
+    for name in ("coin", "door")[: 1 + is_caught_up]:
         add(guest, guest.root, name)
     dx_step(2)
-    assert bool(guest.root.find("coin")) == ("coin is kept" in warnings_in(caplog)) != is_level
+    assert bool(guest.root.find("coin")) == ("coin is kept" in warnings_in(caplog)) != is_caught_up
 
 
 def test_a_spawn_is_placed_as_in_its_first_frame(dx_network, dx_step):

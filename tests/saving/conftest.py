@@ -51,13 +51,3 @@ class Game:
 @pytest.fixture
 def game(dx_scene):
     return Game(dx_scene)
-
-
-@pytest.fixture
-def scene(dx_scene):
-    return dx_scene
-
-
-@pytest.fixture
-def step(dx_step):
-    return dx_step

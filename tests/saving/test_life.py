@@ -409,3 +409,37 @@ def test_ursinas_entities_end_with_their_spawn(tmp_path):
         [sys.executable, "-c", URSINA], capture_output=True, text=True, cwd=tmp_path
     )
     assert "RESULT ['on', 'plain'] True 5 False 2" in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("hook", ["awake", "start"])
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_a_label_that_a_hook_makes_outside_the_spawn(game, scene, step, hook, is_listed):
+    class Orc(MessageAwareComponent):
+        def make_label(self):
+            label = OnscreenText(text="orc")
+            self.labels = [label] if is_listed else label
+
+        def on_destroy(self):
+            (self.labels[0] if is_listed else self.labels).destroy()
+
+    setattr(Orc, hook, Orc.make_label)
+    first, *_ = [game.one(Orc) for _ in range(3)]
+    step()
+    first.node.remove_node()
+    for _ in range(3):
+        game.again()
+        held = [each.labels[0] if is_listed else each.labels for each in scene.components(Orc)]
+        assert {*held} == {*scene.find_all("aspect2d/+TextNode")} and len({*held}) == 2
+
+
+def test_a_start_that_fails_in_the_later_world_only_warns(game, scene, step):
+    class Hero(MessageAwareComponent):
+        def start(self):
+            self.gold, self.foe = 0, scene.find("boss")
+
+    boss, hero = game.spawn("boss"), game.one(Hero)
+    step()
+    boss.remove_node()
+    hero.gold = 5
+    with pytest.warns(RuntimeWarning, match=r"Hero\.start ran again.*PathError"):
+        assert game.again(Hero).gold == 5

@@ -64,8 +64,8 @@ class GuestLine:
         for batch in wire.batches(items, wire.MOST_IN_AN_ORDER_BATCH):
             self.link.put(frame(PACKET, batch))
 
-    def is_level(self) -> bool:
-        return self._peer.is_level(self._medium.now())
+    def is_caught_up(self) -> bool:
+        return self._peer.is_caught_up(self._medium.now())
 
     def put_latest(self, data: bytes) -> None:
         self._peer.put_latest(frame(LATEST, data), self._medium.now())
@@ -88,4 +88,4 @@ class GuestLine:
             self._is_over = True
             self.link.put(frame(BYE))
             self.link.close()
-            self._medium.see_out([self.link])
+            self._medium.drain([self.link])

@@ -166,7 +166,7 @@ class HostLine:
     def level(self) -> list[int]:
         """The connections that are ready for the latest."""
         now = self._medium.now()
-        return [connection for connection, peer in self._peers.items() if peer.is_level(now)]
+        return [connection for connection, peer in self._peers.items() if peer.is_caught_up(now)]
 
     def put_latest(self, connections: list[int], data: bytes) -> None:
         framed, now = frame(LATEST, data), self._medium.now()
@@ -201,4 +201,4 @@ class HostLine:
         for connection in [*self._peers]:
             self.drop(connection, bye)
         self._door.close()
-        self._medium.see_out(links)
+        self._medium.drain(links)

@@ -115,7 +115,7 @@ class Medium(Protocol):
     def dial(self, invitation: Invitation) -> Link:
         """It never blocks. A failure is the link's `ending`."""
 
-    def see_out(self, links: list[Link]) -> None:
+    def drain(self, links: list[Link]) -> None:
         """Give closed links a second to send their last words, since the program may now end."""
 
 

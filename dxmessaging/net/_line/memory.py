@@ -101,7 +101,7 @@ class MemoryNetwork:
             self._links += near, far
         return near
 
-    def see_out(self, links: list[Link]) -> None:
+    def drain(self, links: list[Link]) -> None:
         """There is nothing to wait for: `advance` sends the rest."""
 
 

@@ -82,7 +82,7 @@ class Peer:
             self._unreceipted, self._receipt_at = 0, now + _SECONDS_BETWEEN_RECEIPTS
         self.due = min(self._ping_at, self._receipt_at if self._unreceipted else inf)
 
-    def is_level(self, now: float) -> bool:
+    def is_caught_up(self, now: float) -> bool:
         """Whether more of the latest would be read, and not wait behind what went before."""
         patience = _SECONDS_TO_READ_THE_LATEST + (self._quickest if self._trips else 0)
         return not (self.link.is_behind or (self._unread and now - self._unread[0] > patience))

@@ -9,6 +9,7 @@ from socket import socket as Socket
 from threading import Lock, Thread
 from time import sleep
 
+from ..._relay import do_nothing
 from .._messages import Cause
 from .link import ALIVE, MOST_BYTES_A_POLL, SECONDS_OF_SILENCE, Link, frame
 from .tls import Identity, Session
@@ -37,7 +38,7 @@ class SocketLink(Link):
         self._is_open = self._is_closed = self._is_shut = self._cannot_send = False
         self._ticks = self._heard_at = self._sent_at = self._closed_at = 0
         self._cause = Cause.LOST if identity else Cause.WRONG_INVITATION  # if it were to end now
-        self.on_close: Callable[[], object] = tuple
+        self.on_close: Callable[[], object] = do_nothing
 
     def use(self, connected: Socket) -> None:
         self.socket = connected

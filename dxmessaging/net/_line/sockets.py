@@ -36,7 +36,7 @@ class _Sockets:
         start_thread(partial(_dial, link, invitation))
         return link
 
-    def see_out(self, links: list[Link]) -> None:
+    def drain(self, links: list[Link]) -> None:
         deadline = monotonic() + 1
         while monotonic() < deadline and (
             links := [link for link in links if isinstance(link, SocketLink) and not link.is_sent]

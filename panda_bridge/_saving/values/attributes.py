@@ -7,23 +7,29 @@ from typing import Any
 
 from panda3d.core import NodePath
 
-from ..._inner_seam import STAND_IN
 from ..format import Component
+from .packing import parts_within
 from .unpacking import SceneUnpacker
 
 
-def set_attributes(component: Any, saved: Component, unpacker: SceneUnpacker) -> None:
+def set_attributes(
+    component: Any, saved: Component, unpacker: SceneUnpacker, is_final: bool
+) -> None:
+    """Until it `is_final`, one that names a missing node waits, since `start` may build that."""
     layout = unpacker.classes.layouts[type(component)]
     if not (saved.extra or saved.deleted) and layout.is_plain(saved.fields):
         vars(component).update(saved.fields)
         return
     fresh, unpacker.module = layout.attributes_of(component), layout.cls.__module__
     for name, data, annotation in layout.saved_attributes(saved):
-        value = (
-            unpacker.unpack_into(fresh.get(name), data, annotation, name) if annotation else data
-        )
-        # A part that the component has built for itself may have another name in each run.
-        if not (isinstance(fresh.get(name), NodePath) and _is_unbuilt(data, value)):
+        missing = unpacker.missing
+        if not annotation:
+            value = data
+        elif made := {path for path in _nodes_in(fresh.get(name)) if unpacker.is_new(path)}:
+            value = _saved_unless_rebuilt(fresh[name], made, data, annotation, name, unpacker)
+        else:
+            value = unpacker.unpack_into(fresh.get(name), data, annotation, name)
+        if is_final or unpacker.missing == missing:
             object.__setattr__(component, name, value)
     for name in saved.deleted:
         with suppress(AttributeError):
@@ -31,9 +37,22 @@ def set_attributes(component: Any, saved: Component, unpacker: SceneUnpacker) ->
                 object.__delattr__(component, name)
 
 
-def _is_unbuilt(data: Any, value: object) -> bool:
-    """Whether it is a node that lived when it was saved, and that the load has not built."""
-    if type(value) is not NodePath or not value or value.name != STAND_IN:
-        return False
-    name = data.get("any", data)["node"]
-    return type(name) is str or "given" in name
+def _saved_unless_rebuilt(
+    fresh: object,
+    made: set[NodePath],
+    data: Any,
+    annotation: Any,
+    name: str,
+    unpacker: SceneUnpacker,
+) -> object:
+    """A health bar that a hook has made again stays. Its name in the file means the old one."""
+    doubts = unpacker.outside + unpacker.missing
+    value = unpacker.unpack(data, annotation, name)
+    is_doubtful = unpacker.outside + unpacker.missing > doubts
+    if is_doubtful and not made.issubset(_nodes_in(value)):
+        return fresh
+    return unpacker.refilled(fresh, value) if type(data) is list or "node" not in data else value
+
+
+def _nodes_in(value: object) -> list[NodePath]:
+    return [each for each in parts_within(value) if isinstance(each, NodePath) and each]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Union, get_args, get_origin
 from panda3d import core
 from panda3d.core import LMatrix4f, LQuaternionf, LVecBase3f, TransformState
 
-from dxmessaging._for_bridge import signature_of
+from dxmessaging._for_bridge import field_names, signature_of
 from dxmessaging.codec import full_name
 
 from ..._inner_seam import annotations_of
@@ -53,8 +53,8 @@ class Layout(dict[str, AttributeRule | None]):
             listed = own.get("not_saved", ())
             self._skipped.update([listed] if isinstance(listed, str) else listed)
             if base is not MessageAwareComponent:
-                self._known.update(own, own.get("__dataclass_fields__", ()))
-                self._declared.update(own.get("__dataclass_fields__", ()))
+                self._known.update(own)
+                self._declared.update(field_names(base) or ())
                 self._declared.update(annotations_of(base))
                 self._known.update(*map(_names_in, own.values()))
             for name, value in own.items():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -16,10 +15,11 @@ from typing import Any
 from panda3d.core import NodePath
 
 from dxmessaging import AddressError, Message, MessagingError
-from dxmessaging.codec import Codec, CodecError, full_name, is_vector
+from dxmessaging._for_bridge import field_names, is_record, is_vector
+from dxmessaging.codec import Codec, CodecError, full_name
 
 from ..._inner_seam import GONE, Handle, Names, attachment_of, has_ended, head_of, path_of, work
-from ..._naming import SceneNodes
+from ..._node_codec import SceneNodes
 from ...extension import GameObject, MessageAwareComponent, Scene
 from ..format import CAMERA, Component, Value
 from .game_code import LIBRARIES, GameCode
@@ -54,7 +54,7 @@ class _Sorts(dict[type, int]):
         for base, sort in (*named.items(), (Handle, _WORK), (Enum, _COPIED), (type, _CLASS)):
             if issubclass(cls, base):
                 return sort
-        if dataclasses.is_dataclass(cls) or hasattr(cls, "__attrs_attrs__"):
+        if is_record(cls):
             if cls.__eq__ is object.__eq__:
                 return _IS_ONE
             return _CHANGES if cls.__setattr__ is object.__setattr__ else _COPIED
@@ -362,8 +362,8 @@ class Packer(SceneNodes):
         return False
 
 
-def handles_in(value: object) -> list[Handle[Any]]:
-    """At any depth of collections and dataclasses, but not in other components."""
+def parts_within(value: object) -> list[object]:
+    """It, and all at any depth of its collections and dataclasses, but not in other components."""
     due, seen = [value], {id(value)}
     for each in due:
         if not isinstance(each, MessageAwareComponent):
@@ -371,13 +371,13 @@ def handles_in(value: object) -> list[Handle[Any]]:
                 if type(part) not in SCALARS and id(part) not in seen:
                     seen.add(id(part))
                     due.append(part)
-    return [each for each in due if isinstance(each, Handle)]
+    return due
 
 
 def _parts_of(value: Any) -> list[Any] | None:
     """The items of a collection, without a mapping's keys, or the fields of a dataclass."""
     if isinstance(value, _COLLECTIONS):
         return [*(value.values() if isinstance(value, Mapping) else value)]
-    if dataclasses.is_dataclass(type(value)):
-        return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    if is_record(type(value)):
+        return [getattr(value, name, None) for name in field_names(type(value)) or ()]
     return None

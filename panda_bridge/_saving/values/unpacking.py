@@ -12,7 +12,7 @@ from typing import Any
 
 from panda3d.core import NodePath
 
-from dxmessaging._for_bridge import brief
+from dxmessaging._for_bridge import brief, is_record
 from dxmessaging.codec import Codec, CodecError, Nodes, classes_named
 
 from ..._inner_seam import (
@@ -20,6 +20,7 @@ from ..._inner_seam import (
     Handle,
     SceneState,
     attachments_on,
+    head_of,
     path_of,
     set_enabled_before_attach,
     work,
@@ -166,11 +167,10 @@ class Unpacker(Nodes):
             self._due.append((made, entry))
         else:
             kind: Any = self.codec.class_of(entry.data)
-            is_record = hasattr(kind, "__dataclass_fields__") or hasattr(kind, "__attrs_attrs__")
-            if not (is_record or issubclass(kind, _CONTAINERS)):
+            if not (is_record(kind) or issubclass(kind, _CONTAINERS)):
                 made = self.codec.unpack(entry.data)
             else:  # empty at first, since it may hold itself
-                made = self._made[number] = (object if is_record else kind).__new__(kind)
+                made = self._made[number] = (object if is_record(kind) else kind).__new__(kind)
                 if kind.__hash__ in (None, object.__hash__):
                     self._due.append((made, entry))
                 else:
@@ -252,7 +252,10 @@ class SceneUnpacker(Unpacker):
         super().__init__(game, classes)
         self._scene, self._state, self._locate = scene, state, locate
         self.handles: dict[int, Handle[Any]] = {}
-        self.subclassed: Callable[[], dict[int, NodePath]] = dict  # Actors and widgets, by key
+        self.subclassed: Callable[[], dict[int, NodePath]]  # Actors and widgets, by key
+        self.is_new: Callable[[NodePath], bool]  # whether the load has made a node
+        # How many living nodes it has been asked for that no kind builds, and that it did not find.
+        self.outside = self.missing = 0
         self._missing: dict[str, NodePath] = {}
         self._ended: dict[NodePath, GameObject] = {}
         self.module = ""  # of the component whose attributes are being set
@@ -293,8 +296,12 @@ class SceneUnpacker(Unpacker):
                     self._made[number] = fresh
                     self._due.append((fresh, entry))
                 return self.unpack(data, annotation, name)
-        value = self.unpack(data, annotation, name)
-        if type(value) is type(fresh) and self._is_own(fresh):
+        return self.refilled(fresh, self.unpack(data, annotation, name))
+
+    def refilled(self, fresh: Any, value: Any) -> Any:
+        """The fresh collection with the items of a value that nothing shares, or else the value."""
+        is_alike = type(value) is type(fresh) and isinstance(fresh, _CONTAINERS)
+        if is_alike and id(fresh) not in self._refilled and self._is_own(fresh):
             _refill(fresh, value)
             return fresh
         return value
@@ -305,7 +312,10 @@ class SceneUnpacker(Unpacker):
         return self.classes.code.name_of(fresh, self.module) is None
 
     def node(self, name: str) -> NodePath:
-        path = self._locate(name) or self._missing.setdefault(name, NodePath(STAND_IN))
+        self.outside += not head_of(name)
+        if (path := self._locate(name)) is None:
+            self.missing += 1
+            path = self._missing.setdefault(name, NodePath(STAND_IN))
         return path.get_ancestor(0)
 
     def given(self, name: str) -> NodePath:

@@ -14,7 +14,7 @@ from ..building import Builder
 from ..format import Component, Game, Work
 from ..values.attributes import set_attributes
 from ..values.layouts import SCALARS
-from ..values.packing import handles_in
+from ..values.packing import parts_within
 from ..values.unpacking import SceneUnpacker
 from .recording import cancelled_by, method_name
 
@@ -26,21 +26,21 @@ class WorkLoader:
         self._fresh: dict[str, list[Handle[Any]]] = {}  # that of one component, by attribute
         self._kept: set[Handle[Any]] = set()
 
-    def set_attributes(self, unpacker: SceneUnpacker) -> None:
+    def set_attributes(self, unpacker: SceneUnpacker, is_final: bool) -> None:
         """An attribute keeps its fresh work, if the saved game had the same work there."""
         self._kept.clear()
         unpacker.running = self._claim
         for attachment, saved in self._builder.matched.items():
             if (component := attachment.component) is not None:
                 self._fresh = self._held_by(attachment, saved) if attachment.scope else {}
-                set_attributes(component, saved, unpacker)
+                set_attributes(component, saved, unpacker, is_final)
 
     def _held_by(self, attachment: Attachment, saved: Component) -> dict[str, list[Handle[Any]]]:
         component, held = attachment.component, {}
         layout = self._builder.classes.layouts[type(component)]
         for name in (*saved.fields, *saved.extra, *saved.deleted):
             if layout[name] and type(value := getattr(component, name, None)) not in SCALARS:
-                held[name] = handles_in(value)
+                held[name] = [each for each in parts_within(value) if isinstance(each, Handle)]
                 self._displaced |= dict.fromkeys(held[name], attachment)
         return held
 
@@ -89,7 +89,7 @@ class WorkLoader:
         for blank, attachment, saved in due:
             if saved.hold:  # first, since listeners hear of a pause
                 self._restore_hold(blank, attachment, saved, unpacker)
-        self.set_attributes(unpacker)
+        self.set_attributes(unpacker, is_final=True)
         for blank, attachment, saved in due:
             if not saved.hold:
                 record = SimpleNamespace(**asdict(saved))

@@ -11,7 +11,7 @@ from panda3d.core import NodePath
 from dxmessaging import AddressError, MessagingError
 
 from ..._inner_seam import Names, parts_of, private_names
-from ..._naming import place_in_its_class
+from ..._node_codec import place_in_its_class
 from ...extension import Extension, GameObject, MessageAwareComponent, Scene, open_scenes
 from .masks import Masks
 

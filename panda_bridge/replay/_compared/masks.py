@@ -40,9 +40,9 @@ class Masks:
             )
         if not text.isascii():
             text = text.encode(errors="backslashreplace").decode()
-        return _SUSPECT.sub(self._steadied, text)
+        return _SUSPECT.sub(self._mask_word, text)
 
-    def _steadied(self, match: re.Match[str]) -> str:
+    def _mask_word(self, match: re.Match[str]) -> str:
         word = match[0]
         if word.startswith("pg"):  # a widget's running number
             return "pg"

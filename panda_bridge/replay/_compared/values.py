@@ -18,8 +18,7 @@ from direct.showbase.DirectObject import DirectObject
 from panda3d.core import BitMask32, ButtonHandle, Filename, NodePath, TransformState
 
 from dxmessaging import Message
-from dxmessaging._for_bridge import brief
-from dxmessaging.codec import field_names, is_vector
+from dxmessaging._for_bridge import brief, field_names, is_matrix, is_vector, number_count
 
 from ...extension import GameObject, MessageAwareComponent
 from .masks import AN_ID, Masks
@@ -167,9 +166,9 @@ _LEAVES: list[tuple[Any, Leaf]] = [
 @lru_cache(maxsize=1024)
 def _leaf_of(cls: Any) -> Leaf | None:
     if is_vector(cls):
-        indices = range(cls.num_components)
+        indices = range(number_count(cls))
         return lambda values, vector: list(map(vector.__getitem__, indices))
-    if getattr(cls, "num_components", 0) in (9, 16):
+    if is_matrix(cls):
         return lambda values, matrix: [list(row) for row in matrix.rows]
     for kinds, leaf in _LEAVES:
         if issubclass(cls, kinds):

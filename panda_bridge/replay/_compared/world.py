@@ -53,9 +53,9 @@ class _Seen:
 class World:
     """Visits only the branches that have changed, so what stands still costs nothing."""
 
-    def __init__(self, steadied: Callable[[str], str]) -> None:
+    def __init__(self, mask_text: Callable[[str], str]) -> None:
         self.visits = 0
-        self._steadied, self._count, self._version = steadied, 0, UpdateSeq()
+        self._mask_text, self._count, self._version = mask_text, 0, UpdateSeq()
         self._top = _Seen(None, 0, None)
 
     def changes(self) -> WorldChanges:
@@ -107,7 +107,7 @@ class World:
 
     def _name_of(self, node: PandaNode) -> str:
         try:
-            return self._steadied(node.name) or f"({type(node).__name__})"
+            return self._mask_text(node.name) or f"({type(node).__name__})"
         except UnicodeDecodeError:
             return "?"
 
@@ -118,14 +118,14 @@ class World:
             transform.get_mat().write_datagram_fixed(data := Datagram())
             matrix = data.get_message()
         if isinstance(node, TextNode):
-            text = self._steadied(node.get_wtext())
+            text = self._mask_text(node.get_wtext())
         elif isinstance(node, PGEntry):
-            text = self._steadied(node.get_plain_wtext())
+            text = self._mask_text(node.get_plain_wtext())
         elif isinstance(node, PGItem):
             self.visits += 30  # what this costs
             states: Any = map(node.get_state_def, range(node.get_num_state_defs()))
             labels = (label for each in states for label in each.find_all_matches("**/+TextNode"))
-            text = self._steadied(" ".join({label.node().get_wtext(): None for label in labels}))
+            text = self._mask_text(" ".join({label.node().get_wtext(): None for label in labels}))
             if not node.get_active() and node.get_state():  # such as a ticked box
                 text += f" in state {node.get_state()}"
             if isinstance(node, PGWaitBar):

@@ -110,13 +110,14 @@ class Keeper:
         new.changes_file.touch()  # only now, or another replay would take it for abandoned
         if not getattr(sys, "frozen", False):  # a frozen game has no Python to run the guard with
             # With a session or a console of its own, it outlives a closed terminal.
-            self._guard = subprocess.Popen(
+            guard = subprocess.Popen(
                 [sys.executable, "-I", "-S", journal.__file__, new.folder],
                 stdin=subprocess.DEVNULL,
                 cwd=_home(),
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
+            guard.returncode = 0  # or Python would warn that nobody waits for it
         return new
 
     def _claim(self, path: Path, copy: Path) -> None:

@@ -14,7 +14,7 @@ from dxmessaging._for_bridge import emit_in_context, printable
 from dxmessaging.codec import Codec, classes_named
 
 from ..._inner_seam import GONE
-from ..._naming import SceneNodes
+from ..._node_codec import SceneNodes
 from ...extension import GameObject, Scene, open_scenes
 from .._compared.labels import Labels
 from .._errors import ReplayDifference
@@ -43,7 +43,7 @@ class _Nodes(SceneNodes):
     def find_path(self, name: Any) -> NodePath:
         if not name.startswith(_DEAD):
             return super().find_path(name)
-        self.names.bury((path := NodePath(name[1:])).get_key())
+        self.names.mark_removed((path := NodePath(name[1:])).get_key())
         return path
 
     def find_text(self, text: str) -> object:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Any
@@ -118,6 +119,9 @@ class ReplayedWindow:
         self._display |= after.display
         if self._main is None:
             self._state = after.opened or self._state
+        if after.opened and not self._watch and not os.environ.get("DISPLAY"):
+            os.environ["DISPLAY"] = "replay"  # for a game that opens a window only if there is one
+            self._undo.callback(os.environ.pop, "DISPLAY", None)
         if after.keyboard:
             self._keyboard = _Keyboard(after.keyboard)
 
