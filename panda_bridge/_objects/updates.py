@@ -57,8 +57,10 @@ class Updates:
         unstepped[runs] += clock.dt if runs else clock.real_dt
         steps = int((unstepped[runs] + TOLERANCE) / self._fixed_dt)
         unstepped[runs] -= steps * self._fixed_dt  # steps past the limit are dropped
+        jumps = clock.jumps
         for _ in range(min(steps, MOST_FIXED_STEPS)):
-            self._run("fixed_update", self._fixed_dt)
+            if clock.jumps == jumps:  # or a load has put an end to this frame's time
+                self._run("fixed_update", self._fixed_dt)
 
     def update(self) -> None:
         self._run("update", self._clock.dt)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
+from os.path import basename
+from traceback import extract_tb
 from typing import Any
 from urllib.parse import unquote
 
@@ -84,6 +87,10 @@ class Builder:
         """The nodes from outside that the file puts below a spawn, such as the camera."""
         names = [name for name in self._game.riders if not head_of(name)]
         return [*filter(None, map(self.finder.find, names))]
+
+    @property
+    def has_dead(self) -> bool:
+        return bool(self.dead_nodes or self.dead_components)
 
     def keys(self) -> set[int]:
         return {key for _, key, _ in self.nodes}
@@ -308,20 +315,26 @@ class Builder:
 
     def attachments_to_start(self) -> list[Attachment]:
         started = [
-            a for a, saved in self.matched.items() if a.blueprint.start and saved.start != "due"
+            a
+            for a, saved in self.matched.items()
+            if a.blueprint.needs_frames and saved.start != "due"
         ]
         dead = [each for path in self.dead_nodes for each in self._state.attachments_below(path)]
         dead = [each for each in (*dead, *self.dead_components) if each not in self.matched]
         return started + [each for each in dead if each.active and each.blueprint.start]
 
-    def start(self, attachment: Attachment) -> None:
-        """It meets the world of the save, and not its first one, so a failure is no fault."""
+    def run_again(self, call: Callable[[], object]) -> None:
+        """For a `start` or a death. It meets a later world than at first, so it may well fail."""
         try:
-            attachment.start_now()
+            call()
         except Exception as error:
+            frames = extract_tb(error.__traceback__)
+            frame = ([each for each in frames if each.name in ("start", "on_destroy")] or frames)[
+                -1
+            ]
             self.warnings.setdefault(
-                f"{attachment.blueprint.cls.__name__}.start ran again in a load, and was cut short "
-                f"by {brief(error)}. Skip what only a new game needs `if self.scene.loading`."
+                f"A load ran {frame.name} again ({basename(frame.filename)}:{frame.lineno}), and "
+                f"it raised {brief(error)}. Check `self.scene.loading` there."
             )
 
     def switch_off(self) -> None:
@@ -336,9 +349,6 @@ class Builder:
         for attachment, component in self.matched.items():
             if attachment.enabled is not component.enabled and attachment.is_live:
                 attempt(self._errors, setattr, attachment.component, "enabled", component.enabled)
-            # One that comes back is updated in that very frame, as the saved one would have been.
-            if not attachment.active and component.start != "due":
-                attempt(self._errors, attachment.start_now)
 
     def place(self) -> None:
         game_objects = self._state.game_objects

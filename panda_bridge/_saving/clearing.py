@@ -43,14 +43,14 @@ class Clearing:
                 attempt([], path.reparent_to, parent)
             path.set_transform(transform)
 
-    def remove_the_old(self) -> None:
+    def remove_the_old(self, deliver_posts: Callable[[], None]) -> None:
         """Their hooks find their own game, and cannot reach the new one."""
         has_hooks = self._old.has_hooks
         (self._old.show if has_hooks else self._old.let_go)()
         new = self._state.aside(self._tops(self._keys_of(self._newer())) if has_hooks else [])
         try:
             self._remove([path for path in self._old_tops if path.get_key() in self._names.by_key])
-            attempt(self._errors, self._scene.bus.flush)
+            deliver_posts()
         finally:
             new.show()
 
@@ -68,14 +68,19 @@ class Clearing:
             base.camera.reparent_to(base.render)
         for _ in range(2):  # the first round's hooks may spawn
             self._remove_spawns(self._newer())
-        self._remove([path for path in paths if path.has_parent() or self._state.is_known(path)])
+        paths = [path for path in paths if path.has_parent() or self._state.is_known(path)]
+        for path in paths:  # as a GameObject, it takes its lights and widgets with it
+            attempt([], self._scene.attach, path)
+        self._remove(paths)
 
-    def remove_the_dead(self, nodes: list[NodePath], components: list[Attachment]) -> None:
-        for attachment in components:
-            attempt(self._errors, attachment.remove)
-        for path in nodes:
+    def remove_the_dead(self, builder: Builder) -> None:
+        for attachment in builder.dead_components:
+            builder.run_again(attachment.remove)
+        for path in builder.dead_nodes:
             if path.has_parent() or self._state.is_known(path):  # or it went with an ancestor
-                attempt(self._errors, path.get_ancestor(0).remove_node)
+                builder.run_again(path.get_ancestor(0).remove_node)
+        if builder.has_dead:  # whose hooks may have moved the living
+            builder.finish_parents()
 
     def remove_unlisted(self, builder: Builder, may_start: bool) -> bool:
         """What hooks have spawned or added, such as loot. Returns whether there was any."""
@@ -85,14 +90,19 @@ class Clearing:
         below = [each for top in tops for each in self._state.attachments_below(top)]
         for attachment in (*below, *components) if may_start else ():
             if attachment.active:  # its `on_destroy` may undo what `start` does
-                builder.start(attachment)
-        self.remove_the_dead([], components)
+                builder.run_again(attachment.start_now)
+        for attachment in components:
+            builder.run_again(attachment.remove)
         self._remove_spawns(spawns)
         return bool(spawns or components)
 
     @contextmanager
-    def protecting(self, keys: set[int]) -> Iterator[None]:
-        """Hooks cannot remove these nodes. A barrel that dies again must not kill a survivor."""
+    def protecting(self, builder: Builder) -> Iterator[None]:
+        """Hooks cannot remove what is listed. A barrel that dies again must kill no survivor."""
+        keys = builder.keys()
+
+        def unless_listed(original: Callable[..., object]) -> Callable[..., object]:
+            return lambda attachment: attachment in builder.matched or original(attachment)
 
         def unless_protected(original: Callable[..., object]) -> Callable[..., object]:
             def wrapper(node: NodePath, /, *args: Any, **kwargs: Any) -> object:
@@ -103,7 +113,8 @@ class Clearing:
             return wrapper
 
         methods = (NodePath, "remove_node"), (Actor, "cleanup"), (DirectGuiWidget, "destroy")
-        patch = Patch((cls, name, unless_protected) for cls, name in methods)
+        wraps: list[Any] = [(cls, name, unless_protected) for cls, name in methods]
+        patch = Patch([*wraps, (Attachment, "remove", unless_listed)])
         patch.acquire()
         try:
             yield

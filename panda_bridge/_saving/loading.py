@@ -22,6 +22,7 @@ from .ledger import ledger_of
 from .news import NewsLoader
 from .saving import no_collections
 from .selection import Selection
+from .values.attributes import AsBuilt
 from .values.unpacking import Classes
 from .work.restoring import WorkLoader
 
@@ -84,16 +85,20 @@ class _Load:
                     builder.try_the_references()
 
                 # 3. Remove the old spawns. The new ones get their attributes and news, and start.
-                self._clearing.remove_the_old()
-            with self._clearing.protecting(builder.keys()):
+                self._clearing.remove_the_old(self._deliver_posts)
+            with self._clearing.protecting(builder):
                 builder.finder.forget_outside_nodes()
+                as_built = AsBuilt(builder.matched if builder.has_dead else ())
                 self._work.set_attributes(builder.new_unpacker(), is_final=False)
+                as_built.note_the_saved()
                 news.give_to_the_built(builder)
                 self._start_the_started()
 
                 # 4. Remove what had died, and whatever the file does not list.
                 builder.finish_parents()
-                self._clearing.remove_the_dead(builder.dead_nodes, builder.dead_components)
+                as_built.put_back_the_untouched()
+                self._clearing.remove_the_dead(builder)
+                news.give_what_has_changed(builder)
                 builder.switch_off()
                 self._remove_the_unlisted()
 
@@ -123,12 +128,12 @@ class _Load:
         clearing.put_aside(old.keys, self.builder.riders())
         try:
             with state.noting_failed_kinds() as failures:
-                attempt(self.errors, self._scene.bus.flush)  # what the last posts have led to
+                self._deliver_posts()  # what the last posts have led to
                 yield
-                attempt(self.errors, self._scene.bus.flush)
+                self._deliver_posts()
         except BaseException as error:
             attempt([], clearing.remove_what_was_built, failures, self.builder.finder.heads)
-            attempt([], self._scene.bus.flush)
+            self._deliver_posts()
             state.restore_clock(clock)
             clearing.bring_back()
             news.put_back(old.keys)
@@ -159,17 +164,23 @@ class _Load:
             find = self.builder.finder.find_listed
             carry_over(lambda name: find(in_file(name)) if is_own_file else None)
 
+    def _deliver_posts(self) -> None:
+        """Now, so that none reaches the loaded game. Around a room, the posts can wait."""
+        if self._game.scene is not None:
+            attempt(self.errors, self._scene.bus.flush)
+
     def _start_the_started(self) -> None:
         """The dead start too, since `on_destroy` may undo what `start` does."""
-        if starters := self.builder.attachments_to_start():
+        starters = self.builder.attachments_to_start()
+        if any(each.blueprint.start for each in starters):
             self.builder.place()
         for attachment in _in_turn(starters):
-            self.builder.start(attachment)
+            self.builder.run_again(attachment.start_now)
 
     def _remove_the_unlisted(self) -> None:
         """Each removal, and each coroutine's `finally`, runs code that may begin or spawn more."""
         for rounds_left in reversed(range(_MOST_ROUNDS)):
-            attempt(self.errors, self._scene.bus.flush)
+            self._deliver_posts()
             has_cancelled = self._work.cancel_fresh_work()
             has_removed = self._clearing.remove_unlisted(self.builder, may_start=rounds_left > 3)
             if not (has_cancelled or has_removed):

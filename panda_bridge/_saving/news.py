@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 from panda3d.core import NodePath
@@ -82,6 +83,7 @@ class NewsLoader:
         self._game, self._classes, self._state, self._errors = game, classes, state, errors
         self._bus, self._connection = scene.bus, state.connection
         self._earlier = _saved_news(state)
+        self._given: list[Retained] = []  # to the built listeners
         self._due: list[Retained] = []  # for the listeners outside
         self._built_keys: set[int] = set()
 
@@ -98,14 +100,28 @@ class NewsLoader:
                     self._connection.keep_quietly(message, source)
 
     def give_to_the_built(self, builder: Builder) -> None:
-        for message, source in self._set_from_the_file(builder, builder.new_unpacker()):
+        if self._game.scene is None:  # what a room's `awake` has told is not true of the game
+            self._due = self._restore_earlier(_is_the_whole_games)
+            self.give_to_the_rest()
+        self._given = self._set_from_the_file(builder, builder.new_unpacker())
+        self._give_inside(self._given)
+
+    def give_what_has_changed(self, builder: Builder) -> None:
+        """A spawned health bar must not end on what a `start` has told it."""
+        kept = {id(message) for message, _ in _saved_news(self._state)}
+        if is_changed := [id(message) not in kept for message, _ in self._given]:
+            restored = (
+                self._set_from_the_file(builder, builder.new_unpacker()) if any(is_changed) else []
+            )
+            self._give_inside([*compress(restored, is_changed)])
+
+    def _give_inside(self, news: list[Retained]) -> None:
+        for message, source in news:
             if self._connection.has_hearers(message, source, self._is_built):
                 attempt(self._errors, self._connection.give_news, message, source, self._is_built)
 
     def restore(self, builder: Builder, unpacker: Unpacker) -> None:
         self._due = self._set_from_the_file(builder, unpacker)
-        if self._game.scene is None:  # what a room's `awake` has told is not true of the game
-            self._due = self._restore_earlier(_is_the_whole_games) + self._due
 
     def give_to_the_rest(self) -> None:
         for message, source in self._due:

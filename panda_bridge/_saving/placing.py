@@ -131,6 +131,7 @@ def _restore_pose(node: Any, saved: SavedNode) -> None:
     if node.is_overall_hidden() is not saved.hidden:
         node.set_overall_hidden(saved.hidden)
     if saved.velocity and type(node).__name__ == _BODY:
+        node.clear_forces()  # a `start` may have pushed it
         node.set_linear_velocity(saved.velocity)
         node.set_angular_velocity(saved.spin or _ZERO)
         if node.is_active() is saved.asleep and not node.is_static():

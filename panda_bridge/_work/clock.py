@@ -49,6 +49,8 @@ class Clock:
         self._stepping = False
         self._set_pace()
         self._depth = 0
+        self.jumps = 0  # how often a load has set the time
+        self._pace_began: float | None = None  # the game time, while alarms are ringing
         # Carried into the next frame if an alarm raises: time yet to pass, and time that has.
         self._real_left = self._real_passed = self._game_passed = 0.0
         self.updated_to = 0.0  # the game time up to which that has been handed to them
@@ -83,7 +85,11 @@ class Clock:
         return self.game_time.now, max(0.0, self.game_time.now - self.updated_to)
 
     def restore(self, now: float, since_update: float) -> None:
-        self.updated_to, self._game_passed = now - since_update, since_update
+        """The part of this frame that has passed counts for nothing."""
+        passed = 0.0 if self._pace_began is None else self.game_time.now - self._pace_began
+        self._pace_began = None if self._pace_began is None else now - passed
+        self.updated_to, self._game_passed = now - since_update, since_update - passed
+        self.dt, self.jumps = 0.0, self.jumps + 1
         self.game_time.jump_to(now)
 
     def set_alarm(
@@ -142,7 +148,7 @@ class Clock:
         game, real, rate, stopped = self.game_time, self.real_time, self.rate, self.is_stopped
         game_start, real_start, length, passed = game.now, real.now, self._real_left, 0.0
         game_end = -inf if stopped else game_start + length * rate + TOLERANCE
-        real_end = real_start + length + TOLERANCE
+        real_end, self._pace_began = real_start + length + TOLERANCE, game_start
         try:
             while True:
                 alarm, timeline, due = game.first(), game, inf
@@ -171,7 +177,7 @@ class Clock:
                 if self.rate != rate or self.is_stopped is not stopped or game.now != now:
                     return False
         finally:
-            self._depth = 0
+            self._depth, self._pace_began = 0, None
             self._real_left = length - passed
             self._real_passed += passed
             self._game_passed += passed * rate

@@ -441,5 +441,97 @@ def test_a_start_that_fails_in_the_later_world_only_warns(game, scene, step):
     step()
     boss.remove_node()
     hero.gold = 5
-    with pytest.warns(RuntimeWarning, match=r"Hero\.start ran again.*PathError"):
+    with pytest.warns(RuntimeWarning, match=r"ran start again \(test_life.*PathError"):
         assert game.again(Hero).gold == 5
+
+
+@pytest.mark.parametrize("hook", ["awake", "start"])
+def test_the_dead_leave_a_roster_that_they_have_joined(game, scene, step, log, hook):
+    class Squad(MessageAwareComponent):
+        def awake(self):
+            self.members, self.alive = [], 0
+
+    class Orc(MessageAwareComponent):
+        def join(self):
+            (squad := scene.component(Squad)).members.append(self)
+            squad.alive += 1
+
+        def on_destroy(self):
+            if squads := scene.components(Squad):
+                squads[0].members.remove(self)
+                squads[0].alive -= 1
+                log.append(squads[0].alive)
+
+    def camp():
+        scene.attach(node := game.render.attach_new_node("camp"), Squad())
+        for _ in range(2):
+            scene.attach(node.attach_new_node("orc"), Orc())
+        return node
+
+    setattr(Orc, hook, Orc.join)
+    scene.kinds["camp"] = camp
+    node = scene.spawn("camp")
+    step()
+    scene.components(Orc)[0].node.remove_node()
+    data = game.save()
+    node.remove_node()
+    log.clear()
+    game.load(data)
+    squad = scene.component(Squad)
+    assert log[0] > 0 and (squad.members, squad.alive) == (scene.components(Orc), 1)
+
+
+def test_a_spawned_gauge_ends_on_the_files_news(game, scene, step):
+    class Hero(MessageAwareComponent):
+        def start(self):
+            self.broadcast(Score(10))
+
+    class Gauge(MessageAwareComponent):
+        @handles(Score, source=ANY)
+        def show(self, score):
+            self.node.set_python_tag("shown", score.points)
+
+    hero, _ = game.one(Hero), game.one(Gauge)
+    step()
+    hero.broadcast(Score(4))
+    assert game.again(Gauge).node.get_python_tag("shown") == 4
+
+
+def test_what_a_rooms_start_announces_stands(game, scene, step):
+    class Cave(MessageAwareComponent):
+        def start(self):
+            Quest().emit()
+
+    cave = game.one(Cave)
+    step()
+    room = game.save(only=cave.node)
+    scene.bus.forget(Quest)
+    game.load(room)
+    assert scene.bus.latest(Quest) is not None
+
+
+@pytest.mark.parametrize("where", ["a timer", "fixed_update", "update"])
+def test_a_load_in_mid_frame_keeps_updates_and_time_together(game, scene, step, where):
+    class Watch(MessageAwareComponent):
+        seconds = steps = 0
+
+        def update(self, dt):
+            self.seconds += dt
+
+        def fixed_update(self, dt):
+            self.steps += 1
+
+    def load(*_):
+        if scene.time > 0.55 and data:
+            game.load(data.pop())
+
+    game.one(Watch)
+    step(dt=0.25)
+    data = [game.save()]
+    loader = type("Loader", (MessageAwareComponent,), {where: load})()
+    scene.attach(scene.base.aspect2d, loader)
+    if where == "a timer":
+        loader.call_later(0.375, load)
+    step(4, dt=0.25)
+    watch = scene.component(Watch)
+    assert not data and watch.seconds == scene.time and watch.steps == int(scene.time * 60)

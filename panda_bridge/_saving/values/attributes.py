@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 from panda3d.core import NodePath
 
+from ..._inner_seam import Attachment
 from ..format import Component
 from .packing import parts_within
-from .unpacking import SceneUnpacker
+from .unpacking import CONTAINERS, SceneUnpacker, refill
 
 
 def set_attributes(
@@ -56,3 +59,35 @@ def _saved_unless_rebuilt(
 
 def _nodes_in(value: object) -> list[NodePath]:
     return [each for each in parts_within(value) if isinstance(each, NodePath) and each]
+
+
+class AsBuilt:
+    """The attributes as `awake` left them, which is what the dead must find as they die again.
+
+    An orc that joins a roster in `awake` leaves it in `on_destroy`, and the saved roster lacks it.
+    """
+
+    def __init__(self, attachments: Iterable[Attachment]) -> None:
+        self._components = [each.component for each in attachments if each.is_live]
+        self._built = [*map(_copy_of_attributes, self._components)]
+
+    def note_the_saved(self) -> None:
+        self._saved = [*map(_copy_of_attributes, self._components)]
+
+    def put_back_the_untouched(self) -> None:
+        """One that `start` has changed since has what `start` did for the dead, and stays."""
+        for component, built, saved in zip(self._components, self._built, self._saved, strict=True):
+            now = _copy_of_attributes(component)
+            for name in built.keys() & saved.keys() & now.keys():
+                (value, items), (saved_value, saved_items) = now[name], saved[name]
+                if value is saved_value and [*map(id, items)] == [*map(id, saved_items)]:
+                    value, items = built[name]
+                    vars(component)[name] = value
+                    if isinstance(value, CONTAINERS):
+                        refill(value, items)
+
+
+def _copy_of_attributes(component: object) -> dict[str, tuple[Any, Any]]:
+    """Each value, with a copy of its items if it is a collection."""
+    own = getattr(component, "__dict__", {}).items()
+    return {name: (v, copy(v) if isinstance(v, CONTAINERS) else ()) for name, v in own}

@@ -31,7 +31,7 @@ from .game_code import GameCode
 from .layouts import Layout, Layouts, engine_value
 from .methods import FUNCTIONS, is_allowed
 
-_CONTAINERS = (list, set, dict, deque, bytearray)
+CONTAINERS = (list, set, dict, deque, bytearray)
 
 
 class Classes(dict[str, Layout]):
@@ -167,7 +167,7 @@ class Unpacker(Nodes):
             self._due.append((made, entry))
         else:
             kind: Any = self.codec.class_of(entry.data)
-            if not (is_record(kind) or issubclass(kind, _CONTAINERS)):
+            if not (is_record(kind) or issubclass(kind, CONTAINERS)):
                 made = self.codec.unpack(entry.data)
             else:  # empty at first, since it may hold itself
                 made = self._made[number] = (object if is_record(kind) else kind).__new__(kind)
@@ -190,8 +190,8 @@ class Unpacker(Nodes):
                 object.__setattr__(shell, name, value)
             return
         whole = self.codec.unpack(entry.data, Any, label)
-        if isinstance(whole, _CONTAINERS):
-            _refill(shell, whole)
+        if isinstance(whole, CONTAINERS):
+            refill(shell, whole)
         else:
             for base in type(whole).__mro__:
                 for name, slot in vars(base).items():
@@ -221,7 +221,7 @@ class Unpacker(Nodes):
         return object.__new__(cls)
 
 
-def _refill(container: Any, source: Any) -> None:
+def refill(container: Any, source: Any) -> None:
     container.clear()
     if type(source) is defaultdict:
         container.__init__(source.default_factory, source)
@@ -282,7 +282,7 @@ class SceneUnpacker(Unpacker):
     def unpack_into(self, fresh: Any, data: Any, annotation: Any, name: str) -> Any:
         """An attribute. A fresh collection is filled in place, since a key hook may hold it."""
         self.attribute = name
-        if not isinstance(fresh, _CONTAINERS) or id(fresh) in self._refilled:
+        if not isinstance(fresh, CONTAINERS) or id(fresh) in self._refilled:
             return self.unpack(data, annotation, name)
         match data:
             case {"node": {"value": int(number)}} | {"any": {"node": {"value": int(number)}}}:
@@ -300,9 +300,9 @@ class SceneUnpacker(Unpacker):
 
     def refilled(self, fresh: Any, value: Any) -> Any:
         """The fresh collection with the items of a value that nothing shares, or else the value."""
-        is_alike = type(value) is type(fresh) and isinstance(fresh, _CONTAINERS)
+        is_alike = type(value) is type(fresh) and isinstance(fresh, CONTAINERS)
         if is_alike and id(fresh) not in self._refilled and self._is_own(fresh):
-            _refill(fresh, value)
+            refill(fresh, value)
             return fresh
         return value
 
