@@ -78,7 +78,7 @@ def test_the_first_emit_at_a_new_object_makes_no_plan(dx_scene):
         game_object.destroy()
         return calls
 
-    assert [life() for _ in range(3)][-1] == 2
+    assert [life() for _ in range(3)][-1] == 3  # one of them runs the interceptors
 
 
 def test_a_life_is_short_and_files_nothing(dx_scene, dx_step):

@@ -21,11 +21,13 @@ from .._registry.registry import Registry, Switch
 from .._registry.tables import PLAIN_ADDRESSES
 from . import news
 from .failures import explain_failure
-from .planning import age_of, all_entries, fixed_plan, is_still, plan_for, variant_for
+from .planning import age_of, all_entries, fixed_plan, plan_for, variant_for
 from .stack import begins_an_emit
 
 Answers = list[tuple[Any, Rule, object]]
 """Who answered (an entry or a member), by which rule, and what."""
+History = tuple[int, Switch, tuple[int, ...]]
+"""The registry's `next_age` and `next_switch` as an emit began, and the interceptors run so far."""
 NOWHERE = Place(None)
 """A place with no plans, which sends an emit on to `_look_up`."""
 ELSEWHERE = object()
@@ -67,9 +69,7 @@ class Given:
         self.found: tuple[Place, Plan, Members] | None = None
         self.observer: Observer | None = None
         self.tap: InterceptionTap | None = None
-        # After a redirect: the registry's `next_age` and `next_switch` as the emit began, and the
-        # ages of the interceptors that have run.
-        self.history: tuple[int, Switch, tuple[int, ...]] | None = None
+        self.history: History | None = None  # once it has been redirected
 
 
 class Channel:
@@ -99,16 +99,15 @@ class Channel:
 
     @begins_an_emit
     def deliver(
-        self, message: Any, address: Any, pending: Any = None, given: Given | None = None
+        self, message: Any, address: Any, answers: Any = None, given: Given | None = None
     ) -> bool:
         """Run a message's listeners. Returns False if it was cancelled.
 
-        `pending` is a question's list of answers, or the `Kept` of retained news, or else None.
-        Variables are reused for several things, since each local adds to the cost of every emit.
+        `answers` is a question's list to fill. Finding the plan and calling the listeners stay in
+        this one frame, since a call for each would more than double the time of an emit. All that
+        only some emits need is in other methods.
         """
         place: Any
-        start: Any
-        subject: Any = None
         try:
             if type(address) is self.place_type:
                 place = address
@@ -122,136 +121,160 @@ class Channel:
             place, plan, members = (given and given.found) or self._look_up(message, address)
             if plan is None:
                 return False
+        kept = None
+        if plan.is_special:
+            if plan.bare:
+                try:
+                    for call in plan.calls:
+                        call(message)
+                except Exception as error:
+                    explain_failure(error, call, message)
+                    raise
+                return True
+            if (plan.matcher or plan.watcher) and not (given and given.found):
+                if plan.matcher and (matched := plan.matcher(place._key, message)):
+                    plan, members = self._variant(plan, place, members, matched)
+                if plan.watcher:
+                    return self._hand_to_watcher(plan, place, members, message, answers, given)
+            if plan.interceptors:
+                message = self._intercept(plan, place, members, message, answers, given)
+                if type(message) is bool:
+                    return message
+            if plan.keeps:
+                edition = (message, next_serial(), get_ident(), plan.ages, members)
+                kept = place._news and place._news.get(type(message))
+                if kept and kept.patterns is plan.matched:
+                    kept.edition = edition
+                elif kept := news.keep(self.registry, place, edition, plan.matched):
+                    place = kept.place
         try:
-            if plan.is_special:
-                if plan.bare:
-                    for subject in plan.calls:
-                        subject(message)
-                    return True
-                if (plan.matcher or plan.watcher) and not (given and given.found):
-                    if plan.matcher and (verdict := plan.matcher(place._key, message)):
-                        if (subject := plan.variants.get(verdict)) is None:
-                            subject, members = self._variant(plan, place, verdict)
-                        plan, subject = subject, None
-                    if plan.watcher:
-                        given = given or Given(None)
-                        given.found = place, plan, members
-                        return plan.watcher(self, message, pending, given)  # type: ignore[no-any-return]
-                # In both loops the commonest forms are spelt out, and `_run` does for the rest.
-                if plan.interceptors and (given is None or given.is_intercepted):
-                    start = self.registry.next_age, self.registry.next_switch
-                    for who, call, form, rule in plan.interceptors:
-                        if type(who) is int:
-                            who = members[who]
-                        if form == 1 and (subject := who._hearer) is not None:
-                            verdict = call(subject, message)
-                        else:
-                            subject = None
-                            verdict = self._run(who, rule, message, place, given)
-                        if verdict is None or verdict is True:
-                            continue
-                        if given is not None and given.tap and verdict is not message:
-                            subject = who.listener if type(who) is Entry else rule._function
-                            given.tap.intercepted(subject, verdict, given.tap.depth)
-                        if type(verdict) is type(message):
-                            message = verdict
-                        elif verdict is False or type(verdict) is Taken:
-                            return verdict is not False
-                        else:
-                            subject = None
-                            given = self._redirected(
-                                verdict,
-                                message,
-                                (who, call, form, rule),
-                                plan,
-                                members,
-                                start,
-                                given,
-                            )
-                            return given is not None and self.deliver(
-                                message, ELSEWHERE, pending, given
-                            )
-                if plan.keeps:
-                    start = (message, next_serial(), get_ident(), plan.ages, members)
-                    pending = place._news and place._news.get(type(message))
-                    if pending and pending.patterns is plan.matched:
-                        pending.edition = start
-                    else:
-                        subject = None
-                        pending = news.keep(self.registry, place, start, plan.matched)
-                        place = pending.place if pending else place
             for who, call, form, rule in plan.receivers:
                 if type(who) is int:
                     who = members[who]
                 subject = who._hearer
                 if form == 1 and subject is not None:
-                    verdict = call(subject, message)
+                    answer = call(subject, message)
                 elif form < 0 or subject is None:
                     subject = None
-                    verdict = self._run(who, rule, message, place, given)
+                    answer = self._run(who, rule, message, place, given)
                 elif form:
-                    verdict = call(subject, message, place._shown(self.registry))
+                    answer = call(subject, message, place._shown(self.registry))
                 else:
-                    verdict = call(subject)
-                if pending is None:
-                    continue
-                if not plan.keeps:
-                    if verdict is not None and rule.answers:
-                        pending.append((who, rule, verdict))
-                elif pending.edition is not start and self._is_overtaken(pending, start, who, rule):
-                    break
-        except BaseException as error:
-            if plan.keeps and pending is not None and isinstance(error, Exception):
-                news.cut_short(self.registry, pending, start, age_of((who, call, form, rule)))
-            start = None  # or a traceback that the game keeps would hold every later `Switch`
-            if isinstance(error, Exception):
-                is_listener = subject is None or "call" not in locals()  # as in the bare loop
-                listener = subject if is_listener else _bound(call, subject)
-                explain_failure(error, listener, message)
+                    answer = call(subject)
+                if kept:
+                    if kept.edition is not edition and self._is_overtaken(kept, edition, who, rule):
+                        break
+                elif answers is not None and answer is not None and rule.answers:
+                    answers.append((who, rule, answer))
+        except Exception as error:
+            if kept:
+                news.cut_short(self.registry, kept, edition, age_of((who, call, form, rule)))
+            explain_failure(error, _bound(call, subject), message)
             raise
-        if pending is not None and plan.keeps and not is_still(plan, place, members):
-            news.offer(self.registry, pending, self.give_again)  # to listeners added meanwhile
+        if kept and not (
+            plan.is_current and place._plans is plan.among and place._members is members
+        ):
+            news.offer(self.registry, kept, self.give_again)  # to the listeners added meanwhile
         return True
 
-    def _variant(self, plan: Plan, place: Place, matched: Matched) -> tuple[Plan, Members]:
+    def _variant(
+        self, plan: Plan, place: Place, members: Members, matched: Matched
+    ) -> tuple[Plan, Members]:
+        """The plan with the listeners of these patterns too."""
+        if (variant := plan.variants.get(matched)) is not None:
+            return variant, members
         with self.registry.lock:
             return variant_for(self.registry, plan.route, place, matched), place._members
 
+    def _hand_to_watcher(
+        self, plan: Any, place: Place, members: Members, message: Any, answers: Any, given: Any
+    ) -> bool:
+        """A trace or a recording takes the emit, and calls `deliver` again."""
+        given = given or Given(None)
+        given.found = place, plan, members
+        return plan.watcher(self, message, answers, given)  # type: ignore[no-any-return]
+
+    def _intercept(
+        self, plan: Plan, place: Place, members: Members, message: Any, answers: Any, given: Any
+    ) -> Any:
+        """Run the interceptors. Returns the message to deliver, or the result if the emit ends."""
+        if given is not None and not given.is_intercepted:
+            return message
+        first_new_age, switch = self.registry.next_age, self.registry.next_switch
+        try:
+            for who, call, form, rule in plan.interceptors:
+                if type(who) is int:
+                    who = members[who]
+                if form == 1 and (subject := who._hearer) is not None:
+                    verdict = call(subject, message)
+                else:
+                    subject = None
+                    verdict = self._run(who, rule, message, place, given)
+                if verdict is None or verdict is True:
+                    continue
+                if given is not None and given.tap and verdict is not message:
+                    listener = who.listener if type(who) is Entry else rule._function
+                    given.tap.intercepted(listener, verdict, given.tap.depth)
+                if type(verdict) is type(message):
+                    message = verdict
+                elif verdict is False or type(verdict) is Taken:
+                    return verdict is not False
+                else:
+                    subject, given = None, given or Given(None)
+                    given.history = given.history or (first_new_age, switch, ())
+                    given.history = _past(
+                        given.history, plan, members, age_of((who, call, form, rule))
+                    )
+                    key = self._new_key(verdict, message, who._entry_for(rule))
+                    return key is not None and self._redirect(key, plan, message, answers, given)
+        except BaseException as error:
+            del switch  # or a traceback that the game keeps would hold every later `Switch`
+            if isinstance(error, Exception):
+                explain_failure(error, _bound(call, subject), message)
+            raise
+        return message
+
     def _look_up(self, message: Any, address: Any) -> tuple[Place, Any, Members]:
         """The slow way to an emit's place, plan and members. The plan is None at a removed node."""
-        registry, resolver = self.registry, self.registry.resolver
-        route = registry.routes.get(type(message))
+        registry, resolver, cls = self.registry, self.registry.resolver, type(message)
+        route = registry.routes.get(cls)
         if route is None or route.channel is not self:
-            is_query = isinstance(message, Query)
-            if not isinstance(message, self.kind) or is_query is not self.collects_answers:
-                reject_message(message)
-            route = self.route_of(type(message))
+            self._check_kind(message)
         key = address
-        if self.kind is not UntargetedMessage:
-            if type(address) in NOT_ADDRESSES:
-                check_address(address)
-            if resolver is not PLAIN_ADDRESSES:
-                key = resolver.resolve(address, self.address_kind)
-                if key is None or (self.kind is Query and resolver.is_dead(key)):
-                    self.watchers.dropped(message)
-                    return NOWHERE, None, ()
+        if self.kind is not UntargetedMessage and (key := self._key_of(address)) is None:
+            self.watchers.dropped(message)
+            return NOWHERE, None, ()
         try:
             place = self.objects.get(key) or self.places.get(key)
         except TypeError:
             check_address(key)
             raise
         if place is not None:
-            members, plan = place._members, place._plans.get(route.message_type)
+            members, plan = place._members, place._plans.get(cls)
             if plan is not None:
                 return place, plan, members
         elif resolver is PLAIN_ADDRESSES or resolver.member_of(key) is None:
-            plan = registry.kinds.roots[0].plans.get(route.message_type)
+            plan = registry.kinds.roots[0].plans.get(cls)
             if plan is not None:
                 return NOWHERE if plan.bare else Place(key), plan, ()
         with registry.lock:
             # An emit stores no address, so one that nothing listens to gets a temporary place.
             place = place or registry.place_at(key, make=False) or Place(key)
-            return place, plan_for(registry, self.route_of(type(message)), place), place._members
+            return place, plan_for(registry, self.route_of(cls), place), place._members
+
+    def _check_kind(self, message: object) -> None:
+        is_query = isinstance(message, Query)
+        if not isinstance(message, self.kind) or is_query is not self.collects_answers:
+            reject_message(message)
+
+    def _key_of(self, address: object) -> object:
+        """None for a node that has been removed."""
+        if type(address) in NOT_ADDRESSES:
+            check_address(address)
+        if (resolver := self.registry.resolver) is PLAIN_ADDRESSES:
+            return address
+        key = resolver.resolve(address, self.address_kind)
+        return None if self.collects_answers and resolver.is_dead(key) else key
 
     def route_of(self, message_type: type) -> Route:
         registry = self.registry
@@ -322,31 +345,12 @@ class Channel:
             news.repeat(self.registry, latest, who._entry_for(rule), self.give_again)
         return True
 
-    def _redirected(
-        self,
-        verdict: object,
-        message: object,
-        step: Step,
-        plan: Plan,
-        members: Members,
-        start: Any,
-        given: Given | None,
-    ) -> Given | None:
-        """How the emit goes on: at the new address, with the listeners that were live as it began.
-
-        None if that address has been removed.
-        """
-        registry, given = self.registry, given or Given(None)
-        if (key := self._new_key(verdict, message, step[0]._entry_for(step[3]))) is None:
-            return None
+    def _redirect(self, key: object, plan: Plan, message: Any, answers: Any, given: Any) -> bool:
+        """Go on at the new address, with the listeners that were live as the emit began."""
+        registry = self.registry
         if given.observer is not None:
             given.observer.redirected(registry.resolver.describe(key))
-        first_new, switch, passed = given.history or (start[0], start[1], ())
-        ages = [
-            age_of((members[s[0]], *s[1:]) if type(s[0]) is int else s) for s in plan.interceptors
-        ]
-        passed += (*ages[: ages.index(age_of(step)) + 1],)
-        given.history = first_new, switch, passed
+        first_new_age, switch, have_run = given.history
         was_hearing: dict[Account, bool] = {}
         with registry.lock:
             while switch is not registry.next_switch:
@@ -355,12 +359,12 @@ class Channel:
             live = [
                 entry
                 for entry in all_entries(registry, type(message), key, message)
-                if entry.age < first_new
-                and entry.age not in passed
+                if entry.age < first_new_age
+                and entry.age not in have_run
                 and was_hearing.get(entry.owner, entry.owner._hearing)
             ]
         given.found = registry.find(key) or Place(key), fixed_plan(plan.route, live), ()
-        return given
+        return self.deliver(message, ELSEWHERE, answers, given)
 
     def _new_key(self, verdict: object, message: object, entry: Entry) -> object:
         is_addressed = self.kind is not UntargetedMessage
@@ -378,5 +382,15 @@ class Channel:
         return self.registry.resolver.resolve(verdict.address, self.address_kind)
 
 
+def _past(history: History, plan: Plan, members: Members, last_age: int) -> History:
+    """The history once a plan's interceptors have run, up to the one of that age."""
+    steps = [(members[who] if type(who) is int else who, *rest) for who, *rest in plan.interceptors]
+    ages = [*map(age_of, steps)]
+    return *history[:2], (*history[2], *ages[: ages.index(last_age) + 1])
+
+
 def _bound(function: Any, subject: object) -> object:
-    return subject if function is operator.call else MethodType(function, subject)
+    """The listener of a step. None if `_run` made the call, since `_run` names the listener."""
+    return (
+        subject if subject is None or function is operator.call else MethodType(function, subject)
+    )

@@ -196,7 +196,7 @@ def test_the_games_own_classes_and_functions_are_values(game):
         {"global": "antigravity:geohash"},
         {"global": "tests.saving.not_imported:main"},
         {"type": "subprocess:Popen"},
-        {"type": "antigravity:Thing"},
+        {"type": "antigravity:Balloon"},
         {"builtin": "eval"},
         {"method": "write_bam_file", "on": "#1"},
         {"method": "writeBamFile", "on": "#1"},
