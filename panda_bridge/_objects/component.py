@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from functools import partial
+from threading import get_ident
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, TypeVar, TypeVarTuple, overload
 
@@ -31,7 +32,7 @@ from .._work.handle import Cleanup, Handle
 from .._work.holds import Hold
 from .._work.intervals import PlayingInterval
 from .._work.scope import Scope
-from .._work.timers import Timer, Wait
+from .._work.timers import Timer, Wait, check_seconds
 from .._work.waits import MessageWait
 from .enabled import Enabled
 
@@ -73,8 +74,11 @@ def _attachment_of(component: MessageAwareComponent) -> Attachment:
     return attachment
 
 
-def _scope_of(component: MessageAwareComponent, *coroutines: object) -> Scope:
+def _scope_of(component: MessageAwareComponent, coroutines: Iterable[object] = ()) -> Scope:
     """Asked before any work is set up, so that a refusal leaves nothing behind."""
+    attachment = component._dx_attachment
+    if attachment and (scope := attachment.scope) and scope.main_thread.ident == get_ident():
+        return scope
     try:
         attachment = component._dx_attachment or _attachment_of(component)
         attachment.store.main_thread.require("Starting a component's work")
@@ -267,15 +271,15 @@ class MessageAwareComponent:
 
     def start_coroutine(self, coro: Coroutine[Any, Any, R]) -> Handle[R]:
         """Run a coroutine to its first `await` now, if active. Awaiting it gives its result."""
-        return Routine(_scope_of(self, coro), coro)
+        return Routine(_scope_of(self, (coro,)), coro)
 
     def sleep(self, seconds: float, *, real_time: bool = False) -> Handle[None]:
         """To await: some game time. `real_time` ignores the scene's pause and scale."""
-        return Wait(_scope_of(self), seconds, real_time)
+        return Wait(_scope_of(self), check_seconds(seconds), real_time)
 
     def next_frame(self) -> Handle[None]:
         """To await: the next frame, just before the updates."""
-        return Wait(_scope_of(self), 0, False)
+        return Wait(_scope_of(self), 0.0, False)
 
     @overload
     def first_of(self, a: Awaitable[R], b: Awaitable[R2], /) -> Handle[R | R2]: ...
@@ -287,7 +291,7 @@ class MessageAwareComponent:
     def first_of(self, *work: Awaitable[R]) -> Handle[R]: ...
     def first_of(self, *work: Awaitable[object]) -> Handle[Any]:
         """To await: the result of whichever ends first. The rest are cancelled."""
-        return FirstOf(_scope_of(self, *work), work)
+        return FirstOf(_scope_of(self, work), work)
 
     @overload
     def wait_for(self, message_type: type[U], *, timeout: float | None = None) -> Handle[U]: ...

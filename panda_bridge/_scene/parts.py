@@ -32,7 +32,7 @@ from .._watching.audit import Audit
 from .._watching.lights import Lights
 from .._watching.wrappers import ENGINE_PATCH
 from .._work.clock import Clock
-from .._work.deaths import AddressDeaths
+from .._work.waits import AddressDeaths
 from .addresses import SceneAddresses
 from .frame import Frame, Stage
 from .mistakes import DetachedPiles, MissingSenders, warn_of_the_revived

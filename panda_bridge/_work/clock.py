@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import insort
 from collections.abc import Callable
 from math import inf, prod
+from operator import neg
+from typing import Any
 
 from panda3d.core import ClockObject
 
@@ -16,6 +19,7 @@ MOST_IN_A_CHAIN = 100  # of alarms in one frame, each set by the one before
 _SET_BY_HAND = (ClockObject.M_non_real_time, ClockObject.M_slave, ClockObject.M_forced)
 _LONGEST_FRAME = 1e9
 _FASTEST = 10_000
+_NO_TIME = 1e-4  # at the highest speed, an alarm this near may tie with those that are ringing
 
 
 def check_scale(scale: float, name: str) -> float:
@@ -43,17 +47,19 @@ class Clock:
         self.game_runs = False  # whether this frame is one of the game's
         self.game_time, self.real_time = Timeline(), Timeline()
         self.on_pause: dict[Callable[[], None], None] = {}  # called as `paused` changes
-        self.announce_pause: Callable[[bool], object] = do_nothing  # called after those
+        self.announce_pause: Callable[[bool], object] = do_nothing  # called after `on_pause`
         self._max_dt = max_dt
         self._engine = ClockObject.get_global_clock()
         self._stepping = False
         self._set_pace()
-        self._depth = 0
+        # `_chain` less `_shortest_chain` is how many alarms of this frame led to the ringing one.
+        # `_shortest_chain` rises with each frame, so an earlier frame's alarm begins a new chain.
+        self._chain, self._shortest_chain, self._longest_chain = 0, 0, MOST_IN_A_CHAIN
         self.jumps = 0  # how often a load has set the time
         self._pace_began: float | None = None  # the game time, while alarms are ringing
         # Carried into the next frame if an alarm raises: time yet to pass, and time that has.
         self._real_left = self._real_passed = self._game_passed = 0.0
-        self.updated_to = 0.0  # the game time up to which that has been handed to them
+        self.updated_to = 0.0  # the game time up to which the updates have been given time
 
     def set_factor(self, holder: object, factor: float) -> None:
         self.factors[holder] = factor
@@ -66,6 +72,7 @@ class Clock:
     def _set_pace(self) -> None:
         self.is_stopped = self.paused and not self._stepping
         self.rate = 0.0 if self.is_stopped else self._scale
+        self._must_look_again = True  # for the next alarm, if some are ringing
 
     def set_pause(self, holder: object, is_held: bool) -> None:
         (self._pauses.add if is_held else self._pauses.discard)(holder)
@@ -89,24 +96,30 @@ class Clock:
         passed = 0.0 if self._pace_began is None else self.game_time.now - self._pace_began
         self._pace_began = None if self._pace_began is None else now - passed
         self.updated_to, self._game_passed = now - since_update, since_update - passed
-        self.dt, self.jumps = 0.0, self.jumps + 1
+        self.dt, self.jumps, self._must_look_again = 0.0, self.jumps + 1, True
         self.game_time.jump_to(now)
 
-    def set_alarm(
-        self, timeline: Timeline, seconds: float, age: int, callback: Callable[[], None]
-    ) -> Alarm:
-        """One for no time at all rings in the next frame."""
-        alarm = Alarm()
-        alarm.when, alarm.age, alarm.key = timeline.now + seconds, age, -1
-        alarm.callback, alarm.frame, alarm.depth = callback, self.frame, self._depth
-        if seconds <= 0 or self._depth >= MOST_IN_A_CHAIN:
-            timeline.next_frame.append(alarm)
+    def set_alarm(self, alarm: Alarm, timeline: Timeline, seconds: float) -> None:
+        """One for no time at all, or less, rings in the next frame."""
+        when = alarm._when = timeline.now + seconds
+        alarm._chain = chain = self._chain
+        key = (when * 1e9 + 0.5) // 1 if when < 1e200 else 1e300  # `key_of`, without the call
+        if seconds <= 0 or chain >= self._longest_chain:
+            if (bucket := timeline.next_frame.get(key)) is None:
+                bucket = timeline.next_frame[key] = {}
         else:
-            timeline.push(alarm)
-        return alarm
+            if (bucket := timeline.buckets.get(key)) is None:
+                bucket = timeline.add_bucket(key, {})
+            elif bucket is timeline.ringing:
+                insort(timeline.ringing_ages, alarm._age, key=neg)
+            if seconds < _NO_TIME:
+                self._must_look_again = True
+        bucket[alarm._age], alarm._bucket = alarm, bucket
 
     def begin_frame(self) -> None:
         self.frame += 1
+        self._chain = self._shortest_chain = self.frame * 2 * MOST_IN_A_CHAIN
+        self._longest_chain = self._chain + MOST_IN_A_CHAIN
         self.real_dt = self.dt = 0.0
         self.game_runs = self._stepping = False
         self._set_pace()
@@ -147,37 +160,59 @@ class Clock:
         """Returns True at the end of the frame, and False if an alarm has set pace or time."""
         game, real, rate, stopped = self.game_time, self.real_time, self.rate, self.is_stopped
         game_start, real_start, length, passed = game.now, real.now, self._real_left, 0.0
-        game_end = -inf if stopped else game_start + length * rate + TOLERANCE
-        real_end, self._pace_began = real_start + length + TOLERANCE, game_start
+        self._pace_began, jumps = game_start, self.jumps
         try:
-            while True:
-                alarm, timeline, due = game.first(), game, inf
-                if alarm is not None and alarm.when <= game_end:
-                    due = (alarm.when - game_start) / rate if rate else 0.0
-                other = real.first() if real.alarms else None
-                if other is not None and other.when <= real_end:
-                    lead = due - (other.when - real_start)
-                    if alarm is None or lead > (-TOLERANCE if other.age < alarm.age else TOLERANCE):
-                        alarm, timeline, due = other, real, other.when - real_start
-                if alarm is None or due == inf:
-                    passed = length
-                    game.now = max(game.now, game_start + length * rate)
-                    real.now = max(real.now, real_start + length)
-                    return True
+            while (found := self._next_alarm(game_start, real_start, length)) is not None:
+                alarm, timeline, due, last_age = found
                 if due > passed:
                     passed = due if due < length else length
                     game.now, real.now = game_start + passed * rate, real_start + passed
-                    timeline.now = alarm.when
-                self._depth = alarm.depth + 1 if alarm.frame == self.frame else 1
-                callback, alarm.callback = alarm.callback, None
-                del timeline.alarms[alarm.key]
-                now = game.now
-                if callback is not None:
-                    callback()
-                if self.rate != rate or self.is_stopped is not stopped or game.now != now:
+                    timeline.now = alarm._when
+                self._ring_bucket(timeline, last_age)
+                if self.rate != rate or self.is_stopped is not stopped or self.jumps != jumps:
                     return False
+            passed = length
+            game.now = max(game.now, game_start + length * rate)
+            real.now = max(real.now, real_start + length)
+            return True
         finally:
-            self._depth, self._pace_began = 0, None
+            self._chain, self._pace_began = self._shortest_chain, None
             self._real_left = length - passed
             self._real_passed += passed
             self._game_passed += passed * rate
+
+    def _next_alarm(
+        self, game_start: float, real_start: float, length: float
+    ) -> tuple[Alarm, Timeline, float, float] | None:
+        """The first that is due within `length` real seconds of those times, if any.
+
+        It comes with its timeline, its real seconds from the start, and the age at which the
+        other timeline's alarms of the same moment have their turn.
+        """
+        game, real, rate = self.game_time, self.real_time, self.rate
+        found = None
+        alarm = game.first() if game.buckets and not self.is_stopped else None
+        if alarm is not None and alarm._when <= game_start + length * rate + TOLERANCE:
+            found = alarm, game, (alarm._when - game_start) / rate if rate else 0.0, inf
+        other = real.first() if real.buckets else None
+        if other is None or (due := other._when - real_start) > length + TOLERANCE:
+            return found
+        if found is None or found[2] - due > TOLERANCE:
+            return other, real, due, inf
+        if found[2] - due <= -TOLERANCE:
+            return found
+        if other._age < found[0]._age:
+            return other, real, due, found[0]._age
+        return *found[:3], other._age
+
+    def _ring_bucket(self, timeline: Timeline, last_age: float) -> None:
+        """Ring the alarms of one moment, oldest first, until one changes what comes next."""
+        bucket: Any = timeline.ringing
+        ages, shortest, self._must_look_again = timeline.ringing_ages, self._shortest_chain, False
+        while ages and ages[-1] < last_age:
+            if (alarm := bucket.pop(ages.pop(), None)) is not None:
+                alarm._bucket = None
+                self._chain = (alarm._chain if alarm._chain > shortest else shortest) + 1
+                alarm._ring()
+                if self._must_look_again:
+                    return

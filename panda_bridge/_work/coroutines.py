@@ -3,35 +3,27 @@
 from __future__ import annotations
 
 import warnings
-from collections import deque
 from collections.abc import Callable, Coroutine
 from pathlib import PurePath
 from types import CoroutineType, GeneratorType
 from typing import Any, TypeVar
-from weakref import WeakMethod
 
-from panda3d.core import AsyncFuture, AsyncTask, AsyncTaskManager
+from panda3d.core import AsyncFuture
 
 from dxmessaging._for_bridge import brief, name_of
 
-from .._base.errors import Errors
-from .handle import Awaiting, Handle, Waiter, WorkCancelled, wake_all
+from .futures import stop_waiting, wait_on_future
+from .handle import CANCELLED, Awaiting, Handle, Waiters, WorkCancelled, executing, wake_all
 from .scope import Scope
-from .timeline import Alarm
 
 R = TypeVar("R")
-
-executing: list[Routine[Any]] = []
 
 
 def call_as_owned(
     owner: Scope, enabling: bool, function: Callable[..., object], *args: object
 ) -> None:
     """Call a function, and if it is an `async def`, run it as the component's coroutine."""
-    if owner.enabling is enabling and not owner.in_on_enable:
-        result = function(*args)
-    else:
-        result = owner.run(enabling, function, *args)
+    result = function(*args) if owner.enabling is enabling else owner.run(enabling, function, *args)
     if result is None:
         return
     if type(result) is CoroutineType:
@@ -45,21 +37,21 @@ def call_as_owned(
 class Routine(Handle[R]):
     """A coroutine, stepped whenever what it awaits has ended and its component is active."""
 
-    __slots__ = ("_alarm", "_awaited", "_coroutine", "_ready", "_stepping", "_timeline")
+    __slots__ = ("_awaited", "_coroutine", "_ready", "_stepping", "_timeline")
 
     def __init__(self, owner: Scope, coroutine: Coroutine[Any, Any, R]) -> None:
-        if not isinstance(coroutine, Coroutine):
+        if type(coroutine) is not CoroutineType and not isinstance(coroutine, Coroutine):
             raise TypeError(
                 f"Expected a coroutine, not {brief(coroutine)}. Call the `async def` function, "
                 "as in self.start_coroutine(self.patrol())."
             )
         self._coroutine = coroutine
         self._awaited: Any = None
-        self._alarm: Alarm | None = None
         self._ready = self._stepping = False
         self._timeline = owner.timeline  # in which it is woken
-        super().__init__(owner)
-        self._wake_now()
+        Handle.__init__(self, owner)
+        if waiters := self.wake():
+            wake_all(waiters)
 
     @property
     def title(self) -> str:
@@ -77,20 +69,54 @@ class Routine(Handle[R]):
             return f"{text} awaits {awaited}"
         return text if awaited is None else f"{text} awaits the engine's {type(awaited).__name__}"
 
-    def wake(self, queue: deque[Waiter]) -> None:
-        """It goes on now, or when its component is next active."""
-        if not self._done:
+    def wake(self) -> Waiters | None:
+        """Run it until it has to wait again. If its component is inactive, that comes later."""
+        if not self._running:
             self._ready = True
-            if self._running:
-                self._step(queue)
-
-    def _wake_now(self) -> None:
-        queue: deque[Waiter] = deque()
+            return None
+        owner = self._owner
+        if owner.enabling is not self._ends_at_disable:
+            return owner.run(self._ends_at_disable, self.wake)
+        if self._bucket is not None:
+            self._halt()
+        executing.append(self)
+        self._stepping = True
         try:
-            self.wake(queue)
+            while self._running:
+                if isinstance(awaited := self._awaited, Handle) and awaited._waiters:
+                    awaited._waiters.pop(self, None)
+                self._awaited, self._ready = None, False
+                if self._wait_on(self._coroutine.send(None)):
+                    break
+        except BaseException as error:
+            self._stepping = False
+            executing.pop()
+            return self._end_with(error)
+        self._stepping = False
+        executing.pop()
+        if self._done:
+            self._coroutine.close()  # it was ended from within, and this is its next await
+        return None
+
+    def _end_with(self, ending: BaseException) -> Waiters | None:
+        """Its coroutine has returned or raised. An error goes to its waiters, or else upwards."""
+        result, error = (ending.value, None) if type(ending) is StopIteration else (None, ending)
+        is_for_waiters = bool(self._waiters) and not self._done and isinstance(error, Exception)
+        waiters = None
+        if self._done:
+            self._coroutine.close()
+        else:
+            waiters = self._end(result, error if isinstance(error, Exception | None) else CANCELLED)
+            self._release()
+        # A coroutine whose awaited work was cancelled ends too, with no error.
+        if error is None or is_for_waiters or isinstance(error, WorkCancelled):
+            return waiters
+        try:
+            raise error
         finally:
-            if queue:
-                wake_all(queue)
+            del error, ending  # this frame is in the error's traceback
+            if waiters:
+                wake_all(waiters)
 
     def wake_soon(self) -> None:
         if not self._done:
@@ -99,91 +125,55 @@ class Routine(Handle[R]):
                 self._run()
 
     def _run(self) -> None:
-        if self._ready and self._alarm is None:
-            self._alarm = self._owner.clock.set_alarm(self._timeline, 0, self._age, self._ring)
+        if self._ready and self._bucket is None:
+            self._owner.clock.set_alarm(self, self._timeline, 0)
 
     def _halt(self) -> None:
-        if self._alarm is not None:
-            self._timeline.cancel(self._alarm)
-            self._alarm = None
+        self._timeline.cancel(self)
 
     def _ring(self) -> None:
-        self._alarm = None
         polled = self._awaited
         if hasattr(polled, "_asyncio_future_blocking") and not polled.done():
             self._run()
-        else:
-            self._wake_now()
-
-    def _step(self, queue: deque[Waiter]) -> None:
-        self._halt()
-        executing.append(self)
-        self._stepping = True
-        result = error = None
-        try:
-            self._owner.run(self._ends_at_disable, self._run_until_it_waits)
-            ended = False
-        except StopIteration as stop:
-            ended, result = True, stop.value
-        except BaseException as raised:
-            ended, error = True, raised
-        finally:
-            self._stepping = False
-            executing.pop()
-        is_awaited = bool(self._waiters) and not self._done and isinstance(error, Exception)
-        if self._done:
-            self._coroutine.close()  # it was ended from within, and this is its next await
-        elif ended:
-            kept = error if error is None or isinstance(error, Exception) else WorkCancelled()
-            queue.extendleft(reversed(self._end(result, kept)))
-            self._release()
-        # A coroutine whose awaited work was cancelled ends too, with no error.
-        if error is not None and not is_awaited and not isinstance(error, WorkCancelled):
-            try:
-                raise error
-            finally:
-                error = kept = None  # this frame is in its traceback
-
-    def _run_until_it_waits(self) -> None:
-        while self._running:
-            awaited, self._awaited, self._ready = self._awaited, None, False
-            if isinstance(awaited, Handle):
-                awaited._remove_waiter(self, told=True)
-            if self._wait_on(self._coroutine.send(None)):
-                break
+        elif waiters := self.wake():
+            wake_all(waiters)
 
     def _wait_on(self, awaited: Any) -> bool:
         """Arrange to be woken. Returns False if there is nothing to wait for."""
+        if not isinstance(awaited, Handle):
+            return self._wait_on_another_sort(awaited)
         if self._done:
-            if type(awaited) is Awaiting:
-                awaited.handle._remove_waiter(self, told=False)
+            awaited._remove_waiter(self)
             return True
-        # A wait for the engine's own work ends even in a pause, as a loading screen needs.
-        is_ours = type(awaited) is Awaiting
-        self._timeline = self._owner.timeline if is_ours else self._owner.clock.real_time
-        if is_ours:
-            handle = awaited.handle
-            if handle is self:
-                raise RuntimeError("A coroutine cannot await its own handle.")
-            if handle._done:
-                self._ready = True
-                return False
-            handle._add_waiter(self)
-            self._awaited = handle
-            if (
-                not self._owner.clock.rate
-                and self._owner.holds_time()
-                and handle._needs_game_time()
-            ):
-                text = (
-                    f"{self._owner.name} has stopped game time, and its {self}, which needs that "
-                    "time. Use sleep(seconds, real_time=True), or set runs_while_paused = True in "
-                    "its class."
-                )
-                warnings.warn(text, RuntimeWarning, stacklevel=1)
-        elif isinstance(awaited, AsyncFuture) and not awaited.done():
+        if awaited._done:
+            self._ready = True
+            return False
+        if awaited._waiters is None and awaited is not self:
+            awaited._waiters = {self: None}
+        elif awaited is self:
+            raise RuntimeError("A coroutine cannot await its own handle.")
+        else:
+            awaited._add_waiter(self)
+        owner = self._owner
+        self._awaited, self._timeline = awaited, owner.timeline
+        if not owner.clock.rate and owner.holds_time() and awaited._needs_game_time():
+            text = (
+                f"{owner.name} has stopped game time, and its {self}, which needs that time. Use "
+                "sleep(seconds, real_time=True), or set runs_while_paused = True in its class."
+            )
+            warnings.warn(text, RuntimeWarning, stacklevel=1)
+        return True
+
+    def _wait_on_another_sort(self, awaited: Any) -> bool:
+        """Such a wait for the engine's own work ends even in a pause, as a loading screen needs."""
+        if type(awaited) is Awaiting:  # the coroutine was begun elsewhere
+            return self._wait_on(awaited.handle)
+        if self._done:
+            return True
+        self._timeline = self._owner.clock.real_time
+        if isinstance(awaited, AsyncFuture) and not awaited.done():
             self._awaited = awaited
-            self._wait_on_future(awaited)
+            wait_on_future(awaited, self, self._owner.main_thread)
         elif awaited is None or isinstance(awaited, AsyncFuture):
             self.wake_soon()
         elif hasattr(awaited, "_asyncio_future_blocking"):
@@ -196,26 +186,12 @@ class Routine(Handle[R]):
             )
         return True
 
-    def _wait_on_future(self, future: AsyncFuture) -> None:
-        # Weakly, because the engine cannot take a callback off again, and never collects it.
-        wake = WeakMethod(self._wake_from_future)
-        main_thread = self._owner.main_thread
-
-        def on_done(_: AsyncFuture) -> None:
-            if method := wake():
-                main_thread.later(method, None)
-
-        future.add_done_callback(on_done)
-        if isinstance(future, AsyncTask) and not future.is_alive():
-            AsyncTaskManager.get_global_ptr().add(future)  # as a task does for `Task.pause`
-
-    def _wake_from_future(self, _: None, errors: Errors) -> None:
-        self.wake_soon()
-
     def _release(self) -> None:
         self._halt()
         awaited, self._awaited = self._awaited, None
         if isinstance(awaited, Handle):
-            awaited._remove_waiter(self, told=False)
+            awaited._remove_waiter(self)
+        elif isinstance(awaited, AsyncFuture):
+            stop_waiting(awaited, self)
         if not self._stepping:
             self._coroutine.close()

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._base.errors import Errors, attempt, raise_first
 from .coroutines import Routine
-from .handle import Handle, Waiter, WorkCancelled
+from .handle import Handle, Waiters, WorkCancelled, wake_all
 from .scope import Scope
 
 
@@ -31,6 +31,7 @@ class FirstOf(Handle[Any]):
     _ends_with_waiter = True
 
     def __init__(self, owner: Scope, work: tuple[Awaitable[object], ...]) -> None:
+        """Starts each coroutine in turn, until one of the rivals has ended."""
         wrong = [each for each in work if not isawaitable(each)]
         if wrong or not work:
             discard(work)
@@ -83,14 +84,19 @@ class FirstOf(Handle[Any]):
         if winner := self._winner():
             self._finish(winner._result, winner._error)
 
-    def wake(self, queue: deque[Waiter]) -> None:
-        if winner := self._winner():
-            queue.extendleft(reversed(self._end(winner._result, winner._error)))
-            if winner._error is not None and not self._waiters:
-                winner._noticed = False  # nobody awaits this either, so the frame must hear of it
-            self._release()
-        else:
+    def wake(self) -> Waiters | None:
+        if (winner := self._winner()) is None:
             self.wake_soon()
+            return None
+        waiters = self._end(winner._result, winner._error)
+        if winner._error is not None and not waiters:
+            winner._noticed = False  # nobody awaits this either, so the frame must hear of it
+        try:
+            self._release()
+        except BaseException:
+            wake_all(waiters or {})  # although a loser's `finally` has raised
+            raise
+        return waiters
 
     def wake_soon(self) -> None:
         if all(rival._done for rival in self._rivals) and not self._winner():
@@ -100,6 +106,6 @@ class FirstOf(Handle[Any]):
         rivals, self._rivals = self._rivals, []
         errors: Errors = []
         for rival in rivals:
-            attempt(errors, rival._remove_waiter, self, False)
+            attempt(errors, rival._remove_waiter, self)
             attempt(errors, rival.cancel)
         raise_first(errors)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
 from inspect import CO_VARARGS, iscoroutinefunction
 from itertools import count
 from math import inf
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 from dxmessaging._for_bridge import brief, name_of
 
-from .._base.errors import Errors, attempt, raise_first
+from .._base.errors import Errors, raise_first
+from .timeline import Alarm
 
 if TYPE_CHECKING:
     from .scope import Scope
@@ -28,23 +28,38 @@ class WorkCancelled(CancelledError):
     """Raised in a coroutine that awaits cancelled work."""
 
 
+CANCELLED = WorkCancelled()
+"""The `_error` of all cancelled work. It is never raised itself."""
+
+
 class Waiter(Protocol):
-    def wake(self, queue: deque[Waiter]) -> None:
-        """What it awaits has ended. If it ends in turn, its own waiters join the queue."""
+    def wake(self) -> Waiters | None:
+        """What it awaits has ended. If it ends in turn, it returns its own waiters."""
 
     def wake_soon(self) -> None:
         """What it awaits has been cancelled."""
 
 
-def wake_all(queue: deque[Waiter]) -> None:
-    """In a loop, so that a chain of waiters takes no stack."""
+Waiters = dict[Waiter, None]
+executing: list[Any] = []
+"""The components' coroutines that are running now, innermost last."""
+
+
+def wake_all(waiters: Waiters) -> None:
+    """In a loop, so that a chain of waiters takes no stack. An error does not stop the rest."""
+    due: list[Waiter] = [*reversed(waiters)]
     errors: Errors = []
-    while queue:
-        attempt(errors, queue.popleft().wake, queue)
-    raise_first(errors)
+    while due:
+        try:
+            if further := due.pop().wake():
+                due += reversed(further)
+        except BaseException as error:
+            errors.append(error)
+    if errors:
+        raise_first(errors)
 
 
-class Handle(Generic[R_co]):
+class Handle(Alarm, Generic[R_co]):
     """A timer, interval, event hook, hold, clean-up, coroutine or wait.
 
     It can be awaited, and leaving a `with` block cancels it.
@@ -55,7 +70,6 @@ class Handle(Generic[R_co]):
 
     __slots__ = (
         "__weakref__",
-        "_age",
         "_done",
         "_ends_at_disable",
         "_error",
@@ -72,9 +86,10 @@ class Handle(Generic[R_co]):
         self._owner: Scope = owner
         self._age = next(_ages)
         self._done = self._running = self._noticed = False
+        self._bucket = None
         self._result: object = None
         self._error: BaseException | None = None
-        self._waiters: dict[Waiter, None] | None = None
+        self._waiters: Waiters | None = None
         self._ends_at_disable: bool = owner.in_on_enable if while_inactive else owner.enabling
         if owner.ended or (self._ends_at_disable and not owner.active):
             self._expire()  # what would have ended it has happened already
@@ -83,7 +98,8 @@ class Handle(Generic[R_co]):
         if self._ends_at_disable:
             owner.has_enabling_work = True
         if owner.active or while_inactive:
-            self._resume()
+            self._running = True
+            self._run()
 
     @property
     def done(self) -> bool:
@@ -101,17 +117,17 @@ class Handle(Generic[R_co]):
         if not self._done:
             self._owner.main_thread.require("cancel")
             # Waiters are woken next frame, so that one which ends along with this never runs.
-            for waiter in self._end(None, WorkCancelled()):
+            for waiter in [*(self._end(None, CANCELLED) or ())]:
                 waiter.wake_soon()
             self._release()
 
     def __await__(self) -> Generator[Any, None, R_co]:
         # It yields even when done, so that a destroyed coroutine never passes an await.
-        yield Awaiting(self)
+        yield self if executing else Awaiting(self)
         self._noticed = True
         if self._error is not None:
             raise WorkCancelled if type(self._error) is WorkCancelled else self._error
-        return cast(R_co, self._result)
+        return self._result  # type: ignore[return-value]
 
     def __enter__(self) -> Self:
         return self
@@ -172,30 +188,30 @@ class Handle(Generic[R_co]):
         """End because the component has, or because it is disabled after `on_enable`."""
         self.cancel()
 
-    def _end(self, result: object, error: BaseException | None) -> list[Waiter]:
+    def _end(self, result: object, error: BaseException | None) -> Waiters | None:
         self._done, self._running, self._result, self._error = True, False, result, error
         self._owner.work.pop(self, None)
-        return list(self._waiters) if self._waiters else []
+        return self._waiters
 
     def _finish(self, result: object = None, error: BaseException | None = None) -> None:
         waiters = self._end(result, error)
         self._release()
         if waiters:
-            wake_all(deque(waiters))
+            wake_all(waiters)
 
     def _finish_with(self, call: Callable[..., object], *args: object) -> None:
         """It is done by the time of its last call, whose exception goes to its waiters if any."""
-        waiters = self._end(None, None)
+        self._end(None, None)
         self._release()
         try:
             call(*args)
         except BaseException as error:
-            self._error = error if isinstance(error, Exception) else WorkCancelled()
+            self._error = error if isinstance(error, Exception) else CANCELLED
             if self._error is not error or not self._waiters:
                 raise
         finally:
-            if waiters:
-                wake_all(deque(waiters))
+            if self._waiters:
+                wake_all(self._waiters)
 
     def _fail(self, error: Exception) -> bool:
         """After one of its calls has raised. Returns False if there is no waiter to tell."""
@@ -209,29 +225,28 @@ class Handle(Generic[R_co]):
             self._waiters = {}
         self._waiters[waiter] = None
 
-    def _remove_waiter(self, waiter: Waiter, told: bool) -> None:
+    def _remove_waiter(self, waiter: Waiter) -> None:
+        """That waiter has ended, without having been told the result."""
         if self._waiters:
             self._waiters.pop(waiter, None)
+        if self._waiters:
+            return
         error = self._error
-        if told:
-            self._noticed = True
-        elif self._waiters:
-            pass
-        elif self._ends_with_waiter and not self._done:
+        if self._ends_with_waiter and not self._done:
             self.cancel()
         elif error is not None and not self._noticed and type(error) is not WorkCancelled:
-            self._noticed = True  # its waiters ended before they could be told
+            self._noticed = True  # nobody is left to raise the error in, so the next frame does
             self._owner.main_thread.later(lambda lost, errors: errors.append(lost), error)
 
 
 def _cancelled_handle() -> Handle[None]:
     handle: Handle[None] = object.__new__(Handle)
-    handle._done, handle._error, handle._waiters = True, WorkCancelled(), None
+    handle._done, handle._error, handle._waiters = True, CANCELLED, None
     return handle
 
 
 class Awaiting:
-    """What awaiting a handle yields. A plain Panda3D task knows how to poll this shape."""
+    """What awaiting a handle yields in a plain Panda3D task, which knows how to poll this."""
 
     __slots__ = ("_asyncio_future_blocking", "handle")
 

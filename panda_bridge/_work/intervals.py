@@ -14,13 +14,13 @@ from dxmessaging._for_bridge import brief
 
 from .._base.errors import Errors, attempt, raise_first
 from .._base.patching import Method
-from .coroutines import executing
-from .handle import Handle
-from .playhead import Playhead
+from .handle import Handle, executing
+from .playhead import ROUNDING, Playhead
 from .scope import Scope
-from .timeline import AN_INSTANT, TOLERANCE, Alarm, Timeline
+from .timeline import AN_INSTANT, TOLERANCE, Timeline
 
 _owned: dict[object, PlayingInterval] = {}  # by `_key_of`: as the engine tells intervals apart
+_STARTED = CInterval.S_started
 
 
 def _key_of(interval: Any) -> object:
@@ -37,35 +37,64 @@ class Intervals:
         self.manager.set_event_queue(ivalMgr.eventQueue)  # for their done events
 
     def step(self) -> None:
-        if self.running:
-            self.new.clear()
-            self._advance(list(self.running))
+        """Move each interval. One that is gliding needs only the engine's own step."""
+        self.new.clear()
+        errors: Errors = []
+        for each in [*self.running]:
+            interval, now = each._interval, each._timeline.now
+            if (
+                now < each._glides_until
+                and interval.get_state() == _STARTED
+                and interval.get_t() == each._position
+                and interval.get_play_rate() == each._rate
+            ):
+                if now != each._since:
+                    position = each._position = each._position + (now - each._since) * each._rate
+                    each._since = now
+                    interval.priv_step(position)
+            else:
+                attempt(errors, each._ring)
         while self.manager.get_next_removal() >= 0:
             pass  # which frees the places of those that were paused
+        raise_first(errors)
 
     def begin_new(self) -> None:
         """Give the intervals started since `step` their first pose, before the frame is drawn."""
         if self.new:
-            new, self.new = list(self.new), {}
-            self._advance(new)
+            new, self.new = self.new, {}
+            errors: Errors = []
+            for each in new:
+                attempt(errors, each._ring)
+            raise_first(errors)
 
     def jump(self, timeline: Timeline, now: float) -> None:
         """Before that timeline is set to another time."""
         for interval in self.running:
-            if interval._owner.timeline is timeline:
+            if interval._timeline is timeline:
                 interval._since = now + (interval._since - timeline.now)
-
-    def _advance(self, intervals: list[PlayingInterval]) -> None:
-        errors: Errors = []
-        for interval in intervals:
-            attempt(errors, interval._advance)
-        raise_first(errors)
+                interval._glides_until = -inf
 
 
 class PlayingInterval(Handle[None]):
-    """Moves in each frame, and at an alarm for each of its calls, which puts those in order."""
+    """Moves in each frame, and at an alarm for each of its calls, which puts those in order.
 
-    __slots__ = ("_alarm", "_all", "_key", "_playhead", "_since", "_unplayed", "_was_moving")
+    Until `_glides_until` it has no Python code to run, unless the game pauses, moves or hurries it.
+    """
+
+    __slots__ = (
+        "_all",
+        "_glides_until",
+        "_has_rung",
+        "_interval",
+        "_key",
+        "_playhead",
+        "_position",
+        "_rate",
+        "_since",
+        "_timeline",
+        "_unplayed",
+        "_was_moving",
+    )
 
     def __init__(self, owner: Scope, interval: Any, loops: bool) -> None:
         if not isinstance(interval, Interval | CInterval):
@@ -78,11 +107,12 @@ class PlayingInterval(Handle[None]):
         if earlier is not None and earlier._playhead is not None:
             if earlier._playhead.interval is not interval:
                 earlier._playhead.interval.finish()  # as the engine does to one of the same name
-                earlier._advance()
+                earlier._ring()
             earlier.cancel()  # playing it again restarts it
         self._all = owner.intervals
-        self._alarm: Alarm | None = None
-        self._since = self._unplayed = 0.0
+        self._interval: Any = interval
+        self._timeline, self._glides_until, self._has_rung = owner.timeline, -inf, False
+        self._since = self._unplayed = self._position = self._rate = 0.0
         self._was_moving = False
         self._playhead: Playhead | None = Playhead(
             interval, loops, self._all.manager, self._may_go_on
@@ -125,35 +155,34 @@ class PlayingInterval(Handle[None]):
     def _stop(self) -> None:
         self._all.running.pop(self, None)
         self._all.new.pop(self, None)
-        if self._alarm is not None:
-            self._owner.timeline.cancel(self._alarm)
-            self._alarm = None
+        self._timeline.cancel(self)
+        self._glides_until, self._has_rung = -inf, False
 
     def _set_alarm(self) -> None:
-        playhead, owner = self._playhead, self._owner
-        if (
-            playhead is None
-            or not playhead.duration
-            or not (rate := playhead.interval.getPlayRate())
-        ):
+        """For its next call, or its end. Until just before that it may glide."""
+        playhead, timeline = self._playhead, self._timeline
+        if playhead is None or not playhead.duration or not (rate := self._interval.getPlayRate()):
             return
-        rang = self._alarm is not None and self._alarm.callback is None
         position = playhead.position(rate > 0)
         stop = position if playhead.begins_with_a_call() else playhead.next_stop(position, rate > 0)
-        when, alarm = self._since + abs((stop - position) / rate), self._alarm
-        if alarm is None or alarm.callback is None or abs(alarm.when - when) > TOLERANCE:
-            if alarm is not None:
-                owner.timeline.cancel(alarm)
+        when = self._since + abs((stop - position) / rate)
+        if self._bucket is None or abs(self._when - when) > TOLERANCE:
             # One that has just been stopped must not ring again until time has moved.
-            least = AN_INSTANT if self._time_moves() or not rang else 2 * TOLERANCE
-            seconds = max(when - owner.timeline.now, least)
-            self._alarm = owner.clock.set_alarm(owner.timeline, seconds, self._age, self._advance)
+            has_rung = self._has_rung and self._bucket is None
+            least = 2 * TOLERANCE if has_rung and not self._time_moves() else AN_INSTANT
+            timeline.cancel(self)
+            self._owner.clock.set_alarm(self, timeline, max(when - timeline.now, least))
+            self._has_rung = True
+        if playhead.can_glide:
+            self._position, self._rate = position, rate
+            self._glides_until = when - 2 * ROUNDING / abs(rate)
 
-    def _advance(self) -> None:
+    def _ring(self) -> None:
+        """Bring it up to the present, and make the calls on the way."""
         playhead, owner = self._playhead, self._owner
         if playhead is None or playhead.moving:
             return
-        now = owner.timeline.now
+        now, self._glides_until = owner.timeline.now, -inf
         if owner.clock.is_stopped and owner.timeline is owner.clock.game_time:
             now = max(self._since, now - 2 * TOLERANCE)  # a call that is due just now has to wait
         seconds, self._since = now - self._since, now
@@ -177,7 +206,7 @@ class PlayingInterval(Handle[None]):
 
     def _release(self) -> None:
         self._stop()
-        playhead, self._playhead = self._playhead, None
+        playhead, self._playhead, self._interval = self._playhead, None, None
         del _owned[self._key]
         if playhead is not None:
             playhead.release()

@@ -14,7 +14,7 @@ from panda3d.direct import CInterval
 from .timeline import TOLERANCE
 
 _MOST_LAPS_A_STEP = 100
-_ROUNDING = 0.00051  # a Sequence rounds its time to a millisecond, which would make a call early
+ROUNDING = 0.00051  # a Sequence rounds its time to a millisecond, which would make a call early
 
 
 class _Event(NamedTuple):
@@ -54,6 +54,7 @@ class Playhead:
     def __init__(
         self, interval: Any, loops: bool, manager: IntervalManager, may_go_on: Callable[[], bool]
     ) -> None:
+        """Starts the interval. `may_go_on` is asked before each step and each call."""
         self.interval, self.loops = interval, loops
         self.moving = False
         self._may_go_on = may_go_on
@@ -84,6 +85,9 @@ class Playhead:
         if isinstance(interval, MetaInterval):
             # It stops at each call, so that nothing later has happened if that call ends it.
             self._stops = sorted(set(map(interval.getIntervalStartTime, names)))
+        parts = getattr(interval, "pythonIvals", ())
+        self.can_glide = isinstance(interval, CInterval) and not any(p.getDuration() for p in parts)
+        """Whether it runs no Python code between its stops."""
 
     def _restart(self, start: float, end: float, rate: float, loops: bool) -> None:
         """Its own `start` or `loop` has been called again."""
@@ -124,6 +128,7 @@ class Playhead:
             self.moving = False
 
     def _move(self, seconds: float) -> bool:
+        """From stop to stop and lap to lap, until the time is used up."""
         interval, laps = self.interval, 0
         if self._held:
             self._make_calls()
@@ -141,7 +146,7 @@ class Playhead:
             if reach < abs(stop - position) - TOLERANCE:
                 goal = shown = position + seconds * rate
                 if self._stops and forwards:
-                    shown = max(min(goal, stop - _ROUNDING), position - self._lag)
+                    shown = max(min(goal, stop - ROUNDING), position - self._lag)
                 self._step(shown, forwards, goal - shown)
                 break
             seconds = max(0.0, seconds - abs(stop - position) / abs(rate)) if rate else 0.0
@@ -216,6 +221,6 @@ class Playhead:
             self._held.clear()
             for name in self._stand_ins:
                 del vars(interval)[name]
-            self._stand_ins, self._may_go_on = {}, bool
+            self._stand_ins, self._may_go_on = {}, lambda: False
             if isinstance(interval, CInterval):
                 interval.setManager(self._old_manager)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from functools import cache
 from math import inf
 from numbers import Real
 from typing import Any
@@ -11,15 +12,17 @@ from typing import Any
 from dxmessaging._for_bridge import name_of
 
 from .coroutines import call_as_owned
-from .handle import Handle, Record, WorkCancelled, require_arguments
+from .handle import Handle, Record, require_arguments, wake_all
 from .scope import Scope
-from .timeline import AN_INSTANT, Alarm
+from .timeline import AN_INSTANT, Timeline
 
 _LONGEST = 1e300  # JSON has no infinity
 
 
 def check_seconds(seconds: float) -> float:
-    if type(seconds) is not float and type(seconds) is not int and not isinstance(seconds, Real):
+    if type(seconds) is float and seconds >= 0:
+        return seconds
+    if type(seconds) is not int and not isinstance(seconds, Real):
         raise TypeError(f"Expected a number of seconds, not {seconds!r}. The time comes first.")
     if not 0 <= seconds <= inf:
         raise ValueError(f"A time must be 0 seconds or more, not {seconds!r}.")
@@ -29,45 +32,31 @@ def check_seconds(seconds: float) -> float:
 class Countdown(Handle[None]):
     """Work with an alarm that keeps its remaining time through a pause."""
 
-    __slots__ = ("_alarm", "_remaining", "_timeline")
-
-    def __init__(
-        self, owner: Scope, seconds: float, real_time: bool, while_inactive: bool = False
-    ) -> None:
-        self._remaining = check_seconds(seconds)
-        if not seconds and self._ends_with_waiter and owner.clock.paused:
-            real_time |= owner.holds_time()  # a loading screen waits a frame, to be drawn
-        self._timeline = owner.clock.real_time if real_time else owner.timeline
-        self._alarm: Alarm | None = None
-        super().__init__(owner, while_inactive)
+    __slots__ = ("_remaining", "_timeline")
+    _remaining: float  # as its alarm was last set, or taken back
+    _timeline: Timeline
 
     def _time_left(self) -> float:
-        return self._remaining if self._alarm is None else self._alarm.when - self._timeline.now
+        return self._remaining if self._bucket is None else self._when - self._timeline.now
 
     def _needs_game_time(self) -> bool:
         return self._timeline is self._owner.clock.game_time and 0 < self._remaining < inf
 
     def _run(self) -> None:
         if self._remaining != inf:
-            clock = self._owner.clock
-            self._alarm = clock.set_alarm(self._timeline, self._remaining, self._age, self._ring)
+            self._owner.clock.set_alarm(self, self._timeline, self._remaining)
 
     def _time_to_resume_with(self) -> float:
         """Above 0 for an alarm that is due at this very moment, or it would slip a frame."""
         return max(self._time_left(), min(self._remaining, AN_INSTANT))
 
     def _halt(self) -> None:
-        if self._alarm is not None:
+        if self._bucket is not None:
             self._remaining = self._time_to_resume_with()
-            Countdown._release(self)
+            self._timeline.cancel(self)
 
     def _release(self) -> None:
-        if self._alarm is not None:
-            self._timeline.cancel(self._alarm)
-            self._alarm = None
-
-    def _ring(self) -> None:
-        self._finish()
+        self._timeline.cancel(self)
 
     def _record(self) -> Record:
         # One for no time at all is overdue, and so rings before those that fall due later.
@@ -76,12 +65,10 @@ class Countdown(Handle[None]):
         return {"remaining": None if left == inf else left, "real_time": is_real}
 
     def _restore_time_left(self, seconds: float | None) -> None:
-        Countdown._release(self)
+        self._timeline.cancel(self)
         self._remaining = inf if seconds is None else max(0.0, seconds)
-        if self._running:
-            Countdown._run(self)
-        if self._alarm is not None and seconds is not None and seconds < 0:
-            self._alarm.when += seconds  # it is not in the heap until the next frame
+        if self._running and seconds is not None:
+            self._owner.clock.set_alarm(self, self._timeline, seconds)
 
 
 class Wait(Countdown):
@@ -90,17 +77,41 @@ class Wait(Countdown):
     __slots__ = ()
     _ends_with_waiter = True
 
+    def __init__(self, owner: Scope, seconds: float, real_time: bool) -> None:
+        """`seconds` has been checked."""
+        if owner.clock.paused and not seconds:
+            real_time |= owner.holds_time()  # a loading screen waits a frame, to be drawn
+        self._remaining = seconds
+        self._timeline = owner.clock.real_time if real_time else owner.timeline
+        Handle.__init__(self, owner)
+
     def _describe(self) -> str:
         return "sleep"
 
-    def __del__(self) -> None:
-        # Warn as Python does of a coroutine. `_noticed` is missing if `__init__` raised.
-        if not getattr(self, "_noticed", True) and not (
-            self._waiters is not None or type(self._error) is WorkCancelled
-        ):
-            name = self._owner.name
+    def _ring(self) -> None:
+        if waiters := self._end(None, None):
+            wake_all(waiters)
+        else:
+            self._remind()
+
+    def _remind(self) -> None:
+        """It has ended, and nobody has awaited it so far."""
+        if self._waiters is None and not self._noticed:
+            cls: type = type(self)
+            self.__class__ = _with_a_warning(cls)
+
+
+@cache
+def _with_a_warning(cls: type) -> Any:
+    """A subclass for waits that nobody has awaited, so that no other pays for a `__del__`."""
+
+    def warn(wait: Wait) -> None:
+        if not wait._noticed:
+            name = wait._owner.name
             text = f"{name} called sleep, next_frame or wait_for, and never awaited the result."
             warnings.warn(text, RuntimeWarning, stacklevel=1)
+
+    return type(cls.__name__, (cls,), {"__slots__": (), "__del__": warn})
 
 
 class Timer(Countdown):
@@ -118,19 +129,22 @@ class Timer(Countdown):
         while_inactive: bool,
         real_time: bool,
     ) -> None:
-        self._period = check_seconds(seconds) if repeats else None
+        self._remaining = check_seconds(seconds)
+        self._period = self._remaining if repeats else None
         if self._period == 0:
             raise ValueError("call_every needs a time above 0. For every frame, override update.")
         self._function: Callable[..., object] | None = require_arguments(function, len(args))
         self._args, self._while_inactive = args, while_inactive
-        super().__init__(owner, seconds, real_time, while_inactive)
+        self._timeline = owner.clock.real_time if real_time else owner.timeline
+        Handle.__init__(self, owner, while_inactive)
 
     def _pause(self) -> None:
         if not self._while_inactive:
             super()._pause()
 
     def _release(self) -> None:
-        super()._release()
+        if self._bucket is not None:
+            self._timeline.cancel(self)
         self._function, self._args = None, ()
 
     def _describe(self) -> str:
@@ -145,7 +159,7 @@ class Timer(Countdown):
             self._finish_with(call_as_owned, owner, self._ends_at_disable, function, *self._args)
             return
         self._remaining = period = self._period
-        self._alarm = owner.clock.set_alarm(self._timeline, period, self._age, self._ring)
+        owner.clock.set_alarm(self, self._timeline, period)
         try:
             call_as_owned(owner, self._ends_at_disable, function, *self._args)
         except Exception as error:

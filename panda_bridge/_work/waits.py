@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 from math import inf
 from typing import Any
 
@@ -13,14 +14,35 @@ from dxmessaging import (
     TargetedMessage,
     UntargetedMessage,
 )
+from dxmessaging._for_bridge import BridgeConnection
 
 from .._base.declarations import OWN_NODE, SELF, addresses_for
 from .._base.errors import Errors, attempt
-from .deaths import AddressDeaths
 from .scope import Scope
 from .timers import Wait, check_seconds
 
-_answering: list[_Subscription] = []  # those whose wait's coroutine is running now
+_answering: list[_Subscription] = []  # the subscriptions whose coroutines are running now
+
+
+class AddressDeaths:
+    """Ends what waits for a node or a component that has died."""
+
+    def __init__(self, connection: BridgeConnection) -> None:
+        self.connection = connection
+        self.callbacks: dict[object, dict[Callable[[], None], None]] = {}
+
+    def watch(self, key: object, callback: Callable[[], None]) -> None:
+        self.callbacks.setdefault(key, {})[callback] = None
+
+    def unwatch(self, key: object, callback: Callable[[], None]) -> None:
+        if (callbacks := self.callbacks.get(key)) is not None:
+            callbacks.pop(callback, None)
+            if not callbacks:
+                del self.callbacks[key]
+
+    def tell(self, key: object) -> None:
+        for callback in self.callbacks.pop(key, ()):
+            callback()
 
 
 class _Subscription:
@@ -35,11 +57,12 @@ class _Subscription:
         wanted: tuple[Any, ...],
         own: dict[object, object],
     ) -> None:
+        """`wanted` is the message's class and then its addresses. It begins disabled."""
         self.scope, self.deaths, self.wanted = scope, deaths, wanted
         self.wait: MessageWait | None = None
         self.key: object = None
         self.died = False
-        self.backlog: deque[Message] = deque()  # from other threads
+        self.backlog: deque[Message] = deque()  # messages from other threads
         self.token = deaths.connection.token_for_new_emits()
         self.token.disable()
         message_type, *addresses = wanted
@@ -65,7 +88,7 @@ class _Subscription:
             self.backlog.append(message)
             self.scope.main_thread.later(_Subscription.catch_up, self)
         elif self.backlog:
-            self.backlog.append(message)  # it must not overtake them
+            self.backlog.append(message)  # it must not overtake another thread's messages
         elif self.wait is not None:
             self.answer(self.wait, message)
 
@@ -77,6 +100,7 @@ class _Subscription:
     def answer(self, wait: MessageWait, message: Message) -> None:
         _answering.append(self)
         try:
+            wait._remind()
             wait._finish(message)
         finally:
             _answering.pop()
@@ -109,6 +133,7 @@ class MessageWait(Wait):
         source: object,
         timeout: float | None,
     ) -> None:
+        """In a loop, it takes over the subscription of the wait that has just been answered."""
         seconds = inf if timeout is None else check_seconds(timeout)
         wanted = (message_type, *addresses_for(message_type, target, source))
         last = _answering[-1] if _answering else None
@@ -137,6 +162,7 @@ class MessageWait(Wait):
         if (subscription := self._subscription) is None:
             return
         what = str(subscription)
+        self._remind()
         if subscription.died:
             self._finish(None, AddressError(f"No {what} can come: that address has died."))
         else:

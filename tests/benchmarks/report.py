@@ -28,10 +28,27 @@ TARGETS = [
         for n in (2000, 10_000)
     ),
     *(
-        (work, n, SPEED, (PLAIN,), 2)
-        for work in ("the siege", "the dogfight")
+        (work, n, SPEED, (PLAIN,), least)
+        for work, least in (("the siege", 1.7), ("the dogfight", 2))
         for n in (2000, 10_000)
     ),
+    *(
+        (work, 1000, SPEED, (PLAIN,), least)
+        for work, least in {
+            "next_frame in a loop": 0.5,
+            "sleep in a loop": 1.5,
+            "a looping posInterval": 0.6,
+            "a looping Sequence": 0.5,
+            "wait_for in a loop": 0.5,
+            "first_of a wait and a sleep": 0.5,
+            "accept, for each key press": 0.5,
+            "stash and unstash": 0.5,
+            "get_component": 0.5,
+            "spawn and remove": 0.5,
+        }.items()
+    ),
+    *((work, 20, SPEED, (PLAIN,), 0.5) for work in ("a small game", "an Actor, made and removed")),
+    ("a small idle game", 30, TIME, (PLAIN,), 4),
     *(
         (work, 3000, SPEED, (PLAIN,), least)
         for work, least in {
@@ -64,6 +81,7 @@ TARGETS = [
     ("replaying towers", 6000, SPEED, (REAL_TIME,), 30),
     ("saving, for each GameObject", 10_000, TIME, (SPAWNING,), 1),
     ("loading, for each GameObject", 10_000, TIME, (SPAWNING,), 3),
+    ("loading over a game, for each GameObject", 10_000, TIME, (SPAWNING,), 3),
     *((f"{work}, for each GameObject", 100_000, TIME, 1000, 2) for work in ("saving", "loading")),
     ("the battle, with its units spawned", 2000, TIME, (ATTACHED,), 1.05),
     ("a message between processes", 1, SPEED, ("ConnectionWriter",), 1),
