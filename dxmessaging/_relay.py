@@ -1,4 +1,4 @@
-"""All that `net` uses of the bus: carrying messages off one and on to it, and the shared names."""
+"""All that `net` uses of the bus: a relay that takes and emits messages, and shared names."""
 
 from __future__ import annotations
 
@@ -84,15 +84,15 @@ class Relay:
         self._bus._relay = None
 
     def intercept(self, cls: type[Message], listener: Listener) -> None:
-        """Ahead of every other interceptor. It may return a `Taken`."""
+        """Listen ahead of every other interceptor. The listener may return a `Taken`."""
         self._token._register(INTERCEPTOR, cls, listener, OMITTED, -inf, False)  # type: ignore[arg-type]
 
     def watch(self, cls: type[Message], listener: Listener) -> None:
-        """After the interceptors, and ahead of every other listener."""
+        """Listen after the interceptors, and ahead of every other listener."""
         self._token._register(ACCEPT_ALL, cls, listener, OMITTED, -inf, False)  # type: ignore[arg-type]
 
     def emit(self, message: Message, address: object, context: object) -> list[object]:
-        """Returns a question's answers. `emit_context()` gives its listeners the context."""
+        """Emit, and return a question's answers. Listeners get `context` from `emit_context()`."""
         channel = self._channel_for(type(message))
         answers: Answers | None = [] if channel.collects_answers else None
         channel.deliver(message, address, answers, Given(context))
@@ -102,7 +102,7 @@ class Relay:
         self._channel_for(type(message)).deliver(message, address, None, Given(None, False))
 
     def stoppable_emit(self, message: Message) -> tuple[Callable[[], bool], Callable[[], None]]:
-        """For an untargeted message: its emit, and what makes that skip its later listeners."""
+        """Returns a function that emits an untargeted message, and one that stops that emit."""
         channel, registry = self._channel_for(cls := type(message)), self._registry
         plan: Any = fixed_plan(channel.route_of(cls), all_entries(registry, cls, None, message))
         plan.receivers, given = [*plan.receivers], Given(None)

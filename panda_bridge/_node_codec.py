@@ -15,13 +15,15 @@ from .extension import GameObject, MessageAwareComponent, Scene
 
 
 def place_in_its_class(component: MessageAwareComponent) -> int:
-    """Among its node's components of exactly that class, from 0. It is -1 once it has ended."""
-    kin = [each for each in component.game_object.components if type(each) is type(component)]
-    return next((n for n, each in enumerate(kin) if each is component), -1)
+    """The index among the node's components of exactly this class. -1 once the component ends."""
+    same_class = [
+        each for each in component.game_object.components if type(each) is type(component)
+    ]
+    return next((n for n, each in enumerate(same_class) if each is component), -1)
 
 
 class SceneNodes(Nodes):
-    """A node is its name. In a field, any other form of it says which it is."""
+    """Writes a node as its name. A GameObject, a component or an Actor also says which it is."""
 
     types = (NodePath, GameObject, MessageAwareComponent)
 
@@ -41,7 +43,7 @@ class SceneNodes(Nodes):
         return self.name(node) if is_plain else {"given": self.name(node)}
 
     def is_gone(self, address: object) -> bool:
-        """Whether `find` gave this for a node that has been removed."""
+        """Whether the address is the stand-in that `find` gives for a removed node."""
         if isinstance(address, MessageAwareComponent):
             address = address.node
         return isinstance(address, NodePath) and address.name == STAND_IN
@@ -53,40 +55,45 @@ class SceneNodes(Nodes):
         return self.names.find(name) or NodePath(STAND_IN)
 
     def find_text(self, text: str) -> object:
-        """From an end that has no scene. It is never searched as a pattern."""
+        """The node for a path from an end that has no scene. The text is never a pattern."""
         return self.find_path("render/" + text.removeprefix("render/"))
 
     def find(self, name: Any, cls: type | None) -> object:
         match name:
-            case {"of": owner, "class": str(wanted), "n": int(place)}:
-                return self._component(self.find_path(owner), wanted, place, cls)
+            case {"of": owner, "class": str(class_name), "n": int(place)}:
+                return self._find_component(self.find_path(owner), class_name, place, cls)
             case {"game object": name}:
-                return self._game_object(self.find_path(name))
-            case {"given": name}:  # an Actor or a widget
+                return self._find_game_object(self.find_path(name))
+            # A "given" node is a subclass of NodePath, such as an Actor or a widget.
+            case {"given": name}:
                 game_object = self.scene.game_object(path := self.find_path(name))
                 return game_object.node if game_object else path
         return self.find_path(name)
 
-    def _game_object(self, path: NodePath) -> GameObject:
+    def _find_game_object(self, path: NodePath) -> GameObject:
         game_object = self.scene.game_object(path) or self.scene.attach(path)
         if self.is_gone(path):
             game_object.destroy()
         return game_object
 
-    def _component(self, path: NodePath, wanted: str, place: int, cls: type | None) -> object:
+    def _find_component(
+        self, path: NodePath, class_name: str, place: int, cls: type | None
+    ) -> object:
         game_object = self.scene.game_object(path)
         components = game_object.components if game_object else ()
-        kin = [each for each in components if type(each).__name__ == wanted]
-        if 0 <= place < len(kin):
-            return kin[place]
+        same_class = [each for each in components if type(each).__name__ == class_name]
+        if 0 <= place < len(same_class):
+            return same_class[place]
         if place >= 0 and not self.is_gone(path):
-            raise AddressError(f"Its node has no {brief(wanted)} here.")
+            raise AddressError(f"Its node has no {brief(class_name)} here.")
         ended = MessageAwareComponent()
         self.scene.attach(NodePath(STAND_IN), ended).destroy()
-        classes = classes_named(wanted, cls if cls and cls is not object else MessageAwareComponent)
+        classes = classes_named(
+            class_name, cls if cls and cls is not object else MessageAwareComponent
+        )
         if not classes or not issubclass(classes[-1], MessageAwareComponent):
             return ended
-        # One of its own class that has ended. None of the game's code runs for it.
+        # The stand-in has the wanted class, and has ended. None of the game's code runs for it.
         stand_in = object.__new__(classes[-1])
         object.__setattr__(stand_in, "_dx_attachment", ended._dx_attachment)
         return stand_in

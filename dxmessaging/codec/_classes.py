@@ -1,37 +1,39 @@
-"""What the codec knows of classes: their fields, and how one is named and found again."""
+"""What the codec knows of classes: their fields, and how a class is named and found again."""
 
 from __future__ import annotations
 
 import types
 import typing
 from collections.abc import Iterator
+from enum import Enum
 from typing import Annotated, Any, ClassVar, Final, NewType, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
 from .._core.errors import AddressError, MessagingError
+from .._core.values import field_names
 
 
 class CodecError(MessagingError):
-    """A value would not be read back as it is, or bytes do not make one."""
+    """A value would not be read back unchanged, or bytes do not make a value."""
 
 
 class Nodes:
-    """How an engine's objects are named as addresses and in fields. This one knows none."""
+    """How an engine's objects are named as addresses and in fields. The base class knows none."""
 
     types: tuple[type, ...] = ()
-    """The classes of those objects."""
+    """The classes of the engine's objects."""
 
     def name(self, node: Any) -> object:
-        """Plain data from which `find` gets it again, as an address."""
+        """Plain data from which `find` gets the node again, as an address."""
         raise NotImplementedError
 
     def name_in_field(self, node: Any) -> object:
-        """The same for a field, where it must also come back as the same sort of object."""
+        """As `name`, for a field, where the node must also come back as the same sort of object."""
         return self.name(node)
 
     def find(self, name: Any, cls: type | None) -> object:
-        """As an address, or as a field of that class. The name cannot be trusted."""
+        """The node, as an address or for a field of class `cls`. The name cannot be trusted."""
         raise AddressError("It names a node, and this end does not share a scene.")
 
     def find_text(self, text: str) -> object:
@@ -39,7 +41,7 @@ class Nodes:
         return text
 
     def fits(self, found: object, cls: type) -> bool:
-        """Whether what `find` gives may go into a field of that class."""
+        """Whether an object that `find` gave may go into a field of class `cls`."""
         return isinstance(found, cls)
 
     def stored_name(self, value: Any) -> object:
@@ -51,8 +53,13 @@ class Nodes:
         return items
 
 
+def is_enum_or_record(cls: type) -> bool:
+    """Whether the codec writes the class's values by the names of members or of fields."""
+    return issubclass(cls, Enum) or field_names(cls) is not None
+
+
 def annotations_of(cls: Any, names: tuple[str, ...] | None = None) -> dict[str, Any]:
-    """Those of these fields, or all. One that is not declared is Any."""
+    """The annotations of the named fields, or of all fields. An undeclared field is Any."""
     try:
         hints = typing.get_type_hints(cls, localns={cls.__name__: cls}, include_extras=True)
     except (NameError, AttributeError, TypeError, SyntaxError) as error:
@@ -88,25 +95,27 @@ def alternatives(annotation: Any) -> Iterator[Any]:
 
 
 def full_name(cls: type) -> str:
-    """The text from which `classes_named` finds it."""
+    """The text from which `classes_named` finds the class."""
     return f"{cls.__module__}:{cls.__qualname__}"
 
 
 def classes_named(name: str, *bases: type) -> list[Any]:
-    """Those classes and their subclasses that a plain or a full name may mean. It imports nothing.
+    """The classes among `bases` and their subclasses that a plain or a full name may mean.
 
-    The module only decides among namesakes, since one run may import what another runs as a script.
+    Nothing is imported. The module only decides among classes of one name, since one run may import
+    what another runs as a script.
     """
     module, _, qualified = name.rpartition(":")
     found: dict[str, type] = {}
-    seen, level = set(map(id, bases)), list(bases)
-    for cls in level:
+    seen, to_visit = set(map(id, bases)), list(bases)
+    for cls in to_visit:
         if (cls.__qualname__ if module else cls.__name__) == qualified:
-            found[full_name(cls)] = cls  # the newest, since slots make a dataclass twice
+            # The newest class wins, since `slots=True` makes a dataclass twice.
+            found[full_name(cls)] = cls
         children: list[type] = type.__subclasses__(cls)
         for child in children:
             if id(child) not in seen:
                 seen.add(id(child))
-                level.append(child)
+                to_visit.append(child)
     found |= {full_name(cls): cls for cls in bases if full_name(cls) in found}
     return [found[name]] if name in found else [*found.values()]

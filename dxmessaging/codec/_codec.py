@@ -1,4 +1,4 @@
-"""Messages, values and addresses, there and back."""
+"""Converts messages, values and addresses to bytes or plain data, and back."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import msgspec
 from .._core.errors import AddressError, MessagingError
 from .._core.text import brief
 from ._classes import CodecError, Nodes
-from ._forms import DEEPEST, Unfit
+from ._forms import MAX_DEPTH, BadValue
 from ._shapes import Shapes
 
 M = TypeVar("M")
@@ -19,10 +19,10 @@ _to_bytes, _from_bytes = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decod
 
 
 class Codec:
-    """What it reads back equals what it was given, type for type, or it raises CodecError.
+    """Reads back a value equal to the one that was written, type for type, or raises CodecError.
 
-    With `finite` it refuses NaN and infinity. `stored` is for files, which outlive a build: a class
-    may have gained or lost fields, and a loose field may hold any dataclass that the game has.
+    `finite` refuses NaN and infinity. `stored` is for files, which outlive a build: a class may
+    have gained or lost fields, and a loose field may hold any dataclass that the game has.
     """
 
     def __init__(
@@ -37,49 +37,48 @@ class Codec:
         try:
             return _to_bytes((shapes.records.get(cls) or shapes.record(cls)).pack(message, 0))
         except Exception as error:
-            raise _explained(error, cls.__name__) from None
+            raise _public_error(error, cls.__name__) from None
 
     def decode(self, cls: type[M], data: bytes) -> M:
-        """Raises CodecError, or AddressError for a node that is not here."""
+        """The message in `data`. Raises CodecError, or AddressError for a node that is not here."""
         shapes = self._shapes
         try:
-            message: M = (shapes.records.get(cls) or shapes.record(cls)).unpack(
-                _from_bytes(data), 0
-            )
+            form = shapes.records.get(cls) or shapes.record(cls)
+            message: M = form.unpack(_from_bytes(data), 0)
         except Exception as error:
-            raise _explained(error, cls.__name__) from None
+            raise _public_error(error, cls.__name__) from None
         return message
 
     def pack(self, value: object, annotation: Any = Any, name: str = "The value") -> Any:
-        """Any value as plain data, for MessagePack or JSON. An error calls it `name`."""
+        """Any value as plain data, for MessagePack or JSON. An error calls the value `name`."""
         try:
             return self._shapes.of(annotation).pack(value, 0)
         except Exception as error:
-            raise _explained(error, name) from None
+            raise _public_error(error, name) from None
 
     def unpack(self, data: object, annotation: Any = Any, name: str = "The value") -> Any:
-        """The reverse, for data that cannot be trusted."""
+        """The reverse of `pack`, for data that cannot be trusted."""
         try:
             return self._shapes.of(annotation).unpack(data, 0)
         except Exception as error:
-            raise _explained(error, name) from None
+            raise _public_error(error, name) from None
 
     def class_of(self, data: object, name: str = "The value") -> type:
-        """What `unpack` would make of a collection or a dataclass, without making it."""
+        """The class of the collection or dataclass that `unpack` would make. Nothing is made."""
         try:
             return self._shapes.of(Any).class_of(data)
         except Exception as error:
-            raise _explained(error, name) from None
+            raise _public_error(error, name) from None
 
     def pack_address(self, address: object, depth: int = 0) -> object:
-        """An address as plain data. Raises AddressError if it has no such form."""
+        """An address as plain data. Raises AddressError for an address that cannot travel."""
         if _is_plain(address):
             return address
         if isinstance(address, self.nodes.types):
             return {"node": self.nodes.name(address)}
         if isinstance(address, Enum):
             return self.pack(address, name="The address")
-        if isinstance(address, tuple) and depth < DEEPEST:
+        if isinstance(address, tuple) and depth < MAX_DEPTH:
             return [self.pack_address(part, depth + 1) for part in address]
         raise AddressError(
             f"{brief(address)} means nothing in another process. Use a number, text, an Enum, a "
@@ -87,13 +86,13 @@ class Codec:
         )
 
     def unpack_address(self, data: object, depth: int = 0) -> object:
-        """The reverse, for data that cannot be trusted."""
+        """The reverse of `pack_address`, for data that cannot be trusted."""
         match data:
             case str() if not depth:
                 return self.nodes.find_text(data)
             case {"node": name}:
                 return self.nodes.find(name, None)
-            case list() if depth < DEEPEST:
+            case list() if depth < MAX_DEPTH:
                 return tuple(self.unpack_address(part, depth + 1) for part in data)
             case dict():
                 try:
@@ -112,9 +111,9 @@ def _is_plain(value: Any) -> bool:
     return cls is str or cls is bool or (cls is float and isfinite(value))
 
 
-def _explained(error: Exception, name: str) -> Exception:
+def _public_error(error: Exception, name: str) -> Exception:
     if isinstance(error, MessagingError):
         return error
-    if isinstance(error, Unfit):
+    if isinstance(error, BadValue):
         return CodecError(f"{name}{error.place:.200} {error}.")
     return CodecError(f"{name} cannot be converted: {brief(error)}.")

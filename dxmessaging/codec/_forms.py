@@ -1,11 +1,11 @@
-"""How the values of one class become plain data, and are made from that again."""
+"""How the values of one class become plain data, and are made from that data again."""
 
 from __future__ import annotations
 
 import datetime
 from base64 import b64decode
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from enum import Flag
 from fractions import Fraction
@@ -21,75 +21,83 @@ import msgspec
 from .._core.text import brief
 from .._core.values import number_count
 
-DEEPEST = 32
+MAX_DEPTH = 32
 Convert = Callable[[Any, int], Any]
-"""It is given a value or its data, and how deep that is."""
+"""Packs a value or unpacks its data. The second argument is the depth of nesting."""
+
+Defaults = Callable[[str], Any]
+"""Gives the default of the field with that name."""
 
 
 class Form(NamedTuple):
+    """The two conversions for one class."""
+
     pack: Convert
     unpack: Convert
 
 
-class Part(Protocol):
-    """What is inside a collection, or in a field."""
+class PartShape(Protocol):
+    """What a form needs of the Shape of a collection's items, or of a field."""
 
-    bare: frozenset[type]  # classes whose values are their own data, with nothing to check
+    # The classes whose values are their own data, with nothing to check.
+    bare: frozenset[type]
 
     def pack(self, value: Any, depth: int) -> Any: ...
     def unpack(self, data: Any, depth: int) -> Any: ...
 
 
-class Unfit(Exception):
-    """Says what is wrong, and gathers the place as it leaves each field and collection."""
+class BadValue(Exception):
+    """Says what is wrong. `place` grows as the error leaves each field and collection."""
 
     place = ""
 
-    def inside(self, step: str) -> Unfit:
+    def inside(self, step: str) -> BadValue:
         self.place = step + self.place
         return self
 
 
 def expect(data: Any, cls: type) -> Any:
     if type(data) is not cls:
-        raise Unfit(f"has {brief(data)} in place of a {cls.__name__}")
+        raise BadValue(f"has {brief(data)} in place of a {cls.__name__}")
     return data
 
 
 def _deeper(depth: int) -> int:
-    if depth >= DEEPEST:
-        raise Unfit(f"is nested more than {DEEPEST} deep, or holds itself")
+    if depth >= MAX_DEPTH:
+        raise BadValue(f"is nested more than {MAX_DEPTH} deep, or holds itself")
     return depth + 1
 
 
-def _each(convert: Convert, part: Part, items: Any, depth: int) -> list[Any]:
-    depth, done = _deeper(depth), list(items)
-    if not part.bare.issuperset(map(type, done)):
+def _convert_items(convert: Convert, part: PartShape, items: Any, depth: int) -> list[Any]:
+    depth, converted = _deeper(depth), list(items)
+    if not part.bare.issuperset(map(type, converted)):
         try:
-            for index, item in enumerate(done):
-                done[index] = convert(item, depth)
-        except Unfit as error:
+            for index, item in enumerate(converted):
+                converted[index] = convert(item, depth)
+        except BadValue as error:
             raise error.inside(f"[{index}]") from None
-    return done
+    return converted
 
 
-def sequence(cls: Any, part: Part) -> Form:
+def sequence(cls: Any, part: PartShape) -> Form:
     return Form(
-        lambda value, depth: _each(part.pack, part, value, depth),
-        lambda data, depth: cls(_each(part.unpack, part, expect(data, list), depth)),
+        lambda value, depth: _convert_items(part.pack, part, value, depth),
+        lambda data, depth: cls(_convert_items(part.unpack, part, expect(data, list), depth)),
     )
 
 
-def fixed_tuple(parts: Sequence[Part]) -> Form:
-    def convert(ways: Sequence[Convert], items: Any, depth: int) -> list[Any]:
-        if len(items) != len(ways):
-            raise Unfit(f"has {len(items)} items, and is declared with {len(ways)}")
-        depth, done = _deeper(depth), list[Any]()
+def fixed_tuple(parts: Sequence[PartShape]) -> Form:
+    def convert(converters: Sequence[Convert], items: Any, depth: int) -> list[Any]:
+        if len(items) != len(converters):
+            raise BadValue(f"has {len(items)} items, and is declared with {len(converters)}")
+        depth, converted = _deeper(depth), list[Any]()
         try:
-            done.extend(way(item, depth) for way, item in zip(ways, items, strict=True))
-        except Unfit as error:
-            raise error.inside(f"[{len(done)}]") from None
-        return done
+            converted.extend(
+                converter(item, depth) for converter, item in zip(converters, items, strict=True)
+            )
+        except BadValue as error:
+            raise error.inside(f"[{len(converted)}]") from None
+        return converted
 
     packs, unpacks = [part.pack for part in parts], [part.unpack for part in parts]
     return Form(
@@ -98,21 +106,25 @@ def fixed_tuple(parts: Sequence[Part]) -> Form:
     )
 
 
-def _mapping(cls: Any, keys: Part, values_at: Callable[[Any], Part], needs: Any = ()) -> Form:
-    def convert(pairs: Any, depth: int, packs: bool) -> list[list[Any]]:
-        depth, done = _deeper(depth), []
+def _mapping(
+    cls: Any, keys: PartShape, part_at: Callable[[Any], PartShape], required: Any = ()
+) -> Form:
+    """A mapping as a list of pairs. `part_at` gives the shape of the value at a key."""
+
+    def convert(pairs: Any, depth: int, is_packing: bool) -> list[list[Any]]:
+        depth, converted = _deeper(depth), []
         for key, value in pairs:
             try:
-                part = values_at(key)
-                if packs:
-                    done.append([keys.pack(key, depth), part.pack(value, depth)])
+                part = part_at(key)
+                if is_packing:
+                    converted.append([keys.pack(key, depth), part.pack(value, depth)])
                 else:
-                    done.append([keys.unpack(key, depth), part.unpack(value, depth)])
-            except Unfit as error:
+                    converted.append([keys.unpack(key, depth), part.unpack(value, depth)])
+            except BadValue as error:
                 raise error.inside(f"[{brief(key)}]") from None
-        if needs and (missing := needs - {key for key, _ in done}):
-            raise Unfit(f"lacks {min(missing)!r}")
-        return done
+        if required and (missing := required - {key for key, _ in converted}):
+            raise BadValue(f"lacks {min(missing)!r}")
+        return converted
 
     def unpack(data: Any, depth: int) -> Any:
         pairs: Any = convert([expect(pair, list) for pair in expect(data, list)], depth, False)
@@ -121,10 +133,10 @@ def _mapping(cls: Any, keys: Part, values_at: Callable[[Any], Part], needs: Any 
     return Form(lambda value, depth: convert(value.items(), depth, True), unpack)
 
 
-def typed_dict(keys: Part, parts: dict[str, Part], required: frozenset[str]) -> Form:
-    def part_at(key: Any) -> Part:
+def typed_dict(keys: PartShape, parts: dict[str, PartShape], required: frozenset[str]) -> Form:
+    def part_at(key: Any) -> PartShape:
         if type(key) is not str or key not in parts:
-            raise Unfit("is not a key of its TypedDict")
+            raise BadValue("is not a key of its TypedDict")
         return parts[key]
 
     return _mapping(dict, keys, part_at, required)
@@ -135,8 +147,8 @@ MAPPINGS = (dict, OrderedDict, Counter, defaultdict)
 COLLECTIONS = (list, tuple, set, frozenset, deque, *MAPPINGS)
 
 
-def collection(cls: type, parts: Sequence[Part]) -> Form:
-    """`parts` are its items', or its keys' and its values'."""
+def collection(cls: type, parts: Sequence[PartShape]) -> Form:
+    """A built-in collection. `parts` convert its items, or its keys and its values."""
     if cls is deque:
         items = sequence(list, parts[0])
         return Form(
@@ -151,7 +163,7 @@ def collection(cls: type, parts: Sequence[Part]) -> Form:
 
     def pack(value: Any, depth: int) -> object:
         if (factory := value.default_factory) not in _FACTORIES.values():
-            raise Unfit(f"is a defaultdict of {brief(factory)}, which is not data. Use a dict")
+            raise BadValue(f"is a defaultdict of {brief(factory)}, which is not data. Use a dict")
         return [pairs.pack(value, depth), factory.__name__]
 
     return Form(
@@ -160,7 +172,8 @@ def collection(cls: type, parts: Sequence[Part]) -> Form:
 
 
 def _fraction(text: str) -> Fraction:
-    return Fraction(*map(int, text.split("/")))  # its own parser would work out "1e999999999"
+    # Fraction's own parser would work out "1e999999999".
+    return Fraction(*map(int, text.split("/")))
 
 
 AS_TEXT: dict[type, Callable[[str], object]] = {
@@ -183,14 +196,14 @@ def as_text(cls: type, finite: bool) -> Form:
         again = unpack(text := str(value), depth)
         has_a_zone = not isinstance(getattr(value, "tzinfo", None), datetime.timezone | None)
         if has_a_zone or (again != value and str(again) != text):
-            raise Unfit(f"holds {brief(value)}, which would come back changed")
+            raise BadValue(f"holds {brief(value)}, which would come back changed")
         return text
 
     return Form(pack, unpack)
 
 
 def binary(cls: type) -> Form:
-    """JSON has no bytes, and holds them as Base64."""
+    """Bytes or a bytearray. JSON has no bytes, and holds them as Base64."""
     return Form(
         lambda value, depth: bytes(value),
         lambda data, depth: cls(b64decode(data) if type(data) is str else expect(data, bytes)),
@@ -199,10 +212,11 @@ def binary(cls: type) -> Form:
 
 def require_finite(value: object, *numbers: float) -> None:
     if not all(map(isfinite, numbers)):
-        raise Unfit(f"holds {brief(value)}, and numbers must be finite")
+        raise BadValue(f"holds {brief(value)}, and numbers must be finite")
 
 
 def vector(cls: Any, finite: bool) -> Form:
+    """One of Panda3D's vectors, as a list of numbers. NaN and infinity are written as text."""
     indices = range(number_count(cls))
 
     def pack(value: Any, depth: int) -> list[Any]:
@@ -214,18 +228,19 @@ def vector(cls: Any, finite: bool) -> Form:
 
     def unpack(data: Any, depth: int) -> Any:
         if type(data) is not list or len(data) != len(indices):
-            raise Unfit(f"does not have the {len(indices)} numbers of a {cls.__name__}")
+            raise BadValue(f"does not have the {len(indices)} numbers of a {cls.__name__}")
         value = cls()
         value.set(*(data if finite else [float(n) if type(n) is str else n for n in data]))
-        if finite and not sum(map(abs, data)) < 1e38:  # past that, single precision overflows
+        # Past 1e38, single precision may overflow.
+        if finite and not sum(map(abs, data)) < 1e38:
             require_finite(value, *value)
         return value
 
     return Form(pack, unpack)
 
 
-def member_of(cls: Any) -> Form:
-    """By name, so that the order and the values of an Enum's members may differ."""
+def enum_member(cls: Any) -> Form:
+    """An Enum's member by its name, so that the order and the values of the members may differ."""
 
     def unpack(data: Any, depth: int) -> Any:
         if type(data) is list and issubclass(cls, Flag):
@@ -234,7 +249,7 @@ def member_of(cls: Any) -> Form:
                 flags |= unpack(expect(name, str), depth)
             return flags
         if expect(data, str) not in cls.__members__:
-            raise Unfit(f"has {brief(data)}, which is not a member of {cls.__name__}")
+            raise BadValue(f"has {brief(data)}, which is not a member of {cls.__name__}")
         return cls[data]
 
     def pack(value: Any, depth: int) -> object:
@@ -242,86 +257,111 @@ def member_of(cls: Any) -> Form:
             return value._name_
         names = [flag._name_ for flag in value] if isinstance(value, Flag) else None
         if names is None or unpack(names, depth) != value:
-            raise Unfit(f"holds {brief(value)}, which has no name in {cls.__name__}")
+            raise BadValue(f"holds {brief(value)}, which has no name in {cls.__name__}")
         return names
 
     return Form(pack, unpack)
 
 
 def record(
-    cls: Any, fields: dict[str, Part], others: Part | None, defaults: Callable[[str], Any] | None
+    cls: Any, fields: Mapping[str, PartShape], extras: PartShape | None, defaults: Defaults | None
 ) -> Form:
-    """An instance by its fields. Neither `__init__` nor `__post_init__` runs as it is read.
+    """An instance by its fields. Neither `__init__` nor `__post_init__` runs when it is read.
 
-    `others` is for attributes that are not fields. With `defaults`, fields may come and go.
+    `extras` converts attributes that are not fields. With `defaults`, fields may come and go.
     """
-    listed = [(name, part.bare, part.pack, part.unpack) for name, part in fields.items()]
-    slots = {
-        name
-        for base in cls.__mro__
-        for name, member in vars(base).items()
-        if type(member) is MemberDescriptorType and "__slots__" in vars(base)
-    }
-    slots = {name for name in slots - {*fields} if not name.startswith(("__", "_attrs_"))}
     if trouble := _why_it_cannot_be_made(cls, fields):
-        raise Unfit(f"cannot be encoded: {cls.__name__} {trouble}")
-    make = _maker(cls)
+        raise BadValue(f"cannot be encoded: {cls.__name__} {trouble}")
+    return Form(
+        _record_packer(cls, fields, extras), _record_unpacker(cls, fields, extras, defaults)
+    )
+
+
+def _record_packer(cls: Any, fields: Mapping[str, PartShape], extras: PartShape | None) -> Convert:
+    """Makes the function that turns an instance into a dict of its attributes."""
+    listed = [(name, part.bare, part.pack) for name, part in fields.items()]
+    slots = _extra_slots(cls, fields)
 
     def pack(value: Any, depth: int) -> dict[str, Any]:
+        """Packs the fields, and then any other attribute that is not a cache."""
         depth, data = _deeper(depth), {}
         try:
-            for name, bare, pack_field, _ in listed:
+            for name, bare, pack_field in listed:
                 item = getattr(value, name)
                 data[name] = item if type(item) in bare else pack_field(item, depth)
             own = getattr(value, "__dict__", ())
             if slots or (own and own.keys() != data.keys()):
                 for name in (*own, *(name for name in slots if hasattr(value, name))):
                     if name not in data and not _is_cache(cls, name):
-                        if others is None or not is_free(name):
-                            raise Unfit(
+                        if extras is None or not _can_hold_extra(cls, slots, name):
+                            raise BadValue(
                                 "is not a field. Make the class a dataclass, and declare it"
                             )
-                        data[name] = others.pack(getattr(value, name), depth)
-        except Unfit as error:
+                        data[name] = extras.pack(getattr(value, name), depth)
+        except BadValue as error:
             raise error.inside(f".{name}") from None
         except AttributeError:
-            raise Unfit("has not been set").inside(f".{name}") from None
+            raise BadValue("has not been set").inside(f".{name}") from None
         return data
 
-    def is_free(name: str) -> bool:
-        return name in slots or (cls.__dictoffset__ and not hasattr(cls, name))
+    return pack
+
+
+def _record_unpacker(
+    cls: Any, fields: Mapping[str, PartShape], extras: PartShape | None, defaults: Defaults | None
+) -> Convert:
+    """Makes the function that builds an instance from a dict of its attributes."""
+    listed = [(name, part.bare, part.unpack) for name, part in fields.items()]
+    slots, make = _extra_slots(cls, fields), _maker(cls)
 
     def unpack(data: Any, depth: int) -> Any:
+        """Unpacks the fields, and then any other attribute that the class can hold."""
         depth, values = _deeper(depth), {}
         expect(data, dict)
         try:
-            for name, bare, _, unpack_field in listed:
+            for name, bare, unpack_field in listed:
                 if name in data:
                     item = data[name]
                     values[name] = item if type(item) in bare else unpack_field(item, depth)
                 elif defaults is None:
-                    raise Unfit("is missing")
+                    raise BadValue("is missing")
                 else:
                     values[name] = defaults(name)
-            for name in data.keys() - fields if defaults or len(data) != len(values) else ():
-                if others is not None and is_free(name):
-                    values[name] = others.unpack(data[name], depth)
-                elif defaults is None:
-                    raise Unfit("is not a field here")
-        except Unfit as error:
+            if defaults or len(data) != len(values):
+                for name in data.keys() - fields:
+                    if extras is not None and _can_hold_extra(cls, slots, name):
+                        values[name] = extras.unpack(data[name], depth)
+                    elif defaults is None:
+                        raise BadValue("is not a field here")
+        except BadValue as error:
             raise error.inside(f".{name!s:.50}") from None
         return make(values)
 
-    return Form(pack, unpack)
+    return unpack
+
+
+def _extra_slots(cls: Any, fields: Iterable[str]) -> set[str]:
+    """The slots that are not fields, and belong neither to Python nor to attrs."""
+    slots = {
+        name
+        for base in cls.__mro__
+        for name, member in vars(base).items()
+        if type(member) is MemberDescriptorType and "__slots__" in vars(base)
+    }
+    return {name for name in slots - {*fields} if not name.startswith(("__", "_attrs_"))}
+
+
+def _can_hold_extra(cls: Any, slots: set[str], name: str) -> bool:
+    """Whether an instance has room for the attribute, without hiding one of its class's."""
+    return name in slots or (cls.__dictoffset__ != 0 and not hasattr(cls, name))
 
 
 def _why_it_cannot_be_made(cls: Any, fields: Iterable[str]) -> str:
     if issubclass(cls, list | dict | set | str | int | float | BaseException):
         return "is also a built-in type. Hold that in a field"
     if issubclass(cls, msgspec.Struct):
-        return "is a Struct with a __post_init__, which would run again" * hasattr(
-            cls, "__post_init__"
-        )
+        has_hook = hasattr(cls, "__post_init__")
+        return "is a Struct with a __post_init__, which would run again" if has_hook else ""
     for name in () if issubclass(cls, tuple) else fields:
         kind = type(getattr_static(cls, name, None))
         if hasattr(kind, "__set__") and kind is not MemberDescriptorType:
@@ -330,11 +370,12 @@ def _why_it_cannot_be_made(cls: Any, fields: Iterable[str]) -> str:
 
 
 def _is_cache(cls: type, name: str) -> bool:
-    is_pythons = name in ("__orig_class__", "_attrs_cached_hash")
-    return is_pythons or isinstance(getattr(cls, name, None), cached_property)
+    is_internal = name in ("__orig_class__", "_attrs_cached_hash")
+    return is_internal or isinstance(getattr(cls, name, None), cached_property)
 
 
 def _maker(cls: Any) -> Callable[[dict[str, Any]], Any]:
+    """Makes the function that builds an instance from its values, without the game's code."""
     if issubclass(cls, tuple):
         return lambda values: tuple.__new__(cls, [values[name] for name in cls._fields])
     if issubclass(cls, msgspec.Struct):

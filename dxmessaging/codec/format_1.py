@@ -19,17 +19,18 @@ M = TypeVar("M")
 
 
 class OldCodec(Codec):
-    """It writes as any codec does."""
+    """Reads format 1, and writes the present format as any codec does."""
 
     def decode(self, cls: type[M], data: bytes) -> M:
-        """By the declared types, through the class's constructor."""
+        """Reads a message by its declared types, through the class's constructor."""
         try:
             expected = cls if shape_of(cls) else None
             message: M = msgspec.msgpack.decode(data, type=expected, dec_hook=self._from_data)
             return cls() if message is None else message
         except AddressError:
             raise
-        except Exception as error:  # which includes whatever a `__post_init__` raises
+        # A `__post_init__` may raise any exception.
+        except Exception as error:
             raise CodecError(f"That is not a {cls.__name__}: {error}.") from None
 
     def _from_data(self, cls: Any, data: Any) -> object:
@@ -40,7 +41,7 @@ class OldCodec(Codec):
         raise TypeError(f"Expected a {cls.__name__}, which is not data")
 
     def unpack_address(self, data: object, depth: int = 0) -> object:
-        """An Enum had another form."""
+        """Also reads the form that an Enum had in format 1."""
         match data:
             case {"enum": [str(module), str(name), str(member)]}:
                 for cls in classes_named(f"{module}:{name}", Enum):
@@ -59,10 +60,10 @@ def shape_of(cls: type) -> str:
     return "" if isinstance(info, inspect.CustomType) else " ".join(_words(info, []))
 
 
-def _words(info: Any, within: list[type]) -> Iterator[str]:
+def _words(info: Any, enclosing: list[type]) -> Iterator[str]:
     cls: Any = getattr(info, "cls", None)
     yield (cls or type(info)).__name__.removesuffix("Type")
-    if cls in within:
+    if cls in enclosing:
         return
     if isinstance(info, inspect.EnumType):
         yield repr([member.value for member in cls])
@@ -74,5 +75,5 @@ def _words(info: Any, within: list[type]) -> Iterator[str]:
         parts += [("", each) for each in (inner if isinstance(inner, tuple) else (inner,))]
     for label, part in parts:
         yield f"({label}"
-        yield from _words(part, [*within, cls] if cls else within)
+        yield from _words(part, [*enclosing, cls] if cls else enclosing)
         yield ")"
