@@ -1,4 +1,4 @@
-"""The host's answer to a question, while it is on its way."""
+"""The host's answer to a question, as a future."""
 
 from __future__ import annotations
 
@@ -21,16 +21,17 @@ class Answer(Future[A]):
 
     def __await__(self) -> Generator[None, None, A]:
         while not self.done():
-            yield  # for a frame
+            # Each yield waits for one frame.
+            yield
         return self.result()
 
     def result(self, timeout: float | None = None) -> A:
-        """The answer, or its AnswerError raised."""
+        """The answer. Raises AnswerError if the host gave no answer."""
         self._refuse_to_block()
         return super().result(timeout)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
-        """Its AnswerError, or None."""
+        """The AnswerError if the host gave no answer, or else None."""
         self._refuse_to_block()
         return super().exception(timeout)
 

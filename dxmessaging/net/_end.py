@@ -1,6 +1,6 @@
 """What a host and a guest have in common: a bus, a codec, and queues to and from the line.
 
-An end knows no time. Whatever depends on that reaches it as an Arrival, which a replay repeats.
+An end knows no time. Whatever depends on time comes as an Arrival, which a replay repeats.
 """
 
 from __future__ import annotations
@@ -38,9 +38,10 @@ _decode_any = msgspec.msgpack.Decoder().decode
 
 
 class End(Closable):
-    """A Host or a Guest. Leaving a `with` block closes it."""
+    """A Host or a Guest. Leaving a `with` block closes the end."""
 
     def __init__(self, protocol: Protocol, bus: MessageBus | None) -> None:
+        """Only checks and prepares. A subclass calls `_open` once nothing more can fail."""
         if not isinstance(protocol, Protocol):
             raise TypeError(f"The first argument is the Protocol, not {brief(protocol)}.")
         self.bus: MessageBus = chosen_bus(bus)
@@ -51,44 +52,47 @@ class End(Closable):
             )
         self.closed: bool = False
         self._protocol, self._codec, self._thread = protocol, Codec(), get_ident()
-        self._reader: Any = self._codec  # of what arrives
+        # A replay of format 1 needs another codec for what arrives.
+        self._arrival_codec: Any = self._codec
         self._sharing: Sharing | None = None
         self._inbox: deque[Callable[[], object]] = deque()
-        self._is_replayed = Tap.current is not None and Tap.current.is_replay
+        tap = Tap.current
+        self._is_replayed = tap is not None and tap.is_replay
         self._old_format = None
-        if self._is_replayed and Tap.current and Tap.current.format == 1:
+        if tap is not None and tap.is_replay and tap.format == 1:
             self._old_format = Format1(protocol)
-            self._reader = self._old_format.reader
+            self._arrival_codec = self._old_format.reader
         self._is_receiving = False
-        self._known: set[type] = {*protocol.orders, *protocol._from_host}  # or warned of
+        # The classes that the Protocol lists, and the subclasses that have had their warning.
+        self._known_classes: set[type] = {*protocol.orders, *protocol._from_host}
 
     def _open(self, listen: Callable[[Any, Any], None], classes: Iterable[type[Message]]) -> None:
         for number, cls in enumerate(classes):
-            listen(cls, partial(self._pass_on, cls, number))
+            listen(cls, partial(self._on_emit, cls, number))
         self._relay.open()
         atexit.register(self.close)
 
     @property
     def sharing(self) -> Sharing | None:
-        """What names an engine's objects. It may be set."""
+        """What names an engine's objects. Set this before the first poll."""
         return self._sharing
 
     @sharing.setter
     def sharing(self, sharing: Sharing | None) -> None:
         self._sharing = sharing
-        self._codec.nodes = self._reader.nodes = sharing or Nodes()
+        self._codec.nodes = self._arrival_codec.nodes = sharing or Nodes()
         if sharing is not None:
-            self._shared()
+            self._on_sharing_set()
 
     def poll(self) -> None:
-        """`receive`, and then `send`. Call it once a frame. It never blocks."""
+        """`receive`, and then `send`, without blocking. Call this once a frame."""
         try:
             self.receive()
         finally:
             self.send()
 
     def receive(self) -> None:
-        """Emit what has arrived. After an error the rest stays queued."""
+        """Emit what has arrived. After an error, the later arrivals stay queued."""
         if self.closed or self._is_receiving:
             return
         self._require_own_thread()
@@ -121,10 +125,14 @@ class End(Closable):
                 atexit.unregister(self.close)
                 self._close_line()
 
-    def _hide(self, invitation: str) -> None:
-        """From a recording, wherever the game shows it."""
-        for secret in (invitation, invitation.partition("/")[0]) if Tap.current else ():
-            Tap.current.hide(secret)  # type: ignore[union-attr]
+    def _hide_from_recording(self, invitation: str) -> None:
+        """Keep the invitation and its address out of a recording, wherever the game shows them."""
+        if tap := Tap.current:
+            tap.hide(invitation)
+            tap.hide(invitation.partition("/")[0])
+
+    def _sharing_summary(self) -> list[str] | None:
+        return self._sharing.summary() if self._sharing else None
 
     def _require_own_thread(self) -> None:
         if get_ident() != self._thread:
@@ -132,27 +140,28 @@ class End(Closable):
                 "Use an end from the thread that made it. From another, use bus.post."
             )
 
-    def _keep_here(self, cls: type, message: Message) -> None:
-        """One whose class is a subclass of the listed one."""
-        if (other := type(message)) not in self._known:
-            self._known.add(other)
-            text = (
-                f"{other.__name__} stays on this machine: the Protocol lists only {cls.__name__}."
-            )
-            warnings.warn(f"{text} List it too.", RuntimeWarning, stacklevel=1)
+    def _warn_of_subclass(self, cls: type, message: Message) -> None:
+        """Warn, once for each class, that a subclass of a listed class does not travel."""
+        if (subclass := type(message)) not in self._known_classes:
+            self._known_classes.add(subclass)
+            text = f"{subclass.__name__} stays on this machine: the Protocol lists only"
+            warnings.warn(f"{text} {cls.__name__}. List it too.", RuntimeWarning, stacklevel=1)
 
-    def _item(self, number: int, message: Any, address: object, largest: int, tag: int = 0) -> Item:
-        if type(address) is int and 0 <= address < 2**30:  # the commonest, which is its own form
-            place = wire.encode(address)
+    def _make_item(
+        self, number: int, message: Any, address: object, largest: int, tag: int = 0
+    ) -> Item:
+        # A small int is the commonest address, and needs no packing.
+        if type(address) is int and 0 <= address < 2**30:
+            address_key = wire.encode(address)
         else:
-            place = b"" if address is None else wire.encode(self._codec.pack_address(address))
+            address_key = b"" if address is None else wire.encode(self._codec.pack_address(address))
         data = self._codec.encode(message)
-        if len(place) + len(data) > largest:
+        if (size := len(address_key) + len(data)) > largest:
             raise CodecError(
-                f"This {type(message).__name__} takes {len(place) + len(data):,} bytes, and the "
-                f"limit is {largest:,}. Send it in parts."
+                f"This {type(message).__name__} takes {size:,} bytes, and the limit is "
+                f"{largest:,}. Send it in parts."
             )
-        return number, place, data, tag
+        return number, address_key, data, tag
 
     def _latest(self, since: int, largest: int) -> tuple[int, bytes] | None:
         latest = self._sharing.latest(since) if self._sharing else None
@@ -165,15 +174,15 @@ class End(Closable):
             raise CodecError("Its class is not listed for that direction.")
         return classes[number]
 
-    def _address_in(self, cls: type, place: bytes) -> object:
+    def _address_for(self, cls: type, address_key: bytes) -> object:
         if issubclass(cls, UntargetedMessage):
             return None
-        return self._address_at(place)
+        return self._unpack_address(address_key)
 
-    def _address_at(self, place: bytes) -> object:
+    def _unpack_address(self, address_key: bytes) -> object:
         try:
-            if type(address := _decode_any(place)) is not int:
-                address = self._reader.unpack_address(address)
+            if type(address := _decode_any(address_key)) is not int:
+                address = self._arrival_codec.unpack_address(address)
         except AddressError:
             raise
         except (ValueError, TypeError, RecursionError):
@@ -185,31 +194,35 @@ class End(Closable):
     def _queue(self, arrivals: list[Arrival]) -> None:
         if self._old_format is not None:
             arrivals = [self._old_format.translate(*arrival) for arrival in arrivals]
-        self._inbox += [partial(self._take, *arrival) for arrival in arrivals]
+        self._inbox += [partial(self._handle_arrival, *arrival) for arrival in arrivals]
 
-    def _first(self, jobs: list[Callable[[], object]]) -> None:
+    def _run_next(self, jobs: list[Callable[[], object]]) -> None:
+        """Put jobs at the front of the inbox, in their order."""
         self._inbox.extendleft(reversed(jobs))
 
-    def _in_turn(self, job: Callable[[Item], object], items: Iterator[Item]) -> None:
-        """After an error, or a job that puts others first, the rest of the items stay queued."""
+    def _for_each_item(self, job: Callable[[Item], object], items: Iterator[Item]) -> None:
+        """Run `job` for each item, as one entry of the inbox.
+
+        After an error, or a job that calls `_run_next`, the remaining items stay queued.
+        """
         inbox = self._inbox
-        inbox.appendleft(rest := partial(self._in_turn, job, items))
+        inbox.appendleft(rest := partial(self._for_each_item, job, items))
         for item in items:
             job(item)
             if not inbox or inbox[0] is not rest:
                 return
         inbox.popleft()
 
-    def _shared(self) -> None:
-        """It has been given a Sharing."""
+    def _on_sharing_set(self) -> None:
+        """Called when the end has been given a Sharing."""
 
-    def _pass_on(self, cls: type, number: int, message: Message, address: object) -> object:
+    def _on_emit(self, cls: type, number: int, message: Message, address: object) -> object:
         raise NotImplementedError
 
     def _fetch(self) -> list[Arrival]:
         raise NotImplementedError
 
-    def _take(self, what: str, connection: int, data: bytes) -> None:
+    def _handle_arrival(self, what: str, connection: int, data: bytes) -> None:
         raise NotImplementedError
 
     def _send(self) -> None:

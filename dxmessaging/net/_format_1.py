@@ -11,9 +11,9 @@ from ..codec.format_1 import OldCodec, shape_of
 from . import _wire as wire
 from ._messages import Cause
 from ._protocol import Protocol
-from ._wire import Arrival, Batch, Bye, Hello, Joining, Note, Welcome
+from ._wire import Arrival, Bye, Hello, ItemBatch, JoinRequest, Note, Welcome
 
-# Version 1 gave only prose. These are the words that its own reasons had.
+# Version 1 gave a reason and no cause. These words from its own reasons tell the cause.
 _CAUSES = {
     "connection was lost": Cause.LOST,
     "host was lost": Cause.LOST,
@@ -34,8 +34,9 @@ class Format1:
         self.reader, self._protocol = OldCodec(Nodes()), protocol
 
     def translate(self, what: str, guest: int, data: bytes) -> Arrival:
-        """A guest's number was its connection's too."""
-        if what == "report":  # from the end itself, after the replay
+        """An old arrival in the present form. A guest's number was also its connection's."""
+        # A report comes from the end itself, after the replay has ended.
+        if what == "report":
             return Arrival("report", guest, data)
         if what == "left":
             return wire.report(guest, _bye(data.decode(errors="replace")))
@@ -44,16 +45,17 @@ class Format1:
         )
 
     def _packet(self, guest: int, old: Any) -> wire.Packet | None:
+        """The present packet for a decoded packet of version 1, or None if there is none."""
         match old:
             case [0, version, summary]:
                 is_same = summary == self._protocol._summarise(shape_of)
                 summary = self._protocol._summary if is_same else summary
                 hello = Hello(wire.VERSION if version == 1 else 0, summary, None, b"")
-                return Joining(guest, False, wire.encode(hello))
+                return JoinRequest(guest, False, wire.encode(hello))
             case [1, number]:
                 return Welcome(number, None)
             case [2, items]:
-                return Batch([(number, place, data, 0) for number, place, data in items])
+                return ItemBatch([(number, place, data, 0) for number, place, data in items])
             case [4, text]:
                 return Note(text)
             case [5, reason]:

@@ -1,10 +1,9 @@
-"""The end that sends orders, and takes the host's word for what has happened."""
+"""The end that sends orders, and believes the host's news."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable
-from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import Any, TypeVar
@@ -29,8 +28,8 @@ from ._line.guest import GuestLine
 from ._line.invitation import address_in, read_invitation
 from ._messages import Cause, Connected, Disconnected
 from ._protocol import Protocol
-from ._sharing import NotHereYet, Waiting, lacking
-from ._wire import Arrival, Batch, Bye, CaughtUp, Hello, Item, Note, RoundTrip, Welcome
+from ._sharing import NotHereYet, WaitingItems, sharing_mismatch
+from ._wire import Arrival, Bye, CaughtUp, Hello, Item, ItemBatch, Note, RoundTrip, Welcome
 
 A = TypeVar("A")
 _SENT = Taken("sent it to the host")
@@ -51,26 +50,33 @@ class Guest(End):
         *,
         hello: object = None,
     ) -> None:
+        """Starts to connect at once, unless the game is a replay."""
         super().__init__(protocol, bus)
-        where = None
-        with suppress(*[NetworkError] * self._is_replayed):  # a replay dials nobody
-            self._hide(str(where := read_invitation(invitation)))
+        parsed = None
+        try:
+            self._hide_from_recording(str(parsed := read_invitation(invitation)))
+        except NetworkError:
+            # A replay connects to nobody, so it needs no valid invitation.
+            if not self._is_replayed:
+                raise
         self._hello = self._encoded_hello(hello)
         self.number: int | None = None
-        """What the host calls it, from Connected on."""
+        """The host's number for this guest, from Connected on."""
         self.round_trip: float = 0.0
         """The seconds that a message takes to the host and back, or 0 until that is known."""
         self._outbox: deque[Item] = deque()
         self._questions: dict[int, tuple[type[Message], Answer[Any]]] = {}
         self._question_numbers = count(1)
-        self._waiting = Waiting()
-        self._unconfirmed: dict[Kept, int] = {}  # what it had before joining, with its moment
+        self._waiting = WaitingItems()
+        # The news that was retained before joining, with its moment, until the host sends it too.
+        self._unconfirmed: dict[Kept, int] = {}
         self._is_returning = False
-        self._line = GuestLine(where) if where and not self._is_replayed else None
-        self._begin()
+        self._line = GuestLine(parsed) if parsed and not self._is_replayed else None
+        self._reset_connection()
         self._open(self._relay.intercept, protocol.orders)
-        if not self._relay.has_engine:  # or it waits for the first poll, by when it is shared
-            self._greet()
+        # With an engine, the hello waits for the first poll, by when the scene is shared.
+        if not self._relay.has_engine:
+            self._send_hello()
 
     def _encoded_hello(self, hello: object) -> bytes:
         if (cls := self._protocol.hello) is None:
@@ -79,22 +85,23 @@ class Guest(End):
             return b""
         if type(hello) is not cls:
             raise TypeError(f"The Protocol needs hello={cls.__name__}(...), not {brief(hello)}.")
-        return self._item(0, hello, None, wire.LARGEST_ORDER)[2]
+        return self._make_item(0, hello, None, wire.LARGEST_ORDER)[2]
 
-    def _begin(self) -> None:
-        self._has_left = self._has_greeted = self._is_welcome = False
-        self._mark = 0  # of its Sharing's latest
+    def _reset_connection(self) -> None:
+        self._has_left = self._has_sent_hello = self._is_admitted = False
+        # The mark that `Sharing.latest` last gave.
+        self._latest_mark = 0
 
-    def _greet(self) -> None:
-        if self._line is not None and not self._has_greeted:
-            self._has_greeted, summary = True, self._protocol._summary
-            sharing = self._sharing.summary() if self._sharing else None
-            self._line.greet(wire.encode(Hello(wire.VERSION, summary, sharing, self._hello)))
+    def _send_hello(self) -> None:
+        if self._line is not None and not self._has_sent_hello:
+            self._has_sent_hello = True
+            summaries = self._protocol._summary, self._sharing_summary()
+            self._line.send_hello(wire.encode(Hello(wire.VERSION, *summaries, self._hello)))
 
     @property
     def connected(self) -> bool:
         """From Connected until Disconnected or `close()`."""
-        return self._is_welcome and not (self._has_left or self.closed)
+        return self._is_admitted and not (self._has_left or self.closed)
 
     def rejoin(self) -> None:
         """After Disconnected, try again. Connected or Disconnected follows in a later poll.
@@ -106,10 +113,10 @@ class Guest(End):
             raise NetworkError(f"This guest cannot rejoin, because it is {state}.")
         self._require_own_thread()
         if self._has_left:
-            self._begin()
+            self._reset_connection()
             if self._line is not None:
                 self._line.dial_again(has_number=self.number is not None)
-            self._greet()
+            self._send_hello()
 
     def ask(self, question: Query[A], target: object) -> Answer[A]:
         """The host's one answer, as a future that can be awaited. It fails with AnswerError."""
@@ -123,13 +130,13 @@ class Guest(End):
             return answer
         target = self._relay.resolve(target) if type(target) is str else target
         number, tag = self._protocol.orders.index(cls), next(self._question_numbers)
-        self._outbox.append(self._item(number, question, target, wire.LARGEST_ORDER, tag))
+        self._outbox.append(self._make_item(number, question, target, wire.LARGEST_ORDER, tag))
         self._questions[tag] = cls, answer
         return answer
 
-    def _pass_on(self, cls: type, number: int, message: Message, address: object) -> object:
+    def _on_emit(self, cls: type, number: int, message: Message, address: object) -> object:
         if type(message) is not cls:
-            self._keep_here(cls, message)
+            self._warn_of_subclass(cls, message)
             return None
         if isinstance(message, Query):
             raise NetworkError(
@@ -138,7 +145,7 @@ class Guest(End):
             )
         if self._has_left:
             return False
-        self._outbox.append(self._item(number, message, address, wire.LARGEST_ORDER))
+        self._outbox.append(self._make_item(number, message, address, wire.LARGEST_ORDER))
         return _SENT
 
     def _send(self) -> None:
@@ -146,65 +153,67 @@ class Guest(End):
         items = [outbox.popleft() for _ in range(len(outbox))]
         if line is None or self._has_left:
             return
-        self._greet()
+        self._send_hello()
         try:
             line.put(items)
-            wants_latest = self._sharing and self._is_welcome and line.is_caught_up()
-            if wants_latest and (latest := self._latest(self._mark, wire.LARGEST_ORDER)):
-                self._mark = latest[0]
+            wants_latest = self._sharing and self._is_admitted and line.is_caught_up()
+            if wants_latest and (latest := self._latest(self._latest_mark, wire.LARGEST_ORDER)):
+                self._latest_mark = latest[0]
                 line.put_latest(latest[1])
         finally:
             line.flush()
 
     def _fetch(self) -> list[Arrival]:
         if self._line is None:
-            return [wire.report(0, Bye("the replay has ended", Cause.CLOSED))]
+            return [wire.report(0, wire.REPLAY_ENDED)]
         return self._line.receive()
 
     def _queue(self, arrivals: list[Arrival]) -> None:
         if self._waiting.entries:
-            self._inbox.append(self._try_again)
+            self._inbox.append(self._retry_waiting)
         super()._queue(arrivals)
         if arrivals and self._sharing:
-            self._inbox.append(self._try_again)
+            self._inbox.append(self._retry_waiting)
 
-    def _take(self, what: str, connection: int, data: bytes) -> None:
+    def _handle_arrival(self, what: str, connection: int, data: bytes) -> None:
+        """Act on one arrival from the line. A packet that no host sends ends the connection."""
         if self._has_left:
             return
         if what == "latest":
             if self._sharing is not None:
                 self._sharing.hear_latest(data, None)
-        elif type(packet := wire.decode(data)) is Batch:
-            self._in_turn(self._hear, iter(packet.items))
+        elif type(packet := wire.decode(data)) is ItemBatch:
+            self._for_each_item(self._receive_item, iter(packet.items))
         elif type(packet) is RoundTrip:
             self.round_trip = packet.seconds
-            self._waiting.grow_older()
-        elif type(packet) is Welcome and not self._is_welcome:
-            self._enter(packet)
+            self._waiting.warn_of_long_waits()
+        elif type(packet) is Welcome and not self._is_admitted:
+            self._on_welcome(packet)
         elif type(packet) is CaughtUp:
-            self._forget_the_rest()
+            self._on_caught_up()
         elif type(packet) is Note:
             logger.warning("The host says: your %s", printable(packet.text))
         elif type(packet) is Bye:
-            self._leave(packet)
+            self._on_bye(packet)
         else:
-            self._leave(Bye("the host broke the protocol", Cause.OVER_LIMIT))
+            self._on_bye(Bye("the host broke the protocol", Cause.OVER_LIMIT))
 
-    def _enter(self, welcome: Welcome) -> None:
-        # The host has compared these already, unless this end was shared after it had greeted.
-        if reason := lacking(welcome.sharing, self._sharing.summary() if self._sharing else None):
-            return self._leave(Bye(reason, Cause.MISMATCH))
+    def _on_welcome(self, welcome: Welcome) -> None:
+        # The host has compared the summaries, unless this end was shared after its hello.
+        if reason := sharing_mismatch(welcome.sharing, self._sharing_summary()):
+            return self._on_bye(Bye(reason, Cause.MISMATCH))
         self._is_returning = self.number is not None
-        self.number, self._is_welcome, self._waiting = welcome.guest, True, Waiting()
+        self.number, self._is_admitted, self._waiting = welcome.guest, True, WaitingItems()
         held = self._relay.retained(self._protocol._from_host)
         self._unconfirmed = {kept: kept.edition[1] for kept in held}
-        self._first([partial(self.bus.emit, Connected())])
+        self._run_next([partial(self.bus.emit, Connected())])
         if self._sharing is not None:
             self._sharing.joining(self._is_returning)
             if welcome.opening:
                 self._sharing.hear_latest(welcome.opening, None)
 
-    def _forget_the_rest(self) -> None:
+    def _on_caught_up(self) -> None:
+        """Forget the news from before joining that the host has not sent again."""
         unconfirmed, self._unconfirmed = self._unconfirmed, {}
         for kept, moment in unconfirmed.items():
             if kept.edition[1] == moment:
@@ -212,16 +221,17 @@ class Guest(End):
         if self._sharing is not None:
             self._sharing.caught_up()
 
-    def _leave(self, bye: Bye) -> None:
+    def _on_bye(self, bye: Bye) -> None:
         self._has_left, reason = True, printable(bye.reason)
         if self._is_replayed and bye.cause in (Cause.NO_HOST, Cause.WRONG_INVITATION):
             # The reason names the recorded host, which this run's invitation may not.
-            self._hide(address_in(reason))
-        self._inbox.clear()  # none of which must be taken for the next connection's
+            self._hide_from_recording(address_in(reason))
+        # Queued arrivals must not be taken for the next connection's.
+        self._inbox.clear()
         self._outbox.clear()
         if self._line is not None:
             self._line.hang_up(bye)
-        self._first([partial(self.bus.emit, Disconnected(reason, bye.cause))])
+        self._run_next([partial(self.bus.emit, Disconnected(reason, bye.cause))])
         self._fail_questions(f"The guest was disconnected: {reason}.")
 
     def _fail_questions(self, why: str) -> None:
@@ -230,36 +240,41 @@ class Guest(End):
             if not answer.cancelled():
                 answer.set_exception(_unanswered(cls, why))
 
-    def _hear(self, item: Item) -> None:
+    def _receive_item(self, item: Item) -> None:
+        """Apply an item, after any waiting state that the item before it has made ready."""
         if self._waiting.entries and len(self._waiting.awaited) <= _FEW_AWAITED:
-            self._first([self._try_again, partial(self._apply, item)])
+            self._run_next([self._retry_waiting, partial(self._apply, item)])
         else:
             self._apply(item)
 
-    def _try_again(self) -> None:
+    def _retry_waiting(self) -> None:
         if self._sharing is not None and self._waiting.entries:
             keys = self._waiting.keys_to_try(self._sharing)
-            self._first([partial(self._try_one, key) for key in keys])
+            self._run_next([partial(self._retry_item, key) for key in keys])
 
-    def _try_one(self, key: Hashable) -> None:
+    def _retry_item(self, key: Hashable) -> None:
         entry = self._waiting.entries.get(key)
         if entry and self._sharing and self._sharing.has_appeared(entry.awaited):
             self._waiting.remove(key)
             self._apply(entry.item, entry.turn)
 
     def _apply(self, item: Item, turn: int | None = None) -> None:
-        number, place, data, moment = item
+        """Emit the host's news, or keep retained news until the nodes that it names appear."""
+        number, address_key, data, moment = item
         if number < 0:
-            return self._apply_other(item, turn)
+            return self._apply_special(item, turn)
         cls = None
         if moment:
-            self._waiting.remove((number, place))
+            self._waiting.remove((number, address_key))
         try:
             cls = self._class_of(self._protocol._from_host, number)
-            address, message = self._address_in(cls, place), self._reader.decode(cls, data)
+            address, message = (
+                self._address_for(cls, address_key),
+                self._arrival_codec.decode(cls, data),
+            )
         except MessagingError as error:
             if moment and isinstance(error, NotHereYet):
-                return self._waiting.add((number, place), item, error, turn)
+                return self._waiting.add((number, address_key), item, error, turn)
             name = cls.__name__ if cls else "message"
             return logger.warning("The host's %s was dropped. %s", name, printable(str(error)))
         if cls in self._protocol._retained:
@@ -271,7 +286,8 @@ class Guest(End):
         cls, relay = type(message), self._relay
         kept = relay.retained_from(cls, source) if self._unconfirmed else None
         if kept and self._is_returning and _is_unchanged(kept, message, moment):
-            self._unconfirmed.pop(kept, None)  # a level that is heard of twice is loaded twice
+            # Unchanged news is not emitted again: a level that is heard of twice is loaded twice.
+            self._unconfirmed.pop(kept, None)
             return
         try:
             relay.emit_past_interceptors(message, source)
@@ -281,24 +297,26 @@ class Guest(End):
                 if self._sharing and self._sharing.is_gone(source):
                     relay.forget(kept)
 
-    def _apply_other(self, item: Item, turn: int | None) -> None:
-        if item[0] == wire.FORGET:
+    def _apply_special(self, item: Item, turn: int | None) -> None:
+        """Apply an item that is not news: a forgetting, an answer, or an announcement."""
+        kind, forgotten, data, _ = item
+        if kind == wire.FORGET:
             for cls, number in self._protocol._retained.items():
-                if wire.encode(number) == item[1]:
+                if wire.encode(number) == forgotten:
                     self._waiting.remove((number, b""))
                     if kept := self._relay.retained_from(cls, None):
                         self._relay.forget(kept)
-        elif item[0] != wire.SHARING:
-            self._settle(item)
+        elif kind != wire.SHARING:
+            self._complete_question(item)
         elif self._sharing is None:
             logger.warning("The host shares a scene: call share(scene, guest, kinds).")
         else:
             try:
-                self._sharing.hear(item[2])
+                self._sharing.hear(data)
             except NotHereYet as error:
                 self._waiting.add(None, item, error, turn)
 
-    def _settle(self, item: Item) -> None:
+    def _complete_question(self, item: Item) -> None:
         number, _, data, tag = item
         if tag not in self._questions:
             return
@@ -321,7 +339,10 @@ class Guest(End):
 
 
 def _is_unchanged(kept: Kept, message: Message, moment: int) -> bool:
-    """The same emit of the host's may differ in a node that has died or been built again."""
+    """Whether the guest already has this emit of the host's, and with equal fields.
+
+    The fields of one emit may come to differ, when a node has died or has been built again.
+    """
     has_equality = type(message).__eq__ is not object.__eq__
     held = kept.edition[0]
     return kept.copy == (kept.edition[1], moment) and not (has_equality and held != message)

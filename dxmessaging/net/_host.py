@@ -1,4 +1,4 @@
-"""The end that has the last word: it takes orders, and sends news."""
+"""The end that decides what happens: it takes orders, and sends news."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from inspect import CO_COROUTINE
 from itertools import groupby
 from operator import itemgetter
 from traceback import walk_stack
+from typing import NamedTuple
 
 from .._relay import (
     AddressError,
@@ -34,29 +35,40 @@ from ._line.host import HostLine
 from ._line.invitation import Invitation
 from ._messages import Cause, GuestJoined, GuestLeft
 from ._protocol import Protocol, mismatch
-from ._sharing import lacking
-from ._state import State
-from ._wire import Arrival, Batch, Bye, Hello, Item, Joining, Note, RoundTrip, Welcome
+from ._sharing import sharing_mismatch
+from ._state import RetainedCopies
+from ._wire import Arrival, Bye, Hello, Item, ItemBatch, JoinRequest, Note, RoundTrip, Welcome
 
 _MOST_AWAY = 1000
 
 
+class _Admission(NamedTuple):
+    """A guest's state while its GuestJoined is being emitted."""
+
+    moment: int
+    """When the emit began."""
+    news: list[Item]
+    """What the listeners have emitted, which the guest gets after the game's state."""
+    skip_listeners: Callable[[], object]
+    """Skips GuestJoined's remaining listeners."""
+
+
 @dataclass(eq=False)
-class _Visitor:
-    """A guest, for as long as it is here or may return."""
+class _GuestRecord:
+    """A guest, for as long as it is here or may return. `connection` is 0 while it is away."""
 
     number: int
     connection: int = 0
     grants: set[bytes] = field(default_factory=set)
     faults: int = 0
     round_trip: float = 0.0
-    mark: int = 0  # of the Sharing's latest
-    # While GuestJoined is being emitted: the moment when that began, and its listeners' news.
-    at_the_door: tuple[int, list[Item]] | None = None
-    skip_listeners: Callable[[], object] = do_nothing  # the rest of those
+    # The mark that `Sharing.latest` last gave for this guest.
+    latest_mark: int = 0
+    admission: _Admission | None = None
 
 
-_Audience = tuple[_Visitor, ...] | None  # None is everyone
+# The guests who get an item. None means every guest.
+_Audience = tuple[_GuestRecord, ...] | None
 
 
 class Host(End):
@@ -75,6 +87,7 @@ class Host(End):
         max_guests: int = 64,
         max_rate: int = 5000,
     ) -> None:
+        """Starts to listen at once, unless the game is a replay."""
         super().__init__(protocol, bus)
         for name, value, least, most in (
             ("port", port, 0, 65_535),
@@ -87,130 +100,135 @@ class Host(End):
             raise TypeError(f"interface is an IP address as text, not {interface!r}.")
         interface = "127.0.0.1" if interface == "localhost" else interface
         self._max_guests = max_guests
-        self._visitors: dict[int, _Visitor] = {}  # by number, as are those who are away
-        self._away: dict[int, _Visitor] = {}
-        self._connections: dict[int, _Visitor] = {}
-        self._holders: dict[bytes, tuple[_Visitor, ...]] = {}  # of the grants for each address
-        self._tuples: dict[bytes, set[bytes]] = {}  # those addresses, by each object in them
+        # The guests by number. A guest whose line was lost is away, and may return.
+        self._present: dict[int, _GuestRecord] = {}
+        self._away: dict[int, _GuestRecord] = {}
+        self._connections: dict[int, _GuestRecord] = {}
+        # The guests who hold a grant for each address.
+        self._holders: dict[bytes, tuple[_GuestRecord, ...]] = {}
+        # The granted addresses that are tuples, by each of the engine's objects in them.
+        self._tuple_addresses: dict[bytes, set[bytes]] = {}
         self._outbox: deque[tuple[_Audience, Item]] = deque()
-        self._unsent = 0  # bytes in the outbox
+        self._outbox_bytes = 0
+        # The news that `holding_news` keeps back, or None outside that block.
         self._held: list[tuple[_Audience, Item]] | None = None
-        item_for = partial(self._item, largest=wire.LARGEST_NEWS)
-        self._state = State(protocol, self._relay, self._codec, item_for)
+        item_for = partial(self._make_item, largest=wire.LARGEST_NEWS)
+        self._copies = RetainedCopies(protocol, self._relay, self._codec, item_for)
         line = self._line = None if self._is_replayed else HostLine(interface, port, max_rate)
-        where = line.invitation if line else Invitation("replay", 1, bytes(range(32)))
-        self.invitation: str = str(where)
-        """One line of text. Whoever has it can join."""
-        self._hide(self.invitation)
+        invitation = line.invitation if line else Invitation("replay", 1, bytes(range(32)))
+        self.invitation: str = str(invitation)
+        """One line of text, with which anyone can join."""
+        self._hide_from_recording(self.invitation)
         self._open(self._relay.watch, protocol._from_host)
 
     @property
     def guests(self) -> tuple[int, ...]:
-        """Those who are here, in order of joining."""
-        return tuple(self._visitors)
+        """The numbers of the guests who are here, in order of joining."""
+        return tuple(self._present)
 
     @property
     def sender(self) -> int | None:
         """In a listener, the guest whose order is being delivered. Otherwise None."""
         context = emit_context()
-        return context.number if isinstance(context, _Visitor) else None
+        return context.number if isinstance(context, _GuestRecord) else None
 
     def round_trip(self, guest: int) -> float:
         """The seconds that a message takes to a guest and back, or 0 until that is known."""
-        return visitor.round_trip if (visitor := self._visitor(guest)) else 0.0
+        return record.round_trip if (record := self._record_of(guest)) else 0.0
 
     def grant(self, guest: int, address: object) -> None:
         """Accept this guest's orders at an address, and send it the private news there.
 
-        That lasts until the address dies or the guest leaves for good.
+        The grant lasts until the address dies or the guest leaves for good.
         """
-        visitor, place = self._visitor(guest), self._place_of(address)
-        if visitor is None or place in visitor.grants:
+        record, address_key = self._record_of(guest), self._pack_address(address)
+        if record is None or address_key in record.grants:
             return
-        visitor.grants.add(place)
+        record.grants.add(address_key)
         for part in _parts_of(address) if isinstance(address, tuple) else ():
             if isinstance(part, self._codec.nodes.types):
-                self._tuples.setdefault(self._place_of(part), set()).add(place)
-        self._holders[place] = (*self._holders.get(place, ()), visitor)
-        for item in self._state.private_at(address, place):
-            if visitor.at_the_door is None or item[3] > visitor.at_the_door[0]:  # or it is state
-                self._post((visitor,), item)
+                self._tuple_addresses.setdefault(self._pack_address(part), set()).add(address_key)
+        self._holders[address_key] = (*self._holders.get(address_key, ()), record)
+        for item in self._copies.private_at(address, address_key):
+            # News from before an admission is sent with the game's state.
+            if record.admission is None or item[3] > record.admission.moment:
+                self._post((record,), item)
 
     def revoke(self, guest: int, address: object) -> None:
-        """Take that back. May be repeated."""
-        visitor, place = self._visitor(guest), self._place_of(address)
-        if visitor is not None and place in visitor.grants:
-            self._revoke(visitor, place)
+        """Take a grant back. May be repeated."""
+        record, address_key = self._record_of(guest), self._pack_address(address)
+        if record is not None and address_key in record.grants:
+            self._revoke(record, address_key)
 
     def revoke_all(self, name: object) -> None:
-        """For a `Sharing`: the object that it gave this name has died, and its grants end."""
+        """For a `Sharing`: the object with this name has died, so its grants end."""
         own = wire.encode({"node": name})
-        for place in (own, *self._tuples.pop(own, ())):
-            for visitor in self._holders.get(place, ()):
-                self._revoke(visitor, place)
+        for address_key in (own, *self._tuple_addresses.pop(own, ())):
+            for record in self._holders.get(address_key, ()):
+                self._revoke(record, address_key)
 
     def before_load(self) -> Callable[[], None]:
         """For a `Sharing` that will replace its objects. Returns what grants their addresses again.
 
-        While that runs, `find` must give each new object for the old one's name.
+        While the returned function runs, `find` must give each new object for the old one's name.
         """
-        grants = [(each, place) for place, holders in self._holders.items() for each in holders]
+        grants = [(each, key) for key, holders in self._holders.items() for each in holders]
 
         def grant_again() -> None:
-            for visitor, place in grants:
+            for record, address_key in grants:
                 with suppress(AddressError):
-                    parts = _parts_of(address := self._address_at(place))
+                    parts = _parts_of(address := self._unpack_address(address_key))
                     if self._sharing and not any(map(self._sharing.is_gone, parts)):
-                        self.grant(visitor.number, address)
+                        self.grant(record.number, address)
 
         return grant_again
 
     def share_forgetting(self) -> None:
         """For a `Sharing`: have guests drop the untargeted news that the host has forgotten."""
-        for item in self._state.absences():
+        for item in self._copies.forget_items():
             self._post(None, item)
 
-    def _revoke(self, visitor: _Visitor, place: bytes) -> None:
-        visitor.grants.remove(place)
-        if others := tuple(each for each in self._holders.pop(place) if each is not visitor):
-            self._holders[place] = others
+    def _revoke(self, record: _GuestRecord, address_key: bytes) -> None:
+        record.grants.remove(address_key)
+        if others := tuple(each for each in self._holders.pop(address_key) if each is not record):
+            self._holders[address_key] = others
 
-    def _visitor(self, guest: int) -> _Visitor | None:
-        """None if it has left for good, which it may have just done."""
+    def _record_of(self, guest: int) -> _GuestRecord | None:
+        """None for a guest who has left for good, which may have only just happened."""
         if type(guest) is not int:
             raise TypeError(f"Expected a guest's number, from GuestJoined, not {brief(guest)}.")
-        return self._visitors.get(guest) or self._away.get(guest)
+        return self._present.get(guest) or self._away.get(guest)
 
-    def _place_of(self, address: object) -> bytes:
+    def _pack_address(self, address: object) -> bytes:
         check_address(address)
         address = self._relay.resolve(address) if type(address) is str else address
         return wire.encode(self._codec.pack_address(address))
 
     def disconnect(self, guest: int, reason: str = "the host sent it away") -> None:
         """End a guest's connection for good, and tell it why. GuestLeft follows in a poll."""
-        visitor, bye = self._visitor(guest), Bye(printable(reason), Cause.SENT_AWAY)
+        record, bye = self._record_of(guest), Bye(printable(reason), Cause.SENT_AWAY)
         self._require_own_thread()
         self._send_news()
-        if visitor is None:
+        if record is None:
             return
         if guest in self._away:
-            return self._forget(visitor)
-        if visitor.at_the_door is not None:
-            visitor.skip_listeners()
-        elif _is_in_async_listener_for(guest):
+            return self._forget(record)
+        if record.admission is not None:
+            record.admission.skip_listeners()
+        elif _is_in_async_join_listener(guest):
             logger.warning(
                 "Guest %d was sent away after it had been given the game's state. To refuse a "
                 "guest, call disconnect before the GuestJoined listener's first await.",
                 guest,
             )
         if self._line is not None:
-            emitted = visitor.at_the_door[1] if visitor.at_the_door else ()
-            self._line.put([visitor.connection], [i for i in emitted if i[0] != wire.SHARING])
-            self._line.drop(visitor.connection, bye)
-        self._inbox.append(partial(self.bus.emit, self._see_off(visitor, bye)))
+            emitted = record.admission.news if record.admission else ()
+            self._line.put([record.connection], [i for i in emitted if i[0] != wire.SHARING])
+            self._line.drop(record.connection, bye)
+        self._inbox.append(partial(self.bus.emit, self._remove_guest(record, bye)))
 
     def announce(self, data: bytes) -> None:
-        """For a `Sharing`: have each guest's `hear` this, in order with the news."""
+        """For a `Sharing`: pass `data` to each guest's `hear`, in order with the news."""
         if len(data) > wire.LARGEST_NEWS:
             raise MessagingError(f"That takes over {wire.LARGEST_NEWS:,} bytes. Send less.")
         self._post(None, (wire.SHARING, b"", data, 0))
@@ -219,7 +237,7 @@ class Host(End):
     def holding_news(self) -> Iterator[int]:
         """For a `Sharing`: what is announced in the block is sent ahead of the block's news.
 
-        That is sent even if the block raises. It gives the present moment, for `for_newcomer`.
+        The news is sent even if the block raises. Yields the present moment, for `for_newcomer`.
         """
         if self._held is not None:
             yield next_serial()
@@ -232,15 +250,15 @@ class Host(End):
             for audience, item in held:
                 self._post(audience, item)
 
-    def _shared(self) -> None:
-        self._state.capture_older()
+    def _on_sharing_set(self) -> None:
+        self._copies.capture_earlier_news()
 
-    def _pass_on(self, cls: type, number: int, message: Message, address: object) -> None:
+    def _on_emit(self, cls: type, number: int, message: Message, address: object) -> None:
         if type(message) is not cls:
-            return self._keep_here(cls, message)
-        item = self._item(number, message, address, wire.LARGEST_NEWS)
+            return self._warn_of_subclass(cls, message)
+        item = self._make_item(number, message, address, wire.LARGEST_NEWS)
         if cls in self._protocol._retained:
-            item = self._state.capture(cls, address, item)
+            item = self._copies.capture(cls, address, item)
         if self._sharing is not None:
             self._sharing.before_news()
         if number < len(self._protocol.news):
@@ -251,9 +269,9 @@ class Host(End):
     def _post(self, audience: _Audience, item: Item) -> None:
         if self._held is not None and item[0] != wire.SHARING:
             self._held.append((audience, item))
-        elif self._visitors:
+        elif self._present:
             self._outbox.append((audience, item))
-            self._unsent += len(item[2])
+            self._outbox_bytes += len(item[2])
 
     def _send(self) -> None:
         self._send_news()
@@ -265,209 +283,226 @@ class Host(End):
                 self._line.flush()
 
     def _send_news(self) -> None:
-        """Before anyone comes or goes, so that each gets what was emitted while it was here."""
-        outbox, self._unsent = self._outbox, 0
+        """Pass the outbox to the line.
+
+        This runs before a guest comes or goes, so that each guest gets the news of its own stay.
+        """
+        outbox, self._outbox_bytes = self._outbox, 0
         for audience, run in groupby([outbox.popleft() for _ in range(len(outbox))], itemgetter(0)):
             items, connections = [item for _, item in run], []
-            for visitor in audience or self._visitors.values():
-                if visitor.at_the_door is not None:
-                    visitor.at_the_door[1].extend(items)
-                elif visitor.connection:
-                    connections.append(visitor.connection)
+            for record in audience or self._present.values():
+                if record.admission is not None:
+                    record.admission.news.extend(items)
+                elif record.connection:
+                    connections.append(record.connection)
             if self._line is not None and connections:
                 self._line.put(connections, items)
 
     def _send_latest(self, line: HostLine) -> None:
-        by_mark: dict[int, list[_Visitor]] = {}
-        for connection in line.level():
-            if (visitor := self._connections.get(connection)) and visitor.at_the_door is None:
-                by_mark.setdefault(visitor.mark, []).append(visitor)
-        for since, visitors in by_mark.items():
+        by_mark: dict[int, list[_GuestRecord]] = {}
+        for connection in line.caught_up_connections():
+            if (record := self._connections.get(connection)) and record.admission is None:
+                by_mark.setdefault(record.latest_mark, []).append(record)
+        for since, records in by_mark.items():
             if (latest := self._latest(since, wire.LARGEST_NEWS)) is not None:
-                line.put_latest([visitor.connection for visitor in visitors], latest[1])
-                for visitor in visitors:
-                    visitor.mark = latest[0]
+                line.put_latest([record.connection for record in records], latest[1])
+                for record in records:
+                    record.latest_mark = latest[0]
 
     def _fetch(self) -> list[Arrival]:
         if self._line is None:
-            bye = Bye("the replay has ended", Cause.CLOSED)
-            return [wire.report(connection, bye) for connection in self._connections]
+            return [wire.report(connection, wire.REPLAY_ENDED) for connection in self._connections]
         return self._line.receive()
 
     def _queue(self, arrivals: list[Arrival]) -> None:
-        self._state.capture_older(is_last_try=True)
+        self._copies.capture_earlier_news(is_last_try=True)
         super()._queue(arrivals)
 
-    def _take(self, what: str, connection: int, data: bytes) -> None:
-        visitor = self._connections.get(connection)
+    def _handle_arrival(self, what: str, connection: int, data: bytes) -> None:
+        record = self._connections.get(connection)
         packet = None if what == "latest" else wire.decode(data)
-        if type(packet) is Joining:
-            self._consider(connection, packet)
-        elif visitor is None:
+        if type(packet) is JoinRequest:
+            self._on_join_request(connection, packet)
+        elif record is None:
             return
-        elif type(packet) is Batch:
-            self._in_turn(partial(self._obey, visitor), iter(packet.items))
+        elif type(packet) is ItemBatch:
+            self._for_each_item(partial(self._deliver_order, record), iter(packet.items))
         elif type(packet) is RoundTrip:
-            visitor.round_trip = packet.seconds
+            record.round_trip = packet.seconds
         elif type(packet) is Bye:
-            self.bus.emit(self._see_off(visitor, packet))
+            self.bus.emit(self._remove_guest(record, packet))
         elif self._sharing is not None:
             try:
-                self._sharing.hear_latest(data, visitor.number)
+                self._sharing.hear_latest(data, record.number)
             except Exception as error:
-                self._note_fault(visitor, "movement was dropped.", error)
+                self._note_fault(record, "movement was dropped.", error)
 
-    def _consider(self, connection: int, joining: Joining) -> None:
-        number, greeting = joining.guest, wire.decode(joining.hello)
+    def _on_join_request(self, connection: int, request: JoinRequest) -> None:
+        """Admit a guest, or refuse it with the first reason that applies."""
+        number, packet = request.guest, wire.decode(request.hello)
         hello: object = None
-        cause, reason = Cause.MISMATCH, self._mismatch_with(greeting)
-        if not reason and isinstance(greeting, Hello) and self._protocol.hello is not None:
+        if reason := self._mismatch_with(packet):
+            return self._refuse(connection, number, Bye(reason, Cause.MISMATCH))
+        if isinstance(packet, Hello) and self._protocol.hello is not None:
             try:
-                hello = self._codec.decode(self._protocol.hello, greeting.hello)
+                hello = self._codec.decode(self._protocol.hello, packet.hello)
             except MessagingError as error:
                 reason = f"its hello cannot be read: {printable(str(error)).rstrip('.')}"
-        if not reason and joining.is_returning and number not in self._away:
-            cause, reason = Cause.SENT_AWAY, "the host has kept no place for it"
-        if not reason and len(self._visitors) >= self._max_guests:
-            cause, reason = Cause.FULL, "the game is full"
-        if not reason:
-            return self._admit(connection, GuestJoined(number, hello, joining.is_returning))
-        logger.log(_level_for(connection), "A guest was refused, because %s.", reason)
+                return self._refuse(connection, number, Bye(reason, Cause.MISMATCH))
+        if request.is_returning and number not in self._away:
+            return self._refuse(connection, number, wire.NO_PLACE_KEPT)
+        if len(self._present) >= self._max_guests:
+            return self._refuse(connection, number, Bye("the game is full", Cause.FULL))
+        self._admit(connection, GuestJoined(number, hello, request.is_returning))
+
+    def _refuse(self, connection: int, number: int, bye: Bye) -> None:
+        logger.log(_log_level_for(connection), "A guest was refused, because %s.", bye.reason)
         if self._line is not None:
-            self._line.drop(connection, Bye(reason, cause))
+            self._line.drop(connection, bye)
             if number not in self._away:
                 self._line.forget(number)
 
-    def _mismatch_with(self, greeting: object) -> str:
-        if type(greeting) is not Hello or greeting.version != wire.VERSION:
+    def _mismatch_with(self, packet: object) -> str:
+        if type(packet) is not Hello or packet.version != wire.VERSION:
             return "the two ends have releases of dxmessaging that cannot talk to each other"
-        if difference := mismatch(self._protocol._summary, greeting.protocol):
+        if difference := mismatch(self._protocol._summary, packet.protocol):
             return f"the protocols differ: {difference}"
-        return lacking(self._sharing.summary() if self._sharing else None, greeting.sharing)
+        return sharing_mismatch(self._sharing_summary(), packet.sharing)
 
     def _admit(self, connection: int, joined: GuestJoined) -> None:
+        """Emit GuestJoined, and then send the game's state unless a listener has refused."""
         if self._sharing is not None:
             self._sharing.before_news()
         self._send_news()
-        visitor = self._away.pop(joined.guest, None) or _Visitor(joined.guest)
-        self._visitors[visitor.number] = self._connections[connection] = visitor
-        visitor.connection, visitor.mark = connection, 0
-        moment, emitted = visitor.at_the_door = next_serial(), []
-        emit, skip_listeners = self._relay.stoppable_emit(joined)
-        visitor.skip_listeners = do_nothing if self._old_format else skip_listeners
+        record = self._away.pop(joined.guest, None) or _GuestRecord(joined.guest)
+        self._present[record.number] = self._connections[connection] = record
+        record.connection, record.latest_mark = connection, 0
+        moment = next_serial()
+        emit, skip = self._relay.stoppable_emit(joined)
+        # In a replay of format 1, every listener runs, as it did in that release.
+        admission = _Admission(moment, [], do_nothing if self._old_format else skip)
+        record.admission = admission
         try:
-            if not emit() and visitor.connection and self._old_format is None:
-                self.disconnect(visitor.number, "the host refused it")
+            if not emit() and record.connection and self._old_format is None:
+                self.disconnect(record.number, "the host refused it")
                 if not joined.returning:
-                    self._inbox.pop()  # its GuestLeft, since no listener has heard of it
+                    # Drop the guest's GuestLeft, since no listener has heard of the guest.
+                    self._inbox.pop()
             self._send_news()
-            if visitor.connection:
-                self._welcome(visitor, moment, emitted)
-        except Exception as error:  # the listener that it skipped may have been the one to refuse
+            if record.connection:
+                self._welcome(record, admission)
+        except Exception as error:
+            # A listener that the error skipped might have refused the guest.
             if self._old_format is None:
-                self.disconnect(visitor.number, "the host failed to let it in")
+                self.disconnect(record.number, "the host failed to let it in")
             if joined.hello is None:
                 raise
-            self._note_fault(visitor, "hello made a listener on the host raise.", error)
+            self._note_fault(record, "hello made a listener on the host raise.", error)
         finally:
-            visitor.at_the_door, visitor.skip_listeners = None, do_nothing
+            record.admission = None
 
-    def _welcome(self, visitor: _Visitor, moment: int, emitted: list[Item]) -> None:
-        """The state goes in the order of its making: a spawn may need what news has built."""
-        made = self._sharing.for_newcomer() if self._sharing else []
-        state = self._state.absences() + [(wire.SHARING, b"", data, when) for when, data in made]
-        state += self._state.for_guest(visitor.grants)
-        welcome = Welcome(visitor.number, self._sharing.summary() if self._sharing else None)
+    def _welcome(self, record: _GuestRecord, admission: _Admission) -> None:
+        """Send the game's state, oldest first, since a spawn may need what news has built."""
+        entries = self._sharing.for_newcomer() if self._sharing else []
+        state = self._copies.forget_items()
+        state += [(wire.SHARING, b"", data, moment) for moment, data in entries]
+        state += self._copies.for_guest(record.grants)
+        welcome = Welcome(record.number, self._sharing_summary())
         welcome.opening = self._sharing.opening() if self._sharing else b""
         if self._line is not None:
-            older = sorted((item for item in state if item[3] < moment), key=itemgetter(3))
-            self._line.welcome(visitor.connection, welcome, older)
-            self._line.put([visitor.connection], emitted)
+            older = [item for item in state if item[3] < admission.moment]
+            self._line.welcome(record.connection, welcome, sorted(older, key=itemgetter(3)))
+            self._line.put([record.connection], admission.news)
 
-    def _see_off(self, visitor: _Visitor, bye: Bye) -> GuestLeft:
-        del self._visitors[visitor.number], self._connections[visitor.connection]
-        visitor.connection, visitor.at_the_door = 0, None
+    def _remove_guest(self, record: _GuestRecord, bye: Bye) -> GuestLeft:
+        del self._present[record.number], self._connections[record.connection]
+        record.connection, record.admission = 0, None
         if bye.cause is Cause.LOST:
-            self._away[visitor.number] = visitor
+            self._away[record.number] = record
             if len(self._away) > _MOST_AWAY:
                 self._forget(next(iter(self._away.values())))
         else:
-            self._forget(visitor)
-        return GuestLeft(visitor.number, printable(bye.reason), bye.cause)
+            self._forget(record)
+        return GuestLeft(record.number, printable(bye.reason), bye.cause)
 
-    def _forget(self, visitor: _Visitor) -> None:
-        self._away.pop(visitor.number, None)
-        for place in [*visitor.grants]:
-            self._revoke(visitor, place)
+    def _forget(self, record: _GuestRecord) -> None:
+        self._away.pop(record.number, None)
+        for address_key in [*record.grants]:
+            self._revoke(record, address_key)
         if self._line is not None:
-            self._line.forget(visitor.number)
+            self._line.forget(record.number)
         if self._sharing is not None:
-            self._sharing.guest_gone(visitor.number)
+            self._sharing.guest_gone(record.number)
 
-    def _obey(self, visitor: _Visitor, item: Item) -> None:
-        number, place, data, tag = item
-        if not visitor.connection:
+    def _deliver_order(self, record: _GuestRecord, item: Item) -> None:
+        """Check a guest's order and emit it. A bad order is logged as that guest's fault."""
+        number, address_key, data, tag = item
+        if not record.connection:
             return
         name = "order"
         try:
             cls = self._class_of(self._protocol.orders, number)
             name = cls.__name__
-            address = self._address_in(cls, place)
-            is_granted = address is None or place in visitor.grants
-            if not is_granted and self._place_of(address) not in visitor.grants:
-                if self._sharing and self._sharing.is_gone(address):  # it could not have known yet
-                    return self._decline(visitor, tag, "Its target has been removed.")
+            address = self._address_for(cls, address_key)
+            is_granted = address is None or address_key in record.grants
+            if not is_granted and self._pack_address(address) not in record.grants:
+                # This is no fault, since the guest could not yet have known of the removal.
+                if self._sharing and self._sharing.is_gone(address):
+                    return self._decline(record, tag, "Its target has been removed.")
                 raise AddressError(f"{brief(address)} is not granted to it: see host.grant.")
-            message = self._reader.decode(cls, data)
+            message = self._arrival_codec.decode(cls, data)
         except MessagingError as error:
-            return self._note_fault(visitor, f"{name} was dropped. {error}", None, tag)
+            return self._note_fault(record, f"{name} was dropped. {error}", None, tag)
         try:
-            answers = self._relay.emit(message, address, visitor)
-        except Exception as error:  # no guest's order may end the game for all
-            self._note_fault(visitor, f"{name} made a listener on the host raise.", error, tag)
+            answers = self._relay.emit(message, address, record)
+        except Exception as error:
+            # No guest's order may end the game for everyone.
+            self._note_fault(record, f"{name} made a listener on the host raise.", error, tag)
         else:
             if cls in self._protocol._answers:
-                self._answer(visitor, cls, answers, tag)
-        if self._unsent > wire.LARGEST_NEWS:
-            self._send_news()  # where the line can see a guest that asks for much and reads nothing
+                self._answer(record, cls, answers, tag)
+        if self._outbox_bytes > wire.LARGEST_NEWS:
+            # Only the line can see that a guest asks for much and reads nothing.
+            self._send_news()
 
     def _answer(
-        self, visitor: _Visitor, cls: type[Message], answers: list[object], tag: int
+        self, record: _GuestRecord, cls: type[Message], answers: list[object], tag: int
     ) -> None:
         if len(answers) > 1:
             text = f"{cls.__name__} was answered by {len(answers)} handlers, and not by one."
-            return self._note_fault(visitor, text, None, tag)
+            return self._note_fault(record, text, None, tag)
         if not answers:
-            return self._decline(visitor, tag, "No handler answered, or it was cancelled.")
+            return self._decline(record, tag, "No handler answered, or it was cancelled.")
         try:
             answer = self._protocol._answers[cls](answers[0])
             if self._sharing is not None:
                 self._sharing.before_news()
-            self._post((visitor,), self._item(wire.ANSWER, answer, None, wire.LARGEST_NEWS, tag))
+            item = self._make_item(wire.ANSWER, answer, None, wire.LARGEST_NEWS, tag)
+            self._post((record,), item)
         except (CodecError, AddressError) as error:
-            self._note_fault(visitor, f"{cls.__name__}'s answer cannot be sent.", error, tag)
+            self._note_fault(record, f"{cls.__name__}'s answer cannot be sent.", error, tag)
 
-    def _decline(self, visitor: _Visitor, tag: int, why: str) -> None:
+    def _decline(self, record: _GuestRecord, tag: int, why: str) -> None:
         if tag:
-            self._post((visitor,), (wire.NO_ANSWER, b"", why.encode(), tag))
+            self._post((record,), (wire.NO_ANSWER, b"", why.encode(), tag))
 
     def _note_fault(
-        self, visitor: _Visitor, text: str, error: Exception | None, tag: int = 0
+        self, record: _GuestRecord, text: str, error: Exception | None, tag: int = 0
     ) -> None:
-        """The guest is told the text, and never the error, which may show the host's secrets."""
-        visitor.faults += 1
-        self._decline(visitor, tag, text := printable(text))
-        if _level_for(visitor.faults) == logging.WARNING:
-            text += f" That is its fault number {visitor.faults:,}." * (visitor.faults > 10)
+        """Log a fault. The guest is told `text`, and never the error, which may hold secrets."""
+        record.faults += 1
+        self._decline(record, tag, text := printable(text))
+        if _log_level_for(record.faults) == logging.WARNING:
+            text += f" That is its fault number {record.faults:,}." * (record.faults > 10)
             level = logging.ERROR if error else logging.WARNING
-            logger.log(level, "Guest %d's %s", visitor.number, text, exc_info=error)
+            logger.log(level, "Guest %d's %s", record.number, text, exc_info=error)
             if self._line is not None:
-                self._line.note(visitor.connection, Note(text))
+                self._line.note(record.connection, Note(text))
 
     def _close_line(self) -> None:
-        for visitor in self._visitors.values():
-            visitor.connection = 0
-        for table in (self._visitors, self._away, self._connections, self._holders):
+        for record in self._present.values():
+            record.connection = 0
+        for table in (self._present, self._away, self._connections, self._holders):
             table.clear()
         for kept in self._relay.retained(self._protocol._retained):
             kept.copy = None
@@ -475,7 +510,7 @@ class Host(End):
             self._line.close(Bye("the host closed the game", Cause.CLOSED))
 
 
-def _is_in_async_listener_for(guest: int) -> bool:
+def _is_in_async_join_listener(guest: int) -> bool:
     return any(
         type(value) is GuestJoined and value.guest == guest
         for frame, _ in walk_stack(sys._getframe())
@@ -490,6 +525,6 @@ def _parts_of(address: object) -> list[object]:
     return [address]
 
 
-def _level_for(count: int) -> int:
-    """So that no guest can fill a log."""
+def _log_level_for(count: int) -> int:
+    """A warning for the first 20 and then at each power of two, so that no guest fills a log."""
     return logging.WARNING if count <= 20 or count.bit_count() == 1 else logging.DEBUG

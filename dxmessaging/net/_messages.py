@@ -1,6 +1,6 @@
 """What an end tells its own bus. A reason is printable text, and may be a peer's.
 
-Two of these are equal if they are about the same guest and have the same reason.
+Two of these messages are equal if they are about the same guest and have the same reason.
 """
 
 from dataclasses import dataclass, field
@@ -30,10 +30,11 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class GuestJoined(UntargetedMessage):
-    """On the host. Guests are numbered from 1, and only one who is `returning` reuses a number."""
+    """On the host. Guests are numbered from 1, and only a `returning` guest reuses a number."""
 
     guest: int
-    hello: Any = field(default=None, compare=False, repr=False)  # it may hold a password
+    # The hello is left out of the repr, because it may hold a password.
+    hello: Any = field(default=None, compare=False, repr=False)
     returning: bool = field(default=False, compare=False)
 
 
@@ -53,7 +54,7 @@ class Connected(UntargetedMessage):
 
 @dataclass(frozen=True)
 class Disconnected(UntargetedMessage):
-    """On a guest, once for each attempt: after the last news, or when it could not join."""
+    """On a guest, once for each attempt: after the last news, or when joining has failed."""
 
     reason: str
     cause: Cause = field(default=Cause.LOST, compare=False)

@@ -10,7 +10,8 @@ from typing import Any, TypeVar, get_args, get_origin
 from .._relay import Message, Query, UntargetedMessage, brief, is_retained, kind_of
 from ..codec import shape_of
 
-_HELLO = "a hello"  # which is no class's name
+# The hello's key in a summary. No class can have this name.
+_HELLO = "a hello"
 
 
 class Protocol:
@@ -28,6 +29,7 @@ class Protocol:
         private: Iterable[type[Message]] = (),
         hello: type | None = None,
     ) -> None:
+        """Raises TypeError or ValueError for a class that cannot travel as it is listed."""
         self.orders: tuple[type[Message], ...] = _checked(orders)
         self.news: tuple[type[Message], ...] = _checked(news)
         self.private: tuple[type[Message], ...] = _checked(private)
@@ -52,8 +54,13 @@ class Protocol:
         self._summary = self._summarise(shape_of)
 
     def _summarise(self, shape_of: Callable[[type], str]) -> dict[str, int]:
+        """A checksum for each class, by name, with which two ends compare their protocols."""
         texts = {_HELLO: shape_of(self.hello)} if self.hello else {}
-        for way, classes in (("order", self.orders), ("news", self.news), ("own", self.private)):
+        for direction, classes in (
+            ("order", self.orders),
+            ("news", self.news),
+            ("own", self.private),
+        ):
             for cls in classes:
                 if cls.__name__ in texts:
                     raise ValueError(
@@ -62,19 +69,19 @@ class Protocol:
                     )
                 kind = kind_of(cls) or Message
                 answer = shape_of(self._answers[cls]) if cls in self._answers else ""
-                text = f"{way} {kind.__name__} {is_retained(cls)} {shape_of(cls)}{answer}"
+                text = f"{direction} {kind.__name__} {is_retained(cls)} {shape_of(cls)}{answer}"
                 texts[cls.__name__] = text
         return {name: zlib.crc32(text.encode()) for name, text in texts.items()}
 
 
-def mismatch(hosts: Mapping[str, int], guests: Mapping[str, int]) -> str:
-    """How two protocols' summaries differ, or nothing."""
-    for name in sorted({*hosts, *guests}):
-        if name not in guests:
+def mismatch(host_summary: Mapping[str, int], guest_summary: Mapping[str, int]) -> str:
+    """How two protocols' summaries differ, or "" if they agree."""
+    for name in sorted({*host_summary, *guest_summary}):
+        if name not in guest_summary:
             return f"the host's lists {name}, and the guest's does not"
-        if name not in hosts:
+        if name not in host_summary:
             return f"the guest's lists {brief(name)}, and the host's does not"
-        if guests[name] != hosts[name]:
+        if guest_summary[name] != host_summary[name]:
             return f"{name} has other fields, or is of another kind, or goes the other way"
     return ""
 
@@ -90,10 +97,11 @@ def _checked(classes: Iterable[type[Message]]) -> tuple[type[Message], ...]:
 
 
 def _answer_to(question: type) -> Any:
-    """A class whose one field is an answer, so that it is checked and compared as a message is."""
+    """A class whose one field is the answer, so that an answer is checked as a message is."""
     fields, name = [("answer", _answer_type(question))], f"AnswerTo{question.__name__}"
     cls = make_dataclass(name, fields, bases=(UntargetedMessage,))
-    cls.__module__ = question.__module__  # where a name in quotes is looked up
+    # An annotation in quotes is looked up in the class's module.
+    cls.__module__ = question.__module__
     return cls
 
 

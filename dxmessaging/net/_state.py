@@ -15,11 +15,12 @@ from ._wire import FORGET, Item, encode
 @dataclass(slots=True)
 class _Copy:
     item: Item
-    has_nodes: bool | None = None  # in its fields, once that is known
+    # Whether the message has nodes in its fields, or None until that is known.
+    has_nodes: bool | None = None
 
 
-class State:
-    """Each copy is kept with its news, so it goes when that is forgotten or its source dies."""
+class RetainedCopies:
+    """Each encoded copy is kept on its news, and so goes when the news or its source does."""
 
     def __init__(
         self,
@@ -31,15 +32,18 @@ class State:
         self._protocol, self._relay, self._item_for = protocol, relay, item_for
         self._codec, self._without_nodes = codec, Codec()
         self._numbers = protocol._retained
-        self._older = [(kept, kept.edition[1]) for kept in relay.retained(self._numbers)]
-        for kept, _ in self._older:
+        self._uncaptured = [(kept, kept.edition[1]) for kept in relay.retained(self._numbers)]
+        for kept, _ in self._uncaptured:
             kept.copy = None
-        self.capture_older()
+        self.capture_earlier_news()
 
-    def capture_older(self, is_last_try: bool = False) -> None:
-        """What was retained before there was a host. Its nodes have no names until it is shared."""
-        older, self._older = self._older, []
-        for kept, moment in older:
+    def capture_earlier_news(self, is_last_try: bool = False) -> None:
+        """Copy the news that was retained before there was a host.
+
+        News with a node is tried again later, because nodes have no names until the host is shared.
+        """
+        uncaptured, self._uncaptured = self._uncaptured, []
+        for kept, moment in uncaptured:
             if kept.edition[1] == moment:
                 message, source = kept.edition[0], self._relay.source_of(kept)
                 try:
@@ -49,43 +53,43 @@ class State:
                     if is_last_try:
                         logger.warning("No guest will get %s. %s", brief(message), error)
                     else:
-                        self._older.append((kept, moment))
+                        self._uncaptured.append((kept, moment))
 
     def capture(self, cls: type, source: object, item: Item) -> Item:
-        """News that has just been retained. Returns it with its moment."""
+        """Copy news that has just been retained. Returns the item, tagged with its moment."""
         if (kept := self._relay.retained_from(cls, source)) is not None:
             item = item[0], item[1], item[2], kept.edition[1]
             kept.copy = _Copy(item)
         return item
 
     def for_guest(self, grants: set[bytes]) -> list[Item]:
-        """The public news, and the private news at these addresses."""
+        """The public news, and the private news at the granted addresses."""
         private = self._relay.retained(self._protocol.private)
         own = [kept for kept in private if kept.copy and kept.copy.item[1] in grants]
         return self._items([*self._relay.retained(self._protocol.news), *own])
 
-    def absences(self) -> list[Item]:
-        """Has a guest forget each class of untargeted news of which the host has none."""
+    def forget_items(self) -> list[Item]:
+        """Items that make a guest forget each class of untargeted news that the host lacks."""
         return [
             (FORGET, encode(number), b"", 0)
             for cls, number in self._numbers.items()
             if issubclass(cls, UntargetedMessage) and not self._relay.retained_from(cls, None)
         ]
 
-    def private_at(self, address: object, place: bytes) -> list[Item]:
+    def private_at(self, address: object, address_key: bytes) -> list[Item]:
         classes = [cls for cls in self._protocol.private if cls in self._numbers]
         found = filter(None, [self._relay.retained_from(cls, address) for cls in classes])
-        items = [item for item in self._items(found) if item[1] == place]
+        items = [item for item in self._items(found) if item[1] == address_key]
         return sorted(items, key=lambda item: item[3])
 
     def _items(self, news: Iterable[Kept]) -> list[Item]:
-        return [self._as_of_now(kept.copy) for kept in news if kept.copy]
+        return [self._with_stand_ins(kept.copy) for kept in news if kept.copy]
 
-    def _as_of_now(self, copy: _Copy) -> Item:
-        """With a stand-in for each node that has died, for which a guest would wait in vain."""
+    def _with_stand_ins(self, copy: _Copy) -> Item:
+        """The item with a stand-in for each dead node, for which a guest would wait in vain."""
         if copy.has_nodes is False or not self._codec.nodes.types:
             return copy.item
-        number, place, data, moment = copy.item
+        number, address_key, data, moment = copy.item
         cls = self._protocol._from_host[number]
         try:
             self._without_nodes.decode(cls, data)
@@ -94,6 +98,7 @@ class State:
         except MessagingError:
             copy.has_nodes = True
         try:
-            return number, place, self._codec.encode(self._codec.decode(cls, data)), moment
+            return number, address_key, self._codec.encode(self._codec.decode(cls, data)), moment
         except MessagingError:
-            return copy.item  # and the guest says what it lacks
+            # The guest will log what it lacks.
+            return copy.item

@@ -1,4 +1,4 @@
-"""What the two ends say to each other, and the limits on that. Replay files hold these too."""
+"""The packets that the two ends exchange, and their limits. Replay files hold packets too."""
 
 from __future__ import annotations
 
@@ -14,16 +14,19 @@ from ._messages import Cause
 VERSION = 2
 LARGEST_ORDER, LARGEST_NEWS = 32 * 2**10, 2**20
 MOST_IN_AN_ORDER_BATCH = 256
-SHARING, ANSWER, NO_ANSWER, FORGET = -1, -2, -3, -4  # in place of a class's number
+# An item that is not a message has one of these in place of a class's number.
+SHARING, ANSWER, NO_ANSWER, FORGET = -1, -2, -3, -4
 
 Item = tuple[int, bytes, bytes, int]
-"""The number of a class in its list, the address, the fields, and a tag.
+"""The number of a class in its list, the encoded address (its key), the fields, and a tag.
 
 The tag is the number of a question and of its answer, or the moment of retained news, or else 0.
 """
 
 
 class Hello(Struct, array_like=True, tag=0):
+    """A guest's first packet. `protocol` and `sharing` are summaries, which the host compares."""
+
     version: int
     protocol: dict[str, int]
     sharing: list[str] | None
@@ -31,14 +34,15 @@ class Hello(Struct, array_like=True, tag=0):
 
 
 class Welcome(Struct, array_like=True, tag=1):
-    """The game's state follows, and then CaughtUp."""
+    """Admits a guest. The game's state follows, and then CaughtUp."""
 
     guest: int
     sharing: list[str] | None
-    opening: bytes = b""  # of the host's Sharing
+    # What the host's `Sharing.opening` gave.
+    opening: bytes = b""
 
 
-class Batch(Struct, array_like=True, tag=2):
+class ItemBatch(Struct, array_like=True, tag=2):
     items: list[Item]
 
 
@@ -47,7 +51,7 @@ class CaughtUp(Struct, array_like=True, tag=3):
 
 
 class Note(Struct, array_like=True, tag=4):
-    """What became of an order."""
+    """Tells a guest what became of a faulty order."""
 
     text: str
 
@@ -57,8 +61,8 @@ class Bye(Struct, array_like=True, tag=5):
     cause: Cause
 
 
-class Joining(Struct, array_like=True, tag=6):
-    """From the host's line to the host. It has the guest's Hello, and not its secret."""
+class JoinRequest(Struct, array_like=True, tag=6):
+    """From the host's line to the host: the guest's Hello, without the guest's secret."""
 
     guest: int
     is_returning: bool
@@ -72,10 +76,10 @@ class RoundTrip(Struct, array_like=True, tag=7):
 
 
 class Arrival(NamedTuple):
-    """What a line gives its end. It is plain data, which a replay can give again.
+    """What a line gives its end. An arrival is plain data, so a replay can give it again.
 
-    A "packet" is the peer's, the "latest" is its Sharing's, and a "report" is the line's own:
-    a Joining, a RoundTrip or, last of all, a Bye.
+    A "packet" comes from the peer, and the "latest" from the peer's Sharing. A "report" comes from
+    the line itself, and is a JoinRequest, a RoundTrip or, last of all, a Bye.
     """
 
     what: Literal["packet", "latest", "report"]
@@ -83,7 +87,10 @@ class Arrival(NamedTuple):
     data: bytes
 
 
-Packet = Hello | Welcome | Batch | CaughtUp | Note | Bye | Joining | RoundTrip
+NO_PLACE_KEPT = Bye("the host has kept no place for it", Cause.SENT_AWAY)
+REPLAY_ENDED = Bye("the replay has ended", Cause.CLOSED)
+
+Packet = Hello | Welcome | ItemBatch | CaughtUp | Note | Bye | JoinRequest | RoundTrip
 encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Packet).decode
 
@@ -96,19 +103,19 @@ def decode(data: bytes) -> Packet | None:
     return packet
 
 
-def report(connection: int, packet: Joining | RoundTrip | Bye) -> Arrival:
+def report(connection: int, packet: JoinRequest | RoundTrip | Bye) -> Arrival:
     return Arrival("report", connection, encode(packet))
 
 
 def batches(items: Iterable[Item], most: float = inf) -> Iterator[bytes]:
-    """Each is under `LARGEST_ORDER` but for its last item."""
+    """The items as packets. Each packet is under `LARGEST_ORDER`, apart from its last item."""
     taken: list[Item] = []
     size = 0
     for item in items:
         taken.append(item)
         size += len(item[1]) + len(item[2]) + 24
         if size >= LARGEST_ORDER or len(taken) >= most:
-            yield encode(Batch(taken))
+            yield encode(ItemBatch(taken))
             taken, size = [], 0
     if taken:
-        yield encode(Batch(taken))
+        yield encode(ItemBatch(taken))

@@ -90,7 +90,7 @@ class Table:
         if self.network:
             self.network.cut(guest)
         else:
-            guest._line.link.socket.shutdown(socket.SHUT_RDWR)
+            guest._line.stream.socket.shutdown(socket.SHUT_RDWR)
         self.until(lambda: not guest.connected and guest.number not in host.guests)
         endings = host.heard[-1], guest.heard[-1]
         host.heard.clear()

@@ -14,8 +14,8 @@ from dxmessaging.codec import Codec
 from dxmessaging.net import Cause, GuestLeft, Host, NetworkError, Protocol
 from dxmessaging.net import _wire as wire
 from dxmessaging.net._line import invitation as _invitation
-from dxmessaging.net._line import socket_link
-from dxmessaging.net._line.link import HEADER, KNOCK, PACKET, frame
+from dxmessaging.net._line import socket_stream
+from dxmessaging.net._line.stream import HEADER, JOIN, PACKET, frame
 from tests.net.conftest import GAME, Said, Say, Steer, Wave, in_memory, on_sockets
 from tests.processes import running
 
@@ -31,7 +31,7 @@ def port_of(host):
 def rogue(table, host, guest):
     """A guest that sends what no Guest would. Afterwards the other must have lost nothing."""
     rogue = table.guest(host)
-    rogue.raw = rogue._line.link.put
+    rogue.raw = rogue._line.stream.put
     host.grant(rogue.number, 1)
     yield rogue
     table.settle(host, guest)
@@ -39,7 +39,7 @@ def rogue(table, host, guest):
 
 
 def batch(items):
-    return frame(PACKET, wire.encode(wire.Batch([(*item, 0) for item in items])))
+    return frame(PACKET, wire.encode(wire.ItemBatch([(*item, 0) for item in items])))
 
 
 def test_a_wrong_invitation_and_no_host(table, host):
@@ -117,11 +117,11 @@ def test_a_bad_order_is_dropped_and_logged(table, host, rogue, caplog, item):
 
 @in_memory
 def test_random_orders_fill_no_log(table, host, rogue, caplog):
-    dice = random.Random(1)
+    rng = random.Random(1)
     for _ in range(40):
-        items = [(dice.randrange(3), dice.randbytes(2), dice.randbytes(9)) for _ in range(200)]
+        items = [(rng.randrange(3), rng.randbytes(2), rng.randbytes(9)) for _ in range(200)]
         rogue.raw(batch(items))
-    table.until(lambda: host._visitors[rogue.number].faults > 7000)
+    table.until(lambda: host._present[rogue.number].faults > 7000)
     assert 20 < len(caplog.messages) < 70
 
 
@@ -130,8 +130,8 @@ def test_random_orders_fill_no_log(table, host, rogue, caplog):
     [
         (frame(PACKET, random.Random(2).randbytes(500)), "not in the protocol"),
         (frame(PACKET, b"\x91" * 60_000), "not in the protocol"),
-        (frame(PACKET, wire.encode(wire.Joining(1, True, b""))), "not in the protocol"),
-        (frame(KNOCK, bytes(40)), "not in the protocol"),
+        (frame(PACKET, wire.encode(wire.JoinRequest(1, True, b""))), "not in the protocol"),
+        (frame(JOIN, bytes(40)), "not in the protocol"),
         (frame(99), "not in the protocol"),
         (HEADER.pack(100_000, PACKET), "size limit"),
     ],
@@ -229,7 +229,7 @@ def come_and_go(table, host, times):
         table.until(lambda: host.heard and isinstance(host.heard[-1], GuestLeft))
         host.heard.clear()
     if not table.network:
-        table.until(lambda: not socket_link.keeper.links)
+        table.until(lambda: not socket_stream.keep_alive.streams)
     gc.collect()
     return sys.getallocatedblocks()
 

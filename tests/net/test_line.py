@@ -14,8 +14,8 @@ import pytest
 from dxmessaging import ANY, BroadcastMessage, MessageBus, retained
 from dxmessaging.net import Cause, Guest, Protocol
 from dxmessaging.net._for_bridge import MemoryNetwork
-from dxmessaging.net._line import socket_link
-from dxmessaging.net._line.link import HEADER, LATEST, PACKET, PING, frame
+from dxmessaging.net._line import socket_stream
+from dxmessaging.net._line.stream import HEADER, LATEST, PACKET, PING, frame
 from tests.net.conftest import Said, Say, in_memory, on_sockets
 from tests.processes import running
 
@@ -28,8 +28,8 @@ class Chunk(BroadcastMessage):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    """The keeper's ticks are ten times as quick, so 0.6 seconds of silence end a line."""
-    monkeypatch.setattr(socket_link, "sleep", lambda seconds: time.sleep(seconds / 10))
+    """The keep-alive ticks are ten times as quick, so 0.6 seconds of silence end a line."""
+    monkeypatch.setattr(socket_stream, "sleep", lambda seconds: time.sleep(seconds / 10))
 
 
 class Cable:
@@ -37,13 +37,14 @@ class Cable:
 
     def __init__(self, table, host):
         place, key = host.invitation.split("/")
-        self.door = table.stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        self.invitation = f"127.0.0.1:{self.door.getsockname()[1]}/{key}"
+        self.listener = table.stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self.invitation = f"127.0.0.1:{self.listener.getsockname()[1]}/{key}"
         self.is_dead, self.carried = False, bytearray()
         Thread(target=self.connect, args=[int(place.split(":")[1])], daemon=True).start()
 
     def connect(self, port):
-        with self.door.accept()[0] as near, socket.create_connection(("127.0.0.1", port)) as far:
+        near = self.listener.accept()[0]
+        with near, socket.create_connection(("127.0.0.1", port)) as far:
             (back := Thread(target=self.carry, args=(far, near), daemon=True)).start()
             self.carry(near, far)
             back.join()
@@ -74,9 +75,23 @@ def test_only_silence_ends_a_line(table, host, impatient):
 
 
 @on_sockets
+def test_a_guest_that_does_not_poll_is_kept_and_gets_all_its_news(table, host, guest, impatient):
+    """A transport that reads by itself into a bounded queue, as `websockets` does, drops it."""
+    news = [Said(f"{number:<500000}") for number in range(40)]
+    for said in news:
+        said.emit(host.bus)
+    # That is 20 MB, and the guest is idle for over twice the silence that would end its line.
+    wakes_at = time.monotonic() + 1.5
+    table.until(lambda: time.monotonic() > wakes_at, but=[guest])
+    assert host.guests == (guest.number,) and guest.heard == []
+    table.settle(host, guest)
+    assert guest.heard == news and guest.connected and host.guests == (guest.number,)
+
+
+@on_sockets
 def test_another_host_is_never_told_the_password(table, host, monkeypatch):
     other, heard = table.host(), []
-    monkeypatch.setattr(socket_link.SocketLink, "open", lambda link, words: heard.append(words))
+    monkeypatch.setattr(socket_stream.SocketStream, "open", lambda stream, data: heard.append(data))
     guest = table.guest(f"{other.invitation.split('/')[0]}/{host.invitation.split('/')[1]}")
     assert guest.heard[0].cause is Cause.WRONG_INVITATION and heard == []
 
@@ -145,11 +160,11 @@ def test_pings_from_one_who_never_reads_do_not_pile_up(table, host, guest):
     for _ in range(6):
         Said("x" * 900_000).emit(host.bus)
     table.run(0.1, but=[guest])
-    link = host._line._peers[1].link
-    before = link.backlog
-    guest._line.link.put(frame(PING) * 10_000)
+    stream = host._line._peers[1].stream
+    before = stream.backlog
+    guest._line.stream.put(frame(PING) * 10_000)
     table.run(0.1, but=[guest])
-    assert 0 < before <= link.backlog < before + 20
+    assert 0 < before <= stream.backlog < before + 20
 
 
 CAPPED_HOST = """
@@ -177,8 +192,8 @@ for _ in range(6000):
 def test_no_guest_can_fill_the_hosts_memory(table):
     def pour(guest, first, filler):
         """Up to a gigabyte, as fast as the host will take it."""
-        guest._line.link.put(first)
-        guest._line.link.put_lazily(iter([filler] * (2**30 // len(filler))))
+        guest._line.stream.put(first)
+        guest._line.stream.put_lazily(iter([filler] * (2**30 // len(filler))))
 
     command, pipe = [sys.executable, "-c", CAPPED_HOST], subprocess.PIPE
     with running(command, stdout=pipe, stderr=pipe) as host:

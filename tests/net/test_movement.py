@@ -120,7 +120,7 @@ def test_it_has_caught_up_soon_after_a_stall_and_nothing_piled_up(play, walk, mo
 
 
 def test_bytes_for_a_hundred_that_tumble_and_for_those_at_rest(dx_network, dx_step):
-    game, dice = dx_network(GAME, setup=setup), random.Random(1)
+    game, rng = dx_network(GAME, setup=setup), random.Random(1)
     wire = game._network.listen_in(game.guests[0].end)
 
     def bytes_a_second(move=int):
@@ -135,7 +135,7 @@ def test_bytes_for_a_hundred_that_tumble_and_for_those_at_rest(dx_network, dx_st
             orc.set_pos_hpr(*[90 * sin(rate * (frame + 99) / 60) for rate in rates])
 
     idle = bytes_a_second()
-    orcs = [(game.host.shared.spawn("orc"), [dice.random() for _ in "xyzhpr"]) for _ in range(100)]
+    orcs = [(game.host.shared.spawn("orc"), [rng.random() for _ in "xyzhpr"]) for _ in range(100)]
     for orc, _ in orcs:
         game.host.shared.sync(orc)
     bytes_a_second(tumble)

@@ -77,9 +77,9 @@ def host(table):
 def join(table, host):
     def join(name="Ann", bus=None):
         guest = table.add(Guest(CARDS, host.invitation, bus or MessageBus(), hello=Hello(name)))
-        link, guest.received = guest._line.link, bytearray()
-        take = link.take
-        link.take = lambda: guest.received.extend(taken := take()) or taken
+        stream, guest.received = guest._line.stream, bytearray()
+        take = stream.take
+        stream.take = lambda: guest.received.extend(taken := take()) or taken
         table.until(lambda: guest.heard)
         return guest
 

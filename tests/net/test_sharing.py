@@ -131,7 +131,7 @@ def test_an_order_for_its_own_ball_alone(table, machine, caplog):
     host.scene.components(Ball)[1].node.remove_node()
     ball.send(Steer(2), ball.node)
     table.settle(host, guest)
-    assert Steer(2) not in host.heard and not caplog.text and not host._visitors[1].grants
+    assert Steer(2) not in host.heard and not caplog.text and not host._present[1].grants
 
 
 def test_text_from_a_peer_is_never_a_pattern(table, machine, caplog):

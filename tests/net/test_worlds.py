@@ -98,28 +98,28 @@ def nothing_is_logged(caplog):
 
 @pytest.mark.parametrize("seed", range(16))
 def test_early_late_and_returning_guests_have_the_hosts_world(dx_network, dx_step, seed):
-    dice, how = random.Random(seed), {"is_game_object": seed % 2, "swaps_late": seed % 4 > 1}
+    rng, how = random.Random(seed), {"is_game_object": seed % 2, "swaps_late": seed % 4 > 1}
     game = dx_network(GAME, 2, latency=0.02, setup=partial(with_kinds, **how))
     host = game.host
     Level(0).emit(host.bus)
     for turn in range(1, 40):
         things = [each.node for each in host.scene.components(Thing) if each.node.name != "level"]
-        act, guest = dice.randrange(10), dice.choice(game.guests)
+        act, guest = rng.randrange(10), rng.choice(game.guests)
         if act == 0:
             Level(turn).emit(host.bus)
         elif act < 3:
-            host.shared.spawn("orc", str(turn), dice.choice([host.root, *things]))
+            host.shared.spawn("orc", str(turn), rng.choice([host.root, *things]))
         elif act < 5 and things:
-            dice.choice(things).remove_node()
+            rng.choice(things).remove_node()
         elif act < 7 and things:
-            Health(turn).emit_from(dice.choice(things), host.bus)
+            Health(turn).emit_from(rng.choice(things), host.bus)
         elif act == 7 and guest.end.connected:
             game.cut(guest)
         elif act == 8 and not guest.end.connected:
             guest.end.rejoin()
         elif act == 9 and len(game.guests) < 4:
             game.join()
-        dx_step(dice.randrange(3))
+        dx_step(rng.randrange(3))
     dx_step(8)
     for guest in game.guests:
         guest.end.connected or guest.end.rejoin()

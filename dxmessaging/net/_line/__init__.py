@@ -1,1 +1,1 @@
-"""Everything that depends on time or on the connection. It gives an end plain arrivals."""
+"""Everything that depends on time or on the connection. A line gives its end plain arrivals."""

@@ -1,4 +1,4 @@
-"""One line of text that says where a host is, and is the key to it."""
+"""One line of text that says where a host is, and holds the key for joining."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ from typing import NamedTuple
 from .._errors import NetworkError, logger
 
 _NAME = r"[\w.-]{1,253}"
-_ELSEWHERE = ("192.0.2.1", 9)  # reserved for examples
+# This address is reserved for examples, so no machine has it.
+_ELSEWHERE = ("192.0.2.1", 9)
 _ADDRESS = f"({_NAME}" r"|\[[\w:.%]{2,60}\]):(\d{1,5})"
-_FORM = re.compile(_ADDRESS + "/([0-9a-f]{64})", re.A)
-_AROUND = " \t\r\n\"'`<>.\u200b\ufeff\u2018\u2019\u201c\u201d"  # what a chat or a shell adds
+_INVITATION = re.compile(_ADDRESS + "/([0-9a-f]{64})", re.A)
+# A chat or a shell may add these characters around an invitation.
+_STRAY_CHARACTERS = " \t\r\n\"'`<>.\u200b\ufeff\u2018\u2019\u201c\u201d"
 
 
 class Invitation(NamedTuple):
@@ -27,7 +29,7 @@ class Invitation(NamedTuple):
 def read_invitation(text: str) -> Invitation:
     if not isinstance(text, str):
         raise TypeError(f"Expected host.invitation, which is text, not a {type(text).__name__}.")
-    found = _FORM.fullmatch("".join(text[:1000].split()).strip(_AROUND).lower())
+    found = _INVITATION.fullmatch("".join(text[:1000].split()).strip(_STRAY_CHARACTERS).lower())
     if found is None or not 0 < int(found[2]) < 65_536:
         raise NetworkError(
             "That is not a whole invitation, which is address:port/key with a key of 64 digits "
@@ -37,18 +39,19 @@ def read_invitation(text: str) -> Invitation:
 
 
 def address_in(text: str) -> str:
-    """The first address:port in the text, if it has one."""
+    """The first address:port in the text, or "" if there is none."""
     found = re.search(_ADDRESS, text, re.A)
     return found[0] if found else ""
 
 
 def this_machine() -> str:
-    """Its name or, since other machines look up only ASCII ones, its address on the network."""
+    """This machine's name or, since other machines look up only ASCII names, its IP address."""
     if re.fullmatch(_NAME, name := socket.gethostname(), re.A):
         return name
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as route:
         try:
-            route.connect(_ELSEWHERE)  # which only picks an interface, and sends nothing
+            # Connecting a UDP socket only picks an interface, and sends nothing.
+            route.connect(_ELSEWHERE)
         except OSError:
             logger.warning("The invitation is for this machine alone. Pass its IP as interface=.")
             return "127.0.0.1"

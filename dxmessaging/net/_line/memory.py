@@ -1,4 +1,4 @@
-"""A network in memory, for tests. It has no socket or thread, and the caller moves its clock."""
+"""A network in memory, for tests, with no socket or thread. The caller moves the clock."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from typing import Any, Self
 from .._errors import NetworkError
 from .._messages import Cause
 from .invitation import Invitation
-from .link import MOST_BYTES_A_POLL, SECONDS_OF_SILENCE, Link, Medium, chosen_medium
+from .stream import MOST_BYTES_A_POLL, SECONDS_OF_SILENCE, Medium, Stream, chosen_medium
 
 _ROUNDING = 1e-9
 
 
 class MemoryNetwork:
-    """Each Host and Guest that is made inside `with network:` uses it, for the rest of its life.
+    """Each Host and Guest that is made inside `with network:` uses this network for good.
 
     Bytes take `latency` seconds each way, give or take up to `jitter`, and keep their order. They
     arrive in the first poll after `advance` has brought the clock that far, and with no latency in
-    the very next poll. Both may be changed at any time.
+    the very next poll. The latency and the jitter may be changed at any time.
     """
 
     def __init__(self, latency: float = 0.0, jitter: float = 0.0, seed: int = 0) -> None:
@@ -30,113 +30,115 @@ class MemoryNetwork:
                 f"latency and jitter are seconds, with jitter at most the latency: not {latency!r} "
                 f"and {jitter!r}."
             )
-        self.latency, self.jitter, self.dice = latency, jitter, Random(seed)
-        self.doors: dict[int, _Door] = {}  # by port
+        self.latency, self.jitter, self.random = latency, jitter, Random(seed)
+        self.acceptor_by_port: dict[int, _MemoryAcceptor] = {}
         self._time = 0.0
-        self._links: list[_MemoryLink] = []
-        self._uses: list[Token[Medium]] = []
+        self._streams: list[_MemoryStream] = []
+        self._context_tokens: list[Token[Medium]] = []
 
     def __enter__(self) -> Self:
-        self._uses.append(chosen_medium.set(self))
+        self._context_tokens.append(chosen_medium.set(self))
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        chosen_medium.reset(self._uses.pop())
+        chosen_medium.reset(self._context_tokens.pop())
 
     def advance(self, seconds: float) -> None:
         self._time += seconds
-        self._links = [link for link in self._links if not (link.is_closed and link.far.is_closed)]
-        for link in self._links:
-            link.flush()
+        self._streams = [s for s in self._streams if not (s.is_closed and s.far.is_closed)]
+        for stream in self._streams:
+            stream.flush()
 
     def cut(self, guest: Any, is_noticed_by_host: bool = True) -> None:
         """Break a Guest's line, and lose what is on its way. Both ends find out in their next poll.
 
-        If it is not noticed by the host, that end finds out after six seconds of silence.
+        A host that does not notice the break finds out after six seconds of silence.
         """
-        link = self._link_of(guest)
-        link.break_at(self._time)
-        link.far.break_at(self._time + SECONDS_OF_SILENCE * (not is_noticed_by_host))
+        stream = self._stream_of(guest)
+        stream.break_at(self._time)
+        stream.far.break_at(self._time + SECONDS_OF_SILENCE * (not is_noticed_by_host))
 
     def stall(self, guest: Any, seconds: float) -> None:
-        """Hold up a Guest's line, both ways. One that is silent for over six seconds is lost."""
-        for link in (near := self._link_of(guest), near.far):
-            if link.stalled_until < self._time:
-                link.stalled_since = self._time
-            link.stalled_until = max(link.stalled_until, self._time + seconds)
-            if link.stalled_until > link.stalled_since + SECONDS_OF_SILENCE:
-                link.break_at(link.stalled_since + SECONDS_OF_SILENCE)
+        """Hold up a Guest's line, both ways. A line that is silent for over six seconds is lost."""
+        for stream in (near := self._stream_of(guest), near.far):
+            if stream.stalled_until < self._time:
+                stream.stalled_since = self._time
+            stream.stalled_until = max(stream.stalled_until, self._time + seconds)
+            if stream.stalled_until > stream.stalled_since + SECONDS_OF_SILENCE:
+                stream.break_at(stream.stalled_since + SECONDS_OF_SILENCE)
 
     def listen_in(self, guest: Any) -> bytearray:
-        """Every byte that a Guest receives from now until its line ends. It goes on growing."""
-        link = self._link_of(guest)
-        if link.copy is None:
-            link.copy = bytearray()
-        return link.copy
+        """Every byte that a Guest receives from now until its line ends, in a growing array."""
+        stream = self._stream_of(guest)
+        if stream.transcript is None:
+            stream.transcript = bytearray()
+        return stream.transcript
 
-    def _link_of(self, guest: Any) -> _MemoryLink:
-        link = getattr(getattr(guest, "_line", None), "link", None)
-        if not isinstance(link, _MemoryLink) or link.network is not self:
+    def _stream_of(self, guest: Any) -> _MemoryStream:
+        stream = getattr(getattr(guest, "_line", None), "stream", None)
+        if not isinstance(stream, _MemoryStream) or stream.network is not self:
             raise TypeError(f"Expected a Guest of this network, not {guest!r}.")
-        return link
+        return stream
 
     def now(self) -> float:
         return self._time
 
-    def listen(self, interface: str, port: int) -> _Door:
-        if port in self.doors:
+    def listen(self, interface: str, port: int) -> _MemoryAcceptor:
+        if port in self.acceptor_by_port:
             raise NetworkError(f"Port {port} is in use. Choose another port, or 0 for a free one.")
-        port = port or next(free for free in range(1, 65_536) if free not in self.doors)
-        self.doors[port] = _Door(self, Invitation("memory", port, self.dice.randbytes(32)))
-        return self.doors[port]
+        port = port or next(free for free in range(1, 65_536) if free not in self.acceptor_by_port)
+        invitation = Invitation("memory", port, self.random.randbytes(32))
+        self.acceptor_by_port[port] = _MemoryAcceptor(self, invitation)
+        return self.acceptor_by_port[port]
 
-    def dial(self, invitation: Invitation) -> Link:
-        near, far = _MemoryLink(self), _MemoryLink(self)
+    def dial(self, invitation: Invitation) -> Stream:
+        near, far = _MemoryStream(self), _MemoryStream(self)
         near.far, far.far = far, near
-        door = self.doors.get(invitation.port)
-        if door is None or door.invitation.key != invitation.key:
-            near.ending = Cause.WRONG_INVITATION if door else Cause.NO_HOST
+        acceptor = self.acceptor_by_port.get(invitation.port)
+        if acceptor is None or acceptor.invitation.key != invitation.key:
+            near.end_cause = Cause.WRONG_INVITATION if acceptor else Cause.NO_HOST
         else:
-            door.new.append(far)
-            self._links += near, far
+            acceptor.new.append(far)
+            self._streams += near, far
         return near
 
-    def drain(self, links: list[Link]) -> None:
+    def drain(self, streams: list[Stream]) -> None:
         """There is nothing to wait for: `advance` sends the rest."""
 
 
-class _Door:
+class _MemoryAcceptor:
     def __init__(self, network: MemoryNetwork, invitation: Invitation) -> None:
         self._network, self.invitation = network, invitation
-        self.new: list[_MemoryLink] = []
-        self._links: list[_MemoryLink] = []
+        self.new: list[_MemoryStream] = []
+        self._streams: list[_MemoryStream] = []
 
-    def poll(self) -> list[Link]:
+    def poll(self) -> list[Stream]:
         new, self.new = self.new, []
-        self._links = [link for link in self._links if not link.is_closed] + new
-        for link in self._links:
-            link.read()
+        self._streams = [stream for stream in self._streams if not stream.is_closed] + new
+        for stream in self._streams:
+            stream.read()
         return [*new]
 
-    def flush(self, links: list[Link]) -> None:
-        for link in links:
-            link.flush()
+    def flush(self, streams: list[Stream]) -> None:
+        for stream in streams:
+            stream.flush()
 
     def close(self) -> None:
-        del self._network.doors[self.invitation.port]
+        del self._network.acceptor_by_port[self.invitation.port]
 
 
-class _MemoryLink(Link):
-    far: _MemoryLink
+class _MemoryStream(Stream):
+    far: _MemoryStream
 
     def __init__(self, network: MemoryNetwork) -> None:
         super().__init__()
         self.network = network
-        self.is_closed = self._has_said_so = False
+        self.is_closed = self._has_sent_end = False
         self.stalled_since = self.stalled_until = -inf
-        self.copy: bytearray | None = None
+        self.transcript: bytearray | None = None
         self._broken_at = inf
-        self._coming: deque[tuple[float, bytes]] = deque()  # no bytes are the end of the stream
+        # Each piece with its time of arrival. An empty piece is the end of the stream.
+        self._in_flight: deque[tuple[float, bytes]] = deque()
         self._untaken = 0
 
     def break_at(self, time: float) -> None:
@@ -148,29 +150,29 @@ class _MemoryLink(Link):
             if piece := self._next_piece():
                 self._send(piece)
         self.is_behind = bool(self._queue)
-        if self.is_closed and not (self.is_behind or self._has_said_so):
-            self._has_said_so = True
+        if self.is_closed and not (self.is_behind or self._has_sent_end):
+            self._has_sent_end = True
             self._send(b"")
 
     def _send(self, piece: bytes) -> None:
         network = self.network
-        delay = network.latency + network.dice.uniform(-network.jitter, network.jitter)
-        self.far._coming.append((network.now() + delay, piece))
+        delay = network.latency + network.random.uniform(-network.jitter, network.jitter)
+        self.far._in_flight.append((network.now() + delay, piece))
         self.far._untaken += len(piece)
 
     def read(self) -> None:
-        now, coming = self.network.now() + _ROUNDING, self._coming
-        while coming and max(coming[0][0], self.stalled_until) <= now:
+        now, in_flight = self.network.now() + _ROUNDING, self._in_flight
+        while in_flight and max(in_flight[0][0], self.stalled_until) <= now:
             if len(self._inbox) >= MOST_BYTES_A_POLL:
                 break
-            self._inbox += (piece := coming.popleft()[1])
-            if self.copy is not None:
-                self.copy += piece
+            self._inbox += (piece := in_flight.popleft()[1])
+            if self.transcript is not None:
+                self.transcript += piece
             if not piece:
                 self._broken_at = -inf
         if now >= self._broken_at:
-            self.ending = self.ending or Cause.LOST
-        self.has_news = bool(self._inbox or self.ending)
+            self.end_cause = self.end_cause or Cause.LOST
+        self.has_input = bool(self._inbox or self.end_cause)
 
     def take(self) -> bytearray:
         self._untaken -= len(taken := super().take())

@@ -1,4 +1,4 @@
-"""One side's talk over a link: frames, the round trip, and whether the other side keeps up."""
+"""What both sides do with a stream: split frames, time the round trip, and pace the latest."""
 
 from __future__ import annotations
 
@@ -8,31 +8,37 @@ from math import inf
 from statistics import median_low
 
 from .._wire import Arrival, RoundTrip, report
-from .link import ALIVE, HEADER, LATEST, PING, PONG, RECEIPT, Link, frame
+from .stream import ALIVE, HEADER, LATEST, PING, PONG, RECEIPT, Stream, frame
 
 LARGEST_BACKLOG = 64 * 2**20
-OVERSIZED = -1  # in place of a frame's kind
+# `Peer.frames` gives this in place of the kind of a frame that is too long.
+OVERSIZED = -1
 _SECONDS_BETWEEN_PINGS, _SECONDS_BETWEEN_RECEIPTS = 0.5, 0.1
-_SECONDS_TO_READ_THE_LATEST = 0.35  # beyond the quickest round trip
+# A peer has this long, beyond the quickest round trip, to send a receipt for the latest.
+_SECONDS_TO_READ_THE_LATEST = 0.35
 
 
 class Peer:
-    def __init__(self, link: Link, connection: int, largest: int) -> None:
-        self.link, self.connection, self._largest = link, connection, largest
-        self.due = 0.0
-        """When `chatter` next has something to say."""
-        self.is_unread = False
-        """Whether `frames` was left before its end."""
+    """The other side of one stream."""
+
+    def __init__(self, stream: Stream, connection: int, largest: int) -> None:
+        self.stream, self.connection, self._largest = stream, connection, largest
+        self.next_send_at = 0.0
+        """When `send_pings_and_receipts` next has something to say."""
+        self.has_unread_frames = False
+        """Whether the caller of `frames` stopped before the last frame."""
         self._buffer = bytearray()
         self._ping_at, self._pinged_at = 0.0, inf
-        self._trips: deque[float] = deque(maxlen=5)
+        self._round_trips: deque[float] = deque(maxlen=5)
         self._quickest, self._end_of_pong = inf, 0
-        self._unread: deque[float] = deque()  # when each of our latest was sent
-        self._unreceipted, self._receipt_at = 0, 0.0  # of the other side's
+        # When each LATEST frame was sent for which the peer has yet to send a receipt.
+        self._latest_sent_at: deque[float] = deque()
+        # How many of the peer's LATEST frames await a receipt, and when the next receipt may go.
+        self._receipts_owed, self._receipt_at = 0, 0.0
 
     def frames(self) -> Iterator[tuple[int, bytes]]:
-        """Those that have come whole. One that is too long is refused by its header."""
-        buffer, has_taken, self.is_unread = self._buffer, False, True
+        """The frames that have arrived whole. A frame that is too long is refused by its header."""
+        buffer, has_taken, self.has_unread_frames = self._buffer, False, True
         while True:
             if len(buffer) >= HEADER.size:
                 length, kind = HEADER.unpack_from(buffer)
@@ -44,49 +50,53 @@ class Peer:
                     del buffer[:end]
                     yield kind, data
                     continue
-            if has_taken or not (taken := self.link.take()):
-                self.is_unread = False
+            if has_taken or not (taken := self.stream.take()):
+                self.has_unread_frames = False
                 return
             buffer += taken
             has_taken = True
 
-    def hear(self, kind: int, data: bytes, now: float, arrivals: list[Arrival]) -> bool:
-        """A frame that either side may send. Returns False if it is not one of those."""
+    def handle_common_frame(
+        self, kind: int, data: bytes, now: float, arrivals: list[Arrival]
+    ) -> bool:
+        """Handle a frame that either side may send. Returns False for any other kind of frame."""
         if kind == LATEST:
             arrivals.append(Arrival("latest", self.connection, data))
-            self._unreceipted += 1
-            self.due = min(self.due, self._receipt_at)
+            self._receipts_owed += 1
+            self.next_send_at = min(self.next_send_at, self._receipt_at)
         elif kind == RECEIPT:
-            for _ in range(min(int.from_bytes(data[:4]), len(self._unread))):
-                self._unread.popleft()
+            for _ in range(min(int.from_bytes(data[:4]), len(self._latest_sent_at))):
+                self._latest_sent_at.popleft()
         elif kind == PING:
-            if self.link.dequeued >= self._end_of_pong:  # or one who never reads could pile them up
-                self.link.put(frame(PONG))
-                self._end_of_pong = self.link.queued
+            # Only one pong waits at a time, or a peer that never reads could pile them up.
+            if self.stream.dequeued >= self._end_of_pong:
+                self.stream.put(frame(PONG))
+                self._end_of_pong = self.stream.queued
         elif kind == PONG and self._pinged_at <= now:
-            self._trips.append(now - self._pinged_at)
-            self._quickest = min(self._quickest, self._trips[-1])
+            self._round_trips.append(now - self._pinged_at)
+            self._quickest = min(self._quickest, self._round_trips[-1])
             self._ping_at, self._pinged_at = self._pinged_at + _SECONDS_BETWEEN_PINGS, inf
-            self.due = min(self.due, self._ping_at)
-            arrivals.append(report(self.connection, RoundTrip(median_low(self._trips))))
+            self.next_send_at = min(self.next_send_at, self._ping_at)
+            arrivals.append(report(self.connection, RoundTrip(median_low(self._round_trips))))
         else:
             return kind == ALIVE
         return True
 
-    def chatter(self, now: float) -> None:
+    def send_pings_and_receipts(self, now: float) -> None:
         if now >= self._ping_at:
-            self.link.put(frame(PING))
+            self.stream.put(frame(PING))
             self._ping_at, self._pinged_at = inf, now
-        if self._unreceipted and now >= self._receipt_at:
-            self.link.put(frame(RECEIPT, self._unreceipted.to_bytes(4)))
-            self._unreceipted, self._receipt_at = 0, now + _SECONDS_BETWEEN_RECEIPTS
-        self.due = min(self._ping_at, self._receipt_at if self._unreceipted else inf)
+        if self._receipts_owed and now >= self._receipt_at:
+            self.stream.put(frame(RECEIPT, self._receipts_owed.to_bytes(4)))
+            self._receipts_owed, self._receipt_at = 0, now + _SECONDS_BETWEEN_RECEIPTS
+        self.next_send_at = min(self._ping_at, self._receipt_at if self._receipts_owed else inf)
 
     def is_caught_up(self, now: float) -> bool:
-        """Whether more of the latest would be read, and not wait behind what went before."""
-        patience = _SECONDS_TO_READ_THE_LATEST + (self._quickest if self._trips else 0)
-        return not (self.link.is_behind or (self._unread and now - self._unread[0] > patience))
+        """Whether another LATEST frame would be read, and not wait behind earlier frames."""
+        timeout = _SECONDS_TO_READ_THE_LATEST + (self._quickest if self._round_trips else 0)
+        is_overdue = self._latest_sent_at and now - self._latest_sent_at[0] > timeout
+        return not (self.stream.is_behind or is_overdue)
 
     def put_latest(self, framed: bytes, now: float) -> None:
-        self.link.put(framed)
-        self._unread.append(now)
+        self.stream.put(framed)
+        self._latest_sent_at.append(now)

@@ -15,68 +15,75 @@ from .._errors import NetworkError
 from .._messages import Cause
 from . import tls
 from .invitation import Invitation, this_machine
-from .link import ALIVE, MOST_AT_THE_DOOR, MOST_BYTES_A_POLL, SECONDS_TO_JOIN, Link, frame
-from .socket_link import SocketLink, keeper, start_thread
+from .socket_stream import SocketStream, keep_alive, start_thread
+from .stream import ALIVE, MOST_BYTES_A_POLL, MOST_PENDING, SECONDS_TO_JOIN, Stream, frame
 
-_ROOM_FOR_A_GUEST = 2**17
+_CAPACITY_FOR_A_GUEST = 2**17
 _MOST_SENT_IN_THE_POLL = 4
-_MOST_IN_A_SELECTOR = 500  # Windows takes no more than 512
+# A selector on Windows takes no more than 512 sockets.
+_MOST_IN_A_SELECTOR = 500
 
 
 class _Sockets:
     def now(self) -> float:
         return monotonic()
 
-    def listen(self, interface: str, port: int) -> _Door:
-        return _Door(interface, port)
+    def listen(self, interface: str, port: int) -> _SocketAcceptor:
+        return _SocketAcceptor(interface, port)
 
-    def dial(self, invitation: Invitation) -> Link:
-        link = SocketLink(None, MOST_BYTES_A_POLL)
-        keeper.add(link)  # from here, since a program that is ending can start no thread
-        start_thread(partial(_dial, link, invitation))
-        return link
+    def dial(self, invitation: Invitation) -> Stream:
+        stream = SocketStream(None, MOST_BYTES_A_POLL)
+        # The keep-alive thread is started from here, since a program that is ending can start no
+        # thread.
+        keep_alive.add(stream)
+        start_thread(partial(_dial, stream, invitation))
+        return stream
 
-    def drain(self, links: list[Link]) -> None:
+    def drain(self, streams: list[Stream]) -> None:
         deadline = monotonic() + 1
-        while monotonic() < deadline and (
-            links := [link for link in links if isinstance(link, SocketLink) and not link.is_sent]
-        ):
+        unsent = [stream for stream in streams if isinstance(stream, SocketStream)]
+        while monotonic() < deadline and (unsent := [each for each in unsent if not each.is_sent]):
             sleep(0.002)
-            for link in links:
-                link.flush()
+            for stream in unsent:
+                stream.flush()
 
 
 SOCKETS = _Sockets()
 
 
-def _dial(link: SocketLink, invitation: Invitation) -> None:
-    deadline, place = monotonic() + SECONDS_TO_JOIN, invitation.address.strip("[]")
-    family = socket.AF_INET6 if ":" in place else socket.AF_INET
+def _dial(stream: SocketStream, invitation: Invitation) -> None:
+    """On its own thread: connect, and send the password only if the certificate is the host's."""
+    deadline, address = monotonic() + SECONDS_TO_JOIN, invitation.address.strip("[]")
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
     cause, connected = Cause.NO_HOST, None
     try:
         connected = socket.socket(family)
         connected.settimeout(SECONDS_TO_JOIN)
-        connected.connect((place, invitation.port))
-        link.use(connected)
+        connected.connect((address, invitation.port))
+        stream.set_socket(connected)
         cause = Cause.WRONG_INVITATION
         with DefaultSelector() as selector:
             selector.register(connected, EVENT_READ)
-            while not link.shake_hands():
+            while not stream.shake_hands():
                 if monotonic() > deadline or not selector.select(deadline - monotonic()):
                     cause = Cause.NO_HOST
                     raise TimeoutError
-        if link.tls.fingerprint == invitation.key[: tls.HALF]:
-            return link.open(invitation.key[tls.HALF :])
-    except (OSError, UnicodeError):  # the second is for a name that no machine could have
+        if stream.tls.fingerprint == invitation.key[: tls.HALF_KEY]:
+            return stream.open(invitation.key[tls.HALF_KEY :])
+    # UnicodeError is for a name that no machine could have.
+    except (OSError, UnicodeError):
         pass
     if connected is not None:
         connected.close()
-    keeper.links.discard(link)
-    link.end(cause)
+    keep_alive.streams.discard(stream)
+    stream.end(cause)
 
 
-class _Door:
+class _SocketAcceptor:
+    """A listening socket, with one thread for handshakes and one for flushing many streams."""
+
     def __init__(self, interface: str, port: int) -> None:
+        """Listen, and start both threads. Raises NetworkError if the port cannot be had."""
         self._identity = tls.Identity()
         family = socket.AF_INET6 if ":" in interface else socket.AF_INET
         try:
@@ -87,7 +94,7 @@ class _Door:
             self._listener = socket.create_server(
                 (interface, port),
                 family=family,
-                backlog=MOST_AT_THE_DOOR,
+                backlog=MOST_PENDING,
                 dualstack_ipv6=interface == "::",
             )
         except (OSError, ValueError) as error:
@@ -98,100 +105,112 @@ class _Door:
             ) from None
         self._listener.setblocking(False)
         self.invitation = Invitation(address, self._listener.getsockname()[1], self._identity.key)
-        self._let_in: deque[SocketLink] = deque()
+        self._accepted: deque[SocketStream] = deque()
         self._selectors: list[DefaultSelector] = []
-        self._bell, self._rope = socket.socketpair()
-        self._handed_over: deque[Link] = deque()
-        self._work: SimpleQueue[bool] = SimpleQueue()
-        self._threads = start_thread(self._answer), start_thread(self._write)
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._to_flush: deque[Stream] = deque()
+        self._flush_requests: SimpleQueue[bool] = SimpleQueue()
+        self._threads = start_thread(self._run_handshakes), start_thread(self._run_flushes)
 
-    def poll(self) -> list[Link]:
-        new = [self._let_in.popleft() for _ in range(len(self._let_in))]
-        for link in new:
-            roomy = [each for each in self._selectors if len(each.get_map()) < _MOST_IN_A_SELECTOR]
-            if not roomy:
-                self._selectors += (roomy := [DefaultSelector()])
-            roomy[0].register(link.socket, EVENT_READ, link)
-            link.on_close = partial(roomy[0].unregister, link.socket)
+    def poll(self) -> list[Stream]:
+        new = [self._accepted.popleft() for _ in range(len(self._accepted))]
+        for stream in new:
+            selector = self._selector_with_room()
+            selector.register(stream.socket, EVENT_READ, stream)
+            stream.on_close = partial(selector.unregister, stream.socket)
         for selector in self._selectors:
             for key, _ in selector.select(0) if selector.get_map() else ():
                 key.data.read()
         return [*new]
 
-    def flush(self, links: list[Link]) -> None:
-        """A crowd's are sent while the game draws or sleeps, unless it leaves no time for that."""
-        if not self._handed_over and len(links) > _MOST_SENT_IN_THE_POLL:
-            self._handed_over += links
-            self._work.put(True)
-        else:
-            for link in links:
-                link.flush()
+    def _selector_with_room(self) -> DefaultSelector:
+        for selector in self._selectors:
+            if len(selector.get_map()) < _MOST_IN_A_SELECTOR:
+                return selector
+        self._selectors.append(selector := DefaultSelector())
+        return selector
 
-    def _write(self) -> None:
-        while self._work.get():
-            while self._handed_over:
-                self._handed_over.popleft().flush()
+    def flush(self, streams: list[Stream]) -> None:
+        """Many streams are flushed on a thread while the game draws or sleeps.
+
+        If the game has left that thread no time to finish, they are flushed here.
+        """
+        if not self._to_flush and len(streams) > _MOST_SENT_IN_THE_POLL:
+            self._to_flush += streams
+            self._flush_requests.put(True)
+        else:
+            for stream in streams:
+                stream.flush()
+
+    def _run_flushes(self) -> None:
+        while self._flush_requests.get():
+            while self._to_flush:
+                self._to_flush.popleft().flush()
 
     def close(self) -> None:
-        self._rope.close()
-        self._work.put(False)
+        self._wake_writer.close()
+        self._flush_requests.put(False)
         for thread in self._threads:
             thread.join()
-        for link in self._let_in:
-            link.close()
+        for stream in self._accepted:
+            stream.close()
         for selector in self._selectors:
             selector.close()
 
-    def _answer(self) -> None:
-        strangers: dict[SocketLink, float] = {}  # each with its deadline, oldest first
-        with self._listener, self._bell, DefaultSelector() as selector:
+    def _run_handshakes(self) -> None:
+        """Until `close`: accept connections, and pass to `poll` each that shows the password."""
+        # The streams that are in the handshake, oldest first.
+        deadlines: dict[SocketStream, float] = {}
+        with self._listener, self._wake_reader, DefaultSelector() as selector:
             selector.register(self._listener, EVENT_READ)
-            selector.register(self._bell, EVENT_READ)
+            selector.register(self._wake_reader, EVENT_READ)
 
-            def settle(link: SocketLink, is_invited: bool) -> None:
-                del strangers[link]
-                selector.unregister(link.socket)
-                if is_invited and len(self._let_in) < 4 * MOST_AT_THE_DOOR:
-                    link.open(frame(ALIVE))
-                    keeper.add(link)
-                    self._let_in.append(link)
+            def finish_handshake(stream: SocketStream, is_invited: bool) -> None:
+                del deadlines[stream]
+                selector.unregister(stream.socket)
+                if is_invited and len(self._accepted) < 4 * MOST_PENDING:
+                    stream.open(frame(ALIVE))
+                    keep_alive.add(stream)
+                    self._accepted.append(stream)
                 else:
-                    link.socket.close()
+                    stream.socket.close()
 
             while True:
-                for key, _ in selector.select(1 if strangers else None):
-                    if key.fileobj is self._bell:
-                        for link in [*strangers]:
-                            settle(link, False)
+                for key, _ in selector.select(1 if deadlines else None):
+                    if key.fileobj is self._wake_reader:
+                        for stream in [*deadlines]:
+                            finish_handshake(stream, False)
                         return
                     if key.fileobj is not self._listener:
-                        if (is_invited := self._examine(key.data)) is not None:
-                            settle(key.data, is_invited)
+                        if (is_invited := self._has_password(key.data)) is not None:
+                            finish_handshake(key.data, is_invited)
                     elif (new := self._accept()) is not None:
-                        strangers[new] = monotonic() + SECONDS_TO_JOIN
+                        deadlines[new] = monotonic() + SECONDS_TO_JOIN
                         selector.register(new.socket, EVENT_READ, new)
-                for link, deadline in [*strangers.items()]:
-                    if len(strangers) <= MOST_AT_THE_DOOR and monotonic() < deadline:
+                for stream, deadline in [*deadlines.items()]:
+                    if len(deadlines) <= MOST_PENDING and monotonic() < deadline:
                         break
-                    settle(link, False)
+                    finish_handshake(stream, False)
 
-    def _accept(self) -> SocketLink | None:
+    def _accept(self) -> SocketStream | None:
         try:
             connected = self._listener.accept()[0]
         except OSError:
-            sleep(0.01)  # the process may be out of files, which trying at once would not mend
+            # The process may be out of files, which trying again at once would not mend.
+            sleep(0.01)
             return None
-        link = SocketLink(self._identity, _ROOM_FOR_A_GUEST)
-        with suppress(OSError):  # it has gone already, which the first read will show
-            link.use(connected)
-        return link
+        stream = SocketStream(self._identity, _CAPACITY_FOR_A_GUEST)
+        # If the peer has gone already, the first read will show that.
+        with suppress(OSError):
+            stream.set_socket(connected)
+        return stream
 
-    def _examine(self, link: SocketLink) -> bool | None:
-        """Whether it has the invitation, or None if it is too early to say."""
+    def _has_password(self, stream: SocketStream) -> bool | None:
+        """Whether the peer has sent the right password, or None if it is too early to say."""
         try:
-            password = link.take_password(tls.HALF) if link.shake_hands() else None
+            password = stream.take_password(tls.HALF_KEY) if stream.shake_hands() else None
         except OSError:
             return False
         if password is None:
             return None
-        return compare_digest(password, self.invitation.key[tls.HALF :])
+        return compare_digest(password, self.invitation.key[tls.HALF_KEY :])

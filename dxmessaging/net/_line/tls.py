@@ -15,8 +15,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.hashes import SHA256
 from OpenSSL import SSL
 
-HALF = 16
-_RECORD, _MOST_AT_ONCE = 2**14, 2**17
+HALF_KEY = 16
+_RECORD_BYTES, _MOST_AT_ONCE = 2**14, 2**17
 
 
 def _context() -> SSL.Context:
@@ -27,25 +27,26 @@ def _context() -> SSL.Context:
 
 
 def _fingerprint(certificate: x509.Certificate | None) -> bytes:
-    return certificate.fingerprint(SHA256())[:HALF] if certificate else b""
+    return certificate.fingerprint(SHA256())[:HALF_KEY] if certificate else b""
 
 
 class Identity:
-    """A host's new certificate, and the `key` of the invitation to it."""
+    """A host's new certificate, and the `key` for that host's invitation."""
 
     def __init__(self) -> None:
         private, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=host")
-        any_day = datetime(2000, 1, 1)  # a guest checks the fingerprint alone
+        # The dates do not matter, because a guest checks only the fingerprint.
+        any_day = datetime(2000, 1, 1)
         builder = x509.CertificateBuilder(name, name, private.public_key(), 1, any_day, any_day)
         certificate = builder.sign(private, None)
         self.context = _context()
         self.context.use_certificate(certificate)
         self.context.use_privatekey(private)
-        self.key = _fingerprint(certificate) + secrets.token_bytes(HALF)
+        self.key = _fingerprint(certificate) + secrets.token_bytes(HALF_KEY)
 
 
-class Session:
-    """One connection's, with no socket of its own. A guest's has no identity."""
+class TlsSession:
+    """One connection's TLS, with no socket of its own. A guest passes no identity."""
 
     def __init__(self, identity: Identity | None) -> None:
         self._tls = SSL.Connection(identity.context if identity else _context(), None)
@@ -57,11 +58,11 @@ class Session:
 
     @property
     def fingerprint(self) -> bytes:
-        """The host's. No authority vouches for that, so a guest must compare this."""
+        """The host's fingerprint. No authority vouches for the host, so a guest must compare it."""
         return _fingerprint(self._tls.get_peer_certificate(as_cryptography=True))
 
     def decrypt(self, raw: bytes) -> bytes:
-        """As far as that goes, after the handshake. Raises ConnectionError for what is not TLS."""
+        """Go on with the handshake, and decrypt. Raises ConnectionError if `raw` is not TLS."""
         parts = []
         try:
             if raw:
@@ -70,14 +71,14 @@ class Session:
                 self._tls.do_handshake()
                 self.has_shaken_hands = True
             while True:
-                parts.append(self._tls.recv(_RECORD))
+                parts.append(self._tls.recv(_RECORD_BYTES))
         except SSL.WantReadError:
             return b"".join(parts)
         except SSL.Error as error:
             raise ConnectionError(error) from None
 
     def encrypt(self, plain: bytes) -> bytes:
-        """With whatever the handshake has to say."""
+        """The bytes to send: whatever the handshake has to say, and then `plain` encrypted."""
         parts: list[bytes] = []
         try:
             if plain:
