@@ -68,6 +68,7 @@ __all__ = [
     "parts_of",
     "path_of",
     "private_names",
+    "require_main_thread",
     "roots_of",
     "set_enabled_before_attach",
     "spawner_of",
@@ -101,6 +102,10 @@ def state_of(scene: Scene, action: str) -> SceneState:
     scene._parts.main_thread.require_open(action)
     scene._parts.spawner.watch.begin()
     return SceneState(scene._parts)
+
+
+def require_main_thread(extension: Extension) -> None:
+    extension._parts.main_thread.require("An Extension")
 
 
 def take_part_in_loads(extension: Extension, host: SharedScene) -> None:

@@ -10,7 +10,7 @@ from dxmessaging import AddressError
 from dxmessaging._for_bridge import brief
 from dxmessaging.codec import Nodes, classes_named
 
-from ._inner_seam import GONE, STAND_IN, Names
+from ._inner_seam import GONE, STAND_IN, Names, has_ended
 from .extension import GameObject, MessageAwareComponent, Scene
 
 
@@ -38,7 +38,7 @@ class SceneNodes(Nodes):
 
     def name_in_field(self, node: Any) -> object:
         if isinstance(node, GameObject):
-            return {"game object": GONE if node._has_ended() else self.name(node)}
+            return {"game object": GONE if has_ended(node) else self.name(node)}
         is_plain = type(node) is NodePath or not isinstance(node, NodePath)
         return self.name(node) if is_plain else {"given": self.name(node)}
 
@@ -79,6 +79,7 @@ class SceneNodes(Nodes):
     def _find_component(
         self, path: NodePath, class_name: str, place: int, cls: type | None
     ) -> object:
+        """The component at that place among its class, or a stand-in for one that has ended."""
         game_object = self.scene.game_object(path)
         components = game_object.components if game_object else ()
         same_class = [each for each in components if type(each).__name__ == class_name]

@@ -1,4 +1,4 @@
-"""What a host announces of its world, in order with the news. Replay files hold these too."""
+"""What a host announces of its world, in order with the news. Replay files hold changes too."""
 
 from __future__ import annotations
 
@@ -15,49 +15,56 @@ from dxmessaging._for_bridge import number_count
 from .._inner_seam import Named, Names, Spawn
 from .poses import Pose
 
-_TOP_SPAWN = re.compile(r"[#@]\d{1,18}")
+_OUTER_SPAWN = re.compile(r"[#@]\d{1,18}")
 
 
-class Loss(IntEnum):
-    """What has been removed."""
+class RemovalKind(IntEnum):
+    """What sort of node has been removed."""
 
-    THING = 0
-    BRANCH = 1  # something with parts that had names, such as a level
-    HOLDER = 2  # the same, but it was no GameObject, so only the GameObjects in it go
+    SINGLE = 0
+    # A node with parts that had names, such as a level.
+    BRANCH = 1
+    # A branch that was no GameObject, so a guest removes only the GameObjects in it.
+    PLAIN_BRANCH = 2
 
 
-class Ages(Struct, array_like=True, tag=0):
+class Generations(Struct, array_like=True, tag=0):
     """For a newcomer, first of all: the host's `Names.generations`, in parts."""
 
     generations: dict[str, int]
     is_last: bool
-    living: list[str] = []  # the names of its shared spawns and its synced nodes
+    # The names of the host's shared spawns and synced nodes.
+    living: list[str] = []
 
 
-class Settled(Struct, array_like=True, tag=1):
-    """A newcomer has heard all that had happened by the time that its Ages were read."""
+class NamesSettled(Struct, array_like=True, tag=1):
+    """A newcomer has heard all that had happened by the time its Generations were read."""
 
 
 class Spawned(Struct, array_like=True, tag=2):
+    """A shared spawn, which each guest builds with its own function for `kind`."""
+
     name: str
     kind: str
     args: list[Any]
     kwargs: dict[str, Any]
-    is_over: bool = False  # it has been removed, and is built only for its synced parts
+    # A spawn that has been removed is built only for its synced parts.
+    is_removed: bool = False
 
 
 class Removed(Struct, array_like=True, tag=3):
-    """One node or, for a newcomer, all the `born` namesakes of that but for the `spared` places."""
+    """One removed node. For a newcomer, `born` namesakes, apart from the places in `survivors`."""
 
     name: str
-    loss: Loss = Loss.THING
-    is_last: bool = False  # of its namesakes
+    kind: RemovalKind = RemovalKind.SINGLE
+    # Whether no namesake of the node is left.
+    is_last: bool = False
     born: int = 0
-    spared: frozenset[int] = frozenset()
+    survivors: frozenset[int] = frozenset()
 
 
 class Synced(Struct, array_like=True, tag=4):
-    """A jump. A node's poses go by this number from now on, so those still under way are void."""
+    """A node's poses go by this number from now on, so poses that are under way are ignored."""
 
     number: int
     name: str
@@ -65,43 +72,50 @@ class Synced(Struct, array_like=True, tag=4):
     mover: int | None
     parent: str
     pose: Pose
-    is_jump: bool = True  # or only the rate is new, and its mover carries on
+    # False if only the rate is new, so that the node's mover carries on.
+    is_jump: bool = True
 
 
 class Placed(Struct, array_like=True, tag=5):
     """Where a node that is not synced was put in the frame of its spawn."""
 
     name: str
-    parent: str | None  # if that has changed
+    # The new parent's name, or None if the parent has not changed.
+    parent: str | None
     pose: Pose
 
 
-class Twin(Struct, array_like=True, tag=6):
-    """Comes before any name within a spawn of the host's own. With no likeness, it has ended."""
+class LocalSpawn(Struct, array_like=True, tag=6):
+    """A `scene.spawn` of the host's, announced before any name within that spawn is used.
+
+    A checksum of None says that the spawn has ended.
+    """
 
     name: str
-    likeness: int | None
+    checksum: int | None
 
 
-Change = Ages | Settled | Spawned | Removed | Synced | Placed | Twin
+Change = Generations | NamesSettled | Spawned | Removed | Synced | Placed | LocalSpawn
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Change).decode
 
 
-def top_of(name: str) -> str:
-    """The outermost spawn that a name is within, if any: `@7` is shared, and `#7` is not."""
-    return found[0] if (found := _TOP_SPAWN.match(name)) else ""
+def outer_spawn_of(name: str) -> str:
+    """The outermost spawn in a name, or "". The spawn `@7` is shared, and `#7` is local."""
+    return found[0] if (found := _OUTER_SPAWN.match(name)) else ""
 
 
 def shared_name(named: Named) -> str:
-    """`@7` for that spawn, however else it is spelt. For any other node, nothing."""
+    """A shared spawn's name in the form `@7`, which may be an alias. "" for any other node."""
     if type(named) is Spawn and named.is_shared:
-        return next((n for n in (named.name, *named.aliases) if n[0] == "@" and top_of(n) == n), "")
+        return next(
+            (n for n in (named.name, *named.aliases) if n[0] == "@" and outer_spawn_of(n) == n), ""
+        )
     return ""
 
 
-def likeness_of(spawn: Named | None) -> int | None:
-    """Two ends' own spawns of one number are taken for each other only if this is equal."""
+def checksum_of(spawn: Named | None) -> int | None:
+    """Two ends' local spawns of one number count as the same only if this checksum is equal."""
     if type(spawn) is not Spawn:
         return None
     values = *spawn.args, *(value for _, value in sorted(spawn.kwargs.items()))
@@ -109,7 +123,7 @@ def likeness_of(spawn: Named | None) -> int | None:
     return zlib.crc32(ascii([spawn.kind, *plain]).encode())
 
 
-def has_outlived_its_home(name: str, names: Names) -> bool:
-    """Whether the spawn or any of the nodes in which it was built has been removed."""
-    homes = top_of(name), *(name[:end] for end, sign in enumerate(name) if sign == "/")
-    return any(home and home not in names.by_name for home in homes)
+def has_outlived_its_origin(name: str, names: Names) -> bool:
+    """Whether the spawn or any of the nodes in which the named node was built has been removed."""
+    origins = outer_spawn_of(name), *(name[:end] for end, sign in enumerate(name) if sign == "/")
+    return any(origin and origin not in names.by_name for origin in origins)

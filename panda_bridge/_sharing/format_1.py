@@ -15,13 +15,13 @@ from dxmessaging.codec.format_1 import OldCodec
 from .._inner_seam import STAND_IN
 from ..extension import GameObject
 from .changes import Removed
-from .hosting import Hosting
-from .joining import Joining
-from .side import Side
+from .guest_sharing import GuestSharing
+from .host_sharing import HostSharing
+from .scene_sharing import SceneSharing
 
 
-class _OldNames(Side):
-    """A name was a spawn's number, or that or a root and then the path as it was at the time."""
+class _OldNames(SceneSharing):
+    """A name was a spawn's number, or a list: a number or a root, then the path at that time."""
 
     def find_path(self, name: Any) -> NodePath:
         if type(name) is str:
@@ -47,11 +47,11 @@ class _OldNames(Side):
         return super().find(name, cls)
 
 
-class OldHosting(_OldNames, Hosting):
+class OldHostSharing(_OldNames, HostSharing):
     pass
 
 
-class OldJoining(_OldNames, Joining):
+class OldGuestSharing(_OldNames, GuestSharing):
     def hear(self, data: bytes) -> None:
         number, kind, arguments = msgspec.msgpack.decode(data)
         if kind is None:
@@ -60,6 +60,7 @@ class OldJoining(_OldNames, Joining):
             self.build(f"@{number}", kind, *self._unpack(arguments))
 
     def _unpack(self, data: Any) -> Any:
+        """A spawn's arguments, from the tagged form of release 0.2.0."""
         match data:
             case {"vector": [name, *numbers]} if number_count(vars(core).get(name)):
                 return vars(core)[name](*numbers)

@@ -1,7 +1,7 @@
 """Transforms as few bytes.
 
-A *key* is a whole pose. A *step* is its change since the last, in floats of 14 bits, so it is
-as good for an ant as for a planet. The next step makes up for its rounding.
+A *keyframe* is a whole pose. A *step* is the change since the last pose, in floats of 14 bits, so
+small and large worlds are equally precise. The next step makes up for a step's rounding.
 """
 
 from __future__ import annotations
@@ -19,9 +19,11 @@ from panda3d.core import LVecBase3f, TransformState
 
 Pose = tuple[float, ...]
 """Position, rotation, scale and shear."""
-NARROW, WHOLE = 6, 12  # numbers in a step, without the scale and the shear or with them
-MOST_SYNCED, MOST_FOR_A_MOVER = 10_000, 400  # so that all their keys fit in one batch
-_KEY, _NO_SHEAR = struct.Struct(f"<{WHOLE}f"), (0.0, 0.0, 0.0)
+# How many numbers a step has: without the scale and the shear, and with them.
+NARROW, WHOLE = 6, 12
+# These limits let the keyframes of all the nodes fit in one batch.
+MOST_SYNCED, MOST_FOR_A_MOVER = 10_000, 400
+_KEYFRAME, _NO_SHEAR = struct.Struct(f"<{WHOLE}f"), (0.0, 0.0, 0.0)
 _TWO_BITS_FEWER = bytes(byte & 0xFC for byte in range(256))
 
 
@@ -30,35 +32,38 @@ class Tick(Struct, array_like=True):
 
     before: float
     time: float
-    keys: list[tuple[int, str, bytes]]  # a node's number, its parent's name, and its pose
-    gaps: list[int] = []  # between the numbers of the nodes that have steps
+    # Each keyframe has a node's number, its parent's name, and its pose.
+    keyframes: list[tuple[int, str, bytes]]
+    # The differences between the numbers of the nodes that have steps.
+    gaps: list[int] = []
     steps: bytes = b""
 
 
-class Batch(Struct, array_like=True):
+class PoseBatch(Struct, array_like=True):
     ticks: list[Tick]
-    clock: tuple[float, float, float] | None = None  # a time, the scene's time then, and its speed
+    # A time on the host's clock, the scene's time then, and the scene's speed.
+    clock: tuple[float, float, float] | None = None
 
 
-_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Batch).decode
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(PoseBatch).decode
 
 
-def encode(batch: Batch, is_from_host: bool) -> bytes:
-    """A guest's is not compressed, so that what it costs the host is bounded by its length."""
+def encode(batch: PoseBatch, is_from_host: bool) -> bytes:
+    """Only a host's batch is compressed, so a guest's costs the host no more than its length."""
     if not is_from_host:
         return _encode(batch)
     packer = zlib.compressobj(1, wbits=-12, memLevel=6, strategy=zlib.Z_RLE)
     return packer.compress(_encode(batch)) + packer.flush()
 
 
-def decode(data: bytes, is_from_host: bool) -> Batch:
+def decode(data: bytes, is_from_host: bool) -> PoseBatch:
     if is_from_host:
         return _decode(zlib.decompress(data, wbits=-12))
     batch, numbers = _decode(data), set[int]()
     for tick in batch.ticks:
-        count = len(numbers) + len(tick.keys) + len(tick.gaps)
-        numbers.update([key[0] for key in tick.keys], accumulate(tick.gaps))
-        if not (tick.keys or tick.gaps) or not len(numbers) == count <= MOST_FOR_A_MOVER:
+        count = len(numbers) + len(tick.keyframes) + len(tick.gaps)
+        numbers.update([keyframe[0] for keyframe in tick.keyframes], accumulate(tick.gaps))
+        if not (tick.keyframes or tick.gaps) or not len(numbers) == count <= MOST_FOR_A_MOVER:
             raise ValueError("It has no pose, too many, or two for one node.")
     return batch
 
@@ -79,34 +84,39 @@ def state_of(pose: Sequence[float]) -> TransformState:
     )
 
 
-def pack_key(pose: Pose) -> bytes:
-    return _KEY.pack(*pose)
+def pack_keyframe(pose: Pose) -> bytes:
+    return _KEYFRAME.pack(*pose)
 
 
-def unpack_key(data: bytes) -> Pose:
-    return _KEY.unpack(data)
+def unpack_keyframe(data: bytes) -> Pose:
+    return _KEYFRAME.unpack(data)
 
 
 def pack_steps(tick: Tick, numbers: list[int], old: list[Pose], new: list[Pose]) -> list[Pose]:
-    """Returns the new poses as they will be added up. Raises OverflowError for too long a step.
+    """Put the steps into `tick`, and return the new poses as a receiver will add them up.
 
-    Like bytes go together, since most nodes leave much of their pose alone.
+    Raises OverflowError for too long a step. Similar bytes are put together, which compresses well,
+    since most nodes leave much of their pose alone.
     """
-    columns, form, data = [*zip(*old, strict=True)], struct.Struct(f"<{len(numbers)}e"), bytearray()
-    for place, column in enumerate(zip(*new, strict=True)):
-        if column == columns[place]:
-            data += bytes(form.size)
+    columns, half_floats, data = (
+        [*zip(*old, strict=True)],
+        struct.Struct(f"<{len(numbers)}e"),
+        bytearray(),
+    )
+    for index, column in enumerate(zip(*new, strict=True)):
+        if column == columns[index]:
+            data += bytes(half_floats.size)
             continue
-        steps = bytearray(form.pack(*map(sub, column, columns[place])))
+        steps = bytearray(half_floats.pack(*map(sub, column, columns[index])))
         steps[::2] = steps[::2].translate(_TWO_BITS_FEWER)
-        columns[place] = (*map(add, columns[place], form.unpack(steps)),)
+        columns[index] = (*map(add, columns[index], half_floats.unpack(steps)),)
         data += steps
     tick.gaps, tick.steps = [*map(sub, numbers, [0, *numbers])], bytes(data[::2] + data[1::2])
     return [*zip(*columns, strict=True)]
 
 
 def unpack_steps(tick: Tick) -> list[tuple[int, Pose]]:
-    """Each with its node's number."""
+    """Each step of the tick, with its node's number."""
     count, data, half = len(tick.gaps), bytearray(tick.steps), len(tick.steps) // 2
     if len(data) not in (2 * NARROW * count, 2 * WHOLE * count):
         raise ValueError("Its steps are not whole.")
@@ -119,10 +129,10 @@ def after_step(pose: Pose, step: Pose) -> Pose:
     return (*map(add, pose, step), *pose[len(step) :])
 
 
-def require_sane(pose: Pose, given: Pose) -> None:
-    """A guest's pose must not be one on which the engine's own sums fail."""
+def check_guest_pose(pose: Pose, host_pose: Pose) -> None:
+    """Raises ValueError for a guest's pose on which the engine's own arithmetic would fail."""
     if not isfinite(sum(pose)) or max(map(abs, pose)) > 1e9 or max(map(abs, pose[9:])) > 1e3:
         raise ValueError("Its pose is not finite, or is past 1e9.")
-    for scale, first in zip(pose[6:9], given[6:9], strict=True):
-        if not abs(first) / 1e3 <= abs(scale) <= (abs(first) or 1) * 1e3:
+    for scale, host_scale in zip(pose[6:9], host_pose[6:9], strict=True):
+        if not abs(host_scale) / 1e3 <= abs(scale) <= (abs(host_scale) or 1) * 1e3:
             raise ValueError("Its scale is over a thousand times from the one that the host gave.")

@@ -1,4 +1,4 @@
-"""Another machine's clock, as it is seen from here. All times are sums of frames, as a replay's."""
+"""Estimates another machine's clock. All times are sums of frames, so a replay repeats them."""
 
 from __future__ import annotations
 
@@ -6,18 +6,18 @@ from collections import deque
 from math import inf
 
 _SECONDS_REMEMBERED, _MOST_JITTER, _TOO_FAR_TO_EASE = 4.0, 0.15, 0.25
-_SPARE = 0.01
+_SECONDS_OF_MARGIN = 0.01
 _SECONDS_BETWEEN_READINGS, _MOST_DRIFT = 1.0, 0.01
 
 Reading = tuple[float, float, float]
-"""A time on the host's clock, its scene's time then, and the speed of that."""
+"""A time on the host's clock, the scene's time then, and the scene's speed."""
 
 
 class Lag:
-    """How far our clock is past a sender's stamps as they arrive, for that share of them."""
+    """How far this end's clock is past a sender's stamps as they arrive, at a given quantile."""
 
-    def __init__(self, share: float) -> None:
-        self._share = share
+    def __init__(self, quantile: float) -> None:
+        self._quantile = quantile
         self._seen: deque[tuple[float, float]] = deque(maxlen=80)
         self._wanted = self._eased = inf
         self._eased_at = 0.0
@@ -28,11 +28,12 @@ class Lag:
             seen.popleft()
         seen.append((now, now - stamp))
         lags = sorted(lag for _, lag in seen)
-        usual = [lag for lag in lags if lag <= lags[0] + _MOST_JITTER]  # the rest were in a stall
-        self._wanted = usual[int(self._share * len(usual))]
+        # A longer lag came from a stall, and is left out.
+        usual = [lag for lag in lags if lag <= lags[0] + _MOST_JITTER]
+        self._wanted = usual[int(self._quantile * len(usual))]
 
     def time_at(self, now: float) -> float:
-        """On the sender's clock. It runs at most a tenth fast or slow, so nobody sees it adjust."""
+        """The sender's time. It runs at most a tenth fast or slow, so nobody sees it adjust."""
         most, self._eased_at = (now - self._eased_at) / 10, now
         if abs(error := self._wanted - self._eased) < _TOO_FAR_TO_EASE:
             self._eased += max(-most, min(most, error))
@@ -42,7 +43,7 @@ class Lag:
 
 
 class Playout:
-    """The sender's time that is drawn: just so old that the next pose has nearly always come."""
+    """The sender's time to draw: just old enough that the next pose has nearly always come."""
 
     __slots__ = ("__weakref__", "_at", "_time", "lag")
 
@@ -52,12 +53,12 @@ class Playout:
 
     def time_at(self, now: float) -> float:
         if now != self._at:
-            self._at, self._time = now, max(self._time, self.lag.time_at(now) - _SPARE)
+            self._at, self._time = now, max(self._time, self.lag.time_at(now) - _SECONDS_OF_MARGIN)
         return self._time
 
 
 class ClockSender:
-    """On the host: a reading once a second, and whenever the last would mislead."""
+    """On the host: takes a reading once a second, and whenever the last reading would mislead."""
 
     def __init__(self, scene_time: float) -> None:
         self.reading: Reading = (-inf, scene_time, 0.0)
@@ -67,17 +68,18 @@ class ClockSender:
         (before, earlier), self._last = self._last, (now, scene_time)
         if now == before:
             return False
-        stamp, then, speed = self.reading
+        stamp, base_time, speed = self.reading
         actual = (scene_time - earlier) / (now - before)
-        is_due = now - stamp >= _SECONDS_BETWEEN_READINGS or abs(actual - speed) > 1e-3
-        if is_due := is_due or abs(then + (now - stamp) * speed - scene_time) > _MOST_DRIFT:
+        is_old = now - stamp >= _SECONDS_BETWEEN_READINGS
+        has_drifted = abs(base_time + (now - stamp) * speed - scene_time) > _MOST_DRIFT
+        if is_due := is_old or has_drifted or abs(actual - speed) > 1e-3:
             self.reading = now, scene_time, actual
         return is_due
 
     def reading_at(self, now: float) -> Reading:
-        """Its stamp is when it is sent, which may be long after it was taken."""
-        stamp, then, speed = self.reading
-        return now, then + (now - stamp) * speed, speed
+        """The last reading, stamped with the time of sending, which may be much later."""
+        stamp, base_time, speed = self.reading
+        return now, base_time + (now - stamp) * speed, speed
 
 
 class HostClock:
@@ -94,7 +96,8 @@ class HostClock:
 
     def advance(self, now: float, round_trip: float) -> None:
         if self._reading is not None:
-            stamp, then, speed = self._reading
-            time = then + max(0, self._lag.time_at(now) + round_trip / 2 - stamp) * speed
-            if not (speed and 0 < self.time - time < _TOO_FAR_TO_EASE * speed):  # or it waits
+            stamp, base_time, speed = self._reading
+            time = base_time + max(0, self._lag.time_at(now) + round_trip / 2 - stamp) * speed
+            # The estimate waits for a small error to pass, and does not run backwards.
+            if not (speed and 0 < self.time - time < _TOO_FAR_TO_EASE * speed):
                 self.time = time

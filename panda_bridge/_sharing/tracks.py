@@ -12,29 +12,40 @@ from weakref import WeakValueDictionary
 from panda3d.core import LQuaternionf, LVecBase3f, LVector3f, NodePath, TransformState
 
 from .changes import Synced
-from .poses import Pose, Tick, after_step, pose_of, require_sane, state_of, unpack_key, unpack_steps
+from .poses import (
+    Pose,
+    Tick,
+    after_step,
+    check_guest_pose,
+    pose_of,
+    state_of,
+    unpack_keyframe,
+    unpack_steps,
+)
 from .timing import Playout
 
-_SECONDS_OF_GUESSING = 0.06  # past the last pose, while the next is late
-_SECONDS_OF_PATIENCE, _SECONDS_BETWEEN_CHECKS, _MOST_SAMPLES = 10, 0.5, 128
+# For how many seconds a movement goes on past the last pose, while the next pose is late.
+_MOST_EXTRAPOLATION = 0.06
+_SECONDS_TO_FIND_A_PARENT, _SECONDS_BETWEEN_CHECKS, _MOST_SAMPLES = 10, 0.5, 128
 
 
 class _Sample(NamedTuple):
     time: float
     pose: Pose
     parent: str
-    is_key: bool
+    is_keyframe: bool
 
 
 class Track:
-    """One node's poses. They are added up even while the node itself has yet to appear."""
+    """One node's poses, which are added up even while the node itself has yet to appear."""
 
     def __init__(self, synced: Synced, playout: Playout) -> None:
         self.synced, self.playout = synced, playout
         self.samples = deque([_Sample(-inf, synced.pose, synced.parent, True)], _MOST_SAMPLES)
         self.path: NodePath | None = None
         self.parent_name = ""
-        self.parent: NodePath | None = None  # that its poses are relative to
+        # The node that the poses are relative to.
+        self.parent: NodePath | None = None
         self.lacks_parent_since = inf
         self.rests_at: TransformState | None = None
         self._body: Any = None
@@ -43,14 +54,15 @@ class Track:
         samples = self.samples
         if (last := samples[-1]).time >= sample.time:
             samples.clear()
-        elif last.is_key and last.time < tick.before:  # it has been at rest
+        # The node has been at rest, so its movement starts only at the tick's beginning.
+        elif last.is_keyframe and last.time < tick.before:
             samples.append(last._replace(time=tick.before))
         samples.append(sample)
 
     def hold_body(self) -> None:
         """This end's own physics must not move a Bullet body that is moved from elsewhere.
 
-        It is not made kinematic, since one that enters a world so never gets its gravity.
+        The body is not made kinematic, since a body that enters a world so never gets its gravity.
         """
         body: Any = self.path and self.path.node()
         if hasattr(body, "linear_factor") and body.mass:
@@ -65,6 +77,8 @@ class Track:
 
 
 class Tracks:
+    """The tracks of all the nodes that other ends move. Only the active tracks are drawn."""
+
     def __init__(self, find: Callable[[str], NodePath | None]) -> None:
         self._find = find
         self.by_number: dict[int, Track] = {}
@@ -88,30 +102,36 @@ class Tracks:
             track.release_body()
 
     def hear(self, tick: Tick, now: float, guest: int | None) -> None:
-        """A guest's is checked. Numbers that are not here have been replaced, or have died."""
+        """Add a tick's poses to their tracks. Raises ValueError for a bad tick from a guest.
+
+        A number with no track is skipped: its sync has been replaced, or its node has died.
+        """
         if guest is not None and not -1e12 < tick.before <= tick.time < 1e12:
             raise ValueError("Its times are out of order.")
-        keys = [(number, unpack_key(data), parent) for number, parent, data in tick.keys]
+        keyframes = [
+            (number, unpack_keyframe(data), parent) for number, parent, data in tick.keyframes
+        ]
         steps = [(number, step, None) for number, step in unpack_steps(tick)]
         track = None
-        for number, pose, parent in (*keys, *steps):
+        for number, pose, parent in (*keyframes, *steps):
             if number in self.by_number:
                 track = self.by_number[number]
-                last, is_key = track.samples[-1], parent is not None
-                pose = pose if is_key else after_step(last.pose, pose)
+                last, is_keyframe = track.samples[-1], parent is not None
+                pose = pose if is_keyframe else after_step(last.pose, pose)
                 if guest is not None:
                     if track.synced.mover != guest:
                         raise ValueError("It is not that node's mover: see shared.sync.")
-                    require_sane(pose, track.synced.pose)
+                    check_guest_pose(pose, track.synced.pose)
                 parent = last.parent if parent is None or guest is not None else parent
-                track.add(tick, _Sample(tick.time, pose, parent, is_key))
+                track.add(tick, _Sample(tick.time, pose, parent, is_keyframe))
                 self._active[track] = None
         if track is not None:
             track.playout.lag.note(now, tick.before)
 
     def draw(self, now: float) -> None:
         for track in [*self._active]:
-            if track.path is not None and track in self._active:  # a hook may have removed it
+            # A hook may have removed the track while an earlier track was drawn.
+            if track.path is not None and track in self._active:
                 self._draw(track, track.path, now)
         if now - self._checked_at > _SECONDS_BETWEEN_CHECKS:
             self._checked_at = now
@@ -120,7 +140,7 @@ class Tracks:
                     self._put_back(track, track.path, now)
 
     def _put_back(self, track: Track, path: NodePath, now: float) -> None:
-        """No pose would come for a node at rest that has been moved on the wrong end."""
+        """Undo a move made on the wrong end. The node is at rest, so no pose would correct it."""
         wrong = path.get_transform()
         self._draw(track, path, now)
         if not (self._has_warned or wrong.get_mat().almost_equal(path.get_mat(), 0.01)):
@@ -132,33 +152,38 @@ class Tracks:
             )
 
     def _draw(self, track: Track, path: NodePath, now: float) -> None:
+        """Put a node where its samples have it at the playout time, under the right parent."""
         samples, time = track.samples, track.playout.time_at(now)
         while len(samples) > 2 and samples[1].time <= time:
             samples.popleft()
         old, new = samples[0], samples[min(1, len(samples) - 1)]
-        is_over = old is new or time >= new.time + (0 if new.is_key else _SECONDS_OF_GUESSING)
+        is_finished = old is new or time >= new.time + (
+            0 if new.is_keyframe else _MOST_EXTRAPOLATION
+        )
         pose: Sequence[float]
-        if old is new or (is_over and new.is_key):
+        if old is new or (is_finished and new.is_keyframe):
             pose, parent = new.pose, new.parent
         elif time <= old.time or old.time == -inf:
             pose, parent = old.pose, old.parent
         else:
-            time, parent = min(time, new.time + _SECONDS_OF_GUESSING), new.parent
-            start = old.pose if old.parent == parent else self._seen_from(parent, old, new)
-            pose = _between(start, new.pose, (time - old.time) / (new.time - old.time))
+            time, parent = min(time, new.time + _MOST_EXTRAPOLATION), new.parent
+            start = old.pose if old.parent == parent else self._pose_under(parent, old, new)
+            pose = _interpolate(start, new.pose, (time - old.time) / (new.time - old.time))
         if parent != track.parent_name:
             self._change_parent(track, path, parent, now)
         if not isfinite(sum(pose)):
-            pass  # the host's own has flown off, which is no reason for this end to raise
+            # The host's node has a pose that is not finite, which is no reason to raise here.
+            pass
         elif track.parent is None or path.get_parent() == track.parent:
             path.set_transform(state_of(pose))
         elif not path.is_ancestor_of(track.parent):
             path.set_transform(track.parent, state_of(pose))
-        if is_over and parent == track.parent_name:
+        if is_finished and parent == track.parent_name:
             self._active.pop(track, None)
             track.rests_at = path.get_transform()
 
-    def _seen_from(self, name: str, old: _Sample, new: _Sample) -> Pose:
+    def _pose_under(self, name: str, old: _Sample, new: _Sample) -> Pose:
+        """The old sample's pose under the new parent, so that a change of parent is smooth."""
         before, after = self._find(old.parent), self._find(name)
         if before is None or after is None:
             return new.pose
@@ -168,7 +193,7 @@ class Tracks:
         track.parent = parent = self._find(name)
         if not name or (parent is not None and place_under(parent, path)):
             track.parent_name, track.lacks_parent_since = name, inf
-        elif now - track.lacks_parent_since > _SECONDS_OF_PATIENCE:
+        elif now - track.lacks_parent_since > _SECONDS_TO_FIND_A_PARENT:
             track.parent_name, track.lacks_parent_since = name, inf
             text = "The host has put %s under %r, which is not here. Build that on every end."
             getLogger("dxmessaging.net").warning(text, path, name)
@@ -177,7 +202,10 @@ class Tracks:
 
 
 def place_under(parent: NodePath, path: NodePath) -> bool:
-    """False while the parent is still below it. What this end has stashed or detached stays so."""
+    """Reparent `path`, or return False while `parent` is still below it.
+
+    A node that this end has stashed or detached stays so.
+    """
     if path.is_ancestor_of(parent):
         return False
     if path.has_parent() and path.get_parent() != parent:
@@ -185,18 +213,19 @@ def place_under(parent: NodePath, path: NodePath) -> bool:
     return True
 
 
-def _between(old: Pose, new: Pose, share: float) -> list[float]:
-    pose = [a + (b - a) * share for a, b in zip(old, new, strict=True)]
-    turns = [n for n in (3, 4, 5) if old[n] != new[n]]
-    if len(turns) > 1:
+def _interpolate(old: Pose, new: Pose, fraction: float) -> list[float]:
+    """A pose between two poses. The rotation takes the shorter way round."""
+    pose = [a + (b - a) * fraction for a, b in zip(old, new, strict=True)]
+    turned_axes = [n for n in (3, 4, 5) if old[n] != new[n]]
+    if len(turned_axes) > 1:
         first, second = LQuaternionf(), LQuaternionf()
         first.set_hpr(LVecBase3f(*old[3:6]))
         second.set_hpr(LVecBase3f(*new[3:6]))
-        way = 1 if first.dot(second) >= 0 else -1
-        turn = LQuaternionf(first * (1 - share) + second * (share * way))
+        sign = 1 if first.dot(second) >= 0 else -1
+        turn = LQuaternionf(first * (1 - fraction) + second * (fraction * sign))
         turn.normalize()
         pose[3:6] = turn.get_hpr()
-    elif turns:
-        axis = turns[0]
-        pose[axis] = old[axis] + ((new[axis] - old[axis] + 180) % 360 - 180) * share
+    elif turned_axes:
+        axis = turned_axes[0]
+        pose[axis] = old[axis] + ((new[axis] - old[axis] + 180) % 360 - 180) * fraction
     return pose

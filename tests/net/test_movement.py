@@ -273,17 +273,19 @@ def key(*changes, number=1, times=(1.0, 1.05)):
     pose = [5.0, 0, 0, 0, 0, 0, 1, 1, 1, 0, 0, 0]
     for place, value in changes:
         pose[place] = value
-    tick = poses.Tick(*times, [(number, "render/boat", poses.pack_key(pose))])
-    return poses.encode(poses.Batch([tick]), False)
+    tick = poses.Tick(*times, [(number, "render/boat", poses.pack_keyframe(pose))])
+    return poses.encode(poses.PoseBatch([tick]), False)
 
 
 def test_a_movers_poses_are_checked(play, dx_step, caplog):
     game, orc, *_ = play(2, 0, 0, mover=1)
     endless = poses.Tick(1.0, 1.05, [], [1], bytes(12) + struct.pack("<e", nan)[1:] * 12)
     bad = [b"junk", key((0, nan)), key((1, 1e20)), key((6, 0)), key(times=(nan, 1.0))]
-    bad += [poses.encode(poses.Batch([t]), False) for t in (endless, poses.Tick(0, 1, [], [1]))]
+    bad += [poses.encode(poses.PoseBatch([t]), False) for t in (endless, poses.Tick(0, 1, [], [1]))]
     twice = poses.decode(key(), False).ticks * 2
-    bad += [poses.encode(poses.Batch(ticks), False) for ticks in (twice, [poses.Tick(0, 1, [])])]
+    bad += [
+        poses.encode(poses.PoseBatch(ticks), False) for ticks in (twice, [poses.Tick(0, 1, [])])
+    ]
     for guest, data in [*((0, each) for each in bad), (1, key()), (0, key(number=99))]:
         game.guests[guest].end._line.put_latest(data)
     dx_step(20)

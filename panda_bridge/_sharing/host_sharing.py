@@ -31,86 +31,98 @@ from ..extension import Scene
 from . import poses
 from .changes import (
     Change,
+    LocalSpawn,
+    NamesSettled,
     Placed,
     Removed,
-    Settled,
     Spawned,
     Synced,
-    Twin,
+    checksum_of,
     encode,
-    has_outlived_its_home,
-    likeness_of,
+    has_outlived_its_origin,
+    outer_spawn_of,
     shared_name,
-    top_of,
 )
-from .losses import Losses
+from .host_removals import HostRemovals
 from .poses import MOST_FOR_A_MOVER, MOST_SYNCED
 from .sampling import Sampler, Source
-from .side import Side
+from .scene_sharing import SceneSharing
 from .timing import ClockSender
 
 
 @dataclass(slots=True)
-class _Spawn:
+class _SpawnRecord:
     moment: int
     spawned: Spawned
-    needs: list[str]  # the names in its arguments
+    # The names of the nodes in the spawn's arguments.
+    argument_names: list[str]
 
 
 @dataclass(slots=True)
-class _Sync:
+class _SyncRecord:
     path: NodePath
     rate: float
     mover: int | None
-    source: Source | None = None  # once it has been announced
+    # None until the sync has been announced.
+    source: Source | None = None
     moment: int = 0
     is_jump: bool = True
 
 
-class _Spot(NamedTuple):
-    """Where guests take a node to be, in the frame in which it is spawned or jumps."""
+class _Placement(NamedTuple):
+    """Where guests take a node to be, during the frame in which the node is spawned or jumps."""
 
     path: NodePath
     parent: NodePath
     state: TransformState
-    moment: int  # for what is announced of it next, or 0 for the present one
+    # The moment for the node's next announcement, or 0 for the moment of announcing.
+    moment: int
 
 
-def _spot_of(path: NodePath, moment: int = 0) -> _Spot:
-    return _Spot(path, path.get_parent(), path.get_transform(), moment)
+def _placement_of(path: NodePath, moment: int = 0) -> _Placement:
+    return _Placement(path, path.get_parent(), path.get_transform(), moment)
 
 
-class Hosting(Side):
+class HostSharing(SceneSharing):
     def __init__(self, scene: Scene, host: Host) -> None:
+        """Takes part in the scene's loads and removals, and shares an earlier game's spawns."""
         super().__init__(scene, host)
-        self._host, self._losses = host, Losses(scene, self.names)
-        self._spawns: dict[str, _Spawn] = {}
-        self._unannounced: list[_Spawn] = []  # while a kind is building, as are the next
-        self._removals: list[bytes] = []
-        self._needs: list[str] | None = None
-        self._components: dict[str, list[object]] = {}  # that have been named, by their node
-        self._syncs: dict[str, _Sync] = {}
-        self._synced_in: dict[str, set[str]] = {}  # their names, by shared spawn
-        self._due: dict[str, _Spot] = {}  # to be looked at before the next news
-        self._told: dict[str, _Spot] = {}  # and again as the frame ends
+        self._host, self._removals = host, HostRemovals(scene, self.names)
+        self._spawns: dict[str, _SpawnRecord] = {}
+        # The spawns and the removals that are held back while a kind is building.
+        self._unannounced: list[_SpawnRecord] = []
+        self._held_removals: list[bytes] = []
+        # Collects the names of nodes while a spawn's arguments are being packed.
+        self._argument_names: list[str] | None = None
+        # The components that have been named, by their node's name, so that their grants can end.
+        self._components: dict[str, list[object]] = {}
+        self._syncs: dict[str, _SyncRecord] = {}
+        # The names of the synced nodes in each shared spawn.
+        self._synced_in: dict[str, set[str]] = {}
+        # The nodes to check for a move before the next news.
+        self._to_check: dict[str, _Placement] = {}
+        # The nodes that have been checked in this frame, and are checked again as the frame ends.
+        self._checked: dict[str, _Placement] = {}
         self._placed: dict[str, tuple[int, Placed]] = {}
-        self._twins: dict[str, Twin] = {}
+        self._local_spawns: dict[str, LocalSpawn] = {}
         self._gone_movers: set[int] = set()
-        self._successor: Successor | None = None  # as a load ends
-        self._is_loading = False  # until it begins to build
-        self._moved_by: dict[int, dict[str, _Sync]] = {}
+        # As a load ends, this finds the new node for an old node's name.
+        self._successor: Successor | None = None
+        # True from the start of a load until the load begins to build.
+        self._is_loading = False
+        self._moved_by: dict[int, dict[str, _SyncRecord]] = {}
         self._sampler, self._sync_numbers = Sampler(self._parent_name), count(1)
         self._clock, self._clock_mark = ClockSender(scene.time), 0
         self._is_holding = False
         take_part_in_loads(self.extension, self)
-        before_each_removal(self.extension, self._losses.note_game_object)
-        self._numbers = count(1 + self._take_over_earlier_spawns())
+        before_each_removal(self.extension, self._removals.note_game_object)
+        self._spawn_numbers = count(1 + self._take_over_earlier_spawns())
 
     def _take_over_earlier_spawns(self) -> int:
-        """Those of the scene's last game are a part of this. Returns their highest number."""
+        """Keep the shared spawns of the scene's last game, and return their highest number."""
         earlier = {int(name[1:]): s for s in self.spawner.spawns() if (name := shared_name(s))}
         for number, spawn in sorted(earlier.items()):
-            record = self._record(f"@{number}", spawn.kind, spawn.args, spawn.kwargs)
+            record = self._record_spawn(f"@{number}", spawn.kind, spawn.args, spawn.kwargs)
             self._spawns[record.spawned.name] = record
         return max(earlier, default=0)
 
@@ -124,63 +136,69 @@ class Hosting(Side):
             if name["of"] != GONE and name not in self._components.setdefault(name["of"], []):
                 self._components[name["of"]].append(name)
         elif isinstance(name, str):
-            self._introduce(name)
-            if self._needs is not None:
-                self._needs.append(name)
+            self._announce_local_spawn(name)
+            if self._argument_names is not None:
+                self._argument_names.append(name)
         return name
 
-    def _introduce(self, name: str) -> str:
-        """A guest's own `#7` may be something else altogether."""
-        is_new = name[:1] == "#" and (top := top_of(name)) not in self._twins
-        if is_new and (likeness := likeness_of(self.names.by_name.get(top))) is not None:
-            self._twins[top] = Twin(top, likeness)
-            self._host.announce(encode(self._twins[top]))
+    def _announce_local_spawn(self, name: str) -> str:
+        """Return the name, after announcing any local spawn in it: a guest's `#7` may differ."""
+        is_new = name[:1] == "#" and (spawn_name := outer_spawn_of(name)) not in self._local_spawns
+        if is_new and (checksum := checksum_of(self.names.by_name.get(spawn_name))) is not None:
+            self._local_spawns[spawn_name] = LocalSpawn(spawn_name, checksum)
+            self._host.announce(encode(self._local_spawns[spawn_name]))
         return name
 
     def find_path(self, name: Any) -> NodePath:
-        """A guest that moved a node before it had a name, or has no scene, says where it is now."""
+        """The node for a guest's name.
+
+        A guest that has no scene, or moved a node before naming it, gives the node's present path.
+        """
         if self._successor is not None and name not in self.names.by_name:
             return self._successor(name) or NodePath(STAND_IN)
         match name:
-            case {"own": str(name), "likeness": likeness}:
-                own = likeness_of(self.names.by_name.get(top_of(name)))
-                if None not in (own, likeness) and own != likeness:
+            case {"own": str(name), "likeness": checksum}:
+                own = checksum_of(self.names.by_name.get(outer_spawn_of(name)))
+                if None not in (own, checksum) and own != checksum:
                     raise AddressError("It holds a spawn of that guest's own. Use shared.spawn.")
         try:
             return super().find_path(name)
         except NoSuchNode as error:
-            above, _, step = error.missing.rpartition("/")
-            parent = self.names.by_name.get(above)
-            found = (
-                [c for c in parent.path.children if self.names.text_of(c) == step] if parent else []
-            )
+            parent_name, _, step = error.missing.rpartition("/")
+            if (parent := self.names.by_name.get(parent_name)) is None:
+                raise
+            found = [child for child in parent.path.children if self.names.text_of(child) == step]
             if len(found) != 1:
                 raise
             below = name.split("/")[error.missing.count("/") + 1 :]
             return super().find_path("/".join([self.names.name_of(found[0]), *below]))
 
     def spawn(self, kind: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> NodePath:
+        """Build a spawn here, and announce it ahead of any news that its kind emits."""
         if type(kind) is not str or kind not in self.scene.kinds:
             raise NetworkError(
                 f"There is no kind {brief(kind)}, only {brief(sorted(self.scene.kinds))}. Give "
                 "share() the same kinds on every end."
             )
         self.before_news()
-        name = f"@{next(self._numbers)}"
-        self._unannounced.append(self._record(name, kind, args, kwargs))
+        name = f"@{next(self._spawn_numbers)}"
+        self._unannounced.append(self._record_spawn(name, kind, args, kwargs))
         with self.holding_spawns():
             built = self.spawner.spawn(kind, args, kwargs, name)
             if type(spawn := self.names.by_name.get(name)) is Spawn:
                 spawn.is_shared, moment = True, self._moment()
                 for part in map(self.names.by_key.__getitem__, keys_of(spawn, self.names)):
-                    self._due.setdefault(part.name, _spot_of(part.path, moment))
-                if self.names.building:  # that kind will spawn it again
+                    self._to_check.setdefault(part.name, _placement_of(part.path, moment))
+                # The kind that is building will make this spawn again, so it counts as a part.
+                if self.names.building:
                     self.names.building[-1].inner.append(spawn)
             return built
 
     @contextmanager
     def holding_spawns(self) -> Iterator[None]:
-        if self._is_loading:  # the guests' kinds must not hear the news that it has dropped
+        """Hold back the block's spawns, news and removals, and then send them in that order."""
+        # The kinds on a guest must not hear the retained news that the load has dropped.
+        if self._is_loading:
             self._is_loading = False
             self._host.share_forgetting()
         is_outermost, self._is_holding = not self._is_holding, True
@@ -193,83 +211,90 @@ class Hosting(Side):
                         self._is_holding = False
                         self._announce_spawns()
         finally:
-            while is_outermost and self._removals:
+            while is_outermost and self._held_removals:
                 self.before_news()
-                self._host.announce(self._removals.pop(0))
+                self._host.announce(self._held_removals.pop(0))
 
-    def _record(self, name: str, kind: str, args: Any, kwargs: Any) -> _Spawn:
-        needs = self._needs = []
+    def _record_spawn(self, name: str, kind: str, args: Any, kwargs: Any) -> _SpawnRecord:
+        argument_names = self._argument_names = []
         try:
             spawned = Spawned(name, kind, *self.arguments.pack(kind, args, kwargs))
         finally:
-            self._needs = None
+            self._argument_names = None
         if len(encode(spawned)) > 2**20:
             raise NetworkError(f"The arguments of {kind!r} take over 1 MB. Send the rest as news.")
-        return _Spawn(self._moment(), spawned, needs)
+        return _SpawnRecord(self._moment(), spawned, argument_names)
 
     def _announce_spawns(self) -> None:
-        """Not one whose kind has failed, or has removed it."""
+        """Announce the held spawns, except any whose kind has failed or has removed it."""
         records, self._unannounced = self._unannounced, []
         for record in records:
             if (name := record.spawned.name) in self.names.by_name:
                 self._spawns[name] = record
                 self._host.announce(encode(record.spawned))
 
-    def _died(self, named: Named) -> None:
+    def _on_node_removed(self, named: Named) -> None:
+        """End a node's grants and its sync, forget its records, and tell the guests if need be."""
         self._host.revoke_all(named.name)
         for component in self._components.pop(named.name, ()):
             self._host.revoke_all(component)
-        was_synced, top = self._unsync(named.name) is not None, top_of(named.name)
+        was_synced, spawn_name = self._unsync(named.name) is not None, outer_spawn_of(named.name)
         self._placed.pop(named.name, None)
-        if (synced := self._synced_in.get(top)) is not None:
+        if (synced := self._synced_in.get(spawn_name)) is not None:
             synced.discard(named.name)
             if not synced:
-                del self._synced_in[top]
-        for name in (top, shared_name(named)):  # a spawn is kept for as long as a synced part lives
+                del self._synced_in[spawn_name]
+        # A spawn's record is kept for as long as a synced part of the spawn lives.
+        for name in (spawn_name, shared_name(named)):
             if name not in self.names.by_name and name not in self._synced_in:
                 self._spawns.pop(name, None)
-        if (removed := self._losses.of(named, was_synced, self._moment)) is not None:
-            self._introduce(removed.name)
-            self._announce_end(removed)
-        is_simple = type(named) is Spawn and not (named.families or named.built or named.inner)
-        if is_simple and top not in self.names.by_name and top in self._twins:
-            del self._twins[top]
-            self._announce_end(Twin(top, None))
+        if (removed := self._removals.removal_for(named, was_synced, self._moment)) is not None:
+            self._announce_local_spawn(removed.name)
+            self._announce_removal(removed)
+        has_no_parts = type(named) is Spawn and not (named.families or named.built or named.inner)
+        has_ended = has_no_parts and spawn_name not in self.names.by_name
+        if has_ended and spawn_name in self._local_spawns:
+            del self._local_spawns[spawn_name]
+            self._announce_removal(LocalSpawn(spawn_name, None))
 
-    def _announce_end(self, change: Removed | Twin) -> None:
+    def _announce_removal(self, change: Removed | LocalSpawn) -> None:
         is_of_the_old_game = self.scene.loading and not self.names.building
         if self._unannounced and not is_of_the_old_game:
-            self._removals.append(encode(change))
+            self._held_removals.append(encode(change))
         else:
-            self.before_news()  # a part that has just been synced and taken out must not go with it
+            # A part that has just been synced and taken out must not go with the removed node.
+            self.before_news()
             self._host.announce(encode(change))
 
     def for_newcomer(self) -> list[tuple[int, bytes]]:
+        """The changes that give a late guest the host's world, each with its moment."""
         by_name, state = self.names.by_name, list[tuple[int, Change]]()
-        state += [(0, twin) for twin in self._twins.values()]
+        state += [(0, local_spawn) for local_spawn in self._local_spawns.values()]
         living = [name for name in self._spawns if name in by_name]
-        state += self._losses.for_newcomer([*living, *self._syncs])
-        for name, each in self._spawns.items():
-            state.append((each.moment, replace(self._as_of_now(each), is_over=name not in by_name)))
+        state += self._removals.for_newcomer([*living, *self._syncs])
+        for name, record in self._spawns.items():
+            spawned = replace(self._with_stand_ins(record), is_removed=name not in by_name)
+            state.append((record.moment, spawned))
         state += self._placed.values()
         for name, sync in self._syncs.items():
             if sync.source is not None:
                 state.append((sync.moment, _synced(name, sync, sync.source)))
-            if top_of(name) not in self._spawns and has_outlived_its_home(name, self.names):
+            is_in_a_shared_spawn = outer_spawn_of(name) in self._spawns
+            if not is_in_a_shared_spawn and has_outlived_its_origin(name, self.names):
                 getLogger("dxmessaging.net").warning(
                     "A guest has joined who may never get %s, which has outlived the level that "
                     "built it. Make it, or that level, with shared.spawn.",
                     sync.path,
                 )
-        self._host.announce(encode(Settled()))
+        self._host.announce(encode(NamesSettled()))
         return [(moment, encode(change)) for moment, change in state]
 
     def opening(self) -> bytes:
         reading = self.now, self.scene.time, self._clock.reading[2]
-        return poses.encode(poses.Batch([], reading), True)
+        return poses.encode(poses.PoseBatch([], reading), True)
 
     def before_load(self) -> Callable[[Successor], None]:
-        """Returns what gives the grants and syncs of the nodes that go to those that come."""
+        """Returns a function that gives the old nodes' grants and syncs to the loaded nodes."""
         syncs, grant_again, self._is_loading = {**self._syncs}, self._host.before_load(), True
 
         def carry_over(successor: Successor) -> None:
@@ -290,15 +315,16 @@ class Hosting(Side):
             self._gone_movers.add(guest)
             self.sync(sync.path, sync.rate, None)
 
-    def _as_of_now(self, record: _Spawn) -> Spawned:
-        """With a stand-in for each argument that has died, for which a guest would wait in vain."""
+    def _with_stand_ins(self, record: _SpawnRecord) -> Spawned:
+        """The spawn with a stand-in for each dead argument, which a guest would await in vain."""
         old = record.spawned
-        if all(name in self.names.by_name for name in record.needs):
+        if all(name in self.names.by_name for name in record.argument_names):
             return old
         args, kwargs = self.arguments.unpack(old.kind, old.args, old.kwargs)
         return Spawned(old.name, old.kind, *self.arguments.pack(old.kind, args, kwargs))
 
     def sync(self, path: NodePath, rate: float, mover: int | None) -> None:
+        """Begin or change a node's sync. Raises for a node that guests lack, or past a limit."""
         if (name := self.names.name_of(path)) == GONE:
             raise AddressError(f"{path} has been removed, so it cannot be synced.")
         mover = None if mover in self._gone_movers else mover
@@ -310,28 +336,28 @@ class Hosting(Side):
             raise NetworkError(
                 f"A guest moves at most {MOST_FOR_A_MOVER} nodes. Move the rest here."
             )
-        if (top := top_of(self._introduce(name)))[:1] == "@":
-            if not old and top not in self.names.by_name and not self.names.building:
+        if (spawn_name := outer_spawn_of(self._announce_local_spawn(name)))[:1] == "@":
+            if not old and spawn_name not in self.names.by_name and not self.names.building:
                 raise NetworkError(f"Guests lost {path} with its spawn. Sync it before that goes.")
-            self._synced_in.setdefault(top, set()).add(name)
+            self._synced_in.setdefault(spawn_name, set()).add(name)
         is_jump = not old or old.mover != mover or (old.is_jump and not old.source)
         self._placed.pop(name, None)
-        self._restart(name, _Sync(path, rate, mover), is_jump)
+        self._restart_sync(name, _SyncRecord(path, rate, mover), is_jump)
 
     def teleport(self, path: NodePath) -> None:
         if (sync := self._syncs.get(name := self.names.name_of(path))) is None:
             raise NetworkError(f"{path} is not synced. Call shared.sync(node) first.")
-        self._restart(name, sync)
+        self._restart_sync(name, sync)
 
-    def _restart(self, name: str, sync: _Sync, is_jump: bool = True) -> None:
-        """It is announced before the next news, with the pose that it then has."""
+    def _restart_sync(self, name: str, sync: _SyncRecord, is_jump: bool = True) -> None:
+        """Have the sync announced before the next news, with the pose that the node has then."""
         self._unsync(name)
         self._syncs[name], sync.is_jump = sync, is_jump
-        self._due[name] = _spot_of(sync.path, self._moment())
+        self._to_check[name] = _placement_of(sync.path, self._moment())
         if sync.mover:
             self._moved_by.setdefault(sync.mover, {})[name] = sync
 
-    def _unsync(self, name: str) -> _Sync | None:
+    def _unsync(self, name: str) -> _SyncRecord | None:
         if (sync := self._syncs.pop(name, None)) is not None:
             if sync.mover:
                 del self._moved_by[sync.mover][name]
@@ -345,18 +371,20 @@ class Hosting(Side):
 
     def _parent_name(self, parent: NodePath) -> str:
         try:
-            return self._introduce(self.names.name_of(parent)) if parent else GONE
-        except AddressError:  # it is out of the scene, in a pool
+            return self._announce_local_spawn(self.names.name_of(parent)) if parent else GONE
+        except AddressError:
+            # The parent is out of the scene, as in a pool.
             return GONE
 
     def _end_frame(self) -> None:
         for syncs in [*self._moved_by.values()]:
             for name, sync in [*syncs.items()]:
                 if sync.source and sync.path.get_parent() != sync.source.parent:
-                    self._restart(name, sync)  # its mover's poses are for the old parent
-        self._due = self._told | self._due
+                    # The mover's poses are relative to the old parent.
+                    self._restart_sync(name, sync)
+        self._to_check = self._checked | self._to_check
         self.before_news()
-        self._told.clear()
+        self._checked.clear()
         has_reading = self._clock.has_new_reading(self.now, self.scene.time)
         self._sampler.sample(self.now, has_reading)
         if has_reading:
@@ -364,28 +392,29 @@ class Hosting(Side):
         super()._end_frame()
 
     def before_news(self) -> None:
-        if not self._due or self._unannounced:
+        """Announce the new syncs, and the new spawns that have moved, ahead of the next news."""
+        if not self._to_check or self._unannounced:
             return
-        due, self._due = self._due, {}
-        for name, (path, parent, state, moment) in due.items():
+        to_check, self._to_check = self._to_check, {}
+        for name, (path, parent, state, moment) in to_check.items():
             if name not in self.names.by_name:
                 continue
             has_new_parent = path.get_parent() != parent
             has_moved = has_new_parent or path.get_transform() != state
             if (sync := self._syncs.get(name)) and (has_moved or sync.source is None):
                 if sync.source is not None:
-                    self._restart(name, sync)
-                    del self._due[name]
+                    self._restart_sync(name, sync)
+                    del self._to_check[name]
                 self._announce_sync(name, sync, moment or self._moment())
             elif has_moved:
                 earlier = self._placed[name][1].parent if name in self._placed else None
-                above = self._parent_name(path.get_parent()) if has_new_parent else earlier
-                placed = Placed(name, above, poses.pose_of(path.get_transform()))
+                parent_name = self._parent_name(path.get_parent()) if has_new_parent else earlier
+                placed = Placed(name, parent_name, poses.pose_of(path.get_transform()))
                 self._placed[name] = moment or self._moment(), placed
                 self._host.announce(encode(placed))
-            self._told[name] = _spot_of(path)
+            self._checked[name] = _placement_of(path)
 
-    def _announce_sync(self, name: str, sync: _Sync, moment: int) -> None:
+    def _announce_sync(self, name: str, sync: _SyncRecord, moment: int) -> None:
         source = sync.source = Source(next(self._sync_numbers), sync.path)
         self._sampler.add(source, sync.rate, self.now)
         sync.moment, synced = moment, _synced(name, sync, source)
@@ -397,7 +426,7 @@ class Hosting(Side):
     def latest(self, since: int) -> tuple[int, bytes] | None:
         if since == self._sampler.mark:
             return None
-        batch = poses.Batch(self._sampler.since(since))
+        batch = poses.PoseBatch(self._sampler.since(since))
         if since < self._clock_mark:
             batch.clock = self._clock.reading_at(self.now)
         return self._sampler.mark, poses.encode(batch, True)
@@ -406,6 +435,6 @@ class Hosting(Side):
         self.hear_poses(poses.decode(data, False), guest)
 
 
-def _synced(name: str, sync: _Sync, source: Source) -> Synced:
+def _synced(name: str, sync: _SyncRecord, source: Source) -> Synced:
     pose = poses.pose_of(source.state)
     return Synced(source.number, name, sync.rate, sync.mover, source.parent_name, pose)

@@ -16,43 +16,51 @@ from .._inner_seam import GONE, STAND_IN, Named, NoSuchNode, Spawn, keys_of
 from ..extension import Scene
 from . import changes, poses
 from .changes import (
-    Ages,
+    Generations,
+    LocalSpawn,
     Placed,
     Removed,
     Spawned,
     Synced,
-    Twin,
-    has_outlived_its_home,
-    likeness_of,
+    checksum_of,
+    has_outlived_its_origin,
+    outer_spawn_of,
     shared_name,
-    top_of,
 )
-from .removals import Removals
+from .guest_removals import GuestRemovals
 from .sampling import Sampler, Source
-from .side import Side
+from .scene_sharing import SceneSharing
 from .timing import HostClock
 from .tracks import place_under
 
 _FRAMES_BETWEEN_SEARCHES = 16
+_NO_MATCH = -1
 
 
-class Joining(Side):
+class GuestSharing(SceneSharing):
     def __init__(self, scene: Scene, guest: Guest) -> None:
         super().__init__(scene, guest)
         self._guest, self.clock = guest, HostClock()
-        self._searched: set[str] = set()  # the parents whose children have lately all been named
-        self._earlier: set[str] = set()  # what was shared before it joined
-        self._begin(False)
+        # The parents whose children have lately all been named, so that searching again is useless.
+        self._searched: set[str] = set()
+        # The names that were shared before this connection, and go unless the host lists them.
+        self._shared_before: set[str] = set()
+        self._reset_connection(False)
 
-    def _begin(self, is_returning: bool) -> None:
+    def _reset_connection(self, is_returning: bool) -> None:
         self._is_returning = is_returning
-        self._removals = Removals(self.scene, self.names, self._find, self._is_shared)
+        self._removals = GuestRemovals(self.scene, self.names, self._find, self._is_shared)
         self._generations: dict[str, int] = {}
-        self._waiting: dict[str, bool] = {}  # spawns, with whether the host still has each
-        self._twins: dict[str, int] = {}  # the likeness of each spawn of the host's own
-        self._numbers: dict[str, int] = {}  # of the synced nodes, by the host's name
-        self._synced: dict[int, Synced] = {}  # by the node's key
-        self._sources: dict[int, Source] = {}  # by number, of those that this guest moves
+        # The spawns that wait for a kind or a node, each with whether the host still has it.
+        self._waiting_spawns: dict[str, bool] = {}
+        # The checksum of each of the host's local spawns, or `_NO_MATCH`.
+        self._host_checksums: dict[str, int] = {}
+        # The number of each synced node, by the host's name for the node.
+        self._sync_numbers: dict[str, int] = {}
+        # The latest Synced for each node, by the node's key.
+        self._synced: dict[int, Synced] = {}
+        # The nodes that this guest moves, by number.
+        self._sources: dict[int, Source] = {}
         self._sampler = Sampler(None)
 
     def _close(self) -> None:
@@ -60,26 +68,29 @@ class Joining(Side):
         super()._close()
 
     def _is_shared(self, named: Named) -> bool:
-        return named.key in self._synced or named.name in self._numbers or bool(shared_name(named))
+        is_synced = named.key in self._synced or named.name in self._sync_numbers
+        return is_synced or bool(shared_name(named))
 
     def name(self, node: Any) -> object:
         name = super().name(node)
         if type(name) is not str or name[:1] != "#":
             return name
-        return {"own": name, "likeness": likeness_of(self.names.by_name.get(top_of(name)))}
+        return {"own": name, "likeness": checksum_of(self.names.by_name.get(outer_spawn_of(name)))}
 
     def _find(self, name: str) -> NodePath | None:
-        names, top = self.names, top_of(name)
-        if self._waiting.get(top):
-            raise NoSuchNode(name, top)
-        if top[:1] == "#":
-            if top not in self._twins:
+        """The node for a host's name. None if it has died, and NoSuchNode if it is yet to come."""
+        names, spawn_name = self.names, outer_spawn_of(name)
+        if self._waiting_spawns.get(spawn_name):
+            raise NoSuchNode(name, spawn_name)
+        if spawn_name[:1] == "#":
+            if spawn_name not in self._host_checksums:
                 return None
-            is_other = likeness_of(names.by_name.get(top)) not in (self._twins[top], None)
-            if is_other:  # and it must stay so when this end's own has gone
-                self._twins[top] = -1
-            if self._twins[top] < 0 or int(top[1:]) > self.spawner.count:
-                raise NoSuchNode(name, top)
+            own_checksum = checksum_of(names.by_name.get(spawn_name))
+            # The mismatch must be remembered after this guest's own spawn has gone.
+            if own_checksum not in (self._host_checksums[spawn_name], None):
+                self._host_checksums[spawn_name] = _NO_MATCH
+            if self._host_checksums[spawn_name] < 0 or int(spawn_name[1:]) > self.spawner.count:
+                raise NoSuchNode(name, spawn_name)
         try:
             return names.find(name, is_quick=True)
         except NoSuchNode as error:
@@ -96,9 +107,9 @@ class Joining(Side):
         try:
             return self._find(name) or NodePath(STAND_IN)
         except NoSuchNode as error:
-            is_own = error.missing[:1] == "#" and error.missing == top_of(name)
+            is_local = error.missing[:1] == "#" and error.missing == outer_spawn_of(name)
             text = "A node of the host's own scene.spawn has no twin here. Use shared.spawn."
-            raise NotHereYet(text if is_own else str(error), error.missing) from None
+            raise NotHereYet(text if is_local else str(error), error.missing) from None
 
     def has_appeared(self, awaited: Hashable) -> bool:
         if isinstance(awaited, tuple):
@@ -113,35 +124,39 @@ class Joining(Side):
         if not self.scene.frame % _FRAMES_BETWEEN_SEARCHES:
             self._searched.clear()
         self.clock.advance(self.now, self._guest.round_trip)
-        self._removals.catch_up()
+        self._removals.apply_deferred()
         super()._begin_frame()
 
     def _end_frame(self) -> None:
-        self._removals.catch_up()
+        self._removals.apply_deferred()
         self._sampler.sample(self.now)
         super()._end_frame()
 
     def joining(self, is_returning: bool) -> None:
-        # Other parts that have outlived their spawn may still be the host's, if that is the same.
-        parts = self._numbers.keys() | self._removals.listed | self._earlier
-        parts = parts if is_returning else {n for n in self.names.by_name if n[0] == "@"}
-        self._earlier = {name for name in parts if has_outlived_its_home(name, self.names)}
-        self._earlier.update(filter(None, map(shared_name, self.spawner.spawns())))
-        self._drop_tracks()
-        self._begin(is_returning)
+        # If the host is the same, other parts that have outlived their spawn may still be its own.
         if is_returning:
-            self._removals.had_before = {*self.names.by_key}
-        else:  # their numbers were another host's, or may have been
+            parts = self._sync_numbers.keys() | self._removals.listed | self._shared_before
+        else:
+            parts = {name for name in self.names.by_name if name[0] == "@"}
+        self._shared_before = {name for name in parts if has_outlived_its_origin(name, self.names)}
+        self._shared_before.update(filter(None, map(shared_name, self.spawner.spawns())))
+        self._drop_tracks()
+        self._reset_connection(is_returning)
+        if is_returning:
+            self._removals.keys_before_rejoin = {*self.names.by_key}
+        else:
+            # The earlier spawns may have had their numbers from another host.
             self._remove_unlisted()
 
     def _remove_unlisted(self) -> None:
-        unlisted, self._earlier = self._earlier - self._removals.listed, set()
-        for name in sorted(unlisted, key=lambda name: (-int(top_of(name)[1:] or 0), name)):
+        unlisted, self._shared_before = self._shared_before - self._removals.listed, set()
+        for name in sorted(unlisted, key=lambda name: (-int(outer_spawn_of(name)[1:] or 0), name)):
             if (named := self.names.by_name.get(name)) is not None:
-                self._removals.put_down_what_it_carries(named.path)
+                self._removals.return_level_nodes(named.path)
                 self._removals.remove(named.path)
 
     def hear(self, data: bytes) -> None:
+        """Apply one change that the host has announced."""
         try:
             change = changes.decode(data)
         except ValueError as error:
@@ -152,7 +167,7 @@ class Joining(Side):
             self._hear_sync(change)
         elif isinstance(change, Removed):
             self._hear_removal(change)
-        elif isinstance(change, Ages):
+        elif isinstance(change, Generations):
             self._generations |= change.generations
             self._removals.listed.update(change.living)
             if change.is_last:
@@ -161,49 +176,54 @@ class Joining(Side):
                 self._remove_unlisted()
         elif isinstance(change, Placed):
             self._hear_place(change)
-        elif isinstance(change, Twin):
-            self._twins.pop(change.name, None)
-            if change.likeness is not None:
-                self._twins[change.name] = change.likeness
+        elif isinstance(change, LocalSpawn):
+            self._host_checksums.pop(change.name, None)
+            if change.checksum is not None:
+                self._host_checksums[change.name] = change.checksum
         else:
             self.names.is_catching_up = False
 
     def _hear_removal(self, removed: Removed) -> None:
-        if removed.name in self._waiting:
-            self._waiting[removed.name] = False
+        if removed.name in self._waiting_spawns:
+            self._waiting_spawns[removed.name] = False
         if not removed.born:
             self._removals.listed.discard(removed.name)
-            self._drop(self._numbers.pop(removed.name, 0))
+            self._end_sync(self._sync_numbers.pop(removed.name, 0))
         self._removals.hear(removed)
 
     def _hear_spawn(self, spawned: Spawned) -> None:
+        """Build a shared spawn, or raise NotHereYet while its kind or an argument is missing."""
         name, kind = spawned.name, spawned.kind
         self._removals.listed.discard(name)
-        if not self._waiting.pop(name, True) or name in self.names.by_name:
+        if not self._waiting_spawns.pop(name, True) or name in self.names.by_name:
             return
-        if spawned.is_over and any(top_of(n) == name for n in self.names.by_name if n[0] == "@"):
+        # A returning guest already has the parts for which a removed spawn would be built.
+        if spawned.is_removed and self._has_a_part_of(name):
             return
         try:
             if kind not in self.scene.kinds:
                 raise NotHereYet(f"There is no kind {brief(kind)} here. Add it.", (kind,))
             args, kwargs = self.arguments.unpack(kind, spawned.args, spawned.kwargs)
         except NotHereYet:
-            self._waiting[name] = True
+            self._waiting_spawns[name] = True
             raise
         except MessagingError as error:
             text = "The host's spawn of %s was dropped. %s"
             return getLogger("dxmessaging.net").warning(text, brief(kind), printable(str(error)))
         self.build(name, kind, tuple(args), kwargs)
-        if spawned.is_over and type(spawn := self.names.by_name.get(name)) is Spawn:
+        if spawned.is_removed and type(spawn := self.names.by_name.get(name)) is Spawn:
             for key in keys_of(spawn, self.names):
                 part = self.names.by_key.get(key)
-                if part and (part is spawn or not self._removals.is_in_what_is_kept(part.path)):
+                if part and (part is spawn or not self._removals.is_in_kept_branch(part.path)):
                     self._removals.remove(part.path)
+
+    def _has_a_part_of(self, spawn_name: str) -> bool:
+        return any(outer_spawn_of(n) == spawn_name for n in self.names.by_name if n[0] == "@")
 
     def _hear_place(self, placed: Placed) -> None:
         path, parent = self.find_path(placed.name), self.find_path(placed.parent or GONE)
-        is_old = path.get_key() in self._removals.had_before
-        if not (is_old or self.is_gone(path) or placed.name in self._numbers):
+        is_old = path.get_key() in self._removals.keys_before_rejoin
+        if not (is_old or self.is_gone(path) or placed.name in self._sync_numbers):
             if not self.is_gone(parent):
                 place_under(parent, path)
             path.set_transform(poses.state_of(placed.pose))
@@ -212,25 +232,29 @@ class Joining(Side):
         self.spawner.spawn(kind, args, kwargs, name)
         if type(spawn := self.names.by_name.get(name)) is Spawn:
             spawn.is_shared = True
-            if self.is_gone(spawn.path.get_top()):  # it has outlived the parent that it had
+            # The spawn has outlived the parent that its kind gave it.
+            if self.is_gone(spawn.path.get_top()):
                 spawn.path.reparent_to(self.scene.base.render)
 
     def _hear_sync(self, synced: Synced) -> None:
-        if synced.number < (latest := self._numbers.get(synced.name, 0)):
-            return  # it has been replaced while it waited
-        is_mine = synced.mover is not None and synced.mover == self._guest.number
-        carries_on = is_mine and not synced.is_jump and latest in self._sources
-        if synced.number > latest:
-            self._numbers[synced.name] = synced.number
-            if not is_mine:  # before the old one goes, which may be the last to hold their clock
+        """Begin to follow a node's poses or, if this guest is the node's mover, to send them."""
+        if synced.number < (last_number := self._sync_numbers.get(synced.name, 0)):
+            # A later Synced has replaced this Synced while it waited.
+            return
+        is_mover = synced.mover is not None and synced.mover == self._guest.number
+        carries_on = is_mover and not synced.is_jump and last_number in self._sources
+        if synced.number > last_number:
+            self._sync_numbers[synced.name] = synced.number
+            # The new track comes first, since the old track may be the last to hold their Playout.
+            if not is_mover:
                 self.tracks.add(synced, None)
-            self._drop(latest)
+            self._end_sync(last_number)
         path = self.find_path(synced.name)
         self._removals.listed.discard(synced.name)
         if self.is_gone(path):
-            del self._numbers[synced.name]
-            return self._drop(synced.number)
-        if not is_mine:
+            del self._sync_numbers[synced.name]
+            return self._end_sync(synced.number)
+        if not is_mover:
             self._synced[path.get_key()] = synced
             return self.tracks.begin(self.tracks.by_number[synced.number], path, self.now)
         parent = None if self.is_gone(found := self.find_path(synced.parent)) else found
@@ -238,25 +262,26 @@ class Joining(Side):
             raise NotHereYet(f"The new parent of {path} is still below it.", synced.parent)
         if not carries_on:
             path.set_transform(poses.state_of(synced.pose))
-        if path.get_key() in self.names.by_key:  # or a hook has removed it as it moved
+        # A hook may have removed the node as it moved.
+        if path.get_key() in self.names.by_key:
             self._synced[path.get_key()] = synced
             source = self._sources[synced.number] = Source(synced.number, path, parent)
             source.state = poses.state_of(synced.pose) if carries_on else source.state
             self._sampler.add(source, synced.rate, self.now)
 
-    def _drop(self, number: int) -> None:
+    def _end_sync(self, number: int) -> None:
         self.tracks.remove(number)
         if (source := self._sources.pop(number, None)) is not None:
             self._sampler.remove(source)
 
-    def _died(self, named: Named) -> None:
+    def _on_node_removed(self, named: Named) -> None:
         if (synced := self._synced.pop(named.key, None)) is not None:
-            self._drop(self._numbers.pop(synced.name, 0))
+            self._end_sync(self._sync_numbers.pop(synced.name, 0))
 
     def latest(self, since: int) -> tuple[int, bytes] | None:
         if since == self._sampler.mark or not (ticks := self._sampler.since(since)):
             return None
-        return self._sampler.mark, poses.encode(poses.Batch(ticks), False)
+        return self._sampler.mark, poses.encode(poses.PoseBatch(ticks), False)
 
     def hear_latest(self, data: bytes, guest: int | None) -> None:
         batch = poses.decode(data, True)

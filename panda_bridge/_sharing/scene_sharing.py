@@ -20,16 +20,20 @@ from .tracks import Tracks
 _CLOCK = ClockObject.get_global_clock()
 
 
-class Side(SceneNodes, Sharing):
+class SceneSharing(SceneNodes, Sharing):
+    """Receives as each frame begins, draws the nodes that other ends move, and then sends."""
+
     def __init__(self, scene: Scene, end: End) -> None:
         self.extension = Extension(scene, self._close)
         self.spawner, self.end = spawner_of(scene), end
         super().__init__(scene, self.spawner.names)
         self.arguments = Arguments(Codec(self), scene.kinds)
         self.tracks = Tracks(self.find_if_here)
-        self.now = 0.0  # real time, which goes on in a pause
-        self.on_offer: Any = None  # a Shared that a fixture has made, for the game's own `share`
-        self.names.on_death.append(self._died)
+        # Real time, which goes on in a pause.
+        self.now = 0.0
+        # A Shared that a test fixture has made, which the game's own call of `share` will get.
+        self.on_offer: Any = None
+        self.names.on_death.append(self._on_node_removed)
         self.extension.run_at(Stage.BEGIN, self._tick)
         self.extension.run_at(Stage.POSTS, self._begin_frame)
         self.extension.run_at(Stage.DESTROY, self._end_frame)
@@ -44,11 +48,11 @@ class Side(SceneNodes, Sharing):
     def _end_frame(self) -> None:
         self.end.send()
 
-    def _died(self, named: Named) -> None:
+    def _on_node_removed(self, named: Named) -> None:
         raise NotImplementedError
 
     def _close(self) -> None:
-        self.names.on_death.remove(self._died)
+        self.names.on_death.remove(self._on_node_removed)
         self._drop_tracks()
         self.end.close()
 
@@ -66,6 +70,6 @@ class Side(SceneNodes, Sharing):
         except AddressError:
             return None
 
-    def hear_poses(self, batch: poses.Batch, guest: int | None) -> None:
+    def hear_poses(self, batch: poses.PoseBatch, guest: int | None) -> None:
         for tick in batch.ticks:
             self.tracks.hear(tick, self.now, guest)
