@@ -16,6 +16,7 @@ from ._names.spawning import Spawner, keys_of
 from ._objects.attachment import Attachment
 from ._objects.destruction import destructions
 from ._objects.fields import annotations_of
+from ._objects.game_object import GameObject
 from ._state import work
 from ._state.scene_state import (
     ClockRecord,
@@ -65,6 +66,7 @@ __all__ = [
     "has_ended",
     "head_of",
     "keys_of",
+    "owner_finder",
     "parts_of",
     "path_of",
     "private_names",
@@ -122,6 +124,11 @@ def private_names(extension: Extension, mask_text: Callable[[str], str]) -> Name
     extension._undo.callback(watch.close)
     extension.run_at(Stage.CATCH_UP, watch.next_frame)
     return watch.names
+
+
+def owner_finder(scene: Scene) -> Callable[[NodePath], GameObject | None]:
+    """A quicker `scene.owner_of`, which takes only a plain NodePath and checks nothing."""
+    return scene._parts.store.owner_of
 
 
 def roots_of(scene: Scene) -> list[NodePath]:

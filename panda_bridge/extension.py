@@ -95,7 +95,6 @@ class Extension(Closable):
         self._parts.main_thread.require_open("An optional part")
         self._following: dict[_Tie, None] = {}
         self._pending_ends: PendingEnds = PendingEnds(self._parts.connection, self.follow)
-        self._owner_of = self._parts.store.owner_of  # for a plain NodePath, with no checks
         self._undo = ExitStack()
         self._parts.closers.append(self.close)
         self._undo.callback(self._parts.closers.remove, self.close)

@@ -20,9 +20,9 @@ def watch_bullet(scene: Scene, world: BulletWorld) -> CollisionWatcher:
     """
     from panda3d.bullet import BulletWorld
 
-    from .bullet_world import World
+    from .bullet_world import WatchedWorld
 
     if not isinstance(world, BulletWorld):
         raise TypeError(f"Expected a BulletWorld, not {world!r}.")
     engine: Any = world
-    return CollisionWatcher(scene, World.watched.get(engine.this) or World(engine))
+    return CollisionWatcher(scene, WatchedWorld.watched.get(engine.this) or WatchedWorld(engine))

@@ -10,44 +10,46 @@ from typing import Any
 from panda3d.bullet import BulletConstraint, BulletVehicle, BulletWorld
 
 # The engine's own methods, taken before they are wrapped.
-attach, remove = BulletWorld.attach, BulletWorld.remove
-_attach_constraint = BulletWorld.attach_constraint
-_SWEEP = 32
+engine_attach, engine_remove = BulletWorld.attach, BulletWorld.remove
+_engine_attach_constraint = BulletWorld.attach_constraint
+_LEAST_SWEPT = 32
 
 
 @dataclass(eq=False)
-class _Holder:
+class _Dependent:
     """A constraint, a vehicle or a soft body, with the bodies that it points at."""
 
-    thing: Any
+    engine_object: Any
     bodies: dict[int, Any]
     parked: bool = False
-    unlinks: bool | None = None  # its `linked_collision`; None if that is not known
+    # The argument with which a constraint was attached, or None if no wrapper saw that call.
+    linked_collision: bool | None = None
 
 
 class KeptBodies:
     """Keeps bodies alive for as long as the game holds something that points at them."""
 
     def __init__(self) -> None:
-        self.holders: dict[int, _Holder] = {}
-        self._turns: deque[int] = deque()
+        self.dependents: dict[int, _Dependent] = {}
+        self._sweep_order: deque[int] = deque()
 
-    def keep(self, thing: Any, bodies: Iterable[Any]) -> None:
-        """`thing` must be our own Python wrapper, so that a count above 1 means others hold it."""
-        if thing.this not in self.holders:
-            self.holders[thing.this] = _Holder(thing, {})
-            self._turns.append(thing.this)
-        self.holders[thing.this].bodies.update((body.this, body) for body in bodies)
+    def keep(self, engine_object: Any, bodies: Iterable[Any]) -> None:
+        """`engine_object` must be our own wrapper, so that a count above 1 means others hold it."""
+        if engine_object.this not in self.dependents:
+            self.dependents[engine_object.this] = _Dependent(engine_object, {})
+            self._sweep_order.append(engine_object.this)
+        self.dependents[engine_object.this].bodies.update((body.this, body) for body in bodies)
 
-    def sweep(self, whole: bool = False) -> None:
-        count = len(self._turns)
-        for _ in range(count if whole else min(count, _SWEEP + count // 8)):
-            address = self._turns.popleft()
-            if self.holders[address].thing.get_ref_count() > 1:
-                self._turns.append(address)
+    def sweep(self, everything: bool = False) -> None:
+        """Release the bodies of the dependents that the game has dropped, a few in each call."""
+        count = len(self._sweep_order)
+        for _ in range(count if everything else min(count, _LEAST_SWEPT + count // 8)):
+            address = self._sweep_order.popleft()
+            if self.dependents[address].engine_object.get_ref_count() > 1:
+                self._sweep_order.append(address)
             else:
-                holder = self.holders.pop(address)
-                del holder.thing  # before its bodies
+                dependent = self.dependents.pop(address)
+                del dependent.engine_object  # It must be freed before its bodies are.
 
 
 kept_bodies = KeptBodies()
@@ -56,27 +58,29 @@ kept_bodies = KeptBodies()
 class Joints:
     """The constraints and vehicles of one world. Each is in it only while all its bodies are."""
 
-    def __init__(self, world: Any, is_out: Callable[[Any], bool]) -> None:
-        self.all: dict[int, _Holder] = {}
+    def __init__(self, world: Any, is_taken_out: Callable[[Any], bool]) -> None:
+        self.all: dict[int, _Dependent] = {}
         self.parked = 0
-        self._world, self._is_out = world, is_out
-        self._of_body: dict[int, dict[_Holder, None]] = {}
+        self._world, self._is_taken_out = world, is_taken_out
+        self._of_body: dict[int, dict[_Dependent, None]] = {}
 
-    def added(self, thing: Any, unlinks: bool | None) -> None:
-        """`thing` is in the world, and is a wrapper that the game does not have."""
-        self.removed(thing.this)
-        if isinstance(thing, BulletVehicle):
-            bodies: list[Any] = [thing.get_chassis()]
+    def add(self, engine_object: Any, linked_collision: bool | None) -> None:
+        """Track a joint that is in the world. The game must not share this Python wrapper."""
+        self.remove(engine_object.this)
+        if isinstance(engine_object, BulletVehicle):
+            bodies: list[Any] = [engine_object.get_chassis()]
         else:
-            bodies = [thing.get_rigid_body_a(), thing.get_rigid_body_b()]
-        joint = _Holder(thing, {b.this: b for b in bodies if b is not None}, unlinks=unlinks)
-        self.all[thing.this] = joint
-        for address in joint.bodies:
+            bodies = [engine_object.get_rigid_body_a(), engine_object.get_rigid_body_b()]
+        by_address = {body.this: body for body in bodies if body is not None}
+        joint = _Dependent(engine_object, by_address, linked_collision=linked_collision)
+        self.all[engine_object.this] = joint
+        for address in by_address:
             self._of_body.setdefault(address, {})[joint] = None
-        if isinstance(thing, BulletConstraint) and any(map(self._is_out, joint.bodies.values())):
+        is_constraint = isinstance(engine_object, BulletConstraint)
+        if is_constraint and any(map(self._is_taken_out, by_address.values())):
             self._park(joint)
 
-    def removed(self, address: int) -> _Holder | None:
+    def remove(self, address: int) -> _Dependent | None:
         joint = self.all.pop(address, None)
         if joint is not None:
             self.parked -= joint.parked
@@ -86,36 +90,38 @@ class Joints:
                     del self._of_body[body]
         return joint
 
-    def park_those_of(self, body: int) -> bool:
-        """Returns whether the body has left too, as a vehicle's chassis does with it."""
+    def park_joints_of(self, body: int) -> bool:
+        """Returns whether the body has left the world too, as a chassis does with its vehicle."""
         inside = [joint for joint in self._of_body.get(body, ()) if not joint.parked]
         for joint in inside:
-            if joint.unlinks is None:
+            if joint.linked_collision is None:
                 first, *others = joint.bodies.values()
-                joint.unlinks = bool(others) and not first.check_collision_with(others[0])
-        left = False
+                joint.linked_collision = bool(others) and not first.check_collision_with(others[0])
+        body_has_left = False
         for joint in inside:
-            if isinstance(joint.thing, BulletVehicle):
-                if left:
-                    attach(self._world, joint.bodies[body])
-                left = True
+            if isinstance(joint.engine_object, BulletVehicle):
+                if body_has_left:
+                    engine_attach(self._world, joint.bodies[body])
+                body_has_left = True
             self._park(joint)
-        return left
+        return body_has_left
 
-    def _park(self, joint: _Holder) -> None:
+    def _park(self, joint: _Dependent) -> None:
         joint.parked, self.parked = True, self.parked + 1
-        remove(self._world, joint.thing)
+        engine_remove(self._world, joint.engine_object)
 
-    def return_those_of(self, body: int) -> None:
+    def restore_joints_of(self, body: int) -> None:
+        """Attach each of a body's parked joints whose bodies are all back in the world."""
         for joint in self._of_body.get(body, ()):
-            if joint.parked and not any(map(self._is_out, joint.bodies.values())):
+            if joint.parked and not any(map(self._is_taken_out, joint.bodies.values())):
                 joint.parked, self.parked = False, self.parked - 1
-                if isinstance(joint.thing, BulletVehicle):
-                    attach(self._world, joint.thing)
+                if isinstance(joint.engine_object, BulletVehicle):
+                    engine_attach(self._world, joint.engine_object)
                 else:
-                    _attach_constraint(self._world, joint.thing, bool(joint.unlinks))
+                    linked = bool(joint.linked_collision)
+                    _engine_attach_constraint(self._world, joint.engine_object, linked)
 
-    def let_go_of(self, body: int) -> None:
+    def release_joints_of(self, body: int) -> None:
         for joint in list(self._of_body.get(body, ())):
-            self.removed(joint.thing.this)
-            kept_bodies.keep(joint.thing, joint.bodies.values())
+            self.remove(joint.engine_object.this)
+            kept_bodies.keep(joint.engine_object, joint.bodies.values())

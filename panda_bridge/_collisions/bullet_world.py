@@ -16,115 +16,119 @@ from panda3d.bullet import (
 )
 from panda3d.core import BitMask32, LPoint3f, LVector3f, NodePath, PandaNode, TransformState
 
-from .._inner_seam import followed_by
+from .._inner_seam import address_of, followed_by
 from ..extension import Extension, Patch
-from .bullet_joints import Joints, attach, kept_bodies, remove
+from .bullet_joints import Joints, engine_attach, engine_remove, kept_bodies
 from .messages import Contact
-from .physics import Member, Method, Physics
+from .physics import Method, Physics, PhysicsMember
 from .touches import Touches
 
 # Bullet also lists points that are merely near. A contact begins at no distance, and lasts
 # through the jitter of a body at rest.
 _TOUCHING, _STILL_TOUCHING = 1e-4, 0.02
-_TAKEN_OUT = "panda_bridge.taken_out_of"  # a Python tag, which holds no node alive
+# A Python tag, since a table of such bodies would keep them alive.
+_TAKEN_OUT = "panda_bridge.taken_out_of"
 _KINDS = ("rigid_body", "soft_body", "ghost", "character", "vehicle", "constraint")
 
 
-class World(Physics):
+class WatchedWorld(Physics):
     """Polls the manifolds, since Bullet's own events need a flag on each body.
 
-    A member's key is its node's address, and its state is a gravity of its own.
+    A member's key is its node's address. Its state is its gravity, if that is not the world's.
     """
 
-    watched: ClassVar[dict[int, World]] = {}
-    title = "contacts"
+    watched: ClassVar[dict[int, WatchedWorld]] = {}
+    save_name = "contacts"
 
     def __init__(self, engine: BulletWorld) -> None:
         super().__init__(engine)
-        self.joints = Joints(engine, self._is_out)
-        self._parked = 0
-        self._is_unread = self.has_stepped = False
+        self.joints = Joints(engine, self._is_taken_out)
+        self._parked_count = 0
+        self._has_unread_step = self.has_stepped = False
+        # The bodies that were near each other at the last reading, and an index made on demand.
         self._pairs: list[tuple[int, int]] = []
         self._neighbours: dict[int, list[int]] | None = None
 
-    def _is_out(self, body: Any) -> bool:
+    def _is_taken_out(self, body: Any) -> bool:
         """Whether the bridge, and not the game, has taken a body out of this world."""
         member = self.members.get(body.this)
         if member is not None:
             return member.parked
         return bool(body.get_python_tag(_TAKEN_OUT) == self.engine.this)
 
-    def _groups(self) -> tuple[Any, ...]:
+    def _body_lists(self) -> tuple[Any, ...]:
         engine = self.engine
         return engine.rigid_bodies, engine.ghosts, engine.characters, engine.soft_bodies
 
     def read_members(self) -> None:
         engine, joints = self.engine, self.joints
-        nodes = [node for group in self._groups() for node in group]
+        nodes = [node for bodies in self._body_lists() for node in bodies]
         unknown = [node for node in engine.soft_bodies if node.this not in self.members]
-        self.match({node.this: NodePath.any_path(node) for node in nodes})
-        self._parked = sum(member.parked for member in self.members.values())
+        self.sync_members({node.this: NodePath.any_path(node) for node in nodes})
+        self._parked_count = sum(member.parked for member in self.members.values())
         for soft_body in unknown:
-            kept_bodies.keep(soft_body, engine.rigid_bodies)  # Bullet does not list its anchors
-        inside = {thing.this: thing for thing in (*engine.constraints, *engine.vehicles)}
+            # Bullet does not list a soft body's anchors, so any rigid body may be one.
+            kept_bodies.keep(soft_body, engine.rigid_bodies)
+        untracked = {each.this: each for each in (*engine.constraints, *engine.vehicles)}
         for address, joint in list(joints.all.items()):
-            if not joint.parked and inside.pop(address, None) is None:
-                joints.removed(address)
-        for thing in inside.values():
-            joints.added(thing, None)
+            if not joint.parked and untracked.pop(address, None) is None:
+                joints.remove(address)
+        for each in untracked.values():
+            joints.add(each, None)
 
     def _catch_up(self) -> None:
+        """Read the world again if its counts show a call that the wrappers did not see."""
         engine, joints = self.engine, self.joints
-        bodies = sum(map(len, self._groups())) + self._parked
+        bodies = sum(map(len, self._body_lists())) + self._parked_count
         others = engine.get_num_constraints() + engine.get_num_vehicles() + joints.parked
         if bodies != len(self.members) or others != len(joints.all):
             self.read_members()
 
-    def game_attaches(self, thing: Any, unlinks: bool, engine_call: Callable[[], object]) -> None:
-        engine = self.engine
-        if isinstance(thing, PandaNode):
-            node: Any = thing
-            engine_call()
-            node.clear_python_tag(_TAKEN_OUT)
-            self._forget(node.this)
-            path = self.added(node.this, NodePath.any_path(node)).path
-            self.joints.return_those_of(node.this)
-            if isinstance(node, BulletSoftBodyNode) and node.this not in kept_bodies.holders:  # type: ignore[attr-defined]
-                anchored = any(each.is_attached() for each in node.get_nodes())
-                kept_bodies.keep(path.node(), engine.rigid_bodies if anchored else ())
-            return
-        group = "vehicles" if isinstance(thing, BulletVehicle) else "constraints"
-        before = len(getattr(engine, group))
-        engine_call()
-        if len(getattr(engine, group)) > before:
-            own = getattr(engine, group)[before]
-            self.joints.added(own, unlinks)
-            chassis = own.get_chassis() if group == "vehicles" else None
-            if chassis is not None and self._is_out(chassis):
-                attach(engine, chassis)  # since it leaves with the vehicle
-                self.joints.park_those_of(chassis.this)
+    def game_attaches_body(self, node: Any) -> None:
+        node.clear_python_tag(_TAKEN_OUT)
+        self._forget(node.this)
+        path = self.add_member(node.this, NodePath.any_path(node)).path
+        self.joints.restore_joints_of(node.this)
+        if isinstance(node, BulletSoftBodyNode) and address_of(node) not in kept_bodies.dependents:
+            anchored = any(each.is_attached() for each in node.get_nodes())
+            kept_bodies.keep(path.node(), self.engine.rigid_bodies if anchored else ())
 
-    def game_removes(self, thing: Any, engine_call: Callable[[], object]) -> None:
+    def game_attaches_joint(
+        self, joint: Any, linked_collision: bool, engine_call: Callable[[], object]
+    ) -> None:
+        engine = self.engine
+        group = "vehicles" if isinstance(joint, BulletVehicle) else "constraints"
+        count_before = len(getattr(engine, group))
+        engine_call()
+        if len(getattr(engine, group)) > count_before:
+            own_wrapper = getattr(engine, group)[count_before]
+            self.joints.add(own_wrapper, linked_collision)
+            chassis = own_wrapper.get_chassis() if group == "vehicles" else None
+            if chassis is not None and self._is_taken_out(chassis):
+                # Removing a vehicle removes its chassis, which must be in the world for that.
+                engine_attach(engine, chassis)
+                self.joints.park_joints_of(chassis.this)
+
+    def game_removes(self, subject: Any, engine_call: Callable[[], object]) -> None:
         """The engine is not asked to remove what the bridge has taken out already."""
-        if isinstance(thing, PandaNode):
-            node: Any = thing
-            if not self._is_out(node):
+        if isinstance(subject, PandaNode):
+            if not self._is_taken_out(subject):
                 engine_call()
-            self._game_has_removed(node)
+            self._game_has_removed(subject)
             return
-        joint = self.joints.removed(thing.this)
-        if not (joint.parked if joint else thing.this in kept_bodies.holders):
+        joint = self.joints.remove(subject.this)
+        if not (joint.parked if joint else subject.this in kept_bodies.dependents):
             engine_call()
-        if joint is not None and isinstance(thing, BulletVehicle):
-            self._game_has_removed(thing.get_chassis())
+        if joint is not None and isinstance(subject, BulletVehicle):
+            self._game_has_removed(subject.get_chassis())
 
     def _game_has_removed(self, node: Any) -> None:
         self._forget(node.this)
         node.clear_python_tag(_TAKEN_OUT)
 
     def _forget(self, address: int) -> None:
-        if (member := self.removed(address)) is not None:
-            self._parked -= member.parked
+        if (member := self.remove_member(address)) is not None:
+            self._parked_count -= member.parked
 
     def moved_elsewhere(self, node: Any) -> None:
         """The game has given a body to another world, so it must not return to this one."""
@@ -132,22 +136,23 @@ class World(Physics):
             self._forget(node.this)
             node.set_python_tag(_TAKEN_OUT, self.engine.this)
 
-    def take_out(self, member: Member) -> None:
+    def take_out(self, member: PhysicsMember) -> None:
         member.parked = False
         self._catch_up()
         if self.members.get(member.key) is not member:
             return
-        member.parked, self._parked = True, self._parked + 1
+        member.parked, self._parked_count = True, self._parked_count + 1
         node: Any = member.path.node()
         if isinstance(node, BulletRigidBodyNode):
-            gravity = LVector3f(node.get_gravity())  # attaching resets it to the world's
+            # Attaching a body resets its gravity to the world's.
+            gravity = LVector3f(node.get_gravity())
             member.state = gravity if gravity != self.engine.get_gravity() else None
         self._wake_neighbours(node.this)
-        if not self.joints.park_those_of(node.this):
-            remove(self.engine, node)
+        if not self.joints.park_joints_of(node.this):
+            engine_remove(self.engine, node)
 
     def _wake_neighbours(self, address: int) -> None:
-        """A sleeping crate would hang in the air when the one under it goes."""
+        """A sleeping crate would hang in the air when the crate under it goes."""
         if self._neighbours is None:
             self._neighbours = {}
             for first, second in self._pairs:
@@ -158,21 +163,21 @@ class World(Physics):
             if isinstance(node, BulletRigidBodyNode) and not node.is_static():
                 node.set_active(True)
 
-    def put_back(self, member: Member) -> None:
+    def put_back(self, member: PhysicsMember) -> None:
         node: Any = member.path.node()
-        self._parked -= 1
-        attach(self.engine, node)
+        self._parked_count -= 1
+        engine_attach(self.engine, node)
         if isinstance(node, BulletRigidBodyNode):
             node.set_active(True)
             if member.state is not None:
                 node.set_gravity(member.state)
-        self.joints.return_those_of(node.this)
+        self.joints.restore_joints_of(node.this)
 
-    def let_go(self, member: Member) -> None:
+    def release(self, member: PhysicsMember) -> None:
         node: Any = member.path.node()
         node.set_python_tag(_TAKEN_OUT, self.engine.this)
-        self._parked -= 1
-        self.joints.let_go_of(node.this)
+        self._parked_count -= 1
+        self.joints.release_joints_of(node.this)
 
     def within(
         self, root: NodePath, centre: LPoint3f, radius: float, mask: BitMask32 | None
@@ -199,32 +204,33 @@ class World(Physics):
 
     def close(self, extension: Extension) -> None:
         super().close(extension)
-        kept_bodies.sweep(whole=True)  # there may be no later frame to do it in
+        # There may be no later frame in which to finish the sweep.
+        kept_bodies.sweep(everything=True)
 
     def before_step(self) -> None:
-        if self._is_unread:  # or a short bounce within one frame would be missed
-            for touches in self.readers():
+        """Read the last step's contacts, or a short bounce within one frame would be missed."""
+        if self._has_unread_step:
+            for touches in self.current_readers():
                 self._read(touches)
-        self._is_unread = True
+        self._has_unread_step = True
 
     def detect(self, touches: Touches, root: NodePath) -> None:
-        self._is_unread = False
+        self._has_unread_step = False
         self._catch_up()
         self._read(touches)
         if touches.unconfirmed:
-            self._keep_unseen(touches)
+            self._keep_unconfirmed(touches)
         kept_bodies.sweep()
 
     def resume(self, touches: Touches, overlaps: list[tuple[NodePath, NodePath]]) -> None:
         self.has_stepped = False
-        for near, far in overlaps:
-            nodes: Any = near.node(), far.node()
-            if nodes[0].this not in self.members:
-                continue  # it is of another world
-            if not (touch := touches.resume((nodes[0].this, nodes[1].this), near, far)).ended:
+        for first, second in overlaps:
+            keys = address_of(first.node()), address_of(second.node())
+            # A saved pair whose body is no member belongs to another world.
+            if keys[0] in self.members and not (touch := touches.resume(keys, first, second)).ended:
                 touches.unconfirmed.add(touch)
 
-    def _keep_unseen(self, touches: Touches) -> None:
+    def _keep_unconfirmed(self, touches: Touches) -> None:
         """A loaded pair has no manifold before the first step, nor while both bodies sleep."""
         for touch in [*touches.unconfirmed]:
             nodes: list[Any] = [side.collider.node() for side in touch.sides]
@@ -238,8 +244,9 @@ class World(Physics):
                 touch.reading = touches.reading
 
     def _read(self, touches: Touches) -> None:
+        """Note each pair of members that touches. Of a frame's steps, the hardest is kept."""
         touches.reading += 1
-        sides, reading, since = touches.sides, touches.reading, touches.told_up_to
+        sides, reading, last_sent = touches.sides, touches.reading, touches.last_sent_reading
         pairs = self._pairs = []
         self._neighbours = None
         members = self.members
@@ -266,12 +273,13 @@ class World(Physics):
                     continue
                 side = touches.begin(pair, members[pair[0]].path, members[pair[1]].path)
             touch = side.touch
-            if touch.reading == reading:  # a compound shape has a manifold for each part
+            # A compound shape has a manifold for each part, so one reading may find a pair again.
+            if touch.reading == reading:
                 if touch.contacts is not None:
                     touch.contacts += _contacts(found, touch.seen_from is side)
                     touch.impulse += impulse
                 continue
-            if touch.reading <= since or touch.contacts is None or impulse >= touch.impulse:
+            if touch.reading <= last_sent or touch.contacts is None or impulse >= touch.impulse:
                 touch.seen_from, touch.impulse = side, impulse
                 touch.contacts = _contacts(found, True) if touch.needs_contacts() else None
                 touch.reading = reading
@@ -290,7 +298,8 @@ def _contacts(points: list[tuple[Any, float]], as_first: bool) -> tuple[Contact,
     return (*contacts,)
 
 
-def _thing_among(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _subject_among(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """The body, constraint or vehicle among a call's arguments, or None."""
     values = (*args, *kwargs.values())
     return next(
         (v for v in values if isinstance(v, PandaNode | BulletConstraint | BulletVehicle)), None
@@ -299,37 +308,40 @@ def _thing_among(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
 def _noting_attachments(original: Method) -> Method:
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> None:
-        thing, own = _thing_among(args, kwargs), World.watched.get(self.this)
-        if own is None or thing is None:
+        subject, world = _subject_among(args, kwargs), WatchedWorld.watched.get(self.this)
+        if isinstance(subject, PandaNode):
+            original(self, *args, **kwargs)
+            if world is not None:
+                world.game_attaches_body(subject)
+            for other in list(WatchedWorld.watched.values()):
+                other.moved_elsewhere(subject)
+        elif world is None or subject is None:
             original(self, *args, **kwargs)
         else:
-            unlinks = bool(args[1] if len(args) > 1 else kwargs.get("linked_collision"))
-            own.game_attaches(thing, unlinks, lambda: original(self, *args, **kwargs))
-        if isinstance(thing, PandaNode):
-            for other in list(World.watched.values()):
-                other.moved_elsewhere(thing)
+            linked = bool(args[1] if len(args) > 1 else kwargs.get("linked_collision"))
+            world.game_attaches_joint(subject, linked, lambda: original(self, *args, **kwargs))
 
     return wrapper
 
 
 def _noting_removals(original: Method) -> Method:
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> None:
-        thing, own = _thing_among(args, kwargs), World.watched.get(self.this)
-        if own is None or thing is None:
+        subject, world = _subject_among(args, kwargs), WatchedWorld.watched.get(self.this)
+        if world is None or subject is None:
             original(self, *args, **kwargs)
         else:
-            own.game_removes(thing, lambda: original(self, *args, **kwargs))
+            world.game_removes(subject, lambda: original(self, *args, **kwargs))
 
     return wrapper
 
 
 def _reading_steps(original: Method) -> Method:
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
-        if own := World.watched.get(self.this):
-            own.before_step()
+        if world := WatchedWorld.watched.get(self.this):
+            world.before_step()
         steps = original(self, *args, **kwargs)
-        if own and steps:
-            own.has_stepped = True
+        if world and steps:
+            world.has_stepped = True
         return steps
 
     return wrapper
@@ -337,13 +349,13 @@ def _reading_steps(original: Method) -> Method:
 
 def _note_anchors(soft_body: PandaNode, /, *args: Any, **kwargs: Any) -> None:
     path = NodePath.any_path(soft_body)
-    # An ancestor holds the soft body alive in turn, so keeping that one would keep both for ever.
+    # An ancestor holds the soft body alive in turn, so keeping the ancestor would leak both.
     above = [each.node() for each in path.get_ancestors()]
     bodies = [v for v in (*args, *kwargs.values()) if isinstance(v, PandaNode)]
     kept_bodies.keep(path.node(), [body for body in bodies if body not in above])
 
 
-World.patch = Patch(
+WatchedWorld.patch = Patch(
     [
         *(
             (BulletWorld, name, _noting_attachments)

@@ -69,7 +69,7 @@ sent_by_a_part(_Collision, "Call watch_collisions(scene, traverser) or watch_bul
 
 
 class _EveryCollision(CollisionEnter, CollisionStay, CollisionExit):
-    """Never sent. Whoever would hear it listens for at least one of the three."""
+    """Never sent. Its audience is every listener for any of the three collision messages."""
 
     __slots__ = ()
 
@@ -81,7 +81,7 @@ _set_other, _set_collider, _set_other_collider, _set_contacts, _set_impulse = (
 C = TypeVar("C", bound=_Collision)
 
 
-def make(
+def make_message(
     cls: type[C],
     other: GameObject | None,
     collider: NodePath,
@@ -89,7 +89,7 @@ def make(
     contacts: tuple[Contact, ...] = (),
     impulse: float = 0.0,
 ) -> C:
-    """With NodePaths of its own, in half the time that a frozen dataclass takes."""
+    """Make a message with its own NodePaths, in half the time that a frozen dataclass takes."""
     message = object.__new__(cls)
     _set_other(message, other)
     _set_collider(message, collider.get_ancestor(0))

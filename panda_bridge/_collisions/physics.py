@@ -17,7 +17,7 @@ from .touches import Touches
 Method = Callable[..., Any]
 
 
-class Member:
+class PhysicsMember:
     """A collider or a body that the game has put in the physics, and has not taken out."""
 
     __slots__ = ("followings", "key", "parked", "path", "physics", "state", "was_in_scene")
@@ -26,7 +26,8 @@ class Member:
         self.physics, self.key, self.path = physics, key, path
         self.followings: dict[Extension, Following] = {}
         self.parked = self.was_in_scene = False
-        self.state: Any = None  # what the physics needs in order to put it back
+        # What the physics needs in order to put a parked member back.
+        self.state: Any = None
 
     def follow(self, extension: Extension) -> None:
         if self.physics.members.get(self.key) is self and extension not in self.followings:
@@ -43,31 +44,34 @@ class Member:
         if self.was_in_scene or any(f.is_under_game_object for f in self.followings.values()):
             self.node_moved(False)
             if self.physics.members.get(self.key) is self:
-                self.physics.let_go(self)
-                self.physics.removed(self.key)
+                self.physics.release(self)
+                self.physics.remove_member(self.key)
 
 
 class Physics:
-    """Parks what leaves the scene, and puts it back as it returns.
+    """A watched traverser or world. It parks the members that leave the scene, until they return.
 
-    It learns of the game's own calls from wrappers, so those always win. All of the scenes that
-    watch one engine object share it.
+    Wrappers report the game's own calls, so the game's calls always win. All of the scenes that
+    watch one engine object share one Physics.
     """
 
     patch: ClassVar[Patch]
-    title: ClassVar[str] = "overlaps"  # in a saved game
-    watched: ClassVar[dict[int, Any]]  # a subclass's instances, by the engine object's address
+    save_name: ClassVar[str] = "overlaps"
+    """The name under which a saved game keeps the touching pairs."""
+    watched: ClassVar[dict[int, Any]]
+    """A subclass's instances, by the engine object's address."""
 
     def __init__(self, engine: Any) -> None:
         self.engine = engine
-        self.members: dict[Hashable, Member] = {}
+        self.members: dict[Hashable, PhysicsMember] = {}
         self.watchers: dict[Extension, Touches] = {}
 
     def resume(self, touches: Touches, overlaps: list[tuple[NodePath, NodePath]]) -> None:
         """Restore the overlaps of a saved game."""
         self.read_members()
         for pair in overlaps:
-            if any(collider in self.members for collider in pair):  # or another watcher found it
+            # A saved pair with no member in it belongs to another watcher.
+            if any(collider in self.members for collider in pair):
                 touches.resume(pair, *pair)
 
     def open(self, extension: Extension, touches: Touches) -> None:
@@ -94,31 +98,32 @@ class Physics:
             del self.watched[self.engine.this]
             self.patch.release()
 
-    def added(self, key: Hashable, path: NodePath) -> Member:
+    def add_member(self, key: Hashable, path: NodePath) -> PhysicsMember:
         member = self.members.get(key)
         if member is None:
-            member = self.members[key] = Member(self, key, path.get_ancestor(0))
+            member = self.members[key] = PhysicsMember(self, key, path.get_ancestor(0))
             for extension in list(self.watchers):
                 extension.soon(partial(member.follow, extension))
         member.parked = False
         return member
 
-    def removed(self, key: Hashable) -> Member | None:
+    def remove_member(self, key: Hashable) -> PhysicsMember | None:
         member = self.members.pop(key, None)
         while member is not None and member.followings:
             extension, following = member.followings.popitem()
             extension.soon(following.stop)
         return member
 
-    def match(self, inside: dict[Hashable, NodePath]) -> None:
-        """Catch up with calls that the wrappers did not see."""
+    def sync_members(self, in_engine: dict[Hashable, NodePath]) -> None:
+        """Make the members match what is in the engine, after calls that no wrapper saw."""
         for key, member in list(self.members.items()):
-            if not member.parked and key not in inside:
-                self.removed(key)
-        for key, path in inside.items():
-            self.added(key, path)
+            if not member.parked and key not in in_engine:
+                self.remove_member(key)
+        for key, path in in_engine.items():
+            self.add_member(key, path)
 
-    def readers(self) -> Iterable[Touches]:
+    def current_readers(self) -> Iterable[Touches]:
+        """The touches of each watcher whose scene runs on this thread."""
         return [touches for each, touches in self.watchers.items() if each.on_main_thread()]
 
     def read_members(self) -> None:
@@ -126,26 +131,29 @@ class Physics:
         raise NotImplementedError
 
     def detect(self, touches: Touches, root: NodePath) -> None:
-        """Report what touches in this frame, unless that has been done."""
+        """Note in `touches` what touches in this frame, unless a wrapper has done so."""
         raise NotImplementedError
 
     def within(
         self, root: NodePath, centre: LPoint3f, radius: float, mask: BitMask32 | None
     ) -> Iterable[NodePath]:
+        """The colliders that a sphere touches."""
         raise NotImplementedError
 
     def along(
         self, root: NodePath, start: LPoint3f, end: LPoint3f, mask: BitMask32 | None
     ) -> Iterable[tuple[NodePath, LPoint3f, LVector3f]]:
-        """Each collider, point and normal, nearest first."""
+        """Each collider between two points, with its point and normal, nearest first."""
         raise NotImplementedError
 
-    def take_out(self, member: Member) -> None:
+    def take_out(self, member: PhysicsMember) -> None:
+        """Remove a member from the engine object, to park it."""
         raise NotImplementedError
 
-    def put_back(self, member: Member) -> None:
+    def put_back(self, member: PhysicsMember) -> None:
+        """Return a parked member to the engine object."""
         raise NotImplementedError
 
-    def let_go(self, member: Member) -> None:
-        """A member has been taken out, and will not return."""
+    def release(self, member: PhysicsMember) -> None:
+        """Drop what still refers to a parked member, whose node is being removed."""
         raise NotImplementedError

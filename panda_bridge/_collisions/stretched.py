@@ -30,19 +30,19 @@ _HULLS: dict[type, Callable[[Any], tuple[Any, float]]] = {
 STRETCHABLE = frozenset((*_HULLS, CollisionPlane))
 
 
-def is_within(solid: Any, placing: LMatrix4f, centre: LPoint3f, radius: float) -> bool:
-    """By the Gilbert-Johnson-Keerthi search for the nearest point."""
+def is_within(solid: Any, transform: LMatrix4f, centre: LPoint3f, radius: float) -> bool:
+    """Whether a solid comes within `radius` of a point, by the Gilbert-Johnson-Keerthi search."""
     if type(solid) is CollisionPlane:
-        plane = solid.plane * placing
+        plane = solid.plane * transform
         return bool(plane.dist_to_plane(centre) <= radius * plane.get_normal().length())
-    matrix, origin = LMatrix4d(*(n for row in placing.rows for n in row)), LPoint3d(*centre)
+    matrix, origin = LMatrix4d(*(n for row in transform.rows for n in row)), LPoint3d(*centre)
     points, thickness = _HULLS[type(solid)](solid)
     corners = [LVector3d(matrix.xform_point(LPoint3d(*point)) - origin) for point in points]
     axes = [matrix.get_row3(row) for row in range(3)]
 
-    def farthest(way: LVector3d) -> LVector3d:
-        bulge = LVector3d(*(axis.dot(way) for axis in axes)).normalized() * thickness
-        return LVector3d(max(corners, key=way.dot) + matrix.xform_vec(bulge))
+    def farthest(direction: LVector3d) -> LVector3d:
+        bulge = LVector3d(*(axis.dot(direction) for axis in axes)).normalized() * thickness
+        return LVector3d(max(corners, key=direction.dot) + matrix.xform_vec(bulge))
 
     nearest, face = corners[0], corners[:1]
     for _ in range(_MOST_STEPS):
@@ -50,14 +50,18 @@ def is_within(solid: Any, placing: LMatrix4f, centre: LPoint3f, radius: float) -
             return True
         new = farthest(-nearest)
         if new.dot(nearest) > radius * distance:
-            return False  # a plane parts the two
+            return False  # A plane separates the solid from the sphere.
         faces = [[new, *others] for size in (0, 1, 2) for others in combinations(face, size)]
-        nearest, face = min(((_foot(each), each) for each in faces), key=lambda f: f[0].length())
+        candidates = ((_nearest_on(each), each) for each in faces)
+        nearest, face = min(candidates, key=lambda pair: pair[0].length())
     return True
 
 
-def _foot(face: list[LVector3d]) -> LVector3d:
-    """The point of a corner, an edge or a triangle that is nearest the origin, if it is inside."""
+def _nearest_on(face: list[LVector3d]) -> LVector3d:
+    """The point of a corner, an edge or a triangle that is nearest the origin.
+
+    If that point is on a triangle's rim, this gives the first corner: the edges are tried too.
+    """
     first, *rest = face
     if len(rest) == 1 and (edge := rest[0] - first).length_squared():
         return first + edge * min(1, max(0, -first.dot(edge) / edge.length_squared()))

@@ -3,46 +3,56 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from panda3d.core import LPoint3f, NodePath
 
+from .._inner_seam import path_of
 from ..extension import Extension, GameObject, Story, attempt, raise_first
-from .messages import EVERY_COLLISION, CollisionEnter, CollisionExit, CollisionStay, Contact, make
+from .messages import (
+    EVERY_COLLISION,
+    CollisionEnter,
+    CollisionExit,
+    CollisionStay,
+    Contact,
+    make_message,
+)
 
 
 class _Overlap(Story):
-    __slots__ = ("_collider", "_extension", "_far_collider", "contacts", "impulse", "other")
+    """The enter, the stays and the exit that one side's owner gets."""
+
+    __slots__ = ("_collider", "_extension", "_other_collider", "contacts", "impulse", "other")
     kinds, middle_type = EVERY_COLLISION, CollisionStay
     contacts: tuple[Contact, ...]
     impulse: float
 
     def __init__(
-        self, extension: Extension, owner: GameObject, collider: NodePath, far_collider: NodePath
+        self, extension: Extension, owner: GameObject, collider: NodePath, other_collider: NodePath
     ) -> None:
         super().__init__(extension, owner)
-        self._extension, self._collider, self._far_collider = extension, collider, far_collider
+        self._extension, self._collider, self._other_collider = extension, collider, other_collider
         self.other: GameObject | None = None
 
     def beginning(self) -> CollisionEnter:
-        near, far = self._collider, self._far_collider
-        return make(CollisionEnter, self.other, near, far, self.contacts, self.impulse)
+        own, other = self._collider, self._other_collider
+        return make_message(CollisionEnter, self.other, own, other, self.contacts, self.impulse)
 
     def middle(self) -> CollisionStay | None:
         if not self._extension.game_runs:
             return None
-        near, far = self._collider, self._far_collider
-        return make(CollisionStay, self.other, near, far, self.contacts, self.impulse)
+        own, other = self._collider, self._other_collider
+        return make_message(CollisionStay, self.other, own, other, self.contacts, self.impulse)
 
     def ending(self) -> CollisionExit:
-        return make(CollisionExit, self.other, self._collider, self._far_collider)
+        return make_message(CollisionExit, self.other, self._collider, self._other_collider)
 
 
-class Side:
+class TouchSide:
     """One collider of a touch."""
 
-    __slots__ = ("collider", "far", "following", "key", "story", "touch")
-    far: Side
+    __slots__ = ("collider", "following", "key", "opposite", "story", "touch")
+    opposite: TouchSide
 
     def __init__(self, touch: Touch, key: Hashable, collider: NodePath) -> None:
         self.touch, self.key, self.collider = touch, key, collider
@@ -50,7 +60,7 @@ class Side:
         self.story: _Overlap | None = None
 
     def node_moved(self, active: bool) -> None:
-        # Ended at once, so that a pooled bullet that returns before the next frame hits anew.
+        # The touch ends at once, so that a pooled bullet which is back by the next frame hits anew.
         if not active:
             self.touch.end()
 
@@ -62,13 +72,15 @@ class Touch:
     """Two colliders in contact. A physics fills in `contacts`, as seen from one side."""
 
     __slots__ = ("contacts", "ended", "impulse", "reading", "seen_from", "sides", "touches")
-    seen_from: Side
-    sides: tuple[Side, ...]
+    seen_from: TouchSide
+    sides: tuple[TouchSide, ...]
 
     def __init__(self, touches: Touches) -> None:
         self.touches = touches
-        self.reading = -1  # the number of the latest reading that found it
-        self.contacts: tuple[Contact, ...] | None = None  # None if they have not been read
+        # The number of the latest reading that found this pair.
+        self.reading = -1
+        # None until a reading has copied the contacts, which it does only if they are needed.
+        self.contacts: tuple[Contact, ...] | None = None
         self.impulse = 0.0
         self.ended = False
 
@@ -90,108 +102,127 @@ class Touch:
             del touches.current[self]
             touches.unconfirmed.discard(self)
             touches.ended.append(self)
-            touches._left = None
+            touches._ended_sides = None
             for side in self.sides:
                 touches.sides.pop(side.key, None)
                 side.following.stop()
 
 
 class Touches:
-    """Takes a physics' readings, and once a frame has each side's owner told of them."""
+    """Collects what touches, and once a frame sends the messages to each side's owner.
+
+    A *reading* is one look at the engine's contacts. A frame may have several.
+    """
 
     def __init__(self, extension: Extension) -> None:
         self.extension = extension
-        self.sides: dict[Hashable, Side] = {}  # by both colliders' keys, its own first
+        # A side is found by the keys of both colliders, with its own collider's first.
+        self.sides: dict[Hashable, TouchSide] = {}
         self.current: dict[Touch, None] = {}
         self.ended: list[Touch] = []
-        self.unconfirmed: set[Touch] = set()  # from a save, and not yet found by the physics
-        self.reading = self.told_up_to = 0
-        self._left: dict[NodePath, list[Side]] | None = None  # the sides of `ended`, by collider
+        # The touches that a load has restored, and that the physics has not found yet.
+        self.unconfirmed: set[Touch] = set()
+        self.reading = self.last_sent_reading = 0
+        # The sides of the ended touches, by collider. A load makes this index on demand.
+        self._ended_sides: dict[NodePath, list[TouchSide]] | None = None
 
-    def begin(self, keys: tuple[Hashable, Hashable], first: NodePath, second: NodePath) -> Side:
+    def begin(
+        self, keys: tuple[Hashable, Hashable], first: NodePath, second: NodePath
+    ) -> TouchSide:
         touch = Touch(self)
-        near, far = touch.sides = Side(touch, keys, first), Side(touch, keys[::-1], second)
-        near.far, far.far, touch.seen_from = far, near, near
-        self.sides[near.key], self.sides[far.key], self.current[touch] = near, far, None
-        return near
+        side, opposite = TouchSide(touch, keys, first), TouchSide(touch, keys[::-1], second)
+        side.opposite, opposite.opposite = opposite, side
+        touch.sides, touch.seen_from = (side, opposite), side
+        self.sides[side.key], self.sides[opposite.key], self.current[touch] = side, opposite, None
+        return side
 
     def overlaps(self) -> list[tuple[NodePath, NodePath]]:
-        """For a save: each collider whose owner has been told of a touch, and the other one."""
-        # One that has ended since the last frame still owes its exits.
-        owing = [t for t in self.ended if all(side.collider.has_parent() for side in t.sides)]
-        touches = (*self.current, *owing)
+        """For a save: each collider whose owner has had an enter, with the collider it touches."""
+        # A touch that has ended since the last frame counts, since its exits are not sent yet.
+        ended = [t for t in self.ended if all(side.collider.has_parent() for side in t.sides)]
+        touches = (*self.current, *ended)
         sides = [side for touch in touches for side in touch.sides if side.story is not None]
-        return [(side.collider, side.far.collider) for side in sides]
+        return [(side.collider, side.opposite.collider) for side in sides]
 
-    def resume(self, keys: tuple[Hashable, Hashable], near: NodePath, far: NodePath) -> Touch:
-        """After a load, so that a player who stood in the lava does not enter it again."""
-        side = self.sides.get(keys) or self.begin(keys, near, far)
+    def resume(self, keys: tuple[Hashable, Hashable], first: NodePath, second: NodePath) -> Touch:
+        """Restore a saved touch, so that a player who stood in the lava does not enter it again."""
+        side = self.sides.get(keys) or self.begin(keys, first, second)
         side.touch.reading = self.reading
         self._resume_story(side)
-        # A collider that is not spawned has stayed, and so does its overlap with what is replaced.
-        if self._left is None:
-            self._left = defaultdict(list)
-            for old in (each for touch in self.ended for each in touch.sides):
-                self._left[old.collider].append(old)
-        for old in reversed(self._left.get(far, ())):
-            if old.story is not None and side.far.story is None:
-                met, heir = old.story.other, side.following.owner
-                if met and heir and met.destroyed and met._key.name == heir._key.name:
+        # If the load has kept the second collider and rebuilt the first, the second's overlap with
+        # the destroyed owner goes on with the owner that replaces it.
+        for old in reversed(self._ended_sides_of(second)):
+            if old.story is not None and side.opposite.story is None:
+                was, now = old.story.other, side.following.owner
+                if was and now and was.destroyed and path_of(was).name == path_of(now).name:
                     old.story = None
-                    self._resume_story(side.far)
+                    self._resume_story(side.opposite)
         if any(each and not each.active for each in (s.following.owner for s in side.touch.sides)):
             side.touch.end()
         return side.touch
 
-    def _resume_story(self, side: Side) -> None:
+    def _ended_sides_of(self, collider: NodePath) -> Sequence[TouchSide]:
+        if self._ended_sides is None:
+            self._ended_sides = defaultdict(list)
+            for side in (each for touch in self.ended for each in touch.sides):
+                self._ended_sides[side.collider].append(side)
+        return self._ended_sides.get(collider, ())
+
+    def _resume_story(self, side: TouchSide) -> None:
         if (owner := side.following.owner) is not None and side.story is None:
-            side.story = _Overlap(self.extension, owner, side.collider, side.far.collider)
-            side.story.other = side.far.following.owner
+            side.story = _Overlap(self.extension, owner, side.collider, side.opposite.collider)
+            side.story.other = side.opposite.following.owner
             side.story.resume()
 
-    def tell(self) -> None:
+    def send_messages(self) -> None:
+        """Send the exits of the touches that this frame did not find, then the enters and stays."""
         errors: list[BaseException] = []
-        extension = self.extension
-        since, self.told_up_to = self.told_up_to, self.reading
-        for touch in [touch for touch in self.current if touch.reading <= since]:
+        last_sent, self.last_sent_reading = self.last_sent_reading, self.reading
+        for touch in [touch for touch in self.current if touch.reading <= last_sent]:
             touch.end()
-        extension.send_owed_ends(errors)
-        ended, self.ended, self._left = self.ended, [], None
-        for touch in ended:
-            for side in touch.sides:
-                self._end_story(side, errors)
-                del side.far  # no cycle is left for the collector to find
-            touch.sides = ()
-            del touch.seen_from
+        self.extension.send_owed_ends(errors)
+        if self.ended:
+            self._send_exits(errors)
         for touch in list(self.current):
             if touch.ended:
                 continue
-            near, far = touch.seen_from, touch.seen_from.far
-            one, other = near.following.owner, far.following.owner
+            side, opposite = touch.seen_from, touch.seen_from.opposite
+            owner, other = side.following.owner, opposite.following.owner
             if (
-                one is other
-                or not (one is None or one.active)
+                owner is other
+                or not (owner is None or owner.active)
                 or not (other is None or other.active)
             ):
-                one = other = None
+                owner = other = None
             contacts, touch.contacts = touch.contacts, None
-            # Both sides are told even if the first's handler removes it, as a bullet's does.
-            if one is not None or near.story is not None:
-                self._tell_side(near, one, other, contacts, errors)
-            if other is not None or far.story is not None:
+            # Both sides are told even if the first's handler removes its node, as a bullet's does.
+            if owner is not None or side.story is not None:
+                self._send_to_side(side, owner, other, contacts, errors)
+            if other is not None or opposite.story is not None:
                 if contacts is not None:
                     contacts = (*[Contact(LPoint3f(p), -n, depth) for p, n, depth in contacts],)
-                self._tell_side(far, other, one, contacts, errors)
+                self._send_to_side(opposite, other, owner, contacts, errors)
         raise_first(errors)
 
-    def _tell_side(
+    def _send_exits(self, errors: list[BaseException]) -> None:
+        ended, self.ended, self._ended_sides = self.ended, [], None
+        for touch in ended:
+            # The cycles are broken here, so that the garbage collector has nothing to find.
+            for side in touch.sides:
+                self._end_story(side, errors)
+                del side.opposite
+            touch.sides = ()
+            del touch.seen_from
+
+    def _send_to_side(
         self,
-        side: Side,
+        side: TouchSide,
         owner: GameObject | None,
-        met: GameObject | None,
+        other: GameObject | None,
         contacts: tuple[Contact, ...] | None,
         errors: list[BaseException],
     ) -> None:
+        """Send a side's enter or stay. If its owner has changed, the old owner gets an exit."""
         story = side.story
         if story is not None and story.owner is not owner:
             self._end_story(side, errors)
@@ -199,12 +230,14 @@ class Touches:
         if owner is None or not owner.active or self.extension.closed:
             return
         if story is None:
-            story = side.story = _Overlap(self.extension, owner, side.collider, side.far.collider)
+            story = side.story = _Overlap(
+                self.extension, owner, side.collider, side.opposite.collider
+            )
         if contacts is not None:
-            story.other, story.contacts, story.impulse = met, contacts, side.touch.impulse
+            story.other, story.contacts, story.impulse = other, contacts, side.touch.impulse
             story.go_on(errors)
 
-    def _end_story(self, side: Side, errors: list[BaseException]) -> None:
+    def _end_story(self, side: TouchSide, errors: list[BaseException]) -> None:
         story, side.story = side.story, None
         if story is not None:
             attempt(errors, story.end, errors)

@@ -12,6 +12,7 @@ from panda3d.core import BitMask32, LPoint3f, LVecBase3f
 from dxmessaging import MessagingError, Query, TargetedMessage
 from dxmessaging._for_bridge import Closable, brief
 
+from .._inner_seam import owner_finder, path_of
 from ..extension import Extension, GameObject, Scene, Stage
 from .messages import COLLISION, RayHit
 from .physics import Physics
@@ -31,8 +32,8 @@ class CollisionWatcher(Closable):
                 "The scene already watches this, and would send each collision twice. Call it "
                 "once, or close() the first watcher."
             )
-        extension = self._extension = Extension(scene, self._let_go)
-        self._scene = scene
+        extension = self._extension = Extension(scene, self._on_close)
+        self._scene, self._owner_of = scene, owner_finder(scene)
         self._physics: Physics = physics
         self._touches = Touches(extension)
         _watched.add((scene, physics))
@@ -40,7 +41,7 @@ class CollisionWatcher(Closable):
         extension.sends(COLLISION)
         extension.run_at(Stage.COLLISIONS, self._run)
         resume = partial(physics.resume, self._touches)
-        extension.saves_pairs(physics.title, self._touches.overlaps, resume)
+        extension.saves_pairs(physics.save_name, self._touches.overlaps, resume)
 
     def owners_within(
         self, point: Point, radius: float, *, mask: BitMask32 | None = None
@@ -48,13 +49,13 @@ class CollisionWatcher(Closable):
         """The active owners of the colliders that a sphere touches now, nearest first."""
         if not isinstance(radius, (int, float, Real)) or not 0 <= float(radius) < inf:
             raise ValueError(f"radius must be a number from 0 up, not {radius!r}.")
-        centre, scene = self._point(point), self._scene
+        centre, scene = self._checked_point(point), self._scene
         render = scene.base.render
         colliders = self._physics.within(render, centre, float(radius), mask)
-        found = dict.fromkeys(map(self._extension._owner_of, colliders))
+        found = dict.fromkeys(map(self._owner_of, colliders))
         owners = [owner for owner in found if owner and owner.active]
         if len(owners) > 1:
-            owners.sort(key=lambda owner: (owner._key.get_pos(render) - centre).length_squared())
+            owners.sort(key=lambda each: (path_of(each).get_pos(render) - centre).length_squared())
         return owners
 
     def emit_within(
@@ -77,17 +78,17 @@ class CollisionWatcher(Closable):
 
     def raycast(self, start: Point, end: Point, *, mask: BitMask32 | None = None) -> RayHit | None:
         """The first collider on the way from one point to another, not one that it starts in."""
-        first, last = self._point(start), self._point(end)
-        hits = (
-            self._physics.along(self._scene.base.render, first, last, mask) if first != last else ()
-        )
-        for collider, point, normal in hits:
+        first, last = self._checked_point(start), self._checked_point(end)
+        if first == last:
+            return None
+        render = self._scene.base.render
+        for collider, point, normal in self._physics.along(render, first, last, mask):
             owner = self._scene.owner_of(collider)
             if owner is None or owner.active:
                 return RayHit(owner, collider, point, normal)
         return None
 
-    def _point(self, point: Point) -> LPoint3f:
+    def _checked_point(self, point: Point) -> LPoint3f:
         if self._extension.closed:
             raise MessagingError("This watcher is closed. Use the one for the present level.")
         try:
@@ -106,9 +107,9 @@ class CollisionWatcher(Closable):
 
     def _run(self) -> None:
         self._physics.detect(self._touches, self._scene.base.render)
-        self._touches.tell()
+        self._touches.send_messages()
 
-    def _let_go(self) -> None:
+    def _on_close(self) -> None:
         _watched.remove((self._scene, self._physics))
         self._physics.close(self._extension)
         self._touches.clear()
