@@ -20,14 +20,16 @@ from panda3d.core import (
     RenderState,
 )
 
-from .looks import Look, has_faded
-from .shifting import Leaf
+from .draw_state import DrawState, has_faded
+from .special_nodes import Leaf
 
-_ROUNDING = 5e-6  # of the engine's arithmetic, as a share of the distances in it
-_OFFSET_STEP = 3e-4  # for each unit of a depth offset, as a share of the depth
+# The rounding error of the engine's arithmetic, as a share of the distances involved.
+_ROUNDING = 5e-6
+# How much nearer each unit of a depth offset draws a surface, as a share of its depth.
+_OFFSET_STEP = 3e-4
 
 
-Hit = tuple[float, NodePath, CollisionEntry, Look]
+Hit = tuple[float, NodePath, CollisionEntry, DrawState]
 """A surface that the ray meets. The float is its depth: 0 at the near plane, 1 at the far one."""
 
 
@@ -41,12 +43,13 @@ class Ray:
         node.set_from_collide_mask(mask)
         node.set_into_collide_mask(BitMask32())
         self.path = NodePath(node)
-        self._start, self._way = self.solid.get_origin(), self.solid.get_direction()  # both live
+        # These are references into the solid, so they change whenever the ray is aimed.
+        self._start, self._direction = self.solid.get_origin(), self.solid.get_direction()
         self._queue, self._traverser = CollisionHandlerQueue(), CollisionTraverser("pointer")
         self._traverser.add_collider(self.path, self._queue)
 
     def cast(self, root: NodePath) -> tuple[CollisionEntry, ...]:
-        """Nearest first."""
+        """What the ray meets below a root, nearest first."""
         self._traverser.traverse(root)
         self._queue.sort_entries()
         entries = self._queue.get_entries()
@@ -55,8 +58,6 @@ class Ray:
 
     def cast_at(self, leaves: list[Leaf]) -> Iterator[tuple[NodePath, CollisionEntry, RenderState]]:
         """Cast at a copy of each Geom, placed as it is drawn and with no bounds to cull it."""
-        if not leaves:
-            return
         world, other, found = NodePath("world"), Ray(BitMask32.all_on()), dict[object, Any]()
         other.solid.set_origin(self.solid.get_origin())
         other.solid.set_direction(self.solid.get_direction())
@@ -75,22 +76,22 @@ class Ray:
             yield path, entry, state
 
     def depth_of(self, entry: CollisionEntry) -> float:
-        way, point = self._way, entry.get_surface_point(self.path)
+        direction, point = self._direction, entry.get_surface_point(self.path)
         point -= self._start
-        return way.dot(point) / way.length_squared()
+        return direction.dot(point) / direction.length_squared()
 
-    def is_drawn(self, entry: CollisionEntry, surface: Any, look: Look, lens: Any) -> bool:
-        """Whether a surface is drawn there: it is not faded out, culled or clipped."""
-        if look.is_faded or (look.has_vertex_alpha and has_faded(surface.node(), look)):
+    def is_drawn(self, entry: CollisionEntry, surface: Any, drawn: DrawState, lens: Any) -> bool:
+        """Whether a surface is drawn where the ray meets it: not faded, culled or clipped."""
+        if drawn.is_faded or (drawn.has_vertex_alpha and has_faded(surface.node(), drawn)):
             return False
-        if look.hidden_side:
+        if drawn.hidden_side:
             matrix = self.path.get_transform(surface).get_mat()
-            facing = matrix.xform_vec(self._way).dot(entry.get_surface_normal(surface))
+            facing = matrix.xform_vec(self._direction).dot(entry.get_surface_normal(surface))
             # A mirror turns each triangle over, and so do left-handed coordinates.
-            turn = (matrix * lens.get_projection_mat()).get_upper_3().determinant()
-            if facing * turn * look.hidden_side > 0:
+            handedness = (matrix * lens.get_projection_mat()).get_upper_3().determinant()
+            if facing * handedness * drawn.hidden_side > 0:
                 return False
-        for plane in look.clip_planes:
+        for plane in drawn.clip_planes:
             if plane.node().get_plane().dist_to_plane(entry.get_surface_point(plane)) < 0:
                 return False
         return True
@@ -98,23 +99,24 @@ class Ray:
     def on_top(self, hits: list[Hit]) -> list[Hit]:
         """The hit that the renderer would paint last, and any that only a tie in depth hides."""
         start = self.path.get_net_transform().get_mat().xform_point(self._start)
-        from_origin, nearest, top = start.length() / self._way.length(), inf, list[Hit]()
-        for hit in sorted(hits, key=_turn_of):
-            depth, _, _, look = hit
-            depth *= 1 - _OFFSET_STEP * look.depth_offset
+        from_origin = start.length() / self._direction.length()
+        nearest, top = inf, list[Hit]()
+        for hit in sorted(hits, key=_draw_order_of):
+            depth, _, _, drawn = hit
+            depth *= 1 - _OFFSET_STEP * drawn.depth_offset
             tie = (depth + from_origin) * _ROUNDING
-            if not look.tests_depth or depth < nearest - tie:
-                top = [hit] if look.paints else top
-            elif depth <= nearest + tie and look.paints and top and top[0][3].writes_depth:
+            if not drawn.tests_depth or depth < nearest - tie:
+                top = [hit] if drawn.paints else top
+            elif depth <= nearest + tie and drawn.paints and top and top[0][3].writes_depth:
                 top.insert(0, hit)
             else:
                 continue
-            if look.writes_depth:
+            if drawn.writes_depth:
                 nearest = depth
         return top
 
 
-def _turn_of(hit: Hit) -> tuple[object, ...]:
-    depth, path, _, look = hit
-    line = reversed(path.get_nodes()) if look.goes_by_graph else ()
-    return look.turn, [parent.find_child(child) for parent, child in pairwise(line)], -depth
+def _draw_order_of(hit: Hit) -> tuple[object, ...]:
+    depth, path, _, drawn = hit
+    nodes = reversed(path.get_nodes()) if drawn.follows_graph_order else ()
+    return drawn.draw_order, [parent.find_child(child) for parent, child in pairwise(nodes)], -depth

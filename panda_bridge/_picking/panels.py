@@ -6,9 +6,9 @@ from typing import Any
 
 from panda3d.core import LPoint2f, LPoint3f, LVector3f, MouseWatcherRegion, NodePath, TransformState
 
-from .looks import has_faded, look_of
+from .draw_state import draw_state_of, has_faded
 from .regions import is_scissored
-from .shifting import is_flat, thickened
+from .special_nodes import is_flat, thickened
 
 
 def is_on_active_widget(mouse: Any) -> bool:
@@ -19,20 +19,20 @@ def is_on_active_widget(mouse: Any) -> bool:
 
 
 def is_on_panel(render2d: NodePath, camera: NodePath, place: LPoint2f) -> bool:
-    """A DirectFrame or a label takes no clicks itself, so the engine knows nothing of it."""
+    """Whether a DirectFrame or a label is there. The engine only knows what takes clicks."""
     point = LPoint3f(LVector3f.rfu(place.x, 0, place.y))
     for path in render2d.find_all_matches("**/+PGItem;-h"):
         item: Any = path.node()
         if item.get_active():
             continue
-        net, drawn = path.get_transform(render2d), item.get_state_def(item.get_state())
-        if _covers(drawn, net, point) and not (camera and is_scissored(path, camera, place)):
-            # Its frame, its image and its geom. Bare text blocks nothing.
-            for part in drawn.find_all_matches("**/+GeomNode;-h"):
+        net, look = path.get_transform(render2d), item.get_state_def(item.get_state())
+        if _covers(look, net, point) and not (camera and is_scissored(path, camera, place)):
+            # A widget's frame, image and geom block the pointer. Bare text blocks nothing.
+            for part in look.find_all_matches("**/+GeomNode;-h"):
                 state, node = path.get_net_state().compose(part.get_net_state()), part.node()
-                looks = (look_of(state.compose(own)) for own in node.get_geom_states())
+                drawn = (draw_state_of(state.compose(own)) for own in node.get_geom_states())
                 above = net.compose(part.get_parent().get_net_transform())
-                if _covers(part, above, point) and not all(has_faded(node, each) for each in looks):
+                if _covers(part, above, point) and not all(has_faded(node, each) for each in drawn):
                     return True
     return False
 

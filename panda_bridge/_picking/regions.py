@@ -6,7 +6,7 @@ from typing import Any
 
 from panda3d.core import LPoint2f, LPoint3f, LVecBase4f, NodePath, ScissorEffect
 
-from .shifting import drawn_at
+from .special_nodes import drawn_net_transform
 
 WHOLE_WINDOW = LVecBase4f(0, 1, 0, 1)
 SCISSOR = ScissorEffect.get_class_type()
@@ -26,10 +26,11 @@ def is_inside(place: LPoint2f) -> bool:
 
 
 def regions_of(camera: Any) -> tuple[list[Any], list[Any]]:
-    """A camera's active regions in its window, and those of other cameras that may cover them."""
+    """A camera's active regions in its window, and the other regions that may cover them."""
     own, covers = list[Any](), list[Any]()
     regions = camera.get_display_region(0).get_window().get_active_display_regions()
-    for region in regions if camera.is_active() else ():  # in the order in which they are drawn
+    # The regions are listed in the order in which they are drawn.
+    for region in regions if camera.is_active() else ():
         if (other := region.get_camera()) and other.node() == camera:
             own, covers = [region, *own], []
         elif own and (region.get_clear_color_active() or region.get_dimensions() != WHOLE_WINDOW):
@@ -47,7 +48,7 @@ def is_scissored(path: NodePath, camera: Any, place: LPoint2f) -> bool:
         if not effect.is_screen():
             matrix, corners = camera.node().get_lens().get_projection_mat(), list[LPoint3f]()
             for space, point in zip(effect.get_nodes(), effect.get_points(), strict=True):
-                net = space.get_net_transform() if space else drawn_at(above, camera)
+                net = space.get_net_transform() if space else drawn_net_transform(above, camera)
                 seen = camera.get_net_transform().invert_compose(net).get_mat().xform_point(point)
                 corners.append((matrix.xform_point_general(seen) + LPoint3f(1)) / 2)
             across, up, _ = zip(*corners, strict=True)

@@ -16,15 +16,15 @@ class _Pointer(TargetedMessage):
     button: str | None
     """As the engine names it: "mouse1" to "mouse3". None in an enter and an exit."""
     point: LPoint3f
-    """On the nearest thing under the pointer or, with nothing there, on the last."""
+    """On the nearest thing under the pointer or, with nothing there, on the last such thing."""
     normal: LVector3f
     ray: tuple[LPoint3f, LVector3f]
-    """Its start at the camera, and its direction."""
+    """The ray's start at the camera, and its direction."""
     over: GameObject | None = None
     """In a Drag or a DragEnd: the nearest owner under the pointer, apart from what is dragged."""
     cancelled: bool = False
     """In a DragEnd or a PointerUp: whether something other than the player's release ended it."""
-    # Not compared, so that a replay file from before it was added still matches.
+    # This field is not compared, so that a replay file from before the field still matches.
     node: NodePath | None = field(default=None, compare=False)
     """The very mesh, text or collider that `point` is on, or None with nothing there."""
 
@@ -40,31 +40,31 @@ class _Pointer(TargetedMessage):
 
 
 class PointerEnter(_Pointer):
-    """The pointer has come onto it. Does not bubble."""
+    """The pointer has come onto the target. Does not bubble."""
 
     __slots__ = ()
 
 
 class PointerExit(_Pointer):
-    """The pointer has left it. Does not bubble."""
+    """The pointer has left the target. Does not bubble."""
 
     __slots__ = ()
 
 
 class PointerDown(_Pointer):
-    """A button has been pressed on it."""
+    """A button has been pressed on the target."""
 
     __slots__ = ()
 
 
 class PointerUp(_Pointer):
-    """The button that was pressed on it has been released, wherever the pointer is."""
+    """The button that was pressed on the target has been released, wherever the pointer is."""
 
     __slots__ = ()
 
 
 class Click(_Pointer):
-    """A button has been pressed and released on it, with no drag between."""
+    """A button has been pressed and released on the target, with no drag between."""
 
     __slots__ = ()
 
@@ -88,7 +88,7 @@ class DragEnd(_Pointer):
 
 
 class _EveryHover(PointerEnter, PointerExit):
-    """Never sent. Whoever would hear it listens for one of the two."""
+    """Never sent. Its audience is every listener for PointerEnter or PointerExit."""
 
     __slots__ = ()
 

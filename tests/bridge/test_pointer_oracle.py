@@ -243,7 +243,7 @@ def test_the_pick_is_the_pixel(dx_base, draw):
         with Scene(dx_base, MessageBus()) as scene:
             owners, picker = build(scene, dice), Picker(scene)
             try:
-                for _ in range(2):  # the second time, it has a census to bring up to date
+                for _ in range(2):  # the second time, the picker has an index to update
                     for owner in dice.sample(owners[1:], len(owners) // 2):
                         dice.choice(CHANGES)(owner.node, dice)
                     aim(dx_base, dice)

@@ -1,7 +1,7 @@
 """Nodes that are drawn otherwise than the engine's ray finds them.
 
-Those are billboards, compasses, levels of detail, text, widgets, animated characters, and what is
-scaled flat. This package calls them *shifting*.
+This package calls such a node *special*: a billboard, a compass, a level of detail, text, a widget,
+an animated character, or a node that is scaled flat.
 """
 
 from __future__ import annotations
@@ -35,30 +35,32 @@ from panda3d.core import (
 from .._inner_seam import FORCED_LEVEL
 
 _BILLBOARD, _COMPASS = BillboardEffect.get_class_type(), CompassEffect.get_class_type()
-_MARGIN = 2  # for a pose that has changed since it was measured, and a billboard inside another
-_THINNEST = 1e-4  # as a share of the width
+# A sphere has room for a pose that has changed since it was measured, and for nested billboards.
+_MARGIN = 2
+# The thickness that a flat node is given, as a share of its width.
+_THINNEST = 1e-4
 Leaf = tuple[NodePath, Any, TransformState, RenderState]
-"""The node that is picked, its GeomNode, and where in the world and how that is drawn."""
+"""The path that a pick gives, the GeomNode that is drawn for it, and its transform and state."""
 
-
-_own_transform = PandaNode.get_transform  # a TextNode has another of this name
+# Called unbound, because a TextNode has another method of this name.
+_own_transform = PandaNode.get_transform
 
 
 def is_flat(transform: TransformState) -> bool:
-    """Its own `is_singular` would print a warning."""
+    """Whether a transform scales by zero. The engine's `is_singular` would print a warning."""
     return abs(transform.get_mat().get_upper_3().determinant()) < 1e-12
 
 
-def is_shifting(node: PandaNode) -> bool:
+def is_special(node: PandaNode) -> bool:
     if isinstance(node, Character | TextNode | LODNode | PGItem) or is_flat(_own_transform(node)):
         return True
     return node.has_effect(_BILLBOARD) or node.has_effect(_COMPASS)
 
 
-class Shifter:
-    """The top of a shifting branch, with a sphere in the world that holds all that it may draw."""
+class SpecialBranch:
+    """A special node, with a sphere in the world that holds all that its branch may draw."""
 
-    __slots__ = ("_net", "_reach", "_scale", "path", "sphere")
+    __slots__ = ("_net", "_radius", "_scale", "path", "sphere")
 
     _net: TransformState | None
 
@@ -71,25 +73,26 @@ class Shifter:
         if isinstance(node, Character):
             node.update()
         own, bounds = _own_transform(node), node.get_bounds()
-        corners = [*(self.path.get_tight_bounds() or ())]  # in its parent's space, like `bounds`
+        # Both kinds of bounds are in the parent's space. The tight ones leave out a widget's frame.
+        corners = [*(self.path.get_tight_bounds() or ())]
         has_widget = isinstance(node, PGItem) or self.path.find("**/+PGItem")
         if has_widget and isinstance(bounds, FiniteBoundingVolume) and not bounds.is_empty():
-            corners += bounds.get_min(), bounds.get_max()  # tight bounds leave out a widget's looks
+            corners += bounds.get_min(), bounds.get_max()
         centre, extent = own.get_mat().get_row3(3), LVector3f()
         for corner in corners:
             extent = LVector3f(extent.fmax(corner - centre).fmax(centre - corner))
-        self._reach, self._scale, self._net = extent.length() * _MARGIN, _scales(own), None
+        self._radius, self._scale, self._net = extent.length() * _MARGIN, _scales(own), None
         billboard: Any = node.get_effect(_BILLBOARD)
         if node.has_effect(_COMPASS) or (billboard and billboard.get_offset()):
-            self._reach = inf
-        self.follow()
+            self._radius = inf
+        self.update_sphere()
 
-    def follow(self) -> None:
+    def update_sphere(self) -> None:
         if (net := self.path.get_net_transform()) != self._net:
             if not _scales(self.path.get_transform()).almost_equal(self._scale, 1e-6):
                 return self.measure()
             self._net = net
-            radius = self._reach * max(_scales(self.path.get_parent().get_net_transform()))
+            radius = self._radius * max(_scales(self.path.get_parent().get_net_transform()))
             self.sphere = (*net.get_mat().get_row3(3), radius * radius)
 
 
@@ -103,8 +106,9 @@ def leaves_of(top: NodePath, camera: NodePath) -> Iterator[Leaf]:
     above = top.get_parent()
     stack = [(top, top.node(), above.get_net_transform(), above.get_net_state(), False)]
     while stack:
-        path, node, net, state, is_part = stack.pop()  # a part is drawn, and is not in the graph
-        net, state = _placed(node, net, camera), state.compose(PandaNode.get_state(node))
+        # A text or a widget has internal nodes, which are drawn but are not in the graph.
+        path, node, net, state, is_internal = stack.pop()
+        net, state = _drawn_transform(node, net, camera), state.compose(PandaNode.get_state(node))
         if isinstance(node, GeomNode):
             if not is_flat(net):
                 yield path, node, net, state
@@ -117,9 +121,9 @@ def leaves_of(top: NodePath, camera: NodePath) -> Iterator[Leaf]:
         elif isinstance(node, Character):
             node.update()
         for child in _shown_children(node, net, camera):
-            if not (is_part and child.is_overall_hidden()):
+            if not (is_internal and child.is_overall_hidden()):
                 stack.append(
-                    (path if is_part else NodePath(path, child), child, net, state, is_part)
+                    (path if is_internal else NodePath(path, child), child, net, state, is_internal)
                 )
 
 
@@ -133,7 +137,7 @@ def _baked(node: GeomNode, net: TransformState) -> GeomNode:
 
 
 def thickened(net: TransformState) -> TransformState:
-    """The renderer draws what is scaled flat, and the engine's ray passes it by."""
+    """Give a flat transform a little depth. The engine's ray misses what is scaled flat."""
     if not is_flat(net):
         return net
     matrix = LMatrix4f(net.get_mat())
@@ -160,29 +164,29 @@ def _shown_children(node: PandaNode, net: TransformState, camera: Any) -> list[P
     return children[node.get_frame() :][:1] if isinstance(node, SequenceNode) else children
 
 
-def drawn_at(path: NodePath, camera: NodePath) -> TransformState:
-    """Its net transform, with each billboard and compass on the way."""
+def drawn_net_transform(path: NodePath, camera: NodePath) -> TransformState:
+    """A path's net transform, with each billboard and compass on the way."""
     net = TransformState.make_identity()
     for node in reversed(path.get_nodes()):
-        net = _placed(node, net, camera)
+        net = _drawn_transform(node, net, camera)
     return net
 
 
-def _placed(node: PandaNode, above: TransformState, camera: NodePath) -> TransformState:
+def _drawn_transform(node: PandaNode, above: TransformState, camera: NodePath) -> TransformState:
     own = _own_transform(node)
     if (billboard := node.get_effect(_BILLBOARD)) is not None and not is_flat(above):
-        own = _turned(billboard, above, own, camera)
+        own = _billboard_transform(billboard, above, own, camera)
     compass = node.get_effect(_COMPASS)
-    return (above if compass is None else _pointed(compass, above)).compose(own)
+    return (above if compass is None else _compass_transform(compass, above)).compose(own)
 
 
-def _turned(
+def _billboard_transform(
     billboard: Any, above: TransformState, own: TransformState, camera: NodePath
 ) -> TransformState:
     """A billboard's own transform, once it faces the camera or the node that it was given."""
     place = own.get_mat().get_row3(3)
-    watched = (billboard.get_look_at() or camera).get_net_transform()
-    seen = above.compose(TransformState.make_pos(place)).invert_compose(watched).get_mat()
+    faced = (billboard.get_look_at() or camera).get_net_transform()
+    seen = above.compose(TransformState.make_pos(place)).invert_compose(faced).get_mat()
     up = billboard.get_up_vector()
     if billboard.get_eye_relative():
         up, ahead = seen.xform_vec(up), seen.xform_vec(LVector3f.forward())
@@ -197,7 +201,7 @@ def _turned(
     return TransformState.make_mat(placed)
 
 
-def _pointed(compass: Any, net: TransformState) -> TransformState:
+def _compass_transform(compass: Any, net: TransformState) -> TransformState:
     """A compass takes some parts of its parent's place in the world from another node."""
     reference, parts = compass.get_reference(), compass.get_properties()
     other = reference.get_net_transform() if reference else TransformState.make_identity()
