@@ -23,7 +23,7 @@ def is_gltf(path: NodePath) -> bool:
 def data_tags(model: NodePath) -> dict[NodePath, Tags]:
     """For each object of a model, the tags on its mesh, its light and its camera.
 
-    It goes by the data's own nodes, since a game may have renamed, moved or copied the objects.
+    The data's own nodes are searched, since a game may have renamed, moved or copied the objects.
     """
     in_file: dict[tuple[type, str], list[tuple[str, Tags]]] = {}
     for data, user, tags in _uses(_read(model.node().fullpath)):  # type: ignore[attr-defined]
@@ -53,7 +53,7 @@ def _model_of(path: NodePath) -> NodePath | None:
 
 
 def _object_of(data: NodePath) -> NodePath:
-    """The loader may put nodes between the two: for morphs, mirroring and physics."""
+    """The object that uses some data. Nodes for morphs, mirroring and physics may lie between."""
     path = data.get_parent()
     while (node := path.node()).name == "ReverseCulling" or not (
         type(node) in (PandaNode, ModelRoot) or (type(node) is Character and node.name != data.name)
@@ -94,14 +94,12 @@ def _uses(document: dict[str, Any]) -> Iterator[tuple[tuple[type, str], str, Tag
 def _read(file: Any) -> dict[str, Any]:
     try:
         with open_in_engine(file, "rb") as stream:
-            data = stream.read(20)
-            is_binary = data.startswith(b"glTF")
-            data = (
-                stream.read(struct.unpack("<12xI4x", data)[0])
-                if is_binary
-                else data + stream.read()
-            )
-        document: dict[str, Any] = json.loads(data)
+            header = stream.read(20)
+            if header.startswith(b"glTF"):
+                text = stream.read(struct.unpack("<12xI4x", header)[0])
+            else:
+                text = header + stream.read()
+        document: dict[str, Any] = json.loads(text)
     except (OSError, ValueError, struct.error):
-        return {}  # it has been moved or changed since it was loaded
+        return {}  # The file has been moved or changed since it was loaded.
     return document

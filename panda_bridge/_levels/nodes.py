@@ -14,7 +14,7 @@ _PATTERN_SYNTAX = re.compile(r"[*?\[;]|(?:^|/)[-+=@]")
 Names = tuple[str, ...]
 
 
-class _Matches:
+class _Candidates:
     """The nodes that one reference may mean, by how near they are to any other node."""
 
     def __init__(self, paths: list[NodePath]) -> None:
@@ -27,7 +27,7 @@ class _Matches:
                     highest.append(path)
 
     def nearest_to(self, node: NodePath) -> list[NodePath]:
-        """Those in the smallest branch that has the node too, and highest in it."""
+        """The highest candidates in the smallest branch that holds both a candidate and `node`."""
         for ancestor in node.get_ancestors() if len(self.paths) > 1 else ():
             if ancestor in self._highest_below:
                 return self._highest_below[ancestor]
@@ -39,20 +39,21 @@ class LevelNodes:
 
     def __init__(self, root: NodePath, scene: Scene) -> None:
         self.all = depth_first(root)
-        self.tagged = root  # the node whose tags are being read
+        # The node whose tags are being read.
+        self.current = root
         self._root = root
         self._scene = scene
         self._by_ending: dict[int, dict[Names, list[NodePath]]] = {}
-        self._matches: dict[Names, tuple[_Matches, list[NodePath]]] = {}
+        self._matches: dict[Names, tuple[_Candidates, list[NodePath]]] = {}
 
     def find(self, text: str, is_pointer: bool = False) -> NodePath:
-        """By name or by the end of its path; by a pattern from the root; or in the wider scene."""
+        """Find a node by the end of its path, by a pattern from the root, or in the wider scene."""
         names = (text,) if is_pointer else tuple(name.strip() for name in text.split("/"))
         matches, whole = self._matching(names)
         # A whole path from the root means that node, except in a copy of a collection.
         found = whole
-        if len(whole) != 1 or is_pointer or len(self._named(self.tagged.name)) > 1:
-            found = matches.nearest_to(self.tagged)
+        if len(whole) != 1 or is_pointer or len(self._named(self.current.name)) > 1:
+            found = matches.nearest_to(self.current)
         if len(found) == 1:
             return found[0].get_ancestor(0)
         if found:
@@ -75,8 +76,8 @@ class LevelNodes:
     def _named(self, name: str) -> list[NodePath]:
         return self._matching((name,))[0].paths
 
-    def _matching(self, names: Names) -> tuple[_Matches, list[NodePath]]:
-        """The nodes whose path ends in these names, and those for which that is the whole path."""
+    def _matching(self, names: Names) -> tuple[_Candidates, list[NodePath]]:
+        """The nodes whose path ends in these names, and the nodes with exactly that path."""
         if names not in self._matches:
             found = self._ending_with(len(names)).get(tuple(map(str.casefold, names)), [])
             whole = found
@@ -84,7 +85,7 @@ class LevelNodes:
                 found = [path for path in found if _ending(path, len(names)) == names] or found
                 whole = [path for path in found if path.get_ancestor(len(names)) == self._root]
                 found = [path for path in found if not _is_data(path)] or found
-            self._matches[names] = _Matches(found), whole
+            self._matches[names] = _Candidates(found), whole
         return self._matches[names]
 
     def _ending_with(self, length: int) -> dict[Names, list[NodePath]]:
@@ -99,7 +100,7 @@ class LevelNodes:
 
 
 def _is_data(path: NodePath) -> bool:
-    """Whether it is an object's mesh, light or camera, which Blender often names as an object."""
+    """Whether a node is an object's mesh, light or camera, which often has an object's name."""
     node = path.node()
     if node.has_tags() or not (
         isinstance(node, GeomNode | LensNode | LightNode) or type(node).__name__ == "Character"

@@ -29,7 +29,11 @@ from .values import LONGEST_VALUE, InGroup, TagConverter, fold, parse_printed, s
 
 ComponentClass = type[MessageAwareComponent]
 Pairs = list[tuple[str, str]]
+Settings = dict[ComponentClass, dict[Field, object]]
+"""The classes that a node lists, each with the values that tags have given to its fields."""
 _LIST_TAG = "components"
+# Stands for a value that could not be converted, so that its field is not also called missing.
+_FAULTY = object()
 _CLASS_AND_FIELD = re.compile(r"\s*[A-Z][a-z][A-Za-z0-9]*\s*\.\s*[a-z_][a-z0-9_]*\s*")
 
 
@@ -42,15 +46,15 @@ def attach_tagged(scene: Scene, root: Node, classes: Iterable[ComponentClass]) -
     with Extension(scene) as extension:
         top = extension.node_path(root)
     nodes = LevelNodes(top, scene)
-    reader = _Reader(scene, classes, TagConverter(nodes.find))
-    on_data: dict[NodePath, Tags] = {}
+    reader = _TagReader(scene, classes, TagConverter(nodes.find))
+    from_data: dict[NodePath, Tags] = {}
     for path in (*list(top.get_ancestors())[1:], *nodes.all):
         if is_gltf(path):
-            on_data |= data_tags(path)
+            from_data |= data_tags(path)
     requests = []
     for path in nodes.all:
-        nodes.tagged = path
-        if made := reader.read(path, on_data.get(path) if on_data else None):
+        nodes.current = path
+        if made := reader.read(path, from_data.get(path) if from_data else None):
             requests.append((path, made))
     if reader.faults:
         raise LevelError(reader.faults)
@@ -68,11 +72,15 @@ def _explain_emptiness(top: NodePath) -> None:
     logging.getLogger("dxmessaging").warning("No node under %s has a 'components' tag", top)
 
 
-class _Reader:
+class _TagReader:
+    """Makes each node's components from its tags, and collects every fault on the way."""
+
     def __init__(
         self, scene: Scene, classes: Iterable[ComponentClass], converter: TagConverter
     ) -> None:
+        """Index the classes and their fields by folded name, which is how tags are compared."""
         self.faults: list[str] = []
+        # The faults that only the tags on a mesh, light or camera cause. They give a warning.
         self.data_faults: list[str] = []
         self._scene = scene
         self._converter = converter
@@ -95,28 +103,29 @@ class _Reader:
         self._misspelling = lru_cache(maxsize=4096)(self._find_misspelling)
         self._unknown_class = lru_cache(maxsize=4096)(self._describe_unknown_class)
 
-    def read(self, path: NodePath, on_data: Tags | None) -> list[MessageAwareComponent]:
+    def read(self, path: NodePath, from_data: Tags | None) -> list[MessageAwareComponent]:
+        """A node's components. `from_data` has the tags on its mesh, light or camera."""
         node = path.node()
-        if not (node.has_tags() or on_data):
+        if not (node.has_tags() or from_data):
             return []
         try:
             tags = self._ungrouped({key: node.get_tag(key) for key in node.get_tag_keys()})
         except UnicodeDecodeError:
             self._fault(path, "?", "A tag is not UTF-8 text. Save the file as UTF-8.")
             return []
-        if not on_data:
+        if not from_data:
             return self._components(path, tags)
         earlier = len(self.faults)
-        made = self._components(path, self._merged(tags, self._ungrouped(on_data)))
+        made = self._components(path, self._merged(tags, self._ungrouped(from_data)))
         if faults := self.faults[earlier:]:
-            # Files were saved when nothing read their data's tags, and those must still open.
+            # A file that was made before the tags on data were read must still open.
             made = self._components(path, tags)
-            opened_then = len(self.faults) == earlier + len(faults)
+            is_valid_without_data = len(self.faults) == earlier + len(faults)
             del self.faults[earlier:]
-            (self.data_faults if opened_then else self.faults).extend(faults)
+            (self.data_faults if is_valid_without_data else self.faults).extend(faults)
         return made
 
-    def _merged(self, own: Pairs, on_data: Pairs) -> Pairs:
+    def _merged(self, own: Pairs, from_data: Pairs) -> Pairs:
         """An object's tags, and those of its data for each list or field that it does not set."""
         taken = {self._fold(key) for key, _ in own}
         unlisted: set[str] = set()
@@ -126,7 +135,7 @@ class _Reader:
                 unlisted = self._classes.keys() - listed
         return own + [
             (key, text)
-            for key, text in on_data
+            for key, text in from_data
             if self._fold(key) not in taken and self._fold(key.partition(".")[0]) not in unlisted
         ]
 
@@ -142,6 +151,7 @@ class _Reader:
         return pairs
 
     def _components(self, path: NodePath, tags: Pairs) -> list[MessageAwareComponent]:
+        """Make the components that a node lists, with the fields that its other tags set."""
         lists = [(key, text) for key, text in tags if self._fold(key) == _LIST_TAG]
         if len(lists) > 1:
             self._fault(path, lists[1][0], f"{lists[0][0]!r} is the same tag. Keep one of them.")
@@ -150,7 +160,7 @@ class _Reader:
             if self._classes.get(self._fold(key)) in listed and text.lstrip().startswith("{"):
                 self._fault(path, key, 'It is not a group of fields. Write it like {"speed": 2.5}.')
             elif self._fold(key) != _LIST_TAG:
-                self._read_setting(path, key, text, listed, strict=bool(lists))
+                self._read_setting(path, key, text, listed, has_list=bool(lists))
         for cls, values in listed.items():
             for key, _ in tags:
                 for field in self._fields[cls].get(self._fold(key), ()):
@@ -162,10 +172,9 @@ class _Reader:
             if (made := self._make(path, cls, values)) is not None
         ]
 
-    def _listed(
-        self, path: NodePath, key: str, text: str
-    ) -> dict[ComponentClass, dict[Field, object]]:
-        listed: dict[ComponentClass, dict[Field, object]] = {}
+    def _listed(self, path: NodePath, key: str, text: str) -> Settings:
+        """The classes in a `components` tag, with no values yet."""
+        listed: Settings = {}
         if len(text) > LONGEST_VALUE:
             self._fault(path, key, f"A value may have {LONGEST_VALUE:,} characters.")
             return listed
@@ -185,29 +194,25 @@ class _Reader:
 
     def _names_in(self, text: str) -> Iterator[str]:
         for item in split_items(text, words=False):
-            # "Moving Platform" is one class if there is one, and otherwise two.
+            # "Moving Platform" is one name if such a class exists, and otherwise two names.
             yield from [item] if self._fold(item) in self._classes else split_items(item, True)
 
     def _read_setting(
-        self,
-        path: NodePath,
-        key: str,
-        text: str,
-        listed: dict[ComponentClass, dict[Field, object]],
-        strict: bool,
+        self, path: NodePath, key: str, text: str, listed: Settings, has_list: bool
     ) -> None:
+        """Put the value of a tag such as `Health.points` into `listed`, or note its fault."""
         class_name, dot, field_name = key.partition(".")
         cls = self._classes.get(self._fold(class_name)) if dot else None
         if cls is None:
             if problem := self._misspelling(key):
                 self._fault(path, key, problem)
-            elif strict and (
+            elif has_list and (
                 _CLASS_AND_FIELD.fullmatch(key) or self._has_field(listed, field_name)
             ):
                 self._fault(path, key, self._unknown_class(class_name.strip()))
             return
-        fields = self._fields[cls].get(self._fold(field_name), [])
-        fields = [field for field in fields if field.name == field_name.strip()] or fields
+        alike = self._fields[cls].get(self._fold(field_name), [])
+        fields = [field for field in alike if field.name == field_name.strip()] or alike
         if cls not in listed:
             self._fault(path, key, f"Add {cls.__name__} to this node's 'components' tag.")
         elif len(fields) != 1:
@@ -227,9 +232,10 @@ class _Reader:
         return any(self._fold(name) in self._fields[cls] for cls in classes)
 
     def _find_misspelling(self, key: str) -> str | None:
-        """A level has tags for other uses too, so only those that look like ours are faults."""
+        """A level has tags for other uses too, so only a tag that resembles ours is a fault."""
         word = fold(key[:100])
-        has_a_prefix = _LIST_TAG[:-1] in word[2:]  # as another tool's does: `bevy_components`
+        # Another tool's tag has a prefix, as in `bevy_components`.
+        has_a_prefix = _LIST_TAG[:-1] in word[2:]
         if not has_a_prefix and len(word) < 13 and get_close_matches(word, [_LIST_TAG], cutoff=0.8):
             return f"Did you mean {_LIST_TAG!r}?"
         prefix, *rest = re.split(r"[.:_\s/-]+", key.strip(), maxsplit=1)
@@ -247,6 +253,7 @@ class _Reader:
     def _make(
         self, path: NodePath, cls: ComponentClass, values: dict[Field, object]
     ) -> MessageAwareComponent | None:
+        """Make one component, or give None if it has a fault."""
         complete = not any(value is _FAULTY for value in values.values())
         for same in self._fields[cls].values():
             for field in same:
@@ -272,6 +279,3 @@ class _Reader:
         except UnicodeDecodeError:
             where = "A node whose name is not UTF-8"
         self.faults.append(f"{where}, tag {key[:80]!r}: {problem}")
-
-
-_FAULTY = object()

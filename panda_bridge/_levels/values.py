@@ -29,7 +29,7 @@ _COLLECTIONS = (list, tuple, set, frozenset, abc.Sequence)
 
 
 def suggest(word: str, choices: abc.Collection[str], noun: str) -> str:
-    """The closest choice or, failing that, all of them."""
+    """A hint that names the closest choice or, if none is close, all the choices."""
     by_folded = {choice.casefold(): choice for choice in choices}
     if close := get_close_matches(word[:100].casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[close[0]]!r}?"
@@ -37,7 +37,7 @@ def suggest(word: str, choices: abc.Collection[str], noun: str) -> str:
 
 
 def fold(name: str) -> str:
-    """A name without what people vary as they type it."""
+    """A name without its case, spaces and dashes, which people vary as they type."""
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", name).casefold()
 
 
@@ -49,7 +49,7 @@ def split_items(text: str, words: bool) -> list[str]:
             return items
         text = text[1:-1]
     parts = re.split(r"[,;\s]" if words else r"[,;\r\n]", text)
-    return [_bare(part) for part in parts if part.strip()]
+    return [_unquoted(part) for part in parts if part.strip()]
 
 
 def parse_printed(text: str) -> object:
@@ -66,7 +66,7 @@ def _printed_list(text: str) -> list[str] | None:
     return [str(item) for item in value] if isinstance(value, list | tuple) else None
 
 
-def _pointer(text: str) -> str | None:
+def _pointer_name(text: str) -> str | None:
     """The name in what Blender writes for a pointer to an object."""
     value = parse_printed(text) if text.lstrip().startswith("{") else None
     if not isinstance(value, dict) or set(value) != {"name", "type"}:
@@ -94,14 +94,14 @@ def _by_value_or_position(text: str, annotation: Any) -> str:
     return str(at_position) if is_literal else str(at_position.name)
 
 
-def _bare(text: str) -> str:
+def _unquoted(text: str) -> str:
     text = text.strip()
     quoted = text[:1] + text[-1:] in ("''", '""', "\u201c\u201d", "\u2018\u2019") and len(text) > 1
     return text[1:-1].strip() if quoted else text
 
 
-def _word(text: str) -> str:
-    return _bare(text.strip().rstrip(";"))
+def _trimmed(text: str) -> str:
+    return _unquoted(text.strip().rstrip(";"))
 
 
 def _split_numbers(text: str) -> list[str]:
@@ -111,7 +111,7 @@ def _split_numbers(text: str) -> list[str]:
 
 
 def _decimal(text: str) -> Decimal:
-    word = _word(text).replace("\u2212", "-")
+    word = _trimmed(text).replace("\u2212", "-")
     if len(word) > 400 or not _NUMBER.fullmatch(word):
         fix = "Use a decimal point, and no thousands separator." if "," in word else ""
         raise ValueError(f"{text[:80]!r} is not a number. {fix or 'Write one such as 25 or 2.5.'}")
@@ -133,7 +133,7 @@ def _to_float(text: str) -> float:
 
 
 def _to_bool(text: str) -> bool:
-    word = _word(text).casefold()
+    word = _trimmed(text).casefold()
     if word in _BOOLEANS:
         return _BOOLEANS[word]
     if _NUMBER.fullmatch(word) and Decimal(word) in (0, 1):
@@ -141,13 +141,13 @@ def _to_bool(text: str) -> bool:
     raise ValueError(f"{text[:80]!r} is neither true nor false. Write true or false.")
 
 
-def _meaning(word: str) -> object:
+def _comparable(word: str) -> object:
     return Decimal(word) if _NUMBER.fullmatch(word) else fold(word)
 
 
 def _choose(text: str, choices: list[tuple[str, object]]) -> object:
-    word = _word(text)
-    for same in (lambda name: name == word, lambda name: _meaning(name) == _meaning(word)):
+    word = _trimmed(text)
+    for same in (lambda name: name == word, lambda name: _comparable(name) == _comparable(word)):
         found = list(dict.fromkeys(value for name, value in choices if same(name)))
         if len(found) == 1:
             return found[0]
@@ -173,8 +173,8 @@ def _to_choice(text: str, annotation: Any) -> object:
 
 def _to_vector(text: str, cls: Any) -> object:
     size = number_count(cls)
-    is_colour = cls is LVecBase4f  # which is what LColor is
-    if is_colour and (digits := _HEX_COLOUR.fullmatch(_word(text))):
+    is_colour = cls is LVecBase4f  # LColor is another name for this class.
+    if is_colour and (digits := _HEX_COLOUR.fullmatch(_trimmed(text))):
         code = digits[1] if len(digits[1]) > 3 else "".join(digit * 2 for digit in digits[1])
         numbers = [byte / 255 for byte in bytes.fromhex(code)]
     else:
@@ -223,31 +223,33 @@ class TagConverter:
         if hasattr(annotation, "__supertype__"):
             return self._read(text, annotation.__supertype__, in_group)
         if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
-            if _word(text).casefold() in ("", "none", "null") or (
-                text == "{}" and NodePath in arguments
-            ):
+            is_empty_pointer = text == "{}" and NodePath in arguments
+            if is_empty_pointer or _trimmed(text).casefold() in ("", "none", "null"):
                 return None
             return self._read(text, next(a for a in arguments if a is not NoneType), in_group)
         if origin in _COLLECTIONS:
-            first = arguments[0] if arguments else str
-            items = _split_for(text, first)
-            if origin is not tuple or not arguments or arguments[-1] is ...:
-                arguments = (first,) * len(items)
-            if len(items) != len(arguments):
-                raise ValueError(
-                    f"{text[:80]!r} is not {len(arguments)} values with commas between."
-                )
-            collect = tuple if origin is abc.Sequence else origin
-            return collect(
-                self._read(*each, in_group) for each in zip(items, arguments, strict=True)
-            )
+            return self._read_collection(text, origin, arguments, in_group)
         if _is_choice(annotation):
-            return _to_choice(
-                _by_value_or_position(text, annotation) if in_group else text, annotation
-            )
-        name = _pointer(text)
+            choice = _by_value_or_position(text, annotation) if in_group else text
+            return _to_choice(choice, annotation)
+        return self._read_single(text, annotation)
+
+    def _read_collection(
+        self, text: str, origin: Any, arguments: tuple[Any, ...], in_group: bool
+    ) -> object:
+        item_type = arguments[0] if arguments else str
+        items = _split_for(text, item_type)
+        has_fixed_length = origin is tuple and arguments and arguments[-1] is not ...
+        types = arguments if has_fixed_length else (item_type,) * len(items)
+        if len(items) != len(types):
+            raise ValueError(f"{text[:80]!r} is not {len(types)} values with commas between.")
+        collect = tuple if origin is abc.Sequence else origin
+        return collect(self._read(*each, in_group) for each in zip(items, types, strict=True))
+
+    def _read_single(self, text: str, annotation: Any) -> object:
+        name = _pointer_name(text)
         if annotation is NodePath:
-            return self._find_node(_word(text) if name is None else name, name is not None)
+            return self._find_node(_trimmed(text) if name is None else name, name is not None)
         if name is not None:
             raise ValueError("It points at an object. Annotate the field as a NodePath.")
         if annotation in _PLAIN:
@@ -261,7 +263,8 @@ class TagConverter:
 
 
 def _split_for(text: str, item_type: Any) -> list[str]:
-    if text.lstrip().startswith("{") and _pointer(text) is not None:
+    """The items of a list. What separates them depends on their type."""
+    if text.lstrip().startswith("{") and _pointer_name(text) is not None:
         return [text]
     if item_type in (int, float, bool):
         return _split_numbers(text)
