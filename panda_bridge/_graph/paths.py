@@ -23,9 +23,9 @@ class PathFinder:
     def __init__(self, mirror: Mirror, render: NodePath, aspect2d: NodePath) -> None:
         self._mirror = mirror
         self.render = ancestor_of(render, 0)
-        self._render = [self.render]
+        self._only_render = [self.render]
         self.aspect2d = ancestor_of(aspect2d, 0)
-        self.aspect2d_id = self.aspect2d.get_key()
+        self.render_id, self.aspect2d_id = self.render.get_key(), self.aspect2d.get_key()
 
     def starts(self, pattern: Pattern, under: NodePath | None = None) -> tuple[list[NodePath], int]:
         """Where the search starts, and how many of the pattern's steps that uses up."""
@@ -33,13 +33,13 @@ class PathFinder:
             return [under], 0
         first = pattern.steps[0].text
         if first == "**":
-            return self._render, 0
+            return self._only_render, 0
         if first == "aspect2d":
             return [self.aspect2d], 1
         named = [
             root._key for root in self._mirror.roots.values() if root._engine_node.name == first
         ]
-        return (named, 1) if named else (self._render, 0)
+        return (named, 1) if named else (self._only_render, 0)
 
     def find_all(self, text: str, under: NodePath | None = None) -> list[NodePath]:
         pattern = parse(text)
@@ -47,10 +47,11 @@ class PathFinder:
         return _search(starts, pattern.steps[used:], pattern.flags)
 
     def find(self, text: str, under: NodePath | None = None) -> NodePath:
+        """The one node that matches. Raises PathError, with the reason, for none or several."""
         pattern = parse(text)
         starts, used = self.starts(pattern, under)
         query = pattern.query_below_first if used else pattern.query
-        if len(starts) == 1 and query and not pattern.is_tangled:
+        if len(starts) == 1 and query and not pattern.has_several_deep_steps:
             found = starts[0].find_all_matches(query)
             if len(found) == 1:
                 return found[0]
@@ -100,6 +101,7 @@ class PathFinder:
 
 
 def _search(starts: list[NodePath], steps: tuple[Step, ...], flags: str) -> list[NodePath]:
+    """The nodes that match, in the engine's order. Several `**` would make its own search slow."""
     deep = [index for index, step in enumerate(steps) if step.test is None]
     if len(deep) < 2:
         return _find_each(starts, query_for(steps, flags))
@@ -114,10 +116,9 @@ def _search(starts: list[NodePath], steps: tuple[Step, ...], flags: str) -> list
                     covered.update(start.find_all_matches(f"**;{flags}"))
         found = _find_each(highest, query_for(steps[begin:end], flags))
     wanted = set(found)
-    every = _find_each(
-        starts, query_for((*_ANY_DEPTH, steps[-1])[: 1 + bool(steps[-1].test)], flags + "+s")
-    )
-    return [path for path in every if path in wanted]  # in the engine's order
+    last = (*_ANY_DEPTH, steps[-1]) if steps[-1].test else _ANY_DEPTH
+    in_order = _find_each(starts, query_for(last, flags + "+s"))
+    return [path for path in in_order if path in wanted]
 
 
 def _find_each(starts: list[NodePath], query: str) -> list[NodePath]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,9 +13,11 @@ from .._base.errors import PathError
 
 LONGEST_PATH = 4096
 MOST_DEEP_STEPS = 6
-MOST_STARS = 4  # in one step: the engine's time for a name grows as a power of this
+# In one step. The engine's time to match a name grows as a power of the number of stars.
+MOST_STARS = 4
 
-NAME = ""  # which no tag can have as its key
+NAME = ""
+"""In `Step.reads`, the node's name. No tag can have this key."""
 
 _WILD = re.compile(r"\\.?|\[(?:\\.|[^\]\\])+\]|[*?]", re.DOTALL)
 _FLAGS = re.compile(r"(?:[+-][hsi])*")
@@ -30,10 +32,12 @@ class Step:
     test: Callable[[PandaNode], bool] | None
     only_stashed: bool
     ignores_case: bool = False
-    # For the Trie: what the test reads, and text that must equal that (`whole`) or be in it.
-    reads: str | None = None  # NAME, a tag's key, or None for the node's type
+    reads: str | None = None
+    """For the Trie, what the test reads: NAME, a tag's key, or None for the node's type."""
     whole: str | None = None
+    """The text that passes, if only one does."""
     parts: tuple[str, ...] = ()
+    """Pieces, in lower case, that every text which passes contains."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +46,11 @@ class Pattern:
     flags: str
     finds_stashed: bool
     finds_hidden: bool
-    query: str  # for `find_all_matches`
-    is_tangled: bool  # whether the engine would try each way to share a path among its `**`
-    query_below_first: str  # the same, for when the first step names the root
+    # The text for `find_all_matches`, and the same for when the first step has named the root.
+    query: str
+    query_below_first: str
+    # The engine would then try each way to share out a path among the `**` steps.
+    has_several_deep_steps: bool
 
 
 @lru_cache(maxsize=4096)
@@ -60,6 +66,7 @@ def parse(text: str) -> Pattern:
 
 
 def _parse(text: str) -> Pattern:
+    """Split a path into its steps and flags. Raises ValueError, with the fix."""
     *names, last = text.split("/")
     name, semicolon, flags = last.rpartition(";")
     if not semicolon:
@@ -74,7 +81,8 @@ def _parse(text: str) -> Pattern:
     for part in (*names, name):
         if part != "**" or not steps or steps[-1].text != "**":
             steps.append(_parse_step(part, switches.get("i", False)))
-    if sum(step.test is None for step in steps) > MOST_DEEP_STEPS:
+    deep_steps = sum(step.test is None for step in steps)
+    if deep_steps > MOST_DEEP_STEPS:
         raise ValueError(f"it may use '**' {MOST_DEEP_STEPS} times at most.")
     return Pattern(
         tuple(steps),
@@ -82,16 +90,17 @@ def _parse(text: str) -> Pattern:
         switches.get("s", False),
         switches.get("h", True),
         query_for(steps, flags),
-        sum(step.test is None for step in steps) > 1,
         query_for(steps[1:], flags),
+        deep_steps > 1,
     )
 
 
-def query_for(steps: list[Step] | tuple[Step, ...], flags: str) -> str:
+def query_for(steps: Sequence[Step], flags: str) -> str:
     return f"{'/'.join(step.text for step in steps)};{flags}" if steps else ""
 
 
 def _parse_step(text: str, ignore_case: bool) -> Step:
+    """Read what lies between two slashes: `**`, a type, a tag or a name."""
     body = text.removeprefix("@@")
     only_stashed = body != text
     if not body:
@@ -140,7 +149,8 @@ def _name_test(name: str, ignore_case: bool) -> Callable[[PandaNode], bool]:
         glob.set_case_sensitive(not ignore_case)
         return lambda node: glob.matches(node.name)
     if ignore_case:
-        folded = name.encode().lower()  # as bytes, because the engine folds ASCII only
+        # Bytes are compared, because the engine folds the case of ASCII only.
+        folded = name.encode().lower()
         return lambda node: node.name.encode().lower() == folded
     return lambda node: node.name == name
 

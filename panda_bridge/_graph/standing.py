@@ -16,7 +16,7 @@ from .links import Link
 from .mirror import Mirror
 from .paths import PathFinder
 from .patterns import parse
-from .trie import Reading, Trie
+from .trie import Reading, Trie, advance
 
 Matched = tuple[AddressPattern, ...]
 _versions = count()
@@ -36,7 +36,7 @@ class StandingPattern(AddressPattern):
     def matches(self, key: object, message: Message | None) -> bool:
         index = StandingIndex(self._mirror, self._paths)
         index.add(self)
-        return bool(index.read(key, type(message) is NodeDeactivated, []))
+        return bool(index.match_upwards(key, type(message) is NodeDeactivated, []))
 
 
 class StandingIndex(PatternIndex):
@@ -46,15 +46,18 @@ class StandingIndex(PatternIndex):
         self.mirror, self._paths = mirror, paths
         self._patterns: dict[Any, None] = {}
         self._removed = 0
-        self._tries: dict[tuple[bool, bool], Trie] = {}  # by (finds_stashed, finds_hidden)
-        self._look: tuple[Callable[[PandaNode], object], int] | None = None  # from `_new_look`
+        # One trie for each pair of flags: (finds_stashed, finds_hidden).
+        self._tries: dict[tuple[bool, bool], Trie] = {}
+        self._signer: tuple[Callable[[PandaNode], object], int] | None = None
 
     def add(self, pattern: Any) -> None:
         self._patterns[pattern] = None
-        self._enter(self._tries, pattern)
-        self._look = None
+        self._add_to_tries(self._tries, pattern)
+        self._signer = None
 
-    def _enter(self, tries: dict[tuple[bool, bool], Trie], standing: StandingPattern) -> None:
+    def _add_to_tries(
+        self, tries: dict[tuple[bool, bool], Trie], standing: StandingPattern
+    ) -> None:
         pattern = standing.pattern
         first, *rest = pattern.steps
         trie = tries.setdefault((pattern.finds_stashed, pattern.finds_hidden), Trie())
@@ -64,19 +67,19 @@ class StandingIndex(PatternIndex):
             trie.named.setdefault(first.text, []).append(standing)
 
     def remove(self, pattern: Any) -> None:
-        """The pattern stays in the tries, and is ignored, until most of theirs are removed."""
+        """The pattern stays in the tries, and is ignored, until most patterns are removed."""
         del self._patterns[pattern]
-        self._removed, self._look = self._removed + 1, None
+        self._removed, self._signer = self._removed + 1, None
         if self._removed > len(self._patterns):
             tries: dict[tuple[bool, bool], Trie] = {}
             for each in self._patterns:
-                self._enter(tries, each)
+                self._add_to_tries(tries, each)
             self._tries, self._removed = tries, 0
 
     def matching(self, key: Any, message: Any) -> Matched:
         """Siblings with the same name, tags and type match alike, so their parent caches that.
 
-        That holds until a node moves, or something that was read of an ancestor changes.
+        The cache holds until a node moves, or something that was read of an ancestor changes.
         """
         mirror = self.mirror
         link = mirror.links.get(key)
@@ -89,26 +92,28 @@ class StandingIndex(PatternIndex):
             or link._id == self._paths.aspect2d_id
             or type(message) is NodeDeactivated
         ):
-            return self.read(key, type(message) is NodeDeactivated, [])
+            return self.match_upwards(key, type(message) is NodeDeactivated, [])
         try:
-            look, version = self._look or self._new_look()
-            seen = version, look(link._engine_node)
-            known = parent._matches and parent._matches.get(seen)
-            if known and known[0] == mirror.moves:
-                for read, value in known[1]:
-                    if read() != value:
-                        break
-                else:
-                    return known[2]  # type: ignore[no-any-return]
+            signature_of, version = self._signer or self._make_signer()
+            signature = version, signature_of(link._engine_node)
+            if cached := parent._matches and parent._matches.get(signature):
+                moves, readings, matched = cached
+                if moves == mirror.moves:
+                    for read, value in readings:
+                        if read() != value:
+                            break
+                    else:
+                        return matched  # type: ignore[no-any-return]
         except UnicodeDecodeError:
-            return self.read(key, False, [])
+            return self.match_upwards(key, False, [])
         if parent._matches is None or len(parent._matches) > 2 * len(parent._children or ()) + 16:
             parent._matches = {}
-        readings: list[Reading] = []
-        known = parent._matches[seen] = mirror.moves, readings, self.read(key, False, readings)
-        return known[2]
+        moves, readings = mirror.moves, []
+        matched = self.match_upwards(key, False, readings)
+        parent._matches[signature] = moves, readings, matched
+        return matched
 
-    def _new_look(self) -> tuple[Callable[[PandaNode], object], int]:
+    def _make_signer(self) -> tuple[Callable[[PandaNode], object], int]:
         """A function that gives all that the patterns' last steps read of a node, and a version."""
         readers: dict[object, Callable[[PandaNode], object]] = {}
         for (_, finds_hidden), trie in (*self._tries.items(),):
@@ -117,25 +122,30 @@ class StandingIndex(PatternIndex):
             if not finds_hidden:
                 readers[PandaNode.is_overall_hidden] = PandaNode.is_overall_hidden
         every = [*readers.values()]
-        look = every[0] if len(every) == 1 else lambda node: (*[read(node) for read in every],)
-        made = self._look = look, next(_versions)
+        sign = every[0] if len(every) == 1 else lambda node: (*[read(node) for read in every],)
+        made = self._signer = sign, next(_versions)
         return made
 
-    def read(self, key: object, just_left: bool, readings: list[Reading]) -> Matched:
+    def match_upwards(self, key: object, just_left: bool, readings: list[Reading]) -> Matched:
+        """The patterns that match a node. `readings` gains what was read of its ancestors.
+
+        A node that has `just_left` the scene is matched at the place that it had.
+        """
         if not isinstance(key, NodePath):
             return ()
         found: list[StandingPattern] = []
         link = self.mirror.links.get(key) or self.mirror.peek(key)
         try:
             for flags, trie in (*self._tries.items(),):
-                found += self._climb(link, trie, *flags, just_left, readings)
-        except UnicodeDecodeError:  # a name from a file that is not UTF-8
+                found += self._match_trie(link, trie, *flags, just_left, readings)
+        except UnicodeDecodeError:
+            # A name from a file is not UTF-8. This reading never holds, so nothing is cached.
             readings.append((object, None))
         if self._removed or len(found) > 1:
             return (*[each for each in dict.fromkeys(found) if each in self._patterns],)
         return (*found,)
 
-    def _climb(
+    def _match_trie(
         self,
         link: Link | None,
         first: Trie,
@@ -144,56 +154,62 @@ class StandingIndex(PatternIndex):
         just_left: bool,
         of_ancestors: list[Reading],
     ) -> list[StandingPattern]:
-        mirror, paths = self.mirror, self._paths
+        """Walk from a node to its root, and through one trie's steps alongside."""
+        mirror, aspect2d_id = self.mirror, self._paths.aspect2d_id
+        may_skip = finds_hidden and not just_left
         found: list[StandingPattern] = []
-        render = paths.render.get_key()
-        readings: list[Reading] = []  # those of the node itself are not kept
-        tries = [first]  # each is one way to read a pattern so far
+        # The node's own readings are dropped, since its signature stands for them.
+        readings: list[Reading] = []
+        # Each of these is one way in which the nodes so far can be the end of a pattern.
+        tries = [first]
         while link is not None and tries:
-            if (
-                len(tries) == 1
-                and finds_hidden
-                and not just_left
-                and (deep := tries[0].rest_is_deep)
-            ):
-                # Only `**` is left, as in most patterns, so what lies between does not matter.
-                while (
-                    link._parent is not None
-                    and link._id != render
-                    and (finds_stashed or not link._stashed)
-                ):
-                    link = link._parent
-                return found + deep.ends if link._id == render else found
-            node, stashed = link._engine_node, link._stashed and not just_left
-            is_start, onward = link._id in mirror.roots or link._id == paths.aspect2d_id, []
-            may_pass = finds_stashed or not stashed
+            if may_skip and len(tries) == 1 and tries[0].deep is not None:
+                rest = self._skip_to_render(link, tries[0], tries[0].deep, finds_stashed)
+                if rest is not None:
+                    return found + rest
+            for trie in tries:
+                # A `**` may stand for no node at all.
+                if trie.deep is not None and trie.deep not in tries:
+                    tries.append(trie.deep)
+            if link._id in mirror.roots or link._id == aspect2d_id:
+                found += self._starting_at(link, tries)
+            node = link._engine_node
             if not finds_hidden:
                 readings.append((node.is_overall_hidden, hidden := node.is_overall_hidden()))
-            for trie in tries:
-                if trie.deep is not None and trie.deep not in tries:
-                    tries.append(trie.deep)  # `**` may stand for no node at all
-                if is_start:
-                    found += self._starting_at(link, trie)
-                if finds_hidden or not hidden:
-                    if trie.repeats and may_pass and trie not in onward:
-                        onward.append(trie)
-                    if trie.has_steps:
-                        for passed in trie.passed_by(node, readings):
-                            if stashed if passed.only_stashed else may_pass:
-                                onward.append(passed)
-            tries, readings = onward, of_ancestors
+                if hidden:
+                    break
+            tries = advance(tries, node, link._stashed and not just_left, finds_stashed, readings)
+            readings = of_ancestors
             link = mirror.departed.get(link._id, link._parent) if just_left else link._parent
         return found
 
-    def _starting_at(self, link: Link, trie: Trie) -> list[StandingPattern]:
+    def _skip_to_render(
+        self, link: Link, trie: Trie, deep: Trie, finds_stashed: bool
+    ) -> list[StandingPattern] | None:
+        """If only `**` is left, as in most patterns, the nodes up to render need not be read.
+
+        Gives the patterns that match then, or None if other steps are left.
+        """
+        if trie.has_steps or trie.ends or deep.has_steps:
+            return None
+        render = self._paths.render_id
+        while (
+            link._parent is not None and link._id != render and (finds_stashed or not link._stashed)
+        ):
+            link = link._parent
+        return deep.ends if link._id == render else []
+
+    def _starting_at(self, root: Link, tries: list[Trie]) -> list[StandingPattern]:
+        """The patterns that are complete at a root: they name it, or it is render."""
         paths = self._paths
         found: list[StandingPattern] = []
-        if trie.named:
-            name = "aspect2d" if link._key == paths.aspect2d else link._engine_node.name
-            if name != "aspect2d" or link._key == paths.aspect2d:
-                found += trie.named.get(name, ())
-        if trie.ends and link._key == paths.render:
-            found += [
-                each for each in trie.ends if trie.repeats or not paths.starts(each.pattern)[1]
-            ]
+        for trie in tries:
+            if trie.named:
+                name = "aspect2d" if root._key == paths.aspect2d else root._engine_node.name
+                if name != "aspect2d" or root._key == paths.aspect2d:
+                    found += trie.named.get(name, ())
+            if trie.ends and root._key == paths.render:
+                found += [
+                    each for each in trie.ends if trie.repeats or not paths.starts(each.pattern)[1]
+                ]
         return found
