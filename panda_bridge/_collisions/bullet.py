@@ -10,7 +10,8 @@ from .watcher import CollisionWatcher
 if TYPE_CHECKING:
     from panda3d.bullet import BulletWorld
 else:
-    BulletWorld = Any  # for `get_type_hints`, which must not load Bullet either
+    # `get_type_hints` needs this name, and must not load Bullet either.
+    BulletWorld = Any
 
 
 def watch_bullet(scene: Scene, world: BulletWorld) -> CollisionWatcher:
