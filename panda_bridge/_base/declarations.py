@@ -31,7 +31,7 @@ B = TypeVar("B", bound=BroadcastMessage)
 
 
 class _Own(RelativeAddress):
-    """The addresses that differ from one instance of a component to the next."""
+    """The addresses that differ from one component to the next. Saves store this class's name."""
 
     OWN_NODE = "OWN_NODE"
     SELF = "SELF"

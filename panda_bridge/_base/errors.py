@@ -13,7 +13,8 @@ from dxmessaging import AddressError
 
 Errors = list[BaseException]
 _MOST_NOTES = 20
-_ROOM = 40  # calls, which is more than the scene's own work nests
+# This is deeper than the scene's own work ever nests.
+_CALLS_OF_ROOM = 40
 
 
 class PathError(AddressError):
@@ -28,31 +29,31 @@ def attempt(errors: Errors, function: Callable[..., object], *args: object) -> N
         errors.append(error)
 
 
-def _descend_if_deep() -> None:
+def _probe_stack() -> None:
     try:
         sys._getframe(sys.getrecursionlimit() // 4)
     except ValueError:
-        return  # it is far from the limit, as it nearly always is
-    _descend(_ROOM)
+        return  # The stack is far from its limit, as it nearly always is.
+    _recurse(_CALLS_OF_ROOM)
 
 
-def _descend(depth: int) -> None:
+def _recurse(depth: int) -> None:
     if depth:
-        _descend(depth - 1)
+        _recurse(depth - 1)
 
 
-require_stack_room: Callable[[], object] = _descend_if_deep
+require_stack_room: Callable[[], object] = _probe_stack
 """Makes a stack that is about to overflow do so now, and not halfway through a change."""
 if sys.version_info < (3, 12):
     # On 3.11, `isinstance` of a nested tuple counts as recursion too, and is three times as quick.
     _nested: Any = int
-    for _ in range(_ROOM):
+    for _ in range(_CALLS_OF_ROOM):
         _nested = (_nested,)
     require_stack_room = partial(isinstance, 0, _nested)
 
 
 def has_overflowed(errors: Errors) -> bool:
-    """Whether hooks have just recursed without end. Running more would start that again."""
+    """Whether hooks have just recursed without end. Another hook would start that again."""
     return bool(errors) and isinstance(errors[-1], RecursionError)
 
 
@@ -62,7 +63,8 @@ def raise_first(errors: Errors) -> None:
         return
     first = next((error for error in errors if not isinstance(error, Exception)), errors[0])
     others = [error for error in errors if error is not first]
-    with suppress(AttributeError):  # a frozen dataclass takes no notes
+    # An error that is a frozen dataclass takes no notes.
+    with suppress(AttributeError):
         for other in others[:_MOST_NOTES]:
             first.add_note("Also raised:\n" + "".join(format_exception(other)).rstrip())
         if len(others) > _MOST_NOTES:

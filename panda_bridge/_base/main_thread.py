@@ -18,7 +18,7 @@ A = TypeVar("A")
 class MainThread:
     """Tells the scene's thread from others, and keeps their jobs for its next frame.
 
-    The collector counts as another thread: it runs a `__del__` between any two of our steps.
+    The garbage collector counts as another thread: it may run a `__del__` between any two steps.
     """
 
     def __init__(self) -> None:
@@ -31,9 +31,9 @@ class MainThread:
         return get_ident() == self._hooks_run_on
 
     def open(self) -> None:
-        gc.callbacks.append(self._collecting)
+        gc.callbacks.append(self._note_collection)
 
-    def _collecting(self, phase: str, info: object) -> None:
+    def _note_collection(self, phase: str, info: object) -> None:
         if get_ident() == self.ident:
             self._hooks_run_on = None if phase == "start" else self.ident
 
@@ -57,11 +57,12 @@ class MainThread:
 
     def run_jobs(self, errors: Errors) -> None:
         for _ in range(len(self._jobs)):
-            if self._jobs:  # a job may close the scene
+            # An earlier job may have closed the scene, which empties the queue.
+            if self._jobs:
                 job, argument = self._jobs.popleft()
                 attempt(errors, job, argument, errors)
 
     def close(self) -> None:
         self.closed = True
-        gc.callbacks.remove(self._collecting)
+        gc.callbacks.remove(self._note_collection)
         self._jobs.clear()

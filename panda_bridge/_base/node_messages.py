@@ -22,7 +22,7 @@ class NodeRemoved(BroadcastMessage):
 
 @dataclass(frozen=True, slots=True)
 class GameLoaded(UntargetedMessage):
-    """`load_game` has restored a whole game. Its retained news follows."""
+    """`load_game` has restored a whole game. The game's retained news follows."""
 
 
 @retained(saved=False)

@@ -23,7 +23,7 @@ class Patch:
         self._replaced: dict[tuple[type, str], tuple[Any, Method]] = {}
 
     def acquire(self) -> None:
-        """Put the wrappers in place, unless they are."""
+        """Put the wrappers in place, if this is the first user."""
         self._users += 1
         if self._users > 1:
             return
@@ -93,7 +93,7 @@ def _assign(methods: Mapping[tuple[type, str], object]) -> None:
             delattr(cls, name)
         else:
             setattr(cls, name, value)
-    # Once a class: Python 3.13 stops caching for a class that has changed a thousand times.
+    # Once for each class: Python 3.13 stops caching for a class after a thousand changes.
     for cls in compiled:
         _forget_cached_methods(cls)
 
@@ -101,7 +101,7 @@ def _assign(methods: Mapping[tuple[type, str], object]) -> None:
 def _forget_cached_methods(cls: type) -> None:
     """Without this, call sites that have already run keep the old method.
 
-    CPython calls `PyType_Modified` when this attribute changes. Calling it through ctypes would
+    CPython calls `PyType_Modified` when `__abstractmethods__` changes. A call through ctypes would
     fail in a frozen game, whose ctypes needs a libffi that few systems have.
     """
     abstract_methods = vars(type)["__abstractmethods__"]
