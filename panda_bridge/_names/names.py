@@ -1,7 +1,7 @@
-"""Gives a scene's nodes their names, and finds them by those.
+"""Gives a scene's nodes their names, and finds a node by its name.
 
-A node is named after the place where it was built, when something first needs that. The name then
-follows the node, so whatever would move, rename or remove it asks first: see `changes`.
+A node is named after the place where it was built, when a name is first needed. The name then
+follows the node, so each call that would move, rename or remove it names it first: see `changes`.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _MOST_REMEMBERED, _MOST_STEPS = 32_768, 200
 
 
 class NoSuchNode(AddressError):
-    """The scene has had no such node. `missing` is the name of the topmost one on its way."""
+    """The scene has had no such node. `missing` names the highest node that is not there."""
 
     def __init__(self, name: str, missing: str) -> None:
         super().__init__(f"There is no node {brief(name)} here. Load it on both ends, or spawn it.")
@@ -38,14 +38,15 @@ class Building:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.placed: dict[int, NodePath] = {}  # what it has put into the scene, by key
+        # The nodes that the kind has put into the scene, by key.
+        self.placed: dict[int, NodePath] = {}
         self.families: dict[str, Family] = {}
         self.game_objects: list[GameObject] = []
         self.inner: list[Spawn] = []
 
 
 class Names:
-    """The names of one scene's nodes. Two runs or ends that build the same give the same ones."""
+    """The names of one scene's nodes. Runs or machines that build alike give the same names."""
 
     def __init__(self, mirror: Mirror, mask_text: Callable[[str], str] = str) -> None:
         """`mask_text` takes out of a node's own name what differs from run to run."""
@@ -54,15 +55,20 @@ class Names:
         self.by_name: dict[str, Named] = {}
         self.building: list[Building] = []
         self.on_death: list[Callable[[Named], object]] = []
-        self._tops = Named("", NodePath())  # stands for the parent of each root
-        self._removed: tuple[set[int], set[int]] = set(), set()  # keys, the newer and the older
-        self._extinct: deque[tuple[dict[str, Family], str]] = deque()
+        # Stands for the parent of each root.
+        self._above_roots = Named("", NodePath())
+        # The keys of removed nodes. When the first set is full, it replaces the second.
+        self._removed: tuple[set[int], set[int]] = set(), set()
+        # Each family whose nodes have all been removed, as its table and its text, oldest first.
+        self._empty_families: deque[tuple[dict[str, Family], str]] = deque()
+        # On a guest, the generation that each family has on the host.
         self._generations: dict[str, int] = {}
-        self.is_catching_up = False  # with a host, so a level that is loaded again is still its own
+        # While a guest catches up, a level that it loads again is still the host's present level.
+        self.is_catching_up = False
         self._sweep_at = 1024
 
     def name_of(self, node: NodePath | GameObject) -> str:
-        """GONE for one that has been removed. Raises AddressError if nobody could find it."""
+        """A node's name, or GONE if it is removed. Raises AddressError if nobody could find it."""
         if isinstance(node, GameObject):
             if (known := self.by_key.get(node._id)) is not None:
                 return known.name
@@ -75,7 +81,7 @@ class Names:
         return GONE if known is None else known.name
 
     def record_of(self, path: NodePath) -> Named | None:
-        """Names it, and its ancestors, if need be. None if it has been removed."""
+        """A node's record, or None if it is removed. Names it and its ancestors if need be."""
         unnamed: list[NodePath] = []
         parent: Named | None = None
         while path and (parent := self.by_key.get(path.get_key())) is None:
@@ -91,17 +97,17 @@ class Names:
                     f"{unnamed[0]} is not in the scene, so no other run or machine could find it. "
                     "Put it under render, or make it with spawn."
                 )
-        parent = parent or self._tops
+        parent = parent or self._above_roots
         for path in reversed(unnamed):
             key = path.get_key()
-            if parent is self._tops and self.building and key not in self.mirror.roots:
+            if parent is self._above_roots and self.building and key not in self.mirror.roots:
                 self.building[-1].placed[key] = path
-            self._survey(parent, key, "" if parent.name else escaped(self.text_of(path)))
+            self._name_children(parent, key, "" if parent.name else escaped(self.text_of(path)))
             parent = self.by_key.get(key) or self._assign_name(path, parent)
         return parent
 
     def name_new_children(self, parent: Named) -> None:
-        """Oldest first. It looks only at the last ones, where new ones most often are."""
+        """Name the unnamed children at the end of a node's list, where new children usually are."""
         by_key, path, new = self.by_key, parent.path, []
         for index in reversed(range(path.get_num_children() if path else 0)):
             child = path.get_child(index)
@@ -113,7 +119,10 @@ class Names:
                 known.has_moved = False
         self._assign_names(reversed(new), parent)
 
-    def _survey(self, parent: Named, wanted: int | str, text: str, is_quick: bool = False) -> None:
+    def _name_children(
+        self, parent: Named, wanted: int | str, text: str, is_quick: bool = False
+    ) -> None:
+        """Name a node's children, the likeliest first, until the `wanted` key or name is known."""
         self.name_new_children(parent)
         if wanted not in self.by_key and wanted not in self.by_name and not is_quick:
             if path := parent.path:
@@ -125,7 +134,7 @@ class Names:
             self._assign_names(rest, parent)
 
     def _newly_stashed(self, path: NodePath, wanted: int | str) -> list[NodePath]:
-        """The last ones, which have no name yet, if the wanted one is among those."""
+        """The unnamed stashed children at the end of the list, if they include the wanted key."""
         node, new = path.node(), []
         for index in reversed(range(node.get_num_stashed())):
             if (child := NodePath(path, node.get_stashed(index))).get_key() in self.by_key:
@@ -151,15 +160,15 @@ class Names:
         return self._add(path, building.name + "+", building.families)
 
     def step_in(self, building: Building, sign: str, text: str) -> str:
-        family = building.families.setdefault(
-            sign * (sign != "+") + (text := escaped(text)), Family()
-        )
+        """The name of the next inner spawn (`#`) or other part (`+`) that a kind builds."""
+        text = escaped(text)
+        family = building.families.setdefault(text if sign == "+" else sign + text, Family())
         return building.name + sign + family.next_step(text)
 
     def text_of(self, path: NodePath) -> str:
         try:
             return self._mask_text(path.name)
-        except UnicodeDecodeError:  # from an old model file
+        except UnicodeDecodeError:  # An old model file may have a name that is not UTF-8.
             return "?"
 
     def _add(self, path: NodePath, prefix: str, families: dict[str, Family]) -> Named:
@@ -170,27 +179,29 @@ class Names:
         return named
 
     def find(self, name: str, is_quick: bool = False) -> NodePath | None:
-        """None if it has died. Raises NoSuchNode, and `is_quick` may overlook a stashed node."""
+        """A name's node, or None if it is removed. Raises NoSuchNode if there never was one.
+
+        With `is_quick`, the search may overlook a stashed node.
+        """
         known = self.by_name.get(name) or self._search(name, is_quick)
         return None if known is None else known.path.get_ancestor(0)
 
     def _search(self, name: str, is_quick: bool) -> Named | None:
+        """Go down from the lowest known node in a name, and name the children on the way."""
         steps = name.split("/", _MOST_STEPS)
-        if name == GONE or (name[0] in "#@" and not self._nearest(steps)[1]):
+        parent, known_steps = self._lowest_known(steps)
+        if name == GONE or (name[0] in "#@" and not known_steps):
             return None
-        parent, done = self._nearest(steps)
-        for step in steps[done:]:
+        for step in steps[known_steps:]:
             whole = f"{parent.name}/{step}" if parent.name else step
-            text, *age = parts_of(step)
             if whole not in self.by_name:
-                family = (parent.families or {}).get(text)
-                if family is None or age >= [family.generation, family.born]:
-                    self._survey(parent, whole, text, is_quick and parent is not self._tops)
-                    family = (parent.families or {}).get(text)
+                text, generation, place = parts_of(step)
+                if not parent.has_had_child(text, generation, place):
+                    is_root = parent is self._above_roots
+                    self._name_children(parent, whole, text, is_quick and not is_root)
                 if whole not in self.by_name:
-                    if family is not None and age < [family.generation, family.born]:
-                        return None
-                    if age[0] < self._generations.get(whole[: -len(step)] + text, 0):
+                    on_host = self._generations.get(whole[: -len(step)] + text, 0)
+                    if parent.has_had_child(text, generation, place) or generation < on_host:
                         return None
                     raise NoSuchNode(name, whole)
             parent = self.by_name[whole]
@@ -198,13 +209,13 @@ class Names:
 
     def find_latest(self, name: str) -> NodePath | None:
         """For a name from another run, in which a level may have been built more or less often."""
-        parent = self._tops
+        parent = self._above_roots
         for step in name.split("/", _MOST_STEPS):
             text, _, place = parts_of(step)
             stem = f"{parent.name}/{text}" if parent.name else text
             whole = spell_step(stem, 0, place)
             if whole not in self.by_name:
-                self._survey(parent, whole, text)
+                self._name_children(parent, whole, text)
                 if family := (parent.families or {}).get(text):
                     whole = spell_step(stem, family.generation, place)
                 if whole not in self.by_name:
@@ -212,19 +223,19 @@ class Names:
             parent = self.by_name[whole]
         return parent.path.get_ancestor(0)
 
-    def _nearest(self, steps: list[str]) -> tuple[Named, int]:
-        """The lowest that lives along a name, and how many steps lead to it."""
+    def _lowest_known(self, steps: list[str]) -> tuple[Named, int]:
+        """The lowest ancestor in a name that has a record, and how many steps lead to it."""
         for count in range(len(steps) - 1, 0, -1):
             if (known := self.by_name.get("/".join(steps[:count]))) is not None:
                 return known, count
-        return self._tops, 0
+        return self._above_roots, 0
 
     def is_removed(self, path: NodePath) -> bool:
         key = path.get_key()
         return key in self._removed[0] or key in self._removed[1]
 
     def mark_removed(self, key: int) -> None:
-        """A node has been removed."""
+        """End a removed node's name, and remember for a while not to name the node again."""
         newer = self._removed[0]
         newer.add(key)
         if len(newer) > _MOST_REMEMBERED:
@@ -233,7 +244,7 @@ class Names:
             self._forget(named)
 
     def revive(self, key: int) -> None:
-        """A node that was removed is in use again, through another NodePath. It is a new one."""
+        """A node that was removed is in use again, through another NodePath. It counts as new."""
         for keys in self._removed:
             keys.discard(key)
 
@@ -244,24 +255,24 @@ class Names:
         if (family := named.family) is not None:
             family.living -= 1
             if not family.living:
-                self._note_extinct(named.name)
+                self._note_empty_family(named.name)
                 if self._generations or self.is_catching_up:
-                    self._follow_the_host(named.name, family)
-        for tell in self.on_death:
-            tell(named)
+                    self._take_hosts_generation(named.name, family)
+        for callback in self.on_death:
+            callback(named)
 
-    def _follow_the_host(self, name: str, family: Family) -> None:
+    def _take_hosts_generation(self, name: str, family: Family) -> None:
         generation = self._generations.get(parts_of(name)[0], 0)
         if self.is_catching_up or generation > family.generation:
             family.generation, family.born = generation, 0
 
-    def _note_extinct(self, name: str) -> None:
-        """Bullets with a number in each name must not fill the memory."""
+    def _note_empty_family(self, name: str) -> None:
+        """Forget the oldest empty families, or bullets with numbered names would fill memory."""
         above, _, step = name.rpartition("/")
         if (parent := self.by_name.get(above)) is not None and parent.families:
-            self._extinct.append((parent.families, parts_of(step)[0]))
-        if len(self._extinct) > _MOST_REMEMBERED:
-            families, text = self._extinct.popleft()
+            self._empty_families.append((parent.families, parts_of(step)[0]))
+        if len(self._empty_families) > _MOST_REMEMBERED:
+            families, text = self._empty_families.popleft()
             if (family := families.get(text)) and not (family.living or family.generation):
                 del families[text]
 
@@ -269,6 +280,7 @@ class Names:
         """Now and then, let go of the branches that the game has detached and dropped."""
         if len(self.by_key) < self._sweep_at:
             return
+        # Our own paths keep such a branch alive. So drop them, and see whether its top survives.
         links = self.mirror.links
         loose = [
             (named, WeakNodePath(named.path.get_top()), WeakNodePath(named.path), named.path.node())
@@ -297,9 +309,9 @@ class Names:
         }
 
     def adopt(self, generations: dict[str, int], renames: bool = True) -> None:
-        """Take the level that is here for the one that a host has now, which may be its third.
+        """Number a guest's level as the host does, for whom it may be the third to be built.
 
-        Unless it `renames`, that is only done for the levels that are built from now on.
+        Without `renames`, only the levels that are built from now on get the host's numbers.
         """
         self._generations = generations
         for parent in sorted(self.by_key.values(), key=lambda named: len(named.name)):
@@ -318,7 +330,7 @@ class Names:
         family.generation = generation
 
     def rename(self, old: str, new: str) -> None:
-        """With the names of all that was born below it."""
+        """Change a node's name, and the names of all the nodes that were built below it."""
         if (top := self.by_name.get(old)) is None or top.name != old:
             return
         below = (
@@ -332,7 +344,7 @@ class Names:
                 named.name = renamed
 
     def outlive(self, stem: str, generation: int) -> None:
-        """On a host, the namesakes `parent/text` of that generation have all died."""
+        """Note on a guest that the host has removed a whole generation of `parent/text`."""
         above, _, text = stem.rpartition("/")
         if (parent := self.by_name.get(above)) is not None:
             generations, stem = self._generations, f"{parent.name}/{text}"
@@ -340,9 +352,9 @@ class Names:
             if len(generations) > 2 * _MOST_REMEMBERED:
                 del generations[next(iter(generations))]
             if (family := (parent.families or {}).get(text)) and not family.living:
-                self._follow_the_host(stem, family)
+                self._take_hosts_generation(stem, family)
 
     def clear(self) -> None:
         self.by_key.clear()
         self.by_name.clear()
-        self._extinct.clear()
+        self._empty_families.clear()

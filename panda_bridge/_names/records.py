@@ -27,9 +27,12 @@ class Family:
     __slots__ = ("born", "generation", "last_loss", "living")
 
     def __init__(self, generation: int = 0) -> None:
-        self.generation = generation  # goes up when one is born after all have died
-        self.born = self.living = 0  # in this generation
-        self.last_loss: Any = None  # a host's note, for the guests who come later
+        # The generation goes up when a namesake is born after all the others have died.
+        self.generation = generation
+        # Both counts are of this generation only.
+        self.born = self.living = 0
+        # A host's note of the latest removal, for the guests who come later.
+        self.last_loss: Any = None
 
     def next_step(self, text: str) -> str:
         if self.born and not self.living:
@@ -55,11 +58,21 @@ class Named:
 
     def __init__(self, name: str, path: NodePath, family: Family | None = None) -> None:
         self.name, self.path, self.key, self.family = name, path, path.get_key(), family
-        self.families: dict[str, Family] | None = None  # of its children, by their text
-        self.has_moved = True  # if so, siblings that come before it may have no name yet
-        self.aliases: tuple[str, ...] = ()  # by which a run that named it sooner or later knows it
-        self.built_by: Spawn | None = None  # for a GameObject, which may outlive that spawn
-        self.first_components: tuple[Any, ...] = ()  # the attachments that a kind gave it
+        # The families of the node's children, by their text.
+        self.families: dict[str, Family] | None = None
+        # If the node has moved, the siblings that come before it may have no name yet.
+        self.has_moved = True
+        # The names that the node has in a run which named it sooner or later than this run did.
+        self.aliases: tuple[str, ...] = ()
+        # For a GameObject, the spawn whose kind made it. That spawn may have been removed since.
+        self.built_by: Spawn | None = None
+        # The attachments that a kind gave the node.
+        self.first_components: tuple[Any, ...] = ()
+
+    def has_had_child(self, text: str, generation: int, place: int) -> bool:
+        """Whether this step has been given to a child, which may have been removed since."""
+        family = (self.families or {}).get(text)
+        return family is not None and (generation, place) < (family.generation, family.born)
 
 
 class Spawn(Named):
@@ -77,9 +90,9 @@ class Spawn(Named):
         "outer",
     )
     age: int
-    """That of the next component to be attached, as its kind was called."""
+    """The age that the next attached component would get, at the moment its kind was called."""
     last_age: int
-    """The same, as its kind returned."""
+    """The same age, at the moment its kind returned."""
     kind: str
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
@@ -105,11 +118,11 @@ def spell_step(text: str, generation: int, place: int) -> str:
 
 
 def parts_of(step: str) -> tuple[str, int, int]:
-    """Its text, its generation, and its place among the namesakes."""
+    """A step's text, its generation, and its place among the namesakes."""
     text, place, generation = _STEP.fullmatch(step).groups()  # type: ignore[union-attr]
     return text, int(generation or 0), int(place or 0)
 
 
 def head_of(name: str) -> str:
-    """The name of the outermost spawn in a name. Empty for a node that is not of one."""
+    """The name of the outermost spawn in a name. Empty for a node that no spawn built."""
     return _HEAD.match(name)[0]  # type: ignore[index]

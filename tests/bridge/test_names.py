@@ -192,11 +192,11 @@ def test_names_keep_nothing_alive(scene, dx_step):
 
 
 def test_naming_one_more_sibling_does_not_look_at_the_rest(scene, monkeypatch):
-    names, looks, christen_all = names_of(scene), [], type(names_of(scene))._assign_names
+    names, looks, assign_names = names_of(scene), [], type(names_of(scene))._assign_names
     monkeypatch.setattr(
         type(names),
         "_assign_names",
-        lambda self, paths, parent: christen_all(
+        lambda self, paths, parent: assign_names(
             self, [looks.append(1) or p for p in paths], parent
         ),
     )
