@@ -20,13 +20,14 @@ from .._graph.links import ancestor_of, is_empty, node_of
 from .._objects.store import Store, owner_at
 from .leftovers import actors
 
-_MOST_NOTED = 256  # moves in one frame. With more, every Actor is looked at
+# With more moves than this in one frame, every Actor is checked.
+_MOST_MOVES = 256
 _clock = ClockObject.get_global_clock()
 _get_rate, _set_rate = AnimInterface.get_play_rate, AnimInterface.set_play_rate
 
 
 @dataclass(slots=True)
-class _Scaled:
+class _ScaledAnimation:
     """An animation that does not run at the rate that the game gave it."""
 
     control: AnimControl
@@ -40,23 +41,28 @@ class _Animator:
     def __init__(self) -> None:
         self._paces: dict[Store, float] = {}
         self._moved: list[NodePath] = []
-        self._unsearched: list[Store] = []  # new scenes, not yet searched for older Actors
-        self._scaled: dict[int, _Scaled] = {}  # by the control's address
+        # The scenes that have not yet been searched for Actors which are older than they are.
+        self._new_scenes: list[Store] = []
+        # The scaled animations by their controls' addresses, and those addresses by Actor.
+        self._scaled: dict[int, _ScaledAnimation] = {}
         self._by_actor: dict[int, tuple[weakref.ref[Actor], list[int]]] = {}
-        self._looks_everywhere = False
-        self._dropped: dict[int, Actor] = {}  # let go by the game, but still on a GameObject
-        self._started: tuple[float, set[int]] = 0.0, set()  # a frame time, and the controls begun
-        self.has_instances = False  # whether it has met an Actor with several
+        self._must_check_all = False
+        # The Actors that the game has dropped, and whose nodes are still on a GameObject.
+        self._dropped: dict[int, Actor] = {}
+        # A frame's time, and the addresses of the controls that were started in that frame.
+        self._started: tuple[float, set[int]] = 0.0, set()
+        # Whether any Actor so far has had several instances.
+        self.has_instances = False
 
     def open(self, store: Store) -> None:
         self._paces[store] = 1.0
-        self._unsearched.append(store)
+        self._new_scenes.append(store)
         store.on_owner_change = self.note
 
     def close(self, store: Store) -> None:
         del self._paces[store]
         self._moved.clear()
-        self._unsearched = [each for each in self._unsearched if each is not store]
+        self._new_scenes = [each for each in self._new_scenes if each is not store]
         for key in list(self._by_actor):
             self._restore(key)
         for actor in actors.living() if self._paces else ():
@@ -69,13 +75,13 @@ class _Animator:
         """The Actors at or below a path may have another owner, or have left the scene."""
         if type(path) is not NodePath and isinstance(path, Actor):
             actors.add(path)
-        if actors.by_node and len(self._moved) <= _MOST_NOTED and not is_empty(path):
+        if actors.by_node and len(self._moved) <= _MOST_MOVES and not is_empty(path):
             self._moved.append(ancestor_of(path, 0))
 
     def note_nodes(self, values: tuple[object, ...]) -> None:
-        """As `note`, for a call that is given nodes. With none, it may have moved any."""
+        """As `note`, for a call that is given nodes. A call with none may have moved any node."""
         nodes = [value for value in values if isinstance(value, PandaNode)]
-        self._looks_everywhere |= not nodes and not (values and isinstance(values[0], str))
+        self._must_check_all |= not nodes and not (values and isinstance(values[0], str))
         for node in nodes:
             if node.get_num_children():
                 self.note(NodePath.any_path(node))
@@ -97,19 +103,20 @@ class _Animator:
                 _set_rate(control, rate)
 
     def end_frame(self, store: Store) -> None:
+        """Set the rates of the Actors that have moved, or of all Actors if the pace has changed."""
         clock = store.clock
-        # The frame's mean, so that a hit-stop which ends in mid-frame leaves no Actor behind.
+        # With the frame's mean pace, a hit-stop that ends in mid-frame leaves no Actor behind.
         pace = round(clock.dt / clock.real_dt, 9) if clock.real_dt else clock.rate
-        is_everywhere = pace != self._paces[store] or self._looks_everywhere
-        if not (is_everywhere or self._moved or self._unsearched):
+        checks_all = pace != self._paces[store] or self._must_check_all
+        if not (checks_all or self._moved or self._new_scenes):
             return
-        moved, self._moved, self._looks_everywhere = self._moved, [], False
-        is_everywhere |= len(moved) > _MOST_NOTED
+        moved, self._moved, self._must_check_all = self._moved, [], False
+        checks_all |= len(moved) > _MOST_MOVES
         self._paces[store], store.scales_actors = pace, pace != 1
-        while self._unsearched:
-            for top in self._unsearched.pop().mirror.tops():
-                is_everywhere |= bool([*actors.below(top._key)])
-        if is_everywhere:
+        while self._new_scenes:
+            for top in self._new_scenes.pop().mirror.tops():
+                checks_all |= bool([*actors.below(top._key)])
+        if checks_all:
             due = actors.living()
         else:
             is_usual = not (self._scaled or self._dropped) and {*self._paces.values()} == {1}
@@ -142,7 +149,9 @@ class _Animator:
             for control in _controls_of(actor):
                 if (address := control.this) not in self._scaled:  # type: ignore[attr-defined]
                     addresses.append(address)
-                    self._scaled[address] = scaled = _Scaled(control, _get_rate(control), factor)
+                    self._scaled[address] = scaled = _ScaledAnimation(
+                        control, _get_rate(control), factor
+                    )
                     _set_rate(control, scaled.own_rate * factor)
 
     def _restore(self, key: int) -> None:
@@ -165,7 +174,7 @@ class _Animator:
 
         return wrapper
 
-    def starting(self, original: Method) -> Method:
+    def noting_starts(self, original: Method) -> Method:
         start = self.at_own_rate(original)
 
         def wrapper(control: Any, /, *args: Any, **kwargs: Any) -> object:
@@ -179,19 +188,20 @@ class _Animator:
     def property_at_own_rate(self, original: Any) -> Any:
         return property(self.at_own_rate(original.__get__), self.at_own_rate(original.__set__))
 
-    def binding(self, original: Method) -> Method:
+    def scaling_new_controls(self, original: Method) -> Method:
         """An Actor makes the control of an animation when that is first used."""
 
         def wrapper(actor: Actor, /, *args: Any, **kwargs: Any) -> object:
             self.note(actor)
             control = original(actor, *args, **kwargs)
             if not is_empty(actor) and all(each.main_thread.is_current() for each in self._paces):
-                self._scale(actor)  # at once, since a task may run after the frame's end
+                # This cannot wait for `end_frame`, since a task may run after that.
+                self._scale(actor)
             return control
 
         return wrapper
 
-    def keeping(self, original: Method | None) -> Method:
+    def keeping_dropped_actors(self, original: Method | None) -> Method:
         """Wraps `Actor.__del__`. Only the Python object knows the controls, which may play on."""
 
         def wrapper(actor: Actor) -> None:
@@ -205,14 +215,14 @@ class _Animator:
 
 
 def _paths_to(node: PandaNode) -> Iterator[NodePath]:
-    """Every instance, whichever of its ancestors is the shared one."""
+    """The path to every instance of a node, whichever of its ancestors is shared."""
     stack = [[node]]
     while stack:
-        line = stack.pop()
-        if parents := line[-1].get_parents():
-            stack += ([*line, parent] for parent in parents)
+        nodes = stack.pop()
+        if parents := nodes[-1].get_parents():
+            stack += ([*nodes, parent] for parent in parents)
         else:
-            yield reduce(NodePath, line[-2::-1], NodePath.any_path(line[-1]))
+            yield reduce(NodePath, nodes[-2::-1], NodePath.any_path(nodes[-1]))
 
 
 def _controls_of(actor: Actor) -> Iterator[AnimControl]:
@@ -225,8 +235,8 @@ animator = _Animator()
 _RATED = ("is_playing", "get_play_rate", "set_play_rate", "get_frame_rate")
 ANIMATION_WRAPS: list[tuple[type, str, Wrap]] = [
     *((AnimInterface, name, animator.at_own_rate) for name in _RATED),
-    *((AnimInterface, name, animator.starting) for name in ("play", "loop", "pingpong")),
+    *((AnimInterface, name, animator.noting_starts) for name in ("play", "loop", "pingpong")),
     *((AnimInterface, name, animator.property_at_own_rate) for name in ("play_rate", "frame_rate")),
-    (Actor, "_Actor__bindAnimToPart", animator.binding),
-    (Actor, "__del__", animator.keeping),
+    (Actor, "_Actor__bindAnimToPart", animator.scaling_new_controls),
+    (Actor, "__del__", animator.keeping_dropped_actors),
 ]

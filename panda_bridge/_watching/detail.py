@@ -6,11 +6,12 @@ from panda3d.core import LODNode
 
 from .._base.patching import Wrap, followed_by
 
-FORCED_LEVEL = "panda_bridge.forced_level"  # a Python tag
+FORCED_LEVEL = "panda_bridge.forced_level"
+"""The key of the Python tag in which a LODNode keeps its forced level."""
 
 
 @followed_by
-def _noting(node: LODNode, /, index: int | None = None) -> None:
+def _noting_the_level(node: LODNode, /, index: int | None = None) -> None:
     if index is None:
         node.clear_python_tag(FORCED_LEVEL)
     else:
@@ -18,5 +19,5 @@ def _noting(node: LODNode, /, index: int | None = None) -> None:
 
 
 DETAIL_WRAPS: list[tuple[type, str, Wrap]] = [
-    (LODNode, name, _noting) for name in ("force_switch", "clear_force_switch")
+    (LODNode, name, _noting_the_level) for name in ("force_switch", "clear_force_switch")
 ]

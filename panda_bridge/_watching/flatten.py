@@ -1,8 +1,8 @@
 """Flattens a level without baking, merging or deleting its GameObjects.
 
-Each is lifted out while the engine works. A stand-in that the engine never removes collects the
-transform and the state that it pushes down, and the GameObject takes those over on its return.
-The ancestors that were merged meanwhile are made again, so that it keeps its path.
+Each GameObject is lifted out while the engine works. A stand-in, which the engine never removes,
+collects the transform and the state that are pushed down, and the GameObject takes both over on its
+return. Ancestors that were merged meanwhile are made again, so that the GameObject keeps its path.
 """
 
 from __future__ import annotations
@@ -50,24 +50,28 @@ baked: dict[int, tuple[WeakNodePath, LMatrix4f]] = {}
 
 
 class _Ancestor(NamedTuple):
+    """A node with the name that it had before the flattening, since a merge may rename it."""
+
     node: PandaNode
-    name: str  # which a merge may change
+    name: str
 
 
 @dataclass
-class _Lifted:
+class _LiftedNode:
     path: NodePath
     stand_in: NodePath
     sort: int
     stashed: bool
     shared: bool
-    ancestors: list[_Ancestor]  # from below the flattened node down to its parent
+    # From the flattened node's child down to the lifted node's parent.
+    ancestors: list[_Ancestor]
 
 
-class _Survey:
+class _LiftPlan:
     """Which nodes below a top must be lifted. It goes by node, so that no instance is missed."""
 
-    def __init__(self, path: NodePath, found: list[Actor]) -> None:
+    def __init__(self, path: NodePath, actors_below: list[Actor]) -> None:
+        """Find the nodes that must be kept, and then all their ancestors up to the top."""
         top = path.node()
         self.links: list[Link] = []
         self.kept: set[PandaNode] = set()
@@ -85,7 +89,9 @@ class _Survey:
                 if child not in below:
                     below.add(child)
                     stack.append(child)
-        self.actors = {*map(node_of, found)} - ({top} if self.kept <= {top} else set())
+        self.actors = {*map(node_of, actors_below)}
+        if self.kept <= {top}:
+            self.actors.discard(top)
         self.kept |= self.actors & below
         self.leads_to_kept = set(self.kept)
         stack = list(self.kept)
@@ -97,7 +103,10 @@ class _Survey:
         self.shared = {node for node in self.leads_to_kept if node.get_num_parents() > 1}
 
     def highest_below(self, top: NodePath) -> list[NodePath]:
-        """The engine would copy a shared branch and overlook a stashed one, so those go whole."""
+        """The paths to lift. A shared or stashed branch goes whole.
+
+        The engine would copy a shared branch, and would overlook a stashed branch.
+        """
         found, stack = [], [top]
         while stack:
             parent = stack.pop()
@@ -112,12 +121,13 @@ class _Survey:
 
 
 def sparing_game_objects(original: Method) -> Method:
-    """Wraps a NodePath's method."""
+    """Wraps one of NodePath's flatten methods, so that it leaves GameObjects as they are."""
 
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
         if args or kwargs or is_empty(self):
-            return original(self, *args, **kwargs)  # which it refuses
-        return _spare(ancestor_of(self, 0), partial(_noting_what_is_baked, original))
+            return original(self, *args, **kwargs)  # The engine refuses such a call.
+        flatten = partial(_noting_what_is_baked, original)
+        return _flatten_around_game_objects(ancestor_of(self, 0), flatten)
 
     return wrapper
 
@@ -129,6 +139,7 @@ def _noting_what_is_baked(flatten: Flatten, path: NodePath) -> int | None:
     if not lost.is_invalid():
         earlier = baked[key][1] if key in baked else LMatrix4f.ident_mat()
         baked[key] = WeakNodePath(path), earlier * lost.get_mat()
+        # Deleted nodes are dropped each time that the table doubles.
         if len(baked).bit_count() == 1:
             for dead in [key for key, (weak, _) in baked.items() if weak.was_deleted()]:
                 del baked[dead]
@@ -136,7 +147,7 @@ def _noting_what_is_baked(flatten: Flatten, path: NodePath) -> int | None:
 
 
 def reducing_around_game_objects(original: Method) -> Method:
-    """Wraps a SceneGraphReducer's method."""
+    """Wraps a SceneGraphReducer's method, so that it leaves GameObjects as they are."""
 
     def wrapper(self: object, /, *args: Any, **kwargs: Any) -> object:
         name = next((name for name in ("node", "root") if name in kwargs), "")
@@ -144,7 +155,7 @@ def reducing_around_game_objects(original: Method) -> Method:
         if not isinstance(top, PandaNode):
             return original(self, *args, **kwargs)
         rest = {key: value for key, value in kwargs.items() if key != name}
-        return _spare(
+        return _flatten_around_game_objects(
             NodePath.any_path(top), lambda path: original(self, path.node(), *args[1:], **rest)
         )
 
@@ -155,48 +166,52 @@ def _is_owned(path: NodePath) -> bool:
     return any(link._game_object for each in path.get_ancestors() for link in links_of(each.node()))
 
 
-def _spare(top: NodePath, flatten: Flatten) -> int | None:
+def _flatten_around_game_objects(top: NodePath, flatten: Flatten) -> int | None:
+    """Flatten a branch, with whatever must be kept lifted out. Returns the engine's count."""
     found = [*actors.below(top)]
     is_watched = not watched.keys().isdisjoint(map(node_of, top.find_all_matches("**/*;+s")))
     if not (is_watched or (found and _is_owned(top))):
         count = flatten(top)
+        # An Actor's node may have been merged into another, so each is indexed again.
         for actor in found:
-            actors.add(actor)  # its node may have been merged into another
+            actors.add(actor)
         return count
-    survey = _Survey(top, found)
-    if top.node() in survey.actors:
-        return 0  # its joints would overwrite the transforms that were pushed down to them
+    plan = _LiftPlan(top, found)
+    # An Actor's joints would overwrite the transforms that were pushed down to them.
+    if top.node() in plan.actors:
+        return 0
 
     def flatten_unwatched() -> int | None:
         flattening.append(None)
         try:
-            return _flatten(top, survey, flatten)
+            return _flatten_by_plan(top, plan, flatten)
         finally:
             flattening.pop()
 
-    return cast(int | None, call_and_react(survey.links, flatten_unwatched))
+    return cast(int | None, call_and_react(plan.links, flatten_unwatched))
 
 
-def _flatten(top: NodePath, survey: _Survey, flatten: Flatten) -> int | None:
+def _flatten_by_plan(top: NodePath, plan: _LiftPlan, flatten: Flatten) -> int | None:
+    """Flatten the top around what is lifted, and then the inside of each lifted node in turn."""
     removed: int | None = 0
     pending = [top]
     while pending:
         path = pending.pop()
-        highest = survey.highest_below(path)
-        if any(map(_has_twin, highest)):
+        highest = plan.highest_below(path)
+        if any(map(_would_cut_an_instance, highest)):
             _logger.warning("%s is not flattened: another instance of it has GameObjects", path)
             continue
         # A shared child cannot take over a transform, which its other instances would get too.
         loses_transform = path is top and not any(
-            each.node() in survey.shared and each.get_parent() == top for each in highest
+            each.node() in plan.shared and each.get_parent() == top for each in highest
         )
-        lifted = [_lift(each, path, each.node() in survey.shared) for each in highest]
+        lifted = [_lift(each, path, each.node() in plan.shared) for each in highest]
         try:
             count = flatten(path) if loses_transform else _flatten_inside(path, flatten)
             removed = None if count is None else count + (removed or 0)
         finally:
             # Merging cuts old paths loose, or leaves several to one node that are not equal. So
-            # each goes back under the path that a search finds.
+            # each lifted node goes back under the path that a search finds.
             matches = path.find_all_matches("**/-ModelNode") if lifted else ()
             found = {each.node(): each for each in matches}
             ancestry = _Ancestry(path)
@@ -206,9 +221,7 @@ def _flatten(top: NodePath, survey: _Survey, flatten: Flatten) -> int | None:
             for item in lifted:
                 _put_back(item)
         pending += [
-            item.path
-            for item in lifted
-            if _is_plain(item) and item.path.node() not in survey.actors
+            item.path for item in lifted if _is_plain(item) and item.path.node() not in plan.actors
         ]
     return removed
 
@@ -218,16 +231,16 @@ class _Ancestry:
 
     def __init__(self, top: NodePath) -> None:
         self._top = top
-        self._now: dict[PandaNode, NodePath] = {}
+        self._restored: dict[PandaNode, NodePath] = {}
         self._taken: set[PandaNode] = set()
         self._by_name: dict[PandaNode, dict[str, list[PandaNode]]] = {}
 
-    def restore(self, item: _Lifted) -> None:
+    def restore(self, item: _LiftedNode) -> None:
         parent = self._top
         for ancestor in item.ancestors:
-            if ancestor.node not in self._now:
-                self._now[ancestor.node] = self._stand_for(ancestor, parent)
-            parent = self._now[ancestor.node]
+            if ancestor.node not in self._restored:
+                self._restored[ancestor.node] = self._find_or_make(ancestor, parent)
+            parent = self._restored[ancestor.node]
         stand_in = item.stand_in
         if stand_in.get_parent() != parent:
             transform, state = stand_in.get_transform(parent), stand_in.get_state(parent)
@@ -235,8 +248,8 @@ class _Ancestry:
             stand_in.set_transform(transform)
             stand_in.set_state(state)
 
-    def _stand_for(self, ancestor: _Ancestor, parent: NodePath) -> NodePath:
-        """Itself if it has survived in place, or else what it was merged into, or a new node."""
+    def _find_or_make(self, ancestor: _Ancestor, parent: NodePath) -> NodePath:
+        """The ancestor if it is still in place, or else what it was merged into, or a new node."""
         above = parent.node()
         if above not in self._by_name:
             names = self._by_name[above] = {}
@@ -256,16 +269,17 @@ class _Ancestry:
         return NodePath(parent, node)
 
 
-def _has_twin(path: NodePath) -> bool:
-    """Whether lifting it would cut another instance's path, which nothing can join up again."""
+def _would_cut_an_instance(path: NodePath) -> bool:
+    """Whether lifting a node would cut another instance's path, which nothing can mend."""
     return any(link._key != path for link in links_cut_with(path))
 
 
-def _is_plain(item: _Lifted) -> bool:
+def _is_plain(item: _LiftedNode) -> bool:
     return type(item.path.node()) in _PLAIN_TYPES and not item.shared and not item.stashed
 
 
-def _lift(path: NodePath, top: NodePath, shared: bool) -> _Lifted:
+def _lift(path: NodePath, top: NodePath, shared: bool) -> _LiftedNode:
+    """Take a node out of the graph, and leave a stand-in there."""
     parent, node = path.get_parent(), path.node()
     between = list(parent.get_ancestors())[: parent.get_num_nodes() - top.get_num_nodes()]
     ancestors = [_Ancestor(each.node(), each.name) for each in reversed(between)]
@@ -276,14 +290,17 @@ def _lift(path: NodePath, top: NodePath, shared: bool) -> _Lifted:
     stand_in.set_preserve_attributes(_ALL_ATTRIBUTES)
     if stashed_at >= 0:
         _detach(path)
-        return _Lifted(path, parent.attach_new_node(stand_in, sort), sort, True, shared, ancestors)
-    # In its very place, because a switch or a level of detail picks its children by number.
+        return _LiftedNode(
+            path, parent.attach_new_node(stand_in, sort), sort, True, shared, ancestors
+        )
+    # The stand-in takes the node's index, since a switch or a level of detail picks by index.
     index = parent.node().find_child(node)
     _replace_child(parent.node(), node, stand_in)
-    return _Lifted(path, parent.get_child(index), sort, False, shared, ancestors)
+    return _LiftedNode(path, parent.get_child(index), sort, False, shared, ancestors)
 
 
-def _put_back(item: _Lifted) -> None:
+def _put_back(item: _LiftedNode) -> None:
+    """Replace a stand-in with its node, which takes over what the stand-in has collected."""
     path, stand_in = item.path, item.stand_in
     parent = stand_in.get_parent()
     transform, state = stand_in.get_transform(), stand_in.get_state()
@@ -293,12 +310,12 @@ def _put_back(item: _Lifted) -> None:
         _replace_child(parent.node(), stand_in.node(), path.node())
     inherits = not transform.is_identity() or not state.is_empty()
     if item.shared and inherits:
-        # Other instances share this node, so what it inherits goes on a twin of its parent.
-        twin = parent.get_parent().attach_new_node(parent.name)
-        twin.node().copy_tags(parent.node())
-        twin.set_transform(parent.get_transform().compose(transform))
-        twin.set_state(parent.get_state().compose(state))
-        parent = twin
+        # Other instances share this node, so what it inherits goes on a copy of its parent.
+        parent_copy = parent.get_parent().attach_new_node(parent.name)
+        parent_copy.node().copy_tags(parent.node())
+        parent_copy.set_transform(parent.get_transform().compose(transform))
+        parent_copy.set_state(parent.get_state().compose(state))
+        parent = parent_copy
     elif inherits:
         path.set_transform(transform.compose(path.get_transform()))
         path.set_state(state.compose(path.get_state()))

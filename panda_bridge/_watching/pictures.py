@@ -11,12 +11,14 @@ from .._graph.links import ancestor_of, is_empty, node_of, watched
 
 
 def keeping_the_path(original: Method) -> Method:
+    """Wraps `setImage` or `setGeom`, so that the path of a node which a scene knows survives."""
+
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
+        """Let the engine work on a stand-in, and then put its new node in the old node's place."""
         if is_empty(self) or node_of(self) not in watched:
             return original(self, *args, **kwargs)
-        # The engine works on a stand-in, whose new node then takes the old one's place.
-        path, workshop = ancestor_of(self, 0), NodePath("workshop")
-        stand_in = workshop.attach_new_node("stand-in")
+        path, scratch = ancestor_of(self, 0), NodePath("workshop")
+        stand_in = scratch.attach_new_node("stand-in")
         stand_in.set_transform(path.get_transform())
         stand_in.set_state(path.get_state())
         NodePath.assign(self, stand_in)
@@ -32,7 +34,7 @@ def keeping_the_path(original: Method) -> Method:
         for child in (*old.get_children(), *old.get_stashed()):
             if child not in watched:
                 old.remove_child(child)
-        workshop.node().remove_all_children()
+        scratch.node().remove_all_children()
         transform, state = made.get_transform(), made.get_state()
         made.name = old.name
         made.replace_node(old)
