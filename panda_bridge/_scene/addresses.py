@@ -34,7 +34,7 @@ _OTHER_ENGINE_TYPES = (GameObject, MessageAwareComponent, PandaNode)
 
 
 @dataclass(frozen=True, slots=True)
-class _NotAPath:
+class _TextEnumKey:
     """The key of a string Enum, which would otherwise be found by the text that equals it."""
 
     value: str
@@ -60,20 +60,22 @@ class SceneAddresses(AddressResolver):
                 self.reconcile(key, [])
 
     def resolve(self, address: object, kind: type[Message]) -> object:
+        """The key for an emit, with the commonest types first. None drops the message."""
         if type(address) is GameObject and address._store is self._store:
             return address if address._life is DEAD else address._key
         if isinstance(address, NodePath):
             if type(address) is NodePath and (link := self._links.get(address)):
                 return link._key
             if not is_empty(address):
-                return ancestor_of(address, 0)  # a listener may empty the sender's own
+                # The key is a copy, since a listener may empty the sender's NodePath.
+                return ancestor_of(address, 0)
             if kind is TargetedMessage and was_removed(address):
                 return None
             raise _empty_path_error(address)
         if type(address) is str:
             return self._paths.find(address)
         if not isinstance(address, _OTHER_ENGINE_TYPES):
-            return _NotAPath(address) if isinstance(address, str) else address
+            return _TextEnumKey(address) if isinstance(address, str) else address
         if isinstance(address, GameObject):
             if address._life is DEAD:
                 return address
@@ -92,7 +94,8 @@ class SceneAddresses(AddressResolver):
         if type(key) is NodePath and (link := self._links.get(key)):
             game_object = link._game_object
             if game_object is not None and game_object._given:
-                return game_object  # if it dies, the message must not reach its node's next life
+                # If this GameObject is destroyed, the post must not reach the next on its node.
+                return game_object
         return key
 
     def keep(self, address: object) -> object:
@@ -159,23 +162,25 @@ class SceneAddresses(AddressResolver):
                     "scene opened. Open the scene first, so that it can see removals."
                 )
             return ancestor_of(address, 0)
-        return _NotAPath(address) if isinstance(address, str) else address
+        return _TextEnumKey(address) if isinstance(address, str) else address
 
     def show(self, key: object) -> object:
         if type(key) is NodePath:
             return key.get_ancestor(0)
-        if type(key) is _NotAPath:
+        if type(key) is _TextEnumKey:
             return key.value
         return ancestor_of(key._key, 0) if isinstance(key, GameObject) else key
 
     def member_of(self, key: object) -> Attachment | None:
         attachment = key._dx_attachment if isinstance(key, MessageAwareComponent) else None
-        is_ours = attachment is not None and attachment.store is self._store
-        return attachment if is_ours and attachment and attachment.life is not DEAD else None
+        if attachment is None or attachment.store is not self._store or attachment.life is DEAD:
+            return None
+        return attachment
 
     @staticmethod
     def without_marks(description: str) -> str:
-        return description.replace("/@@", "/")  # the engine's mark for a stashed node
+        # `@@` is the engine's mark for a stashed node.
+        return description.replace("/@@", "/")
 
     @staticmethod
     def stands_for(address: object) -> object:
@@ -194,7 +199,7 @@ class SceneAddresses(AddressResolver):
                     self._main_thread.later(self.reconcile, key)
 
     def reconcile(self, key: NodePath, errors: Errors) -> None:
-        """Give a bare node a GameObject while it has listeners, and take it away after."""
+        """Give a bare node a GameObject while it has listeners, and release that afterwards."""
         self._mirror.strays.discard(key)
         connection, link = self._store.connection, self._links.get(key)
         if key in connection.own_places or (link is not None and (link._entries or link._news)):

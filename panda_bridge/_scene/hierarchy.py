@@ -30,7 +30,7 @@ class Bubble:
 
 
 def check_targeted(message: object) -> None:
-    """Up front, since with no node to reach there is no emit to find the mistake."""
+    """Check a message first, since with no node to reach, no emit would find the mistake."""
     if isinstance(message, Query):
         raise TypeError(f"{type(message).__name__} is a Query: ask each target, with .ask(target).")
     if not isinstance(message, TargetedMessage):
@@ -44,10 +44,9 @@ def emit_down(store: Store, message: TargetedMessage, path: NodePath) -> int:
     top = store.mirror.links.get(path)
     if top is None:
         return 0
+    game_objects = [link for link in top._descend() if link._life is ALIVE or link._life is DYING]
     sent = 0
-    for game_object in [
-        link for link in top._descend() if link._life is ALIVE or link._life is DYING
-    ]:
+    for game_object in game_objects:
         if game_object._life is not DEAD:
             store.emit_at(message, game_object)
             sent += 1
@@ -56,13 +55,13 @@ def emit_down(store: Store, message: TargetedMessage, path: NodePath) -> int:
 
 def emit_up(store: Store, message: TargetedMessage, bubble: Bubble) -> bool:
     # Listed first, so that a helmet which removes itself still passes the blow to the body.
-    line = []
+    game_objects = []
     link = store.mirror.at_or_above(bubble._origin)
     while link is not None:
         if link._game_object is not None:
-            line.append(link._game_object)
+            game_objects.append(link._game_object)
         link = link._parent
-    for game_object in line:
+    for game_object in game_objects:
         if game_object._life is not DEAD and (
             not emit_in_context(store.bus, message, game_object, bubble) or bubble._stopped
         ):
@@ -72,18 +71,14 @@ def emit_up(store: Store, message: TargetedMessage, bubble: Bubble) -> bool:
 
 def emit_at_each(store: Store, message: TargetedMessage, matches: list[NodePath]) -> int:
     links = store.mirror.links
-    # A bare node leaves no trace of its removal, except that it has another top.
-    witnesses = [
+    # A handler may remove a later match. A GameObject is then dead, and a bare node has a new top.
+    earlier = [
         (link._game_object if (link := links.get(match)) else None) or match.get_top()
         for match in matches
     ]
     sent = 0
-    for match, witness in zip(matches, witnesses, strict=True):
-        if (
-            match.get_top() == witness
-            if isinstance(witness, NodePath)
-            else witness._life is not DEAD
-        ):
+    for match, before in zip(matches, earlier, strict=True):
+        if match.get_top() == before if isinstance(before, NodePath) else before._life is not DEAD:
             store.emit_at(message, match)
             sent += 1
     return sent

@@ -16,7 +16,8 @@ from .._objects.game_object import GameObject
 from .._objects.store import Store
 from .._work.clock import Clock
 
-_LARGEST_PILE, _FEWEST_FRAMES = 300, 5  # a pool that is filled in one go is no leak
+# A pool that is filled in one go is no leak, so a pile must have grown over several frames.
+_LARGEST_PILE, _FEWEST_FRAMES = 300, 5
 
 needs_a_sender: dict[type, str] = {}
 """The message classes that only an optional part sends, each with how to start that part."""
@@ -56,12 +57,16 @@ def warn_of_the_revived(store: Store) -> None:
 
 @dataclass(eq=False)
 class _Pile:
-    """What one line has detached: a GameObject of each branch, with its departures by then."""
+    """What one line of the game has detached.
+
+    It keeps a GameObject of each branch, with how often that had left the scene by then.
+    """
 
     detached: WeakKeyDictionary[GameObject, int] = field(default_factory=WeakKeyDictionary)
     frames: int = 0
     last_frame: int = -1
-    is_judged: bool = False  # it has shown itself to be a pool, or has been warned of
+    # Whether the line has turned out to fill a pool, or has had its warning.
+    is_settled: bool = False
 
 
 class DetachedPiles:
@@ -74,26 +79,26 @@ class DetachedPiles:
     def add(self, top: Link) -> None:
         frame = user_frame()
         if frame.f_globals["__name__"].startswith("panda_bridge."):
-            return  # the audit has found it, so the line is not known
+            return  # The audit has found this detachment, so the game's line is not known.
         place = (frame.f_code.co_filename, frame.f_lineno)
         pile = self._piles.get(place) or self._piles.setdefault(place, _Pile())
-        if pile.is_judged:
+        if pile.is_settled:
             return
         if pile.last_frame != self._clock.frame:
             pile.frames, pile.last_frame = pile.frames + 1, self._clock.frame
         if first := next((link._game_object for link in top._descend() if link._game_object), None):
-            pile.is_judged = first in pile.detached
+            pile.is_settled = first in pile.detached
             pile.detached[first] = first._departures
         if len(pile.detached) >= _LARGEST_PILE and pile.frames >= _FEWEST_FRAMES:
-            self._judge(pile, place)
+            self._warn_if_leaking(pile, place)
 
-    def _judge(self, pile: _Pile, place: tuple[str, int]) -> None:
-        living = {each: left for each, left in pile.detached.items() if not each.destroyed}
+    def _warn_if_leaking(self, pile: _Pile, place: tuple[str, int]) -> None:
+        living = {each: count for each, count in pile.detached.items() if not each.destroyed}
         pile.detached = WeakKeyDictionary(living)
-        if any(each.active or each._departures != left for each, left in living.items()):
-            pile.is_judged = True
+        if any(each.active or each._departures != count for each, count in living.items()):
+            pile.is_settled = True
         elif len(living) * 2 >= _LARGEST_PILE:
-            pile.is_judged = True
+            pile.is_settled = True
             text = (
                 f"This line has detached {len(living)} GameObjects, and none has come back. The "
                 "scene keeps each until it is destroyed: call remove_node() instead."

@@ -12,6 +12,7 @@ from .._objects.game_object import GameObject
 
 
 def near_miss(paths: PathFinder, key: object, listened: object) -> str | None:
+    """How the address or pattern that is `listened` to comes close to `key`, if it does."""
     path = _path_of(key)
     if isinstance(listened, StandingPattern):
         return _pattern_miss(paths, key, path, listened)

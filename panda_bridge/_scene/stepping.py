@@ -24,7 +24,8 @@ from panda3d.core import (
 from .._base.patching import Method, Patch
 
 Step = Callable[[], None]
-_wrappers: list[FrameWrapper] = []  # innermost first
+# The innermost wrapper comes first.
+_wrappers: list[FrameWrapper] = []
 
 
 def _wrapping(original: Method) -> Method:
@@ -58,7 +59,7 @@ class FrameWrapper:
         _wrappers.insert(len(_wrappers) if outermost else 0, self)
 
     def close(self) -> None:
-        """May be repeated."""
+        """Stop wrapping frames. May be repeated."""
         if self in _wrappers:
             _wrappers.remove(self)
             _PATCH.release()
@@ -82,17 +83,17 @@ _ACTIONS = {
     "raw-down": (ButtonEvent.T_raw_down, "raw_button_down"),
     "raw-up": (ButtonEvent.T_raw_up, "raw_button_up"),
 }
-_NAMES = {kind: action for action, (kind, _) in _ACTIONS.items()}
+_ACTION_OF_TYPE = {kind: action for action, (kind, _) in _ACTIONS.items()}
 _COMPOSITION = re.compile(r"(\d{1,5}) (\d{1,5}) (\d{1,5}) ((?:[0-9a-f]{2})*)")
-_END_OF_STREAM = 5  # bytes
+_END_OF_STREAM_BYTES = 5
 
 
 def take_buttons(window: GraphicsWindow) -> list[ButtonChange]:
-    """What the next frame would have got from a window. It now gets none of it."""
+    """Take the button changes that a window has for the next frame, which then gets none."""
     device, changes = window.get_input_device(0), []
     for event in device.get_button_events().events if device.has_button_event() else ():
-        if event.type in _NAMES:
-            changes.append(ButtonChange(_NAMES[event.type], event.button.name, event.time))
+        if event.type in _ACTION_OF_TYPE:
+            changes.append(ButtonChange(_ACTION_OF_TYPE[event.type], event.button.name, event.time))
         elif event.type == ButtonEvent.T_candidate:
             changes.append(ButtonChange("compose", _composition_in(event), 0.0))
         elif event.type == ButtonEvent.T_keystroke and 0xD800 <= event.keycode < 0xE000:
@@ -105,18 +106,19 @@ def take_buttons(window: GraphicsWindow) -> list[ButtonChange]:
 def _composition_in(event: ButtonEvent) -> str:
     """The engine gives Python an input method's text only in the event's serialised form."""
     events = ButtonEventList()
-    start = len(events.encode_to_bam_stream()) - _END_OF_STREAM
+    start = len(events.encode_to_bam_stream()) - _END_OF_STREAM_BYTES
     events.add_event(event)
     encoding = TextEncoder.get_default_encoding()
-    TextEncoder.set_default_encoding(TextEncoder.E_utf8)  # the game's may not hold this text
-    data = events.encode_to_bam_stream()[start:-_END_OF_STREAM]
+    # The game's own encoding may not be able to hold this text.
+    TextEncoder.set_default_encoding(TextEncoder.E_utf8)
+    data = events.encode_to_bam_stream()[start:-_END_OF_STREAM_BYTES]
     TextEncoder.set_default_encoding(encoding)
     _, _, text, *places = struct.unpack(f"<BH{len(data) - 9}s3H", data)
     return " ".join([*map(str, places), text.hex()])
 
 
 def give_buttons(window: GraphicsWindow, changes: Iterable[ButtonChange]) -> None:
-    """Have the next frame get these from a window."""
+    """Have the next frame get these button changes from a window."""
     device: Any = window.get_input_device(0)
     for action, button, time in changes:
         if action == "type" and len(button) == 1:
@@ -124,7 +126,8 @@ def give_buttons(window: GraphicsWindow, changes: Iterable[ButtonChange]) -> Non
         elif action == "type-half" and len(button) == 5 and button.isdecimal():
             device.keystroke(int(button), time)
         elif action == "compose" and (parts := _COMPOSITION.fullmatch(button)):
-            with suppress(UnicodeDecodeError):  # which only a damaged file has
+            # Only a damaged replay file has text that is not UTF-8.
+            with suppress(UnicodeDecodeError):
                 text = bytes.fromhex(parts[4]).decode(errors="surrogatepass")
                 device.candidate(text, *map(int, parts.groups()[:3]))
         elif action in _ACTIONS and (handle := ButtonRegistry.ptr().find_button(button)):
@@ -137,4 +140,4 @@ def _load_in_a_frame(loader: Loader, request: AsyncTask, /) -> None:
 
 
 REPEATABLE_LOADS = Patch([(Loader, "load_async", lambda original: _load_in_a_frame)])
-"""While it is held, a background load runs as a task of the next frame, and not on a thread."""
+"""While this is acquired, a background load runs as a task of the next frame, not on a thread."""

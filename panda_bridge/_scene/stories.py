@@ -37,8 +37,10 @@ class PendingEnds:
     def __init__(self, connection: BridgeConnection, follow: Follow) -> None:
         self.audience, self.follow = connection.audience, follow
         self.closed = False
-        self.due: list[Story] = []  # to be tried again in the next frame
-        self.counts: Counter[object] = Counter()  # by listener, which gets no beginning meanwhile
+        # The stories whose end is to be tried again in the next frame.
+        self.due: list[Story] = []
+        # How many ends each listener is still due. Until it has had them, it gets no beginning.
+        self.counts: Counter[object] = Counter()
 
     def send(self, errors: Errors) -> None:
         due, self.due = self.due, []
@@ -60,24 +62,24 @@ class StoryHost(Protocol):
 class Story:
     """What one owner's listeners have been told of one overlap, hover or the like.
 
-    A listener that arrives late gets the beginning then, and one that is away gets the end when it
-    is back. A subclass makes the messages.
+    A listener that arrives late gets the beginning then, and a listener that is away gets the end
+    when it is back. A subclass makes the messages.
     """
 
     __slots__ = (
         "_audience",
-        "_is_simple",
+        "_has_told_all",
+        "_owner_following",
         "_pending",
         "_refused",
         "_told",
-        "_waiting",
         "hears_middle",
         "owner",
     )
     kinds: ClassVar[type[Message]]
     """A class that inherits from all of the story's messages."""
     middle_type: ClassVar[type[Message] | None] = None
-    """The class of what is sent in each frame between, if anything is."""
+    """The class of the message for each frame between the beginning and the end, if any."""
     outlives_owner: ClassVar[bool] = False
     """Whether plain tokens, and not only components, get the end after the owner's death."""
 
@@ -86,10 +88,13 @@ class Story:
         self.owner: GameObject = owner
         self.hears_middle: bool = False
         self._audience: Audience = self._pending.audience(self.kinds, owner)
-        self._told: dict[object, Audience] = {}  # who has had the beginning, and where it listens
-        self._refused: set[object] = set()  # whose beginning an interceptor cancelled
-        self._is_simple = False  # whether every listener has had the beginning
-        self._waiting: Stoppable | None = None  # while it follows an owner that is away
+        # Each listener that has had the beginning, with the audience in which it was last seen.
+        self._told: dict[object, Audience] = {}
+        # The listeners whose beginning an interceptor has cancelled.
+        self._refused: set[object] = set()
+        self._has_told_all = False
+        # While the end waits for an inactive owner, the story follows that owner's node.
+        self._owner_following: Stoppable | None = None
 
     def beginning(self) -> TargetedMessage:
         """The first message."""
@@ -109,11 +114,11 @@ class Story:
 
     def is_behind(self) -> bool:
         """Whether `go_on` may have a beginning to send."""
-        return not (self._is_simple and self._audience.is_current())
+        return not (self._has_told_all and self._audience.is_current())
 
     def go_on(self, errors: list[BaseException]) -> None:
-        """Send the beginning to those who have not had it, and the middle to the rest."""
-        if self._is_simple and self._audience.is_current():
+        """Send the beginning to the listeners that have not had it, and the middle to the rest."""
+        if self._has_told_all and self._audience.is_current():
             if self.hears_middle and (message := self.middle()) is not None:
                 try:
                     self.owner._store.emit_at(message, self.owner)
@@ -132,7 +137,7 @@ class Story:
                 errors.append(error)
             self._told.update(dict.fromkeys(new - missed, audience))
         self.hears_middle = bool(self.middle_type and issubclass(self.middle_type, audience.types))
-        self._is_simple = audience.subjects <= self._told.keys()
+        self._has_told_all = audience.subjects <= self._told.keys()
         if earlier and self.hears_middle and self.owner.active and (message := self.middle()):
             attempt(errors, audience.emit, message, earlier.__contains__, set())
 
@@ -148,27 +153,16 @@ class Story:
         return self._audience
 
     def end(self, errors: list[BaseException]) -> None:
-        """Send the end to those who have had the beginning."""
+        """Send the end to the listeners that have had the beginning."""
         self._pending.counts.update(self._told.keys())
         self._send_end(errors)
 
     def _send_end(self, errors: Errors) -> None:
-        """Send the end to those who can hear it now. The rest get it when they can."""
+        """Send the end to the listeners that can hear it now. The rest get it when they can."""
         pending, owner, told = self._pending, self.owner, self._told
         if pending.closed:
             return
-        stand_in = None if self.outlives_owner else owner
-        done = {each for each in told if _is_gone(stand_in if each is None else each)}
-        ready = {each for each in told if each not in done and self._can_hear(each)}
-        now = None
-        if ready and not owner.destroyed:
-            now = pending.audience(self.kinds, owner)
-        # A listener that has left the node, or whose node is dead, is found in its old audience.
-        groups: dict[Audience, set[object]] = {}
-        for each in told:
-            if each in ready:
-                listens = now is not None and (each is None or each in now.subjects)
-                groups.setdefault(now if now and listens else told[each], set()).add(each)
+        done, groups = self._sort_for_end()
         for audience, group in groups.items():
             missed: set[object] = set()
             message = self.ending()
@@ -180,9 +174,25 @@ class Story:
             if not pending.counts[each]:
                 del pending.counts[each]
         if told and not (owner.active or owner.destroyed) and all(map(self._is_on_owner, told)):
-            self._waiting = pending.follow(owner, _OwnerWatch(self))
+            self._owner_following = pending.follow(owner, _OwnerWatch(self))
         elif told:
             pending.due.append(self)
+
+    def _sort_for_end(self) -> tuple[set[object], dict[Audience, set[object]]]:
+        """The listeners that are gone for good, and by audience the listeners that can hear now."""
+        gone: set[object] = set()
+        groups: dict[Audience, set[object]] = {}
+        owner, current = self.owner, None
+        for listener, last in self._told.items():
+            if _is_gone(owner if listener is None and not self.outlives_owner else listener):
+                gone.add(listener)
+            elif self._can_hear(listener):
+                if current is None and not owner.destroyed:
+                    current = self._pending.audience(self.kinds, owner)
+                # A listener that has left the node, or whose node is dead, is in its last audience.
+                is_there = listener is None or (current and listener in current.subjects)
+                groups.setdefault(current if current and is_there else last, set()).add(listener)
+        return gone, groups
 
     def _can_hear(self, listener: object) -> bool:
         if isinstance(listener, MessageAwareComponent):
@@ -209,7 +219,7 @@ class _OwnerWatch:
 
     def node_removed(self) -> None:
         story = self._story
-        if story._waiting is not None:
-            story._waiting.stop()
-            story._waiting = None
+        if story._owner_following is not None:
+            story._owner_following.stop()
+            story._owner_following = None
             story._pending.due.append(story)
