@@ -93,7 +93,7 @@ class Extension(Closable):
         self.closed: bool = False
         self._parts = scene._parts
         self._parts.main_thread.require_open("An optional part")
-        self._following: dict[_Tie, None] = {}
+        self._following: dict[_FollowerProxy, None] = {}
         self._pending_ends: PendingEnds = PendingEnds(self._parts.connection, self.follow)
         self._undo = ExitStack()
         self._parts.closers.append(self.close)
@@ -122,11 +122,11 @@ class Extension(Closable):
         self._undo.callback(self._parts.pairs.remove, pairs)
 
     def node_path(self, node: Node) -> NodePath:
-        """A NodePath of its own, for whatever the scene takes as a node."""
+        """A new NodePath, for whatever the scene takes as a node."""
         return ancestor_of(self._parts.addresses.live_path(node), 0)
 
     def follow(self, node: Node, follower: Follower) -> Following:
-        """Tell `follower` what becomes of a node, until that is removed or this is stopped."""
+        """Tell `follower` what becomes of a node, until its removal or `Following.stop`."""
         self._require_open()
         return Following(self, self._parts.addresses.live_path(node), follower)
 
@@ -170,7 +170,7 @@ class Extension(Closable):
         return self._parts.main_thread.is_current()
 
     def close(self) -> None:
-        """End all that it began, and call `on_close`. May be repeated."""
+        """End all that the extension began, and call `on_close`. May be repeated."""
         self.closed = True
         self._pending_ends.close()
         while self._following:
@@ -186,43 +186,45 @@ class Extension(Closable):
 class Following:
     """A node that an extension follows."""
 
-    __slots__ = ("_tie",)
+    __slots__ = ("_proxy",)
 
     def __init__(self, extension: Extension, path: NodePath, follower: Follower) -> None:
         """Only `Extension.follow` makes one."""
-        self._tie = _Tie(follower, extension._following)
-        extension._parts.mirror.follow(path, self._tie)
+        self._proxy = _FollowerProxy(follower, extension._following)
+        extension._parts.mirror.follow(path, self._proxy)
 
     @property
     def active(self) -> bool:
         """Whether the node is in the scene."""
-        return self._tie.link._in_scene
+        return self._proxy.link._in_scene
 
     @property
     def owner(self) -> GameObject | None:
-        """As `scene.owner_of` gives it."""
-        return owner_at(self._tie.link)
+        """The node's owner, as `scene.owner_of` gives it."""
+        return owner_at(self._proxy.link)
 
     @property
     def is_under_game_object(self) -> bool:
         """Whether there is a GameObject at or above the node, or was until it was destroyed."""
-        link: Link | None = self._tie.link
+        link: Link | None = self._proxy.link
         while link is not None and (link._life is BARE or link._life is RELEASED):
             link = link._parent
         return link is not None
 
     def stop(self) -> None:
         """Tell the follower no more, and let go of the node. May be repeated."""
-        self._tie.stop()
+        self._proxy.stop()
 
 
-class _Tie:
+class _FollowerProxy:
+    """What the mirror holds for a follower. It passes on each call until it is stopped."""
+
     __slots__ = ("_all", "_follower", "link")
     link: Link
 
-    def __init__(self, follower: Follower, ties: dict[_Tie, None]) -> None:
+    def __init__(self, follower: Follower, proxies: dict[_FollowerProxy, None]) -> None:
         self._follower: Follower | None = follower
-        self._all, ties[self] = ties, None
+        self._all, proxies[self] = proxies, None
 
     def node_moved(self, active: bool) -> None:
         if self._follower is not None:
@@ -256,7 +258,7 @@ class Branch:
 
     @property
     def node(self) -> NodePath:
-        """Its NodePath."""
+        """A new NodePath for the node."""
         return ancestor_of(self._link._key, 0)
 
     def __len__(self) -> int:
