@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterable, Sized
 from threading import RLock, get_ident
 
 from ._bus import MessageBus, all_buses
@@ -89,7 +89,15 @@ class BridgeConnection(Connection):
 
     def patterns_hear_news(self) -> bool:
         general, retained_types = self._registry.general, self._registry.news.retained_types
-        return any(cls in general and general[cls].index for cls in (*retained_types,))
+        return any(general[cls].index for cls in general.keys() & retained_types)
+
+    def rematch_all(self, places: Iterable[Place], errors: list[BaseException]) -> None:
+        """As `rematch` for each place. `errors` gains what the listeners raise."""
+        for kept in news.with_other_matches(self._registry, places):
+            try:
+                news.offer(self._registry, kept, self.bus._give_again)
+            except BaseException as error:
+                errors.append(error)
 
     def rosters(self) -> list[dict[Member, None]]:
         """The members of each class, oldest first."""

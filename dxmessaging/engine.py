@@ -142,8 +142,8 @@ class Connection:
 
     def rematch(self, place: Place) -> None:
         """Give a place's retained news to the patterns that it has come to match."""
-        for kept in [*(place._news or {}).values()]:
-            news.rematch(self._registry, kept, self.bus._give_again)
+        for kept in news.with_other_matches(self._registry, [place]):
+            news.offer(self._registry, kept, self.bus._give_again)
 
     def close(self) -> None:
         """End the members and the patterns, and give the bus its plain addresses back."""

@@ -1,8 +1,11 @@
 """The everyday operations stay on their short paths, measured in calls inside the library."""
 
+from dataclasses import dataclass
+from functools import partial
+
 import pytest
 
-from dxmessaging import ANY, MessageRegistrationToken
+from dxmessaging import ANY, BroadcastMessage, MessageRegistrationToken, retained
 from panda_bridge import MessageAwareComponent, handles, intercepts
 from tests.counting import count_steps
 from tests.messages import Damage, Died, Paused, Price, Score
@@ -98,4 +101,34 @@ def test_a_frame_does_not_grow_with_its_updates(dx_scene, dx_step):
             dx_scene.attach(dx_scene.base.render.attach_new_node("orc"), Unit())
         return calls_once_warm(dx_step)
 
-    assert calls_with(64) >= calls_with(640) - 1
+    assert calls_with(192) >= calls_with(1920) - 1
+
+
+@retained
+@dataclass(frozen=True)
+class Health(BroadcastMessage):
+    points: int
+
+
+@pytest.mark.parametrize("path", ["level/u{}/bar", "**/u{}/*", "level/=id={}/bar"])
+def test_a_new_path_does_not_test_every_source(dx_scene, path):
+    level, heard, token = (
+        dx_scene.base.render.attach_new_node("level"),
+        [],
+        MessageRegistrationToken(),
+    )
+
+    def calls_for_the_last_of(numbers):
+        for number in numbers:
+            (unit := level.attach_new_node(f"u{number}")).set_tag("id", str(number))
+            Health(number).emit_from(unit.attach_new_node("bar"))
+            register = partial(token.register, Health, heard.append, source=path.format(number))
+            calls = count_steps(register)["call"]
+        return calls
+
+    assert calls_for_the_last_of(range(30)) >= calls_for_the_last_of(range(30, 200)) - 5
+    assert heard == [*map(Health, range(200))]
+    level.find("u7/bar").reparent_to(late := level.attach_new_node("u200"))
+    late.set_tag("id", "200")
+    token.register(Health, heard.append, source=path.format(200))
+    assert heard[200:] == [Health(7)]

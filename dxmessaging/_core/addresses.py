@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from enum import Enum
 from types import NoneType
@@ -53,6 +53,12 @@ class AddressPattern:
     """A test that stands in for an address. Its listeners run among those for `ANY`.
 
     Equal patterns are tested once per emit.
+    """
+
+    _label: tuple[Callable[[Any], Hashable], Hashable] | None = None
+    """A function of a key, and what it gives for all that match, such as a node's name.
+
+    Patterns with equal functions share an index, so that a new one need not test every source.
     """
 
     def matches(self, key: object, message: Message | None) -> bool:

@@ -22,7 +22,7 @@ from .._registry.news import Edition, Kept, ages_in
 from .._registry.places import Place
 from .._registry.plans import Matched, in_calling_order
 from .._registry.registry import Registry
-from .planning import all_entries, general_entries, own_entries, patterns_matching
+from .planning import all_entries, general_entries, matcher_for, own_entries, patterns_matching
 
 Give = Callable[[Entry, Any, object], None]
 Missed = tuple[Edition, Kept, Entry]
@@ -109,12 +109,22 @@ def offer(registry: Registry, kept: Kept, give: Give) -> None:
     _give_missed(registry, candidates, give)
 
 
-def rematch(registry: Registry, kept: Kept, give: Give) -> None:
-    message = kept.edition[0]
+def with_other_matches(registry: Registry, places: Iterable[Place]) -> list[Kept]:
+    """The news at these places whose source has come to match other patterns than it did."""
+    changed = []
+    matchers: dict[type, Callable[[object, object], Matched]] = {}
     with registry.lock:
-        matched = patterns_matching(registry, type(message).__mro__, kept.place._key, message)
-    if kept.has_new_match or set(matched) != set(kept.patterns):
-        offer(registry, kept, give)
+        for place in places:
+            for cls, kept in place._news.items() if place._news else ():
+                if cls not in matchers:
+                    matchers[cls] = matcher_for(registry, cls.__mro__)
+                registry.news.read_labels_again(kept)
+                matched = matchers[cls](place._key, kept.edition[0])
+                if kept.has_new_match or (
+                    matched != kept.patterns and {*matched} != {*kept.patterns}
+                ):
+                    changed.append(kept)
+    return changed
 
 
 def repeat(registry: Registry, kept: Kept, entry: Entry, give: Give) -> None:

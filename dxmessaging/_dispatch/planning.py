@@ -35,8 +35,8 @@ def plan_for(registry: Registry, route: Route, place: Place) -> Plan:
         place._kind, place._plans = None, {} if place._kind else place._plans
     route.general = route.general or _general_steps(route, groups, (None,))
     plan = _joined(registry, route, place, own, route.general)
-    if indices := [group.index for group in groups if group.index is not None]:
-        plan.matcher = indices[0].matching if len(indices) == 1 else partial(_matching, indices)
+    if any(group.index is not None for group in groups):
+        plan.matcher = matcher_for(registry, route.ancestry)
         plan.variants, plan.is_special, plan.bare = {}, True, None
     return plan.keep_in(place._plans, route.message_type, route.plans)
 
@@ -186,7 +186,13 @@ def with_address(parts: tuple[Any, Any, object], message: object) -> object:
 def patterns_matching(
     registry: Registry, ancestry: Iterable[type], key: object, message: object
 ) -> Matched:
-    return _matching([g.index for g in _groups(registry, ancestry) if g.index], key, message)
+    return matcher_for(registry, ancestry)(key, message)
+
+
+def matcher_for(registry: Registry, ancestry: Iterable[type]) -> Callable[[Any, Any], Matched]:
+    """A function of a key and a message, which gives those classes' patterns that match."""
+    indices = [group.index for group in _groups(registry, ancestry) if group.index]
+    return indices[0].matching if len(indices) == 1 else partial(_matching, indices)
 
 
 def general_entries(

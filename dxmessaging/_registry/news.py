@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from itertools import count
 from typing import Any
 
@@ -60,18 +60,52 @@ class Kept:
         return self._told
 
 
+class _Labels:
+    """One class's news, by the label that one function reads of each source."""
+
+    def __init__(self, read: Callable[[Any], Hashable], news: Iterable[Kept]) -> None:
+        self._read = read
+        self._by_label: dict[Hashable, dict[Kept, None]] = {}
+        self._label_of: dict[Kept, Hashable] = {}
+        self.unread = dict.fromkeys(news)  # news that is new, or whose source may have changed
+
+    def drop(self, kept: Kept) -> None:
+        self.unread.pop(kept, None)
+        if kept in self._label_of:
+            alike = self._by_label[label := self._label_of.pop(kept)]
+            del alike[kept]
+            if not alike:
+                del self._by_label[label]
+
+    def news_with(self, label: Hashable) -> Iterable[Kept]:
+        unread, self.unread = self.unread, {}
+        for kept in unread:
+            self.drop(kept)
+            own = self._label_of[kept] = self._read(kept.place._key)
+            self._by_label.setdefault(own, {})[kept] = None
+        return self._by_label.get(label, ())
+
+
 class News:
     """All that one bus has retained. The registry's lock guards every change."""
 
-    __slots__ = ("_by_pattern", "_gained_at", "by_type", "catching_up", "retained_types", "skipped")
+    __slots__ = (
+        "_by_pattern",
+        "_gained_at",
+        "_labels",
+        "by_type",
+        "catching_up",
+        "retained_types",
+        "skipped",
+    )
 
     def __init__(self) -> None:
         self.by_type: dict[type, dict[Kept, None]] = {}
         self.retained_types: set[type] = set()  # the classes that have been kept, and their bases
-        self.catching_up: dict[
-            int, int
-        ] = {}  # by age, the thread on which a listener is catching up
-        self.skipped: set[int] = set()  # the ages of those that an emit has skipped meanwhile
+        # By a listener's age, the thread on which it is catching up.
+        self.catching_up: dict[int, int] = {}
+        self.skipped: set[int] = set()  # the ages of the listeners that an emit skipped meanwhile
+        self._labels: dict[type, dict[object, _Labels]] = {}  # by class, and then by function
         # The news that may match each pattern, so that a new listener need not test every source.
         self._by_pattern: dict[AddressPattern, dict[type, dict[Kept, None]]] = {}
         # The serial when each pattern last gained a source with news for it.
@@ -85,15 +119,24 @@ class News:
             self.by_type[cls] = {}
             self.retained_types.update(cls.__mro__)
         self.by_type[cls][kept] = None
+        self.read_labels_again(kept)
         return kept
+
+    def read_labels_again(self, kept: Kept) -> None:
+        if self._labels:
+            for labels in self._labels.get(type(kept.edition[0]), {}).values():
+                labels.unread[kept] = None
 
     def discard(self, kept: Kept) -> None:
         cls = type(kept.edition[0])
         if kept.patterns:
             self.file(kept, ())
         del self.by_type[cls][kept], (kept.place._news or {})[cls]
+        for labels in self._labels.get(cls, {}).values():
+            labels.drop(kept)
         if not self.by_type[cls]:
             del self.by_type[cls]
+            self._labels.pop(cls, None)
         kept.edition = (*kept.edition[:3], (), ())  # a new tuple, which an emit under way notices
 
     def file(self, kept: Kept, patterns: Matched) -> list[AddressPattern]:
@@ -119,11 +162,10 @@ class News:
         return moved_on
 
     def matching(self, pattern: AddressPattern, cls: type) -> Iterable[Kept]:
-        known, every = self._by_pattern.setdefault(pattern, {}), self.by_type[cls]
-        # With few sources all are tested, which also finds a rename that is not yet reported.
-        candidates = known[cls] if cls in known and len(every) > _FEW else every
+        """A class's news whose source matches a pattern."""
+        known = self._by_pattern.setdefault(pattern, {})
         found: dict[Kept, None] = {}
-        for kept in candidates:
+        for kept in self._candidates(pattern, cls):
             matches = bool(pattern.matches(kept.place._key, kept.edition[0]))
             if matches:
                 found[kept] = None
@@ -134,7 +176,23 @@ class News:
         known[cls] = found
         return [*found]
 
+    def _candidates(self, pattern: AddressPattern, cls: type) -> Iterable[Kept]:
+        every, known = self.by_type[cls], self._by_pattern[pattern]
+        if len(every) <= _FEW:
+            return every  # testing all also finds a rename that has not been reported yet
+        if cls in known:
+            return known[cls]
+        if pattern._label is None:
+            return every
+        read, label = pattern._label
+        by_function = self._labels.setdefault(cls, {})
+        if read not in by_function:
+            by_function[read] = _Labels(read, every)
+        return by_function[read].news_with(label)
+
     def pattern_left(self, pattern: AddressPattern) -> None:
         """A pattern has lost its last listener, so emits no longer keep its matches up to date."""
         self._by_pattern.pop(pattern, None)
         self._gained_at.pop(pattern, None)
+        if not self._by_pattern:
+            self._labels.clear()  # with no pattern, nothing reports that a source has changed

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from itertools import count
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from itertools import count, takewhile
 from typing import Any
 
 from panda3d.core import NodePath, PandaNode
@@ -15,7 +16,7 @@ from .._base.node_messages import NodeDeactivated
 from .links import Link
 from .mirror import Mirror
 from .paths import PathFinder
-from .patterns import parse
+from .patterns import Pattern, parse
 from .trie import Reading, Trie, advance
 
 Matched = tuple[AddressPattern, ...]
@@ -29,6 +30,7 @@ class StandingPattern(AddressPattern):
         self.text = text
         self.pattern = parse(text)
         self._mirror, self._paths = mirror, paths
+        self._label = _label_of(self.pattern)
 
     def __repr__(self) -> str:
         return f"pattern {self.text!r}"
@@ -37,6 +39,34 @@ class StandingPattern(AddressPattern):
         index = StandingIndex(self._mirror, self._paths)
         index.add(self)
         return bool(index.match_upwards(key, type(message) is NodeDeactivated, []))
+
+
+@dataclass(frozen=True)
+class _LabelReader:
+    """Reads one text of a node, and one of each of its nearest ancestors."""
+
+    reads: tuple[str | None, ...]
+    """From the node upwards: NAME, a tag's key, or None to read nothing there."""
+
+    def __call__(self, key: object) -> Hashable:
+        if not isinstance(key, NodePath) or key.get_num_nodes() < len(self.reads):
+            return None
+        nodes = [
+            (key.get_node(up), reads) for up, reads in enumerate(self.reads) if reads is not None
+        ]
+        try:
+            return (*(node.get_tag(reads) if reads else node.name for node, reads in nodes),)
+        except UnicodeDecodeError:
+            return None
+
+
+def _label_of(pattern: Pattern) -> tuple[_LabelReader, Hashable] | None:
+    """The exact names and tag values that a pattern asks for after its last `**`."""
+    # The node that a path calls aspect2d may have another name.
+    steps = [*takewhile(lambda step: step.test and step.text != "aspect2d", pattern.steps[::-1])]
+    reader = _LabelReader((*(None if step.whole is None else step.reads for step in steps),))
+    label = (*(step.whole for step in steps if step.whole is not None),)
+    return (reader, label) if label else None
 
 
 class StandingIndex(PatternIndex):

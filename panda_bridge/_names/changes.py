@@ -74,7 +74,7 @@ class Watch:
             if not self._is_in_scene(path):
                 if is_back and names.is_removed(path.get_top()):
                     for key in _keys_below(path):
-                        names.revive(key)
+                        names.unmark_removed(key)
                 return True
             link = self._mirror.links.get(path)
             is_settled = link is not None and (link._game_object or not is_back)

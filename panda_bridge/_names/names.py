@@ -54,7 +54,7 @@ class Names:
         self.by_key: dict[int, Named] = {}
         self.by_name: dict[str, Named] = {}
         self.building: list[Building] = []
-        self.on_death: list[Callable[[Named], object]] = []
+        self.on_name_ended: list[Callable[[Named], object]] = []
         # Stands for the parent of each root.
         self._above_roots = Named("", NodePath())
         # The keys of removed nodes. When the first set is full, it replaces the second.
@@ -159,7 +159,7 @@ class Names:
     def assign_name_in(self, building: Building, path: NodePath) -> Named:
         return self._add(path, building.name + "+", building.families)
 
-    def step_in(self, building: Building, sign: str, text: str) -> str:
+    def next_name_in(self, building: Building, sign: str, text: str) -> str:
         """The name of the next inner spawn (`#`) or other part (`+`) that a kind builds."""
         text = escaped(text)
         family = building.families.setdefault(text if sign == "+" else sign + text, Family())
@@ -243,7 +243,7 @@ class Names:
         if (named := self.by_key.pop(key, None)) is not None:
             self._forget(named)
 
-    def revive(self, key: int) -> None:
+    def unmark_removed(self, key: int) -> None:
         """A node that was removed is in use again, through another NodePath. It counts as new."""
         for keys in self._removed:
             keys.discard(key)
@@ -258,7 +258,7 @@ class Names:
                 self._note_empty_family(named.name)
                 if self._generations or self.is_catching_up:
                     self._take_hosts_generation(named.name, family)
-        for callback in self.on_death:
+        for callback in self.on_name_ended:
             callback(named)
 
     def _take_hosts_generation(self, name: str, family: Family) -> None:
@@ -300,7 +300,7 @@ class Names:
         self._sweep_at = max(1024, 2 * len(self.by_key))
 
     def generations(self) -> dict[str, int]:
-        """For `adopt`: how often each family that is not spawned has died out and come again."""
+        """How often each family that is not spawned has died out and come again."""
         return {
             f"{parent.name}/{text}": generation
             for parent in self.by_key.values()
@@ -308,7 +308,7 @@ class Names:
             if (generation := family.generation + (family.born and not family.living))
         }
 
-    def adopt(self, generations: dict[str, int], renames: bool = True) -> None:
+    def adopt_generations(self, generations: dict[str, int], renames: bool = True) -> None:
         """Number a guest's level as the host does, for whom it may be the third to be built.
 
         Without `renames`, only the levels that are built from now on get the host's numbers.
@@ -343,7 +343,7 @@ class Names:
             if named.name == name:
                 named.name = renamed
 
-    def outlive(self, stem: str, generation: int) -> None:
+    def end_generation(self, stem: str, generation: int) -> None:
         """Note on a guest that the host has removed a whole generation of `parent/text`."""
         above, _, text = stem.rpartition("/")
         if (parent := self.by_name.get(above)) is not None:

@@ -24,7 +24,7 @@ _STEP = re.compile(r"(.*?)(?:~(\d{1,9}))?(?:\^(\d{1,9}))?", re.DOTALL)
 class Family:
     """The namesakes that have been born under one parent."""
 
-    __slots__ = ("born", "generation", "last_loss", "living")
+    __slots__ = ("born", "generation", "last_removal", "living")
 
     def __init__(self, generation: int = 0) -> None:
         # The generation goes up when a namesake is born after all the others have died.
@@ -32,7 +32,7 @@ class Family:
         # Both counts are of this generation only.
         self.born = self.living = 0
         # A host's note of the latest removal, for the guests who come later.
-        self.last_loss: Any = None
+        self.last_removal: Any = None
 
     def next_step(self, text: str) -> str:
         if self.born and not self.living:

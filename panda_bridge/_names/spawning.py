@@ -85,7 +85,7 @@ class Spawner:
             )
         outer = names.building[-1] if names.building and name is None else None
         if outer is not None:
-            name = names.step_in(outer, "#", kind)
+            name = names.next_name_in(outer, "#", kind)
         elif name is None:
             self.count += 1
             name = f"#{self.count}"
@@ -153,11 +153,11 @@ class Spawner:
         if (known := names.by_key.get(spawn.key)) is not None:
             self._take_over(spawn, known)
         elif self.watch.is_on:
-            names.revive(spawn.key)
+            names.unmark_removed(spawn.key)
             if is_alone and not building.families:  # so it has no namesakes to be counted among
                 spawn.aliases = (f"{building.name}+{escaped(names.text_of(path))}",)
             else:
-                spawn.aliases = (names.step_in(building, "+", names.text_of(path)),)
+                spawn.aliases = (names.next_name_in(building, "+", names.text_of(path)),)
         names.by_key[spawn.key] = names.by_name[spawn.name] = spawn
         for alias in spawn.aliases:
             names.by_name[alias] = spawn

@@ -185,7 +185,10 @@ class MessageAwareComponent:
 
     def get_component(self, cls: type[R]) -> R | None:
         """The first component of this class or a subclass on its GameObject, or None."""
-        return _attachment_of(self)._place.get_component(cls)
+        for each in (self._dx_attachment or _attachment_of(self))._place._members:
+            if isinstance(each._subject, cls):
+                return each._subject
+        return None
 
     def require_component(self, cls: type[R]) -> R:
         """Like `get_component`, but a miss raises MessagingError."""

@@ -78,8 +78,9 @@ class Store:
         if self.news and self.connection.patterns_hear_news():
             errors: Errors = []
             present = [link for top in tops if (link := self.mirror.links.get(top._key))]
-            for link in [link for top in present for link in top._descend() if link._news]:
-                attempt(errors, self.connection.rematch, link)
+            self.connection.rematch_all(
+                [link for top in present for link in top._descend()], errors
+            )
             raise_first(errors)
 
     def destroy_pending(self) -> None:

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any
 
 from direct.task.TaskManagerGlobal import taskMgr
-from panda3d.core import AsyncTask, PStatCollector
+from panda3d.core import AsyncTask, PStatClient, PStatCollector
 
 Job = Callable[[], object]
 
@@ -45,15 +45,6 @@ class Jobs:
         self.collector = PStatCollector(f"App:Scene:{stage.value}")
         self.jobs: dict[Job, None] = {}
 
-    def run(self) -> None:
-        self.collector.start()
-        try:
-            for job in (*self.jobs,):
-                if job in self.jobs:
-                    job()
-        finally:
-            self.collector.stop()
-
 
 class Frame:
     """Runs the jobs of each stage, from a fixed number of tasks."""
@@ -79,6 +70,15 @@ class Frame:
 
 
 def _run(stages: list[Jobs]) -> Any:
+    is_profiled = PStatClient.is_connected()
     for stage in stages:
-        stage.run()
+        if is_profiled:
+            stage.collector.start()
+        try:
+            for job in (*(jobs := stage.jobs),):
+                if job in jobs:  # an earlier job may have removed it
+                    job()
+        finally:
+            if is_profiled:
+                stage.collector.stop()
     return AsyncTask.DS_cont

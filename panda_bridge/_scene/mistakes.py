@@ -40,7 +40,7 @@ class MissingSenders:
                     warnings.warn(f"{text} {needs_a_sender[base]}", RuntimeWarning, stacklevel=1)
 
 
-def warn_of_the_revived(store: Store) -> None:
+def warn_of_attach_after_removal(store: Store) -> None:
     """Warn of an attach to a node just removed, such as a burn on what the same blow has killed."""
     while store.revived:
         game_object = store.revived.pop()
@@ -69,7 +69,7 @@ class _Pile:
     is_settled: bool = False
 
 
-class DetachedPiles:
+class DetachLeakWarner:
     """Warns once of a line whose detached GameObjects keep piling up and never return."""
 
     def __init__(self, clock: Clock) -> None:

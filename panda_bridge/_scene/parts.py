@@ -35,7 +35,7 @@ from .._work.clock import Clock
 from .._work.waits import AddressDeaths
 from .addresses import SceneAddresses
 from .frame import Frame, Stage
-from .mistakes import DetachedPiles, MissingSenders, warn_of_the_revived
+from .mistakes import DetachLeakWarner, MissingSenders, warn_of_attach_after_removal
 
 open_scenes: dict[Any, None] = {}
 Pairs = list[tuple[NodePath, NodePath]]
@@ -82,7 +82,7 @@ class Parts:
         self._lights = Lights(self.mirror, self.spawner.is_spawn)
         self.addresses.open(self.store)
         self.missing_senders = MissingSenders(self.connection)
-        self.mirror.on_detach = DetachedPiles(self.clock).add
+        self.mirror.on_detach = DetachLeakWarner(self.clock).add
         self.mirror.on_moved = self._moved
         self.clock.announce_pause = self._announce_pause
         animator.open(self.store)
@@ -102,7 +102,7 @@ class Parts:
             (Stage.DESTROY, self.store.destroy_pending),
             (Stage.DESTROY, partial(animator.end_frame, self.store)),
             (Stage.DESTROY, self.missing_senders.check),
-            (Stage.DESTROY, partial(warn_of_the_revived, self.store)),
+            (Stage.DESTROY, partial(warn_of_attach_after_removal, self.store)),
         ):
             stages[stage].jobs[job] = None
         self.main_thread.open()

@@ -58,7 +58,7 @@ class GuestRemovals:
 
     def _update_names(self, removed: Removed) -> None:
         if removed.is_last:
-            self._names.outlive(*parts_of(removed.name)[:2])
+            self._names.end_generation(*parts_of(removed.name)[:2])
         # The next level may be here already, and may be replaced too within this frame.
         if (parent := self._names.by_name.get(removed.name.rpartition("/")[0])) is not None:
             self._names.name_new_children(parent)

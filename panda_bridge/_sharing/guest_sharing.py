@@ -171,7 +171,7 @@ class GuestSharing(SceneSharing):
             self._generations |= change.generations
             self._removals.listed.update(change.living)
             if change.is_last:
-                self.names.adopt(self._generations, renames=not self._is_returning)
+                self.names.adopt_generations(self._generations, renames=not self._is_returning)
                 self.names.is_catching_up = True
                 self._remove_unlisted()
         elif isinstance(change, Placed):

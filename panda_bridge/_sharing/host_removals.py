@@ -70,7 +70,7 @@ class HostRemovals:
             kind = RemovalKind.BRANCH if named.families else RemovalKind.SINGLE
         else:
             kind = RemovalKind.PLAIN_BRANCH
-        family.last_loss = moment(), kind
+        family.last_removal = moment(), kind
         return Removed(name, kind, not family.living)
 
     def for_newcomer(self, shared: list[str]) -> list[tuple[int, Change]]:
@@ -83,11 +83,11 @@ class HostRemovals:
         removals = [each for parts in self._removed_parts.values() for each in parts]
         for parent in self._names.by_key.values():
             for text, family in (parent.families or {}).items():
-                if family.last_loss and family.born:
+                if family.last_removal and family.born:
                     # Send the dead generation's number, so that a late guest removes its own
                     # copies, and does not take them for the next generation.
                     generations[stem := f"{parent.name}/{text}"] = family.generation
-                    moment, kind = family.last_loss
+                    moment, kind = family.last_removal
                     first = spell_step(stem, family.generation, 0)
                     survivors = frozenset(living[family])
                     removed = Removed(first, kind, not survivors, family.born, survivors)
@@ -98,7 +98,7 @@ class HostRemovals:
         """The places of the living namesakes, in each family that has had a removal."""
         living: defaultdict[object, set[int]] = defaultdict(set)
         for named in self._names.by_key.values():
-            if (family := named.family) is not None and family.last_loss:
+            if (family := named.family) is not None and family.last_removal:
                 name = next(n for n in (named.name, *named.aliases) if "/" in n)
                 living[family].add(parts_of(name)[2])
         return living

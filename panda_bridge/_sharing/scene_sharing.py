@@ -33,7 +33,7 @@ class SceneSharing(SceneNodes, Sharing):
         self.now = 0.0
         # A Shared that a test fixture has made, which the game's own call of `share` will get.
         self.on_offer: Any = None
-        self.names.on_death.append(self._on_node_removed)
+        self.names.on_name_ended.append(self._on_node_removed)
         self.extension.run_at(Stage.BEGIN, self._tick)
         self.extension.run_at(Stage.POSTS, self._begin_frame)
         self.extension.run_at(Stage.DESTROY, self._end_frame)
@@ -52,7 +52,7 @@ class SceneSharing(SceneNodes, Sharing):
         raise NotImplementedError
 
     def _close(self) -> None:
-        self.names.on_death.remove(self._on_node_removed)
+        self.names.on_name_ended.remove(self._on_node_removed)
         self._drop_tracks()
         self.end.close()
 

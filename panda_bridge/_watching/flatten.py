@@ -120,7 +120,7 @@ class _LiftPlan:
         return found
 
 
-def sparing_game_objects(original: Method) -> Method:
+def flattening_around_game_objects(original: Method) -> Method:
     """Wraps one of NodePath's flatten methods, so that it leaves GameObjects as they are."""
 
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:

@@ -25,7 +25,7 @@ from .._objects.game_object import GameObject
 from .._work.intervals import own_when_awaited
 from .animation import ANIMATION_WRAPS, animator
 from .detail import DETAIL_WRAPS
-from .flatten import reducing_around_game_objects, sparing_game_objects
+from .flatten import flattening_around_game_objects, reducing_around_game_objects
 from .leftovers import actors
 from .lights import LIGHT_WRAPS
 from .pictures import keeping_the_path
@@ -220,7 +220,7 @@ WRAPS = [
     *_each(
         NodePath,
         ("flatten_light", "flatten_medium", "flatten_strong"),
-        sparing_game_objects,
+        flattening_around_game_objects,
     ),
     *_each(SceneGraphReducer, ("apply_attribs", "flatten"), reducing_around_game_objects),
     (NodePath, "remove_node", _removes_node),

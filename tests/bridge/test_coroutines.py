@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import sys
 import time
 import weakref
 
@@ -267,3 +268,25 @@ def test_next_frame_from_a_key_is_not_this_frame(scene, worker, wait, log, step)
     assert log == []
     step()
     assert log == [None, "finally"]
+
+
+@pytest.mark.parametrize("is_pause", [False, True])
+def test_a_dead_waiter_leaves_nothing_on_the_engines_future(dx_scene, dx_step, is_pause):
+    future, tasks = AsyncFuture(), dx_scene.base.taskMgr
+
+    async def wait():
+        await (Task.pause(600) if is_pause else future)
+
+    def blocks_and_tasks_after(lives):
+        for _ in range(lives):
+            orc = dx_scene.attach(
+                dx_scene.base.render.attach_new_node("orc"), MessageAwareComponent()
+            )
+            orc.components[0].start_coroutine(wait())
+            orc.destroy()
+        dx_step(2)
+        gc.collect()
+        return sys.getallocatedblocks(), len(tasks.getAllTasks())
+
+    before, after = blocks_and_tasks_after(50), blocks_and_tasks_after(500)
+    assert after[0] - before[0] < 250 and after[1] == before[1]

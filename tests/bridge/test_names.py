@@ -101,7 +101,7 @@ def test_a_late_end_takes_its_level_for_the_hosts_third(ends, dx_step):
             old.remove_node()
         chest = scene.base.render.attach_new_node("level").attach_new_node("chest")
         chests.append(names_of(scene).name_of(chest))
-    names_of(late).adopt(names.generations())
+    names_of(late).adopt_generations(names.generations())
     assert [names_of(late).find(name) for name in chests[:3]] == [None, None, chest]
 
 

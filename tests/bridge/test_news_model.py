@@ -60,8 +60,8 @@ def test_each_gauge_ends_on_the_latest_of_all_that_it_matches(dx_base, program, 
             elif action == "rename":
                 node.name = "ab"[b % 2]
                 node.set_tag("team", "red" if b % 3 else "blue")
-                dx_base.taskMgr.step()
-                dx_base.taskMgr.step()
+                for _ in range(12 if is_crowded else 2):  # the rest of a round, and a whole one
+                    dx_base.taskMgr.step()
             for gauge in gauges:
                 lately = gauge.since_it_matched
                 assert len(set(lately)) == len(lately)
