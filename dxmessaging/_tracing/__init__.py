@@ -1,1 +1,1 @@
-"""What lets a bus be watched."""
+"""Shows a bus's emits to traces, logs and recordings."""

@@ -1,4 +1,4 @@
-"""How a tool remembers an address, and decides whether it is the one that a user asks about."""
+"""Remembers an address for a tool, and matches it with the address that a user asks about."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ from .._core.text import brief
 
 
 class AddressNote:
-    """An address as it was at one moment. It holds nothing of the game."""
+    """An address as it was at one moment. The note keeps none of the game's objects alive."""
 
     __slots__ = ("_hash", "_resolver", "_type", "text")
 
     def __init__(self, key: object, resolver: AddressResolver) -> None:
         self.text: str = resolver.describe(key)
-        """What traces and logs show for it."""
+        """What traces and logs show for the address."""
         self._type, self._hash, self._resolver = type(key), hash(key), type(resolver)
 
     def matches(self, address: object) -> bool:
-        """Whether `address` is this one, or the text shown for it, or that text's last steps."""
+        """Whether `address` is the noted address, its text, or the last steps of that text."""
         if type(address).__module__ == "builtins" or isinstance(address, str):
             path = "/" + self._resolver.without_marks(self.text)
             return self.text in (brief(address), address) or path.endswith(f"/{address}")
-        # By identity, since a node's path changes as it moves, and another may have the same.
+        # Nodes match by identity, since a path changes in a move, and two nodes may share a path.
         address = self._resolver.stands_for(address)
         return isinstance(address, self._type) and hash(address) == self._hash

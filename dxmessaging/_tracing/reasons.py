@@ -1,4 +1,4 @@
-"""Why the listeners that are close to an emit would not hear it."""
+"""Explains near misses: the listeners that almost hear an emit, and why they do not."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .._registry.registry import Registry
 _MOST_SHOWN = 20
 
 
-def reasons(
+def hearers_and_misses(
     registry: Registry, cls: type, key: object, others: Iterable[tuple[str, Registry]]
 ) -> tuple[list[Entry], list[str]]:
     """The entries that would run, and the near misses. `others` are other buses, with names."""
@@ -29,7 +29,7 @@ def reasons(
     for where, other in others:
         for entry in all_entries(other, cls, key, None):
             if entry.rule.role is not Role.ACCEPT_ALL:
-                misses[_miss(entry, other, f"it is on {where}")] += 1
+                misses[_miss_line(entry, other, f"it is on {where}")] += 1
     lines = [miss if count == 1 else f"{miss} ({count} times)" for miss, count in misses.items()]
     if len(lines) > _MOST_SHOWN:
         lines[_MOST_SHOWN:] = [f"and {len(lines) - _MOST_SHOWN:,} more"]
@@ -44,56 +44,58 @@ def why_not_one_answer(
     query: object,
     target: object,
 ) -> str:
+    """The text of the error for a question that got no answer, or more than one."""
     resolver = registry.resolver
     try:
         key = resolver.resolve(target, TargetedMessage)
-    except AddressError:  # a handler has removed what the path led to
+    except AddressError:
+        # A handler has removed the node that the target's path led to.
         key = None
     asked = f"{brief(query)} at {'a removed node' if key is None else resolver.describe(key)}"
     if answers:
         lines = [f"{name_of(entry.listener)}: {brief(answer)}" for entry, answer in answers]
-        return _listed(
+        return _with_bullets(
             f"{asked} got {len(answers)} answers. Use ask_all, or ask one component.", lines
         )
     fix = "Pass default= if that may happen."
     if key is None or resolver.is_dead(key):
         return f"{asked} got no answer, because that is destroyed. {fix}"
-    running, lines = reasons(registry, type(query), key, others)
+    running, lines = hearers_and_misses(registry, type(query), key, others)
     if stopped:
-        return _listed(f"{asked} was cancelled by an interceptor. {fix}", lines)
-    silent = [_miss(entry, registry, "it returned None") for entry in running if entry.rule.answers]
-    return _listed(f"Nobody answered {asked}. {fix}", silent + lines)
+        return _with_bullets(f"{asked} was cancelled by an interceptor. {fix}", lines)
+    silent = [
+        _miss_line(entry, registry, "it returned None") for entry in running if entry.rule.answers
+    ]
+    return _with_bullets(f"Nobody answered {asked}. {fix}", silent + lines)
 
 
-def _listed(heading: str, lines: list[str]) -> str:
+def _with_bullets(heading: str, lines: list[str]) -> str:
     return "\n  - ".join([heading, *lines[: _MOST_SHOWN + 1]])
 
 
 def _near_misses(registry: Registry, cls: type, key: object, reached: list[Entry]) -> Iterator[str]:
+    """A line for each listener that is disabled, may intercept, or has a near address or class."""
     resolver = registry.resolver
     for entry in reached:
         if not entry.owner._hearing:
-            yield _miss(
-                entry,
-                registry,
-                resolver.why_disabled(entry.owner._subject) or "its token is disabled",
-            )
+            why = resolver.why_disabled(entry.owner._subject) or "its token is disabled"
+            yield _miss_line(entry, registry, why)
         elif entry.rule.role is Role.INTERCEPTOR:
-            yield _miss(
-                entry, registry, "it stands in the way, and may cancel, replace or redirect"
-            )
-    skip, near_miss = {entry.age for entry in reached}, cache(partial(resolver.near_misses, key))
+            why = "it stands in the way, and may cancel, replace or redirect"
+            yield _miss_line(entry, registry, why)
+    reached_ages = {entry.age for entry in reached}
+    near_miss = cache(partial(resolver.near_misses, key))
     for entry in registry.entries():
-        if entry.age in skip:
+        if entry.age in reached_ages:
             continue
         heard = entry.rule.message_type
         if issubclass(cls, heard):
             for place in entry.keys or (entry.pattern,):
                 if reason := near_miss(place):
-                    yield _miss(entry, registry, reason)
+                    yield _miss_line(entry, registry, reason)
                     break
         elif _hears_key(entry, key) and (reason := _why_another_class(heard, cls)):
-            yield _miss(entry, registry, reason)
+            yield _miss_line(entry, registry, reason)
 
 
 def _hears_key(entry: Entry, key: object) -> bool:
@@ -103,7 +105,7 @@ def _hears_key(entry: Entry, key: object) -> bool:
 
 
 def _why_another_class(heard: type, sent: type) -> str | None:
-    """For a listener at the right address, whose class is neither the sent one nor its base."""
+    """Why a listener for `heard` misses `sent`, if the two classes are easily confused."""
     name, module = heard.__name__, heard.__module__
     if issubclass(heard, sent):
         return f"it listens only for the subclass {name}"
@@ -130,5 +132,5 @@ def _why_another_class(heard: type, sent: type) -> str | None:
     return None
 
 
-def _miss(entry: Entry, registry: Registry, reason: str) -> str:
+def _miss_line(entry: Entry, registry: Registry, reason: str) -> str:
     return f"{describe_entry(entry, registry.resolver, enabled=True)}: {reason}"

@@ -1,4 +1,4 @@
-"""What a tracer notes about an emit. Records hold text, so they keep nothing of the game alive."""
+"""The records of a trace. They hold only text, so they keep none of the game's objects alive."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class CallRecord:
     """One listener's run. Times are in seconds, on the clock of `time.perf_counter`.
 
     `verdict` says what an interceptor did or what was raised, and is empty otherwise. `emits`
-    holds what the listener emitted, and what it posted once that has been flushed.
+    holds what the listener emitted, and each message that it posted, once that message is flushed.
     """
 
     __slots__ = ("duration", "emits", "listener", "role", "started", "verdict")
@@ -36,7 +36,7 @@ class EmitRecord:
 
     `outcome` is "delivered", "unheard", "cancelled", "failed" or "dropped" (sent to a removed
     node). `address` is empty for an untargeted message. `depth` is the number of emits that
-    it ran inside. `omitted` counts the calls and emits left out to bound the record's size.
+    this emit ran inside. `omitted` counts the calls and emits left out to bound the record's size.
     """
 
     __slots__ = (
@@ -74,7 +74,7 @@ class EmitRecord:
 
     @property
     def sender(self) -> str:
-        """The function that sent it, such as `Orc.attack`."""
+        """The function that sent the message, such as `Orc.attack`."""
         code, _, cls = self._sender
         if cls is None:
             return code.co_qualname.rpartition("<locals>.")[2]

@@ -1,4 +1,4 @@
-"""The one observer that may see the emits of every bus, and stand in for what is outside."""
+"""The hooks by which a recording or a replay sees every bus's emits and its outside input."""
 
 from __future__ import annotations
 
@@ -15,29 +15,29 @@ R = TypeVar("R")
 
 
 class Tap:
-    """What a recorder or a replay subclasses. It belongs to the thread that made it."""
+    """The base class of a recording and of a replay. A Tap belongs to the thread that made it."""
 
     current: ClassVar[Tap | None] = None
     """The Tap that `set_tap` was given."""
     is_replay: bool = False
-    """If so, posts from other threads are dropped, and the network opens no socket."""
+    """In a replay, posts from other threads are dropped, and the network opens no socket."""
     optional: ClassVar[tuple[type, ...]] = ()
-    """Classes that an engine may not bother to emit. It sees only those that are heard."""
+    """Message classes that an engine may skip. A Tap sees such a message only if it is heard."""
     format: int = 2
-    """The format of a replay's file, which says how network arrivals are written in it."""
+    """The format of a replay's file, which says how network arrivals are stored."""
 
     def __init__(self) -> None:
         self.thread: int = get_ident()
         self.depth: int = 0
-        """The number of emits under way on its thread."""
+        """The number of emits under way on the Tap's thread."""
         self.has_read_a_save: bool = False
         self.posted_from: Sender | None = None
-        """Where its thread's next emit was posted, if it was."""
+        """If the next emit on the Tap's thread comes from a post, the code that posted it."""
 
     def emitting(
         self, message: Message, place: Place, depth: int, code: CodeType, offset: int
     ) -> None:
-        """An emit begins, at a Place, from that instruction of the user's code."""
+        """An emit begins at `place`. The user's `code` sent it, by the instruction at `offset`."""
 
     def intercepted(self, interceptor: object, verdict: object, depth: int) -> None:
         """An interceptor has replaced, redirected or cancelled the emit that is under way."""
@@ -46,17 +46,17 @@ class Tap:
         """The question that is under way has ended."""
 
     def hide(self, secret: str) -> None:
-        """Keep a secret, such as a password, out of the recording. It differs in each run."""
+        """Keep a secret that differs in each run, such as a password, out of the recording."""
 
     def emitting_elsewhere(self, message: Message) -> None:
         """Another thread emits on a bus that has an engine's connection."""
 
     def flushing(self, bus: Any, done: int) -> None:
-        """Called as a flush begins, and after each post from the Tap's thread, with their count."""
+        """A flush begins, or has emitted a post of the Tap's thread. `done` counts such posts."""
 
     def came_from_outside(self, bus: Any, message: Message, address: object) -> None:
         """A flush is about to emit what another thread has posted."""
 
     def receive(self, fetch: Callable[[], list[R]]) -> list[R]:
-        """What has arrived from the network, as plain data."""
+        """Return what `fetch` reads from the network or from a save, as plain data."""
         return fetch()

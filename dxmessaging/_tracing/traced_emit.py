@@ -16,18 +16,23 @@ from .._dispatch.delivery import Taken
 from .records import CallRecord, EmitRecord
 
 LARGEST_TREE = 20_000
-_MOST_HOPS = 16  # a message that posts itself every frame must not grow one tree for ever
+# A message that posts itself in every frame must not grow one tree for ever.
+_MOST_POSTS = 16
 
 
 class TracedEmit(EmitRecord):
-    """A record, with what it takes to fill it in."""
+    """An EmitRecord, with the state that the tracer needs while it fills the record in.
 
-    __slots__ = ("call", "caused_at", "hops", "root", "size")
-    call: CallRecord | None  # the listener that is running
-    root: TracedEmit | None  # the emit that caused it all, if that is another
-    caused_at: float  # when its parent in the tree began
-    size: int  # of a root: the number of records in its tree
-    hops: int  # the posts between the root and this emit
+    `root` is the first emit of the tree, or None if this emit is the first. Only a root counts
+    records in `tree_size`. `post_count` is the number of posts between the root and this emit.
+    """
+
+    __slots__ = ("parent_started", "post_count", "root", "running_call", "tree_size")
+    running_call: CallRecord | None
+    root: TracedEmit | None
+    parent_started: float
+    tree_size: int
+    post_count: int
 
     def __init__(self, message: Message, sender: Sender, posted: bool, depth: int) -> None:
         self.message_type = type(message)
@@ -38,20 +43,21 @@ class TracedEmit(EmitRecord):
         self.calls = []
         self.reasons = ()
         self.duration = 0.0
-        self.omitted = self.hops = 0
-        self.size = 1
-        self.call = self.root = None
+        self.omitted = self.post_count = 0
+        self.tree_size = 1
+        self.running_call = self.root = None
 
     def run(self, rule: Rule, listener: Any, arguments: tuple[object, ...]) -> object:
-        call = self.call = CallRecord()
+        """Call one listener, and record its duration and its verdict."""
+        call = self.running_call = CallRecord()
         role = rule.role
         call.listener, call.role = name_of(listener), role._value_
         call.verdict = ""
         call.emits = ()
         call.duration = 0.0
         root = self.root or self
-        if root.size < LARGEST_TREE:
-            root.size += 1
+        if root.tree_size < LARGEST_TREE:
+            root.tree_size += 1
             self.calls.append(call)
         else:
             self.omitted += 1
@@ -79,19 +85,19 @@ class TracedEmit(EmitRecord):
         return verdict
 
     def redirected(self, address: str) -> None:
-        if self.call is not None:
-            self.call.verdict = f"redirected to {address}"
+        if self.running_call is not None:
+            self.running_call.verdict = f"redirected to {address}"
 
-    def hang_under(self, parent: TracedEmit, cause: CallRecord) -> None:
-        hops = parent.hops + self.posted
-        if hops > _MOST_HOPS:
+    def add_to_tree(self, parent: TracedEmit, cause: CallRecord) -> None:
+        post_count = parent.post_count + self.posted
+        if post_count > _MOST_POSTS:
             return
         root = self.root = parent.root or parent
-        self.hops, self.caused_at = hops, parent.started
-        if root.size >= LARGEST_TREE:
+        self.post_count, self.parent_started = post_count, parent.started
+        if root.tree_size >= LARGEST_TREE:
             parent.omitted += 1
             return
-        root.size += 1
+        root.tree_size += 1
         if isinstance(cause.emits, list):
             cause.emits.append(self)
         else:

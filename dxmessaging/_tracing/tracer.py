@@ -1,4 +1,4 @@
-"""Takes over a bus's emits while something watches them, and links each to its cause."""
+"""Takes over a bus's emits while the bus is watched, and links each emit to its cause."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .._registry.plans import Plan
 from .._registry.registry import Registry
 from .._registry.tables import PLAIN_ADDRESSES
 from .notes import AddressNote
-from .reasons import reasons
+from .reasons import hearers_and_misses
 from .records import CallRecord
 from .tap import Tap
 from .traced_emit import TracedEmit
@@ -35,20 +35,20 @@ class Origin(NamedTuple):
 
 
 class Watcher:
-    """Something that is told of a bus's emits."""
+    """A trace or a log, which the tracer tells of a bus's emits."""
 
     began: Callable[[TracedEmit], None] | None = None
-    """Given an emit that is about to run its listeners."""
+    """Called with each emit that is about to run its listeners."""
 
     wants_reasons: Callable[[TracedEmit], bool] | None = None
-    """Asked of an emit that nobody has heard."""
+    """Called with each emit that nobody has heard. True has the emit's near misses recorded."""
 
     def ended(self, record: TracedEmit) -> None:
         """An emit has finished."""
 
 
-class _Progress:
-    """What one thread is in the middle of."""
+class _ThreadState:
+    """The emit that one thread is running, and the origin of the post that it will emit next."""
 
     __slots__ = ("flushing", "running")
 
@@ -57,23 +57,23 @@ class _Progress:
         self.flushing: Origin | None = None
 
 
-class _Thread(threading.local):
+class _ThreadLocal(threading.local):
     def __init__(self) -> None:
-        self.progress = _Progress()
+        self.state = _ThreadState()
 
 
 class Tracer:
-    """Stands in front of its channels while a bus has watchers, and tells them of each emit."""
+    """Takes over a bus's channels while the bus has watchers or a Tap, and reports each emit."""
 
     def __init__(
         self,
         registry: Registry,
-        others: Callable[[], list[tuple[str, Registry]]],
+        other_buses: Callable[[], list[tuple[str, Registry]]],
         follow_logs: Callable[[Tracer], None],
     ) -> None:
         self.watchers: tuple[Watcher, ...] = ()
-        self._registry, self._others = registry, others
-        self._follow_logs, self._thread = follow_logs, _Thread()
+        self._registry, self._other_buses = registry, other_buses
+        self._follow_logs, self._thread = follow_logs, _ThreadLocal()
 
     def watch(self, watcher: Watcher, watching: bool) -> None:
         with self._registry.lock:
@@ -84,13 +84,13 @@ class Tracer:
                 self._registry.reset_routes()
 
     def stand_in(self) -> tuple[Callable[..., bool] | None, bool]:
-        """The function that must take over each emit, or None, and whether it records each call."""
+        """The function that takes over each emit, if any, and whether calls are recorded."""
         self._follow_logs(self)
-        taker = self._tap if Tap.current else self._trace if self.watchers else None
-        return taker, bool(self.watchers)
+        deliver = self._tap if Tap.current else self._trace if self.watchers else None
+        return deliver, bool(self.watchers)
 
     def _tap(self, channel: Channel, message: Any, answers: Answers | None, given: Any) -> bool:
-        """Show an emit to the tap, as it is delivered."""
+        """Deliver an emit, and show it to the Tap."""
         tap = Tap.current
         if tap is None or tap.thread != get_ident():
             if tap is not None and self._registry.resolver is not PLAIN_ADDRESSES:
@@ -99,7 +99,7 @@ class Tracer:
                 return self._trace(channel, message, answers, given)
             return channel.deliver(message, ELSEWHERE, answers, given)
         origin, depth, given.tap = tap.posted_from, tap.depth, tap
-        if not isinstance(message, tap.optional) or _is_wanted(given.found[1]):
+        if not isinstance(message, tap.optional) or _has_own_listener(given.found[1]):
             if origin is None:
                 frame = user_frame(_getframe(2))
                 tap.emitting(message, given.found[0], depth, frame.f_code, frame.f_lasti)
@@ -117,24 +117,24 @@ class Tracer:
 
     def origin(self) -> Origin:
         """Where the post that is being made comes from."""
-        running = self._thread.progress.running
-        return Origin(find_sender(), running, running.call if running else None)
+        running = self._thread.state.running
+        return Origin(find_sender(), running, running.running_call if running else None)
 
     def resume(self, origin: Origin) -> None:
         """Credit this thread's next emit to the place where it was posted."""
         if self.watchers:
-            self._thread.progress.flushing = origin
+            self._thread.state.flushing = origin
         if (tap := Tap.current) is not None and tap.thread == get_ident():
             tap.posted_from = origin.sender
 
     def _trace(
         self, channel: Channel | None, message: Any, answers: Answers | None, given: Any
     ) -> bool:
-        """Record an emit as it is delivered or, with no channel, dropped."""
-        thread = self._thread.progress
+        """Deliver an emit and record it. With no channel, record that the emit was dropped."""
+        thread = self._thread.state
         outer, origin = thread.running, thread.flushing
         if origin is None:
-            sender, parent, cause = find_sender(), outer, outer.call if outer else None
+            sender, parent, cause = find_sender(), outer, outer.running_call if outer else None
         else:
             (sender, parent, cause), thread.flushing = origin, None
         record = TracedEmit(message, sender, origin is not None, outer.depth + 1 if outer else 0)
@@ -146,7 +146,7 @@ class Tracer:
             record.address = record._note.text
         record.retained = channel is not None and given.found[1].is_catch_up
         if parent is not None and cause is not None:
-            record.hang_under(parent, cause)
+            record.add_to_tree(parent, cause)
         for watcher in self.watchers:
             if watcher.began is not None:
                 watcher.began(record)
@@ -170,21 +170,21 @@ class Tracer:
             for watcher in self.watchers:
                 wanted = watcher.wants_reasons
                 if wanted and record.outcome == "unheard" and not record.reasons and wanted(record):
-                    record.reasons = (
-                        *reasons(self._registry, type(message), key, self._others())[1],
-                    )
+                    buses = self._other_buses()
+                    _, misses = hearers_and_misses(self._registry, type(message), key, buses)
+                    record.reasons = tuple(misses)
                 watcher.ended(record)
 
     def dropped(self, message: object) -> None:
         if self.watchers:
             self._trace(None, message, None, None)
-        self._thread.progress.flushing = None
+        self._thread.state.flushing = None
         if Tap.current is not None:
             Tap.current.posted_from = None
         if logger.isEnabledFor(logging.INFO):
             logger.info("%s was sent to a removed node, and dropped", brief(message))
 
 
-def _is_wanted(plan: Plan) -> bool:
-    """Whether any listener hears it but an accept-all, which a test may add to a recorded game."""
+def _has_own_listener(plan: Plan) -> bool:
+    """An accept-all listener does not count, since a test may add one to a recorded game."""
     return any(rule.role is not ACCEPT_ALL for *_, rule in plan.interceptors + plan.receivers)

@@ -13,7 +13,7 @@ logger.addHandler(logging.NullHandler())
 
 
 class TrafficLog(Watcher):
-    """Writes a line as an emit begins, so that a crash inside it leaves that line behind."""
+    """Writes a line as an emit begins, so that the line survives a crash inside the emit."""
 
     def __init__(
         self, write: Callable[[str], object], wanted: Callable[[EmitRecord], bool]

@@ -1,4 +1,4 @@
-"""Tools that show what a bus does. All are off until used, and until then cost an emit nothing."""
+"""Tools that show what a bus does. A tool costs an emit nothing until the tool is used."""
 
 from .._registry.log import RegistrationEvent, RegistrationInfo, RegistrationLog
 from .._tracing.records import CallRecord, EmitRecord

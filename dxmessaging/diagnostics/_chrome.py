@@ -16,6 +16,7 @@ def save_chrome_trace(roots: list[EmitRecord], file: str | PathLike[str]) -> Non
 
 
 def _events(roots: list[EmitRecord]) -> Iterator[dict[str, object]]:
+    """A span for each emit and each listener's call, and an arrow from each post to its emit."""
     zero = min((root.started for root in roots), default=0.0)
     threads: dict[int, int] = {}
     arrows = 0
@@ -39,12 +40,8 @@ def _events(roots: list[EmitRecord]) -> Iterator[dict[str, object]]:
         yield {"name": name, "cat": "emit", **span(emit, emit.thread), "args": details}
         for call in emit.calls:
             verdict = {"verdict": call.verdict} if call.verdict else {}
-            yield {
-                "name": call.listener,
-                "cat": call.role,
-                **span(call, emit.thread),
-                "args": verdict,
-            }
+            times = span(call, emit.thread)
+            yield {"name": call.listener, "cat": call.role, **times, "args": verdict}
             for posted in (effect for effect in call.emits if effect.posted):
                 arrows += 1
                 arrow = {"name": "post", "cat": "post", "id": arrows}

@@ -11,13 +11,14 @@ from .._core.rules import choose_address
 from .._core.text import brief
 from .._default_bus import chosen_bus
 from .._dispatch.news import kept_at
-from .._tracing.reasons import reasons
+from .._for_diagnostics import registry_of
+from .._tracing.reasons import hearers_and_misses
 from ._listing import Listing, listing_of
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """Who would hear an emit, in order, and who nearly would. Print it."""
+    """Who would hear an emit, in order, and who nearly would. It prints as a report."""
 
     title: str
     would_run: Listing
@@ -43,12 +44,12 @@ def explain(
     source: object = OMITTED,
     bus: MessageBus | None = None,
 ) -> Explanation:
-    """Say who would run for an emit, and why those close to it would not. Nothing is called."""
+    """Say which listeners an emit would run, and why others just miss it. Nothing is called."""
     cls = type(message_type) if isinstance(message_type, Message) else message_type
     address = choose_address(cls, target, source)
     kind = kind_of(cls) or Message
     bus = chosen_bus(bus)
-    registry, key, title = bus._registry, None, cls.__name__
+    registry, key, title = registry_of(bus), None, cls.__name__
     if address is not OMITTED:
         check_address(address)
         key = registry.resolver.resolve(address, kind)
@@ -57,7 +58,7 @@ def explain(
             return Explanation(f"{title} at a removed node", Listing(), (miss,))
         word = "at" if kind is TargetedMessage else "from"
         title = f"{title} {word} {registry.resolver.describe(key)}"
-    running, misses = reasons(registry, cls, key, other_buses(registry))
+    running, misses = hearers_and_misses(registry, cls, key, other_buses(registry))
     kept = kept_at(registry, cls, key)
     return Explanation(
         title, listing_of(running, registry), (*misses,), brief(kept.edition[0]) if kept else None

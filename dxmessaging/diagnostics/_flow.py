@@ -10,32 +10,36 @@ from typing import NamedTuple
 
 from .._tracing.records import EmitRecord
 
-_MERMAID_EDGES, _MERMAID_CHARACTERS = 500, 50_000  # its default limits
+# By default, Mermaid refuses a larger diagram.
+_MERMAID_EDGES, _MERMAID_CHARACTERS = 500, 50_000
+_DOT_ESCAPES = str.maketrans({'"': "&quot;", "\\": "\\\\", "\n": "\\n"})
 
 
 class _Box(NamedTuple):
+    """A message class or, with no `message_type`, a class or function that sends or listens."""
+
     name: str
-    message_type: type | None  # None for the class or function that sends or listens
+    message_type: type | None
 
 
 _Edge = tuple[_Box, _Box]
 
 
-def _group(name: str) -> _Box:
-    """`Orc.attack` belongs to the box `Orc`, so that a thousand orcs are one."""
+def _box_of_function(name: str) -> _Box:
+    """`Orc.attack` belongs to the box `Orc`, so that a thousand orcs share one box."""
     return _Box(name.partition(".")[0], None)
 
 
 def _edges_on_cycles(edges: Collection[_Edge]) -> list[_Edge]:
-    onward: dict[_Box, list[_Box]] = {}
+    successors: dict[_Box, list[_Box]] = {}
     for start, end in edges:
-        onward.setdefault(start, []).append(end)
+        successors.setdefault(start, []).append(end)
 
     @cache
     def reachable(start: _Box) -> set[_Box]:
         seen, stack = {start}, [start]
         while stack:
-            new = set(onward.get(stack.pop(), ())) - seen
+            new = set(successors.get(stack.pop(), ())) - seen
             seen |= new
             stack += new
         return seen
@@ -53,17 +57,18 @@ class FlowGraph:
     def __init__(
         self, recording: Iterable[EmitRecord], *, around: type | str | None = None, depth: int = 1
     ) -> None:
+        """Count the arrows, and find the cycles among the messages' causes."""
         self._counts: Counter[_Edge] = Counter()
         causes: dict[tuple[_Box, _Box], set[_Box]] = {}
         cause_of: dict[EmitRecord, tuple[_Box, _Box]] = {}
         for record in recording:
             message = _Box(record.message_type.__name__, record.message_type)
-            cause, sender = cause_of.pop(record, None) or (None, _group(record.sender))
+            cause, sender = cause_of.pop(record, None) or (None, _box_of_function(record.sender))
             self._counts[sender, message] += 1
             if cause is not None:
                 causes.setdefault((cause, message), set()).add(sender)
             for call in record.calls:
-                listener = _group(call.listener)
+                listener = _box_of_function(call.listener)
                 self._counts[message, listener] += 1
                 cause_of.update(dict.fromkeys(call.emits, (message, listener)))
         self._cycles = {
@@ -86,7 +91,7 @@ class FlowGraph:
             known = ", ".join(sorted({box.name for box in self._boxes()})) or "nothing"
             raise ValueError(f"The recording has no {name!r}. It has: {known}.")
         kept: set[_Edge] = set()
-        # From a message, its senders and listeners are one step away; from a class, two.
+        # From a message, its senders and listeners are one step away. A class needs two steps.
         for _ in range(2 * depth - any(box.message_type for box in near)):
             kept |= {edge for edge in self._counts if not near.isdisjoint(edge)}
             near |= {box for edge in kept for box in edge}
@@ -96,7 +101,7 @@ class FlowGraph:
         return f"{self._counts[edge]}{' (cycle)' if edge in self._cycles else ''}"
 
     def mermaid(self) -> str:
-        """The graph as a Mermaid flowchart: its busiest part, if Mermaid would refuse it all."""
+        """The graph as a Mermaid flowchart. Past Mermaid's limits, only the busiest part."""
         ranked = sorted(self._counts, key=lambda e: (e not in self._cycles, -self._counts[e]))
         count = _MERMAID_EDGES
         while True:
@@ -126,12 +131,7 @@ class FlowGraph:
         boxes = self._boxes()
         lines = ["digraph messages {", "    rankdir=LR;", '    node [fontname="sans-serif"];']
         for box, key in boxes.items():
-            text = (
-                html.escape(box.name, quote=False)
-                .replace('"', "&quot;")
-                .replace("\\", "\\\\")
-                .replace("\n", "\\n")
-            )
+            text = html.escape(box.name, quote=False).translate(_DOT_ESCAPES)
             shape = "ellipse" if box.message_type else "box"
             lines.append(f'    {key} [label="{text}", shape={shape}];')
         for edge in self._counts:

@@ -9,6 +9,7 @@ from .._core.addresses import ANY, check_address
 from .._core.messages import KINDS, OMITTED, Message, Query
 from .._default_bus import chosen_bus
 from .._dispatch.planning import general_entries, own_entries
+from .._for_diagnostics import account_of, bus_of, entries_of, registry_of
 from .._registry.entries import Entry
 from .._registry.log import RegistrationInfo, describe_entry
 from .._registry.plans import in_calling_order
@@ -33,9 +34,10 @@ def registrations(
     """What is registered, disabled listeners included, in the order in which it is called.
 
     `message_type` keeps the listeners for that class, its bases and its subclasses. `address`
-    keeps those for exactly that target or source, and `token` those of one token.
+    keeps the listeners for exactly that target or source, and `token` keeps one token's listeners.
     """
-    registry = (chosen_bus(bus) if token is None else token._bus)._registry
+    registry = registry_of(chosen_bus(bus) if token is None else bus_of(token))
+    owner = None if token is None else account_of(token)
     with registry.lock:
         entries: Iterable[Entry]
         if address is ANY:
@@ -47,11 +49,11 @@ def registrations(
                 own_entries(registry.place_at(key, make=False), None) if key is not None else ()
             )
         else:
-            entries = registry.entries() if token is None else token._account._all_entries()
+            entries = registry.entries() if token is None else entries_of(token)
         kept = [
             entry
             for entry in entries
-            if (token is None or token._account is entry.owner)
+            if (owner is None or owner is entry.owner)
             and (
                 issubclass(entry.rule.message_type, message_type)
                 or issubclass(message_type, entry.rule.message_type)
@@ -73,7 +75,7 @@ def message_types(kind: type[Message] = Message) -> list[type[Message]]:
             stack.append(cls)
             if cls not in KINDS and cls is not Query and not cls.__name__.startswith("_"):
                 found[cls] = None
-    # @dataclass(slots=True) makes its class twice, and the first lingers until it is collected.
+    # @dataclass(slots=True) makes its class twice, and the first class lingers until collected.
     slotted = {(c.__module__, c.__qualname__) for c in found if "__slots__" in vars(c)}
     kept = [
         c for c in found if "__slots__" in vars(c) or (c.__module__, c.__qualname__) not in slotted

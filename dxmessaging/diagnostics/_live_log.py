@@ -9,6 +9,7 @@ from typing import TextIO
 from .._bus import all_buses
 from .._core.closing import Closable
 from .._core.messages import Message, kind_of
+from .._for_diagnostics import tracer_of
 from .._tracing.records import EmitRecord
 from .._tracing.traffic_log import TrafficLog, follow_logger, live_logs
 
@@ -23,14 +24,14 @@ class LiveLog(Closable):
         self._log = TrafficLog(write, wanted)
         live_logs.append(self._log)
         for bus in list(all_buses):
-            follow_logger(bus._tracer)
+            follow_logger(tracer_of(bus))
 
     def close(self) -> None:
         """Stop logging. May be repeated."""
         if self._log in live_logs:
             live_logs.remove(self._log)
             for bus in list(all_buses):
-                bus._tracer.watch(self._log, False)
+                tracer_of(bus).watch(self._log, False)
 
 
 def log_traffic(
@@ -41,8 +42,8 @@ def log_traffic(
 ) -> LiveLog:
     """Print every bus's emits as they happen, to `stream` or standard error.
 
-    Give classes to see only those, `ignore` to hide some, and `address` to see only the emits
-    whose target or source has that text in its name.
+    Name message classes to see only their emits, give `ignore` to hide some classes, and give
+    `address` to see only the emits whose target or source has that text in its name.
     """
     ignore = (ignore,) if isinstance(ignore, type) else tuple(ignore)
     for cls in (*only, *ignore):
@@ -57,7 +58,7 @@ def log_traffic(
             and address in emit.address
         )
 
-    # A logger outside the tree, so that the game's own handlers do not get the unfiltered lines.
+    # This logger has no parent, so the game's own log handlers do not get the unfiltered lines.
     private, handler = logging.Logger("dxmessaging"), logging.StreamHandler(stream)
     handler.setFormatter(logging.Formatter("%(asctime)s.%(msecs)03d %(message)s", "%H:%M:%S"))
     private.addHandler(handler)

@@ -14,6 +14,7 @@ from .._bus import MessageBus
 from .._core.addresses import check_address
 from .._core.messages import OMITTED, Message
 from .._default_bus import chosen_bus
+from .._for_diagnostics import has_address, tracer_of
 from .._tracing.records import EmitRecord
 from .._tracing.traced_emit import TracedEmit
 from .._tracing.tracer import Watcher
@@ -21,10 +22,10 @@ from ._chrome import save_chrome_trace
 
 
 class _Collector(Watcher):
-    """Keeps the newest trees, within a limit on their records."""
+    """Keeps the newest trees of emits, within a limit on the number of their records."""
 
     def __init__(self, limit: int, on_emit: Callable[[EmitRecord], object] | None) -> None:
-        self.trees: OrderedDict[EmitRecord, int] = OrderedDict()  # each root, and its size
+        self.tree_sizes: OrderedDict[EmitRecord, int] = OrderedDict()
         self.dropped = 0
         self._room = limit
         self._on_emit = on_emit
@@ -32,25 +33,28 @@ class _Collector(Watcher):
         self._since = perf_counter()
 
     def ended(self, record: TracedEmit) -> None:
+        """Keep the tree that this emit completes or has grown, and drop the oldest trees."""
         root: EmitRecord | None = record
-        size = record.size
+        size = record.tree_size
         if record.root is not None:
-            root, size = record.root, record.root.size
+            root, size = record.root, record.root.tree_size
             if record.root.started < self._since:
-                # Its tree began before this recording, so the record may be a root here.
-                root = record if record.caused_at < self._since else None
+                # The emit's tree began before this recording, so the emit may be a root here.
+                root = record if record.parent_started < self._since else None
                 size = sum(1 + len(emit.calls) for emit in record.walk()) if root else 0
             elif not record.posted:
-                root = None  # its root has yet to end
+                # The tree is kept later, when its root ends.
+                root = None
         if root is not None:
-            trees = self.trees
+            tree_sizes = self.tree_sizes
             with self._lock:
                 room = self._room - size
-                if root is not record:  # a post has made an earlier tree grow
-                    room += trees.get(root, 0)
-                trees[root] = size
-                while room < 0 and len(trees) > 1:
-                    room += trees.popitem(False)[1]
+                if root is not record:
+                    # A post has grown an earlier tree, whose old size is already counted.
+                    room += tree_sizes.get(root, 0)
+                tree_sizes[root] = size
+                while room < 0 and len(tree_sizes) > 1:
+                    room += tree_sizes.popitem(False)[1]
                     self.dropped += 1
                 self._room = room
         if self._on_emit is not None:
@@ -58,12 +62,12 @@ class _Collector(Watcher):
 
     def roots(self) -> list[EmitRecord]:
         with self._lock:
-            return sorted(self.trees, key=attrgetter("started"))
+            return sorted(self.tree_sizes, key=attrgetter("started"))
 
     def clear(self) -> None:
         with self._lock:
-            self._room += sum(self.trees.values())
-            self.trees.clear()
+            self._room += sum(self.tree_sizes.values())
+            self.tree_sizes.clear()
             self.dropped = 0
 
 
@@ -99,15 +103,15 @@ class Recording:
 
         def matches(record: EmitRecord) -> bool:
             return issubclass(record.message_type, message_types or Message) and (
-                address is OMITTED or (record._note is not None and record._note.matches(address))
+                address is OMITTED or has_address(record, address)
             )
 
         copy = _Collector(0, None)
-        copy.trees.update((root, 0) for root in self.roots if any(map(matches, root.walk())))
+        copy.tree_sizes.update((root, 0) for root in self.roots if any(map(matches, root.walk())))
         return Recording(self._bus, copy)
 
     def save(self, file: str | PathLike[str]) -> None:
-        """Write it in the Chrome trace format, which ui.perfetto.dev opens."""
+        """Write the recording in the Chrome trace format, which ui.perfetto.dev opens."""
         save_chrome_trace(self.roots, file)
 
     def clear(self) -> None:
@@ -115,8 +119,8 @@ class Recording:
         self._collector.clear()
 
     def stop(self) -> None:
-        """Stop recording, and keep what there is. May be repeated."""
-        self._bus._tracer.watch(self._collector, False)
+        """Stop recording, and keep the records so far. May be repeated."""
+        tracer_of(self._bus).watch(self._collector, False)
 
     def __iter__(self) -> Iterator[EmitRecord]:
         return (record for root in self.roots for record in root.walk())
@@ -145,8 +149,8 @@ def trace(
     """Start recording a bus, by default the global one. What is delivered does not change.
 
     Past `limit` records of emits and listener calls, the oldest trees are dropped. `on_emit` is
-    given each emit's record as that emit ends. `reasons` has `explain`'s near misses noted for each
-    unheard emit, or for those that it returns True for, which takes a look at every registration.
+    given each emit's record as that emit ends. `reasons=True` notes `explain`'s near misses for
+    each unheard emit, which takes a look at every registration. A function chooses such emits.
     """
     if not isinstance(limit, int) or limit < 1:
         raise ValueError(f"limit must be a whole number above 0, not {limit!r}.")
@@ -154,5 +158,5 @@ def trace(
     collector = _Collector(limit, on_emit)
     if reasons:
         collector.wants_reasons = reasons if callable(reasons) else lambda record: True
-    bus._tracer.watch(collector, True)
+    tracer_of(bus).watch(collector, True)
     return Recording(bus, collector)
