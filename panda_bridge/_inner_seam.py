@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
 
 from panda3d.core import NodePath
 
 from ._base.node_messages import GameLoaded
-from ._base.patching import followed_by
+from ._base.patching import Method, Wrap, followed_by
 from ._graph.links import address_of
 from ._names.changes import Watch
 from ._names.names import STAND_IN, Building, Names, NoSuchNode
@@ -35,7 +37,7 @@ from ._watching.flatten import baked
 from ._watching.leftovers import entity_at
 from ._work.events import CHORDS
 from ._work.handle import Handle
-from .extension import Extension, Scene, Stage
+from .extension import Extension, GameObject, Scene, Stage
 
 __all__ = [
     "CHORDS",
@@ -47,6 +49,7 @@ __all__ = [
     "ClockRecord",
     "GameLoaded",
     "Handle",
+    "Method",
     "Named",
     "Names",
     "NoSuchNode",
@@ -54,6 +57,8 @@ __all__ = [
     "Spawn",
     "Spawner",
     "Successor",
+    "Wrap",
+    "address_key_of",
     "address_of",
     "annotations_of",
     "attachment_of",
@@ -65,10 +70,14 @@ __all__ = [
     "followed_by",
     "has_ended",
     "head_of",
+    "is_in_scene",
     "keys_of",
     "owner_finder",
+    "move_pointer",
     "parts_of",
+    "path_key_of",
     "path_of",
+    "pointer_of",
     "private_names",
     "require_main_thread",
     "roots_of",
@@ -134,3 +143,22 @@ def owner_finder(scene: Scene) -> Callable[[NodePath], GameObject | None]:
 def roots_of(scene: Scene) -> list[NodePath]:
     """The nodes under which everything is in the scene."""
     return [link._key for link in scene._parts.mirror.roots.values()]
+
+
+# A recording reads these at each emit, so they are not Python functions.
+address_key_of: Callable[[object], Any] = attrgetter("_key")
+path_key_of: Callable[[GameObject], int] = attrgetter("_id")
+is_in_scene: Callable[[GameObject], bool] = attrgetter("_in_scene")
+
+
+def pointer_of(window: Any) -> tuple[bool, float, float]:
+    """Read from the device. The window would ask the system, for a place that no frame has had."""
+    pointer = window.get_input_device(0).get_pointer()
+    return pointer.in_window, pointer.x, pointer.y
+
+
+def move_pointer(window: Any, pointer: tuple[bool, float, float]) -> None:
+    is_inside, x, y = pointer
+    (device := window.get_input_device(0)).set_pointer_in_window(x, y)
+    if not is_inside:
+        device.set_pointer_out_of_window()

@@ -123,9 +123,6 @@ class Inspector:
         self.visible |= text is not None
         self._feed.filter, self._feed.breaks = text or "", text is not None
 
-    def _say(self, remark: str) -> None:
-        self._feed.remark = remark
-
     def toggle(self) -> None:
         """Open it, or hide it."""
         self.visible = not self.visible
@@ -142,3 +139,9 @@ class Inspector:
         inspectors.pop(self, None)
         if (window := self._window()) is not None:
             self._input.hand_over(window)
+
+
+def pause_with_remark(inspector: Inspector, remark: str) -> None:
+    """Open the inspector, hold the game, and show why. A replay stops this way."""
+    inspector.paused = True
+    inspector._feed.remark = remark

@@ -1,4 +1,4 @@
-"""Looks at a game as format 1 did, so that a file of that format compares with what it holds."""
+"""Turns a game's values into data as format 1 did, so that a file of that format still compares."""
 
 from __future__ import annotations
 
@@ -19,35 +19,38 @@ from dxmessaging._for_bridge import brief, is_matrix, is_vector
 from dxmessaging.codec import Codec
 from dxmessaging.codec.format_1 import OldCodec
 
+from .._inner_seam import address_key_of, attachment_of
 from .._node_codec import SceneNodes
 from ..extension import Extension, GameObject, MessageAwareComponent
 from ._compared.emits import Emits
 from ._compared.labels import Labels
-from ._compared.values import AS_THEY_ARE, Values
-from ._inputs.outside import scene_on
+from ._compared.values import PLAIN_TYPES, Values
+from ._inputs.thread_posts import scene_on
 
 _DEEPEST, _MOST_ITEMS, _LONGEST_TEXT = 5, 256, 200
 # A memory address, in either base, or the running number of a widget.
-_CHANCE = re.compile(r"(?<=at )0x\w+|0x[0-9a-fA-F]{9,16}\b|(?<![\d.])\d{9,15}(?!\d)|(?<=pg)\d+")
+_ADDRESS_OR_WIDGET = re.compile(
+    r"(?<=at )0x\w+|0x[0-9a-fA-F]{9,16}\b|(?<![\d.])\d{9,15}(?!\d)|(?<=pg)\d+"
+)
 
 
-def is_chance(old: object, new: object, ids: set[int]) -> bool:
-    """Whether two values differ only by where things were in memory. The file does not say."""
+def differ_only_by_address(old: object, new: object, ids: set[int]) -> bool:
+    """Whether two values differ only by memory addresses, which format 1 did not mask."""
     if type(old) is type(new) is str:
-        return _CHANCE.sub("", old) == _CHANCE.sub("", new)
+        return _ADDRESS_OR_WIDGET.sub("", old) == _ADDRESS_OR_WIDGET.sub("", new)
     return type(old) is type(new) is int and new in ids
 
 
 class OldValues(Values):
     def of(self, value: Any) -> object:
         is_whole = isinstance(value, Message) and not dataclasses.is_dataclass(value)
-        return plain(value, 0 if is_whole else 1, [_MOST_ITEMS])
+        return _plain(value, 0 if is_whole else 1, [_MOST_ITEMS])
 
 
 class OldEmits(Emits):
     def _address(self, place: Any) -> Any:
-        key = place._key
-        if isinstance(key, MessageAwareComponent) and key._dx_attachment is not None:
+        key = address_key_of(place)
+        if isinstance(key, MessageAwareComponent) and attachment_of(key) is not None:
             return f"{type(key).__name__} of {key.node}"
         text = "" if key is None else str(key) if isinstance(key, NodePath) else brief(key)
         return text if text.isascii() else _text(text)
@@ -55,8 +58,8 @@ class OldEmits(Emits):
     def _fields_of(self, cls: Any) -> tuple[str, ...] | None:
         return _fields_of(cls)
 
-    def _all(self, message: Message, fields: tuple[str, ...]) -> list[object]:
-        return super()._all(message, fields)[:-1]
+    def _read_with_extras(self, message: Message, fields: tuple[str, ...]) -> list[object]:
+        return super()._read_with_extras(message, fields)[:-1]
 
 
 @lru_cache(maxsize=1024)
@@ -68,10 +71,10 @@ def _fields_of(cls: Any) -> tuple[str, ...] | None:
     return getattr(cls, "__match_args__", None)
 
 
-def plain(value: Any, depth: int, budget: list[int]) -> object:
+def _plain(value: Any, depth: int, budget: list[int]) -> object:
     """`budget` holds how many more values may be looked at, which bounds the time."""
     budget[0] -= 1
-    if type(value) in AS_THEY_ARE:
+    if type(value) in PLAIN_TYPES:
         return value
     cls: Any = type(value)
     if (leaf := _leaf_of(cls)) is not None:
@@ -84,15 +87,19 @@ def plain(value: Any, depth: int, budget: list[int]) -> object:
             return f"{len(value)} items"
         share, budget[0] = budget[0] // max(1, len(value)), budget[0] // 2
         items = value.items() if isinstance(value, Mapping) else value
-        return {"": sorted((plain(item, depth, [share]) for item in items), key=repr)}
+        return {"": sorted((_plain(item, depth, [share]) for item in items), key=repr)}
     if isinstance(value, list | tuple):
-        kept = [plain(item, depth, budget) for item in islice(value, budget[0])]
+        kept = [_plain(item, depth, budget) for item in islice(value, budget[0])]
         return kept if len(kept) == len(value) else [*kept, f"of {len(value)}"]
+    return _plain_object(value, cls, depth, budget)
+
+
+def _plain_object(value: object, cls: Any, depth: int, budget: list[int]) -> object:
     if (fields := _fields_of(cls)) is None and isinstance(value, Message):
         slots = [name for base in cls.__mro__ for name in vars(base).get("__slots__", ())]
         fields = (*(n for n in (*slots, *getattr(value, "__dict__", ())) if n[0] != "_"),)
     if fields is not None:
-        return {name: plain(getattr(value, name), depth, budget) for name in fields}
+        return {name: _plain(getattr(value, name), depth, budget) for name in fields}
     has_a_value = cls.__eq__ is not object.__eq__ and not cls.__module__.startswith("panda3d")
     return _text(brief(value)) if has_a_value else cls.__name__
 
@@ -134,11 +141,11 @@ _LEAVES: list[tuple[Any, Callable[[Any], object]]] = [
 
 def old_codec_for(labels: Labels, bus: MessageBus) -> Codec:
     scene = scene_on(bus)
-    return OldCodec(_ByPlace(scene, labels.names_in(scene)) if scene else None)
+    return OldCodec(_NodesByPosition(scene, labels.names_in(scene)) if scene else None)
 
 
-class _ByPlace(SceneNodes):
-    """Each step is a name, and which of the siblings with that name it is."""
+class _NodesByPosition(SceneNodes):
+    """In format 1, each step of a path is a name and a position among siblings with that name."""
 
     def find(self, name: Any, cls: type | None) -> object:
         if isinstance(name, list) and cls not in (None, NodePath):
@@ -156,10 +163,11 @@ class _ByPlace(SceneNodes):
                     paths = [top.node.get_top() for top in extension.tops()]
             else:
                 paths = [*path.get_children(), *path.get_stashed_children()]
-            kin = [each for each in paths if re.sub(r"(?<=pg)\d+", "", each.name) == step]
-            if 0 <= place < len(kin):
-                path = kin[place]
-            else:  # it had died by the flush, and only listeners for ANY heard
+            namesakes = [each for each in paths if re.sub(r"(?<=pg)\d+", "", each.name) == step]
+            if 0 <= place < len(namesakes):
+                path = namesakes[place]
+            else:
+                # The node had been removed by the flush, so only listeners for ANY heard.
                 path = NodePath(step) if path is None else path.attach_new_node(step)
         if path is None:
             raise AddressError("It names no node.")

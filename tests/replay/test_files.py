@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from panda_bridge.replay import ReplayDifference, ReplayError, record, replay
-from panda_bridge.replay._stored.file import _MAGIC, Reader
+from panda_bridge.replay._stored.file import _MAGIC, RecordReader
 from pytest_dxmessaging._headless import step
 from tests.replay.conftest import new_game
 from tests.replay.game import Blow
@@ -68,7 +68,7 @@ def test_a_missing_file_and_a_folder(tmp_path):
 def test_any_changed_byte_is_found_before_the_game_starts(path, place, bits):
     path.write_bytes(GOOD[:place] + bytes([GOOD[place] ^ bits]) + GOOD[place + 1 :])
     with pytest.raises(ReplayError):
-        Reader(path)
+        RecordReader(path)
 
 
 values = st.recursive(
@@ -84,7 +84,7 @@ values = st.recursive(
 @given(st.lists(st.integers(0, 999), min_size=2, max_size=7), values, st.booleans())
 def test_wrong_records_under_right_checks_give_only_our_errors(path, route, value, is_newer):
     path.write_bytes(good := NEWER if is_newer else GOOD)
-    records = holder = msgspec.msgpack.decode(msgspec.msgpack.encode(list(Reader(path))))
+    records = holder = msgspec.msgpack.decode(msgspec.msgpack.encode(list(RecordReader(path))))
     for choice in route:
         parent, key = (
             holder,
@@ -126,7 +126,7 @@ def test_recording_destroys_no_file(tmp_path):
     for _ in range(2):
         (recorder := record(old)).close()
     assert game.read_text() == "precious" and (tmp_path / "bug.1.replay").read_bytes() == GOOD
-    assert Reader(old).frames == 0 and "bug.2.replay" in str(recorder)
+    assert RecordReader(old).frames == 0 and "bug.2.replay" in str(recorder)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it limits the size of files")
@@ -140,7 +140,9 @@ def test_a_full_disk_is_reported_with_what_was_written(tmp_path):
             step(200)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert 5 < recorder.frames == Reader(file).frames < 200 and "cannot be written" in str(recorder)
+    assert 5 < recorder.frames == RecordReader(file).frames < 200 and "cannot be written" in str(
+        recorder
+    )
 
 
 def test_memory_stays_flat_while_recording(recorded):

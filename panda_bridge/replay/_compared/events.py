@@ -1,4 +1,4 @@
-"""Collects the messenger's events. The engine sends some in an order of its own, so none counts."""
+"""Collects the messenger's events. Their order is ignored, since the engine's own order varies."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from typing import Any
 from dxmessaging._for_bridge import brief
 
 from .._stored.records import Event
-from .differences import same
-from .values import Values, shown
+from .differences import remove_match
+from .values import ShowNode, Values, shown
 
-# These tell of the machine, or of when a widget was first drawn, and not of the game.
-_NOT_THE_GAMES = re.compile(r"window-event|connect-device|-pg\d|^async_|^TaskManager-|^resetClock$")
-# These call `send` when the game has given it to them, as in Func(messenger.send, "done").
+# These events tell of the machine, or of when a widget was first drawn, and not of the game.
+_IGNORED = re.compile(r"window-event|connect-device|-pg\d|^async_|^TaskManager-|^resetClock$")
+# These modules call `send` on the game's behalf, as in Func(messenger.send, "done").
 _RELAYS = ("direct.gui", "direct.task", "direct.interval.Function", "direct.showbase.Messenger")
 
 
@@ -24,24 +24,27 @@ class Events:
     def __init__(self, values: Values) -> None:
         self._values, self._thread = values, get_ident()
         self._sent: list[Event] = []
-        self.from_a_thread: str | None = None
+        self.sent_by_a_thread: str | None = None
 
-    def noting(self, send: Callable[..., object]) -> Callable[..., object]:
+    def wrap_send(self, send: Callable[..., object]) -> Callable[..., object]:
+        """Note each event that the game sends, and each event of `direct`'s that is accepted."""
+
         def wrapper(messenger: Any, event: Any, *args: Any, **kwargs: Any) -> object:
             if get_ident() != self._thread:
-                self.from_a_thread = brief(event)
+                self.sent_by_a_thread = brief(event)
             else:
                 sender = sys._getframe(1).f_globals.get("__name__", "")
                 arguments = args[0] if args else kwargs.get("sentArgs", [])
                 if not sender.startswith("direct."):
                     self._note(event, arguments)
-                elif sender == "direct.showbase.ShowBase" or _NOT_THE_GAMES.search(str(event)):
+                elif sender == "direct.showbase.ShowBase" or _IGNORED.search(str(event)):
                     pass
                 elif sender.startswith(_RELAYS):
                     self._note(event, arguments)
                 elif messenger.whoAccepts(event):
-                    name = self._values.text(str(event))
-                    self._sent.append((re.sub(r"-\d+", "", name), []))  # as in Sequence-12
+                    # A running number, as in Sequence-12, is left out.
+                    name = re.sub(r"-\d+", "", self._values.text(str(event)))
+                    self._sent.append((name, []))
             return send(messenger, event, *args, **kwargs)
 
         return wrapper
@@ -49,7 +52,8 @@ class Events:
     def _note(self, event: object, arguments: object) -> None:
         try:
             self._sent.append((str(self._values.of(event)), self._values.of(arguments)))
-        except Exception:  # looking on must not change what a game does
+        except Exception:
+            # Recording must not change what a game does.
             self._sent.append((type(event).__name__, []))
 
     def take(self) -> list[Event]:
@@ -57,23 +61,19 @@ class Events:
         return sent
 
 
-def event_difference(then: list[Event], now: list[Event], node: Callable[[str], str]) -> str:
-    if then == now:
+def event_difference(recorded: list[Event], replayed: list[Event], show_node: ShowNode) -> str:
+    """A report on the first event that only one side has, or "" if the events match."""
+    if recorded == replayed:
         return ""
-    missing, extra = list(then), []
-    for event in now:
-        place = next((n for n, old in enumerate(missing) if same(list(old), list(event))), None)
-        if place is None:
-            extra.append(event)
-        else:
-            del missing[place]
+    missing = [list(event) for event in recorded]
+    extra = [event for event in replayed if not remove_match(missing, list(event))]
     if not (missing or extra):
         return ""
     name = (missing or extra)[0][0]
-    old, new = (
-        next(
-            (f"sent with {shown(each, node)}" for event, each in side if event == name), "not sent"
-        )
-        for side in (missing, extra)
-    )
+
+    def sending(events: list[Any]) -> str:
+        texts = (f"sent with {shown(args, show_node)}" for event, args in events if event == name)
+        return next(texts, "not sent")
+
+    old, new = sending(missing), sending(extra)
     return f"the event {name!r} differs.\n  recorded: {old}\n  now:      {new}"

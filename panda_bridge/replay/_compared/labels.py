@@ -1,4 +1,4 @@
-"""Says which node: by its name in the file, and by its path in a report."""
+"""Identifies a node: by its name in the file, and by its path in a report."""
 
 from __future__ import annotations
 
@@ -39,29 +39,32 @@ class Labels:
             self._extensions.pop().close()
 
     def of(self, node: Any) -> str:
+        """The label in the file for a NodePath, a GameObject or a component."""
         if type(node) is GameObject:
             scenes = [node.scene]
         elif isinstance(node, MessageAwareComponent):
             try:
                 number = f" {place + 1}" if (place := place_in_its_class(node)) > 0 else ""
                 return f"{self.of(node.game_object)}/:{type(node).__name__}{number}"
-            except MessagingError:  # it has not been attached
+            except MessagingError:
+                # The component has not been attached.
                 return type(node).__name__
         else:
             scenes = open_scenes()
         for scene in scenes:
-            with suppress(MessagingError):  # it is not in that scene, or that has closed
-                return self.names_in(scene).name_of(node) or self._removed(node)
+            # The node may not be in this scene, or the scene may have closed.
+            with suppress(MessagingError):
+                return self.names_in(scene).name_of(node) or self._label_of_removed(node)
         return self._masks.text(
             NodePath.__repr__(node if isinstance(node, NodePath) else node.node)
         )
 
-    def _removed(self, node: Any) -> str:
+    def _label_of_removed(self, node: Any) -> str:
         path = node.node if isinstance(node, GameObject) else node
         return f"a removed {self._masks.text(path.name) if path else 'node'}"
 
     def shown(self, label: str) -> str:
-        """Its path now, or else where it was built, and which of the namesakes it is."""
+        """The node's path now, or else where it was built, and its place among its namesakes."""
         name, _, component = label.partition("/:")
         steps = [parts_of(step) for step in name.split("/")]
         path = "/".join(text for text, *_ in steps)

@@ -1,4 +1,4 @@
-"""Takes out of text and numbers what differs from run to run by chance, or must stay secret."""
+"""Masks the parts of a text that are secret, or that differ from run to run by chance."""
 
 from __future__ import annotations
 
@@ -7,17 +7,20 @@ import re
 from collections.abc import Callable
 
 AN_ID = "<id>"
-_SUSPECT = re.compile(r"(?<=at )0x\w{6,}|(?<![A-Za-z0-9_])pg\d+|[0-9a-fA-F]{7,}")
+_MAY_BE_AN_ID = re.compile(r"(?<=at )0x\w{6,}|(?<![A-Za-z0-9_])pg\d+|[0-9a-fA-F]{7,}")
 _LONG_WORD = re.compile(r"[0-9A-Za-z]{12,}")
 
 
 class Masks:
     def __init__(self) -> None:
-        self.ids: set[int] = set()  # all that `id()` has given
+        self.ids: set[int] = set()
         self._secrets: list[str] = []
 
     def watch_ids(self) -> Callable[[], None]:
-        """Returns what ends that. No number can be known for an address by its looks."""
+        """Add each result of `id()` to `ids`, until the returned function is called.
+
+        A memory address cannot be told from any other number by its digits alone.
+        """
         original, note = builtins.id, self.ids.add
 
         def id(thing: object, /) -> int:
@@ -30,7 +33,8 @@ class Masks:
     def hide(self, secret: str) -> None:
         if secret and secret not in self._secrets:
             self._secrets.append(secret)
-            self._secrets.sort(key=len, reverse=True)  # one may begin with another
+            # The longest comes first, since one secret may begin with another.
+            self._secrets.sort(key=len, reverse=True)
 
     def text(self, text: str) -> str:
         for secret in self._secrets:
@@ -40,11 +44,12 @@ class Masks:
             )
         if not text.isascii():
             text = text.encode(errors="backslashreplace").decode()
-        return _SUSPECT.sub(self._mask_word, text)
+        return _MAY_BE_AN_ID.sub(self._mask_word, text)
 
     def _mask_word(self, match: re.Match[str]) -> str:
         word = match[0]
-        if word.startswith("pg"):  # a widget's running number
+        # The engine gives each widget a running number, as in pg12.
+        if word.startswith("pg"):
             return "pg"
         if word.startswith("0x") or (len(word) <= 16 and int(word, 16) in self.ids):
             return AN_ID

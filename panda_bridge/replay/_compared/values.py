@@ -1,4 +1,4 @@
-"""Any value as plain data that is the same in every run, and differs if any part of it does."""
+"""Turns any value into plain data that is the same in every run, and differs if any part does."""
 
 from __future__ import annotations
 
@@ -23,17 +23,15 @@ from dxmessaging._for_bridge import brief, field_names, is_matrix, is_vector, nu
 from ...extension import GameObject, MessageAwareComponent
 from .masks import AN_ID, Masks
 
-AS_THEY_ARE = frozenset((float, bool, NoneType))
-CLASS, NODE, ITEMS = "@", "@node", ""  # keys that no field has
-_NUMBERS = frozenset((*AS_THEY_ARE, int))
-_MOST_KEPT, _LONGEST_TEXT, _DEEPEST = 512, 400, 40
-_LIBRARIES = sys.stdlib_module_names | {
-    "direct",
-    "panda3d",
-    "ursina",
-    "dxmessaging",
-    "panda_bridge",
-}
+ShowNode = Callable[[str], str]
+"""Turns a node's label in the file into its text in a report."""
+PLAIN_TYPES = frozenset((float, bool, NoneType))
+# No field can have one of these keys as its name.
+CLASS, NODE, ITEMS = "@", "@node", ""
+_NUMBERS = frozenset((*PLAIN_TYPES, int))
+_MOST_VALUES_KEPT, _LONGEST_TEXT, _DEEPEST = 512, 400, 40
+_ENGINE_PACKAGES = {"direct", "panda3d", "ursina", "dxmessaging", "panda_bridge"}
+_LIBRARIES = sys.stdlib_module_names | _ENGINE_PACKAGES
 
 
 def _digest(data: bytes) -> str:
@@ -41,52 +39,55 @@ def _digest(data: bytes) -> str:
 
 
 class Values:
-    """What is long is kept as its start and a digest of the whole."""
+    """A long value is kept as its start and a digest of the whole."""
 
     def __init__(self, masks: Masks, name_of: Callable[[Any], str]) -> None:
         self._masks, self._name_of = masks, name_of
-        self._size = 0  # of what has been made so far
-        self._done: dict[
-            int, tuple[object, object, int]
-        ] = {}  # by id: the value, its data, its size
-        self._deeper: list[object] = []
+        # How many plain values the current call of `of` has made.
+        self._size = 0
+        # For each container's id: the container, its data, and the size of that data.
+        self._converted: dict[int, tuple[object, object, int]] = {}
+        self._too_deep: list[object] = []
         self._is_in_object = False
 
     def of(self, value: object) -> object:
         try:
             data = self._plain(value, 0)
-            if self._deeper:  # such as a long chain, which would overflow the stack
-                rest = [self._plain(each, 0) for each in self._deeper]
+            # A long chain would overflow the stack, so its deep parts are converted from here.
+            if self._too_deep:
+                rest = [self._plain(each, 0) for each in self._too_deep]
                 return [data, "#" + _digest(msgspec.msgpack.encode(rest))]
             return data
         finally:
             self._size, self._is_in_object = 0, False
-            if self._done:
-                self._done, self._deeper = {}, []
+            if self._converted:
+                self._converted, self._too_deep = {}, []
 
     def _plain(self, value: Any, depth: int) -> object:
+        """Convert a value. A container is converted only once, so a cycle ends."""
         self._size += 1
         cls: Any = type(value)
-        if cls in AS_THEY_ARE:
+        if cls in PLAIN_TYPES:
             return value
         if (leaf := _leaf_of(cls)) is not None:
             return leaf(self, value)
-        if (known := self._done.get(key := object.__hash__(value))) is not None:
+        if (known := self._converted.get(key := object.__hash__(value))) is not None:
             self._size += known[2]
             return known[1]
         if depth == _DEEPEST:
-            self._deeper.append(value)
+            self._too_deep.append(value)
             return "..."
-        self._done[key] = value, f"what holds this, at depth {depth}", 0
+        self._converted[key] = value, f"what holds this, at depth {depth}", 0
         before, data = self._size, self._parts(value, cls, depth + 1)
-        if (size := self._size - before) > _MOST_KEPT:
+        if (size := self._size - before) > _MOST_VALUES_KEPT:
             start = brief(data[:3] if type(data) is list else cls.__name__)
             data, size = f"{start}... #{_digest(msgspec.msgpack.encode(data))}", 0
             self._size = before
-        self._done[key] = value, data, size
+        self._converted[key] = value, data, size
         return data
 
     def _parts(self, value: Any, cls: Any, depth: int) -> object:
+        """Convert a value that is not a leaf: a record, a collection or any other object."""
         plain = self._plain
         if (names := fields_of(cls)) is not None:
             return self._record(value, (*names, *_attributes(value, names)), depth)
@@ -103,15 +104,18 @@ class Values:
             return pairs if isinstance(value, OrderedDict) else {ITEMS: sorted(pairs, key=repr)}
         if isinstance(value, Set):
             return {ITEMS: sorted((plain(item, depth) for item in value), key=repr)}
-        if hasattr(cls, "tolist"):  # an array
+        if hasattr(cls, "tolist"):
             return plain(value.tolist(), depth)
+        return self._object(value, cls, depth)
+
+    def _object(self, value: object, cls: Any, depth: int) -> object:
         package, has_a_value = cls.__module__.partition(".")[0], cls.__eq__ is not object.__eq__
         if package in _LIBRARIES and not isinstance(value, Message):
-            shows_it = has_a_value and package in sys.stdlib_module_names and not callable(value)
-            return self.text(repr(value)) if shows_it else cls.__name__
+            has_repr = has_a_value and package in sys.stdlib_module_names and not callable(value)
+            return self.text(repr(value)) if has_repr else cls.__name__
         if has_a_value or isinstance(value, Message):
             return self._record(value, _attributes(value), depth)
-        # An object of the game's may lead to all the rest, so those that it refers to are not read.
+        # One game object may lead to the whole game, so the objects that it refers to are not read.
         if self._is_in_object or isinstance(value, DirectObject):
             return cls.__name__
         self._is_in_object = True
@@ -139,7 +143,7 @@ class Values:
 
 @lru_cache(maxsize=1024)
 def fields_of(cls: Any) -> tuple[str, ...] | None:
-    """None for a class whose instances say what they hold."""
+    """The names of a class's fields, or None if the class declares none."""
     return None if issubclass(cls, Enum) else field_names(cls)
 
 
@@ -177,15 +181,15 @@ def _leaf_of(cls: Any) -> Leaf | None:
     return (lambda values, number: float(number)) if is_float else None
 
 
-def shown(data: Any, node: Callable[[str], str]) -> str:
-    """That data as a programmer would write its value."""
+def shown(data: Any, show_node: ShowNode) -> str:
+    """Plain data as a programmer would write the value that it was made from."""
     if isinstance(data, list):
-        return f"[{', '.join(shown(item, node) for item in data[:50])}]"
+        return f"[{', '.join(shown(item, show_node) for item in data[:50])}]"
     if not isinstance(data, dict):
         return brief(data)
     if isinstance(data.get(NODE), str):
-        return node(data[NODE])
+        return show_node(data[NODE])
     if isinstance(data.get(ITEMS), list):
-        return "{" + shown(data[ITEMS], node)[1:-1] + "}"
-    fields = (f"{name}={shown(item, node)}" for name, item in data.items() if name != CLASS)
+        return "{" + shown(data[ITEMS], show_node)[1:-1] + "}"
+    fields = (f"{name}={shown(item, show_node)}" for name, item in data.items() if name != CLASS)
     return f"{data.get(CLASS, '')}({', '.join(fields)})"

@@ -1,4 +1,4 @@
-"""Tells the keeper of the engine's ways of writing a file, which raise no audit event."""
+"""Backs up the files that the engine writes, since the engine raises no audit event."""
 
 from __future__ import annotations
 
@@ -11,11 +11,10 @@ from typing import Any
 
 from panda3d import core, egg
 
-from ..._inner_seam import followed_by
+from ..._inner_seam import Method, followed_by
 from ...extension import Patch
-from .._inputs.calls import put_in_place
-from .._inputs.recorded_window import Method
-from .keeper import KEEPER
+from .._inputs.calls import install_stand_ins
+from .backups import BACKUPS
 
 # Methods that have finished with the file when they return.
 _WRITERS: dict[type, str] = {
@@ -53,39 +52,39 @@ _CLOSERS = (
     core.OFileStream,
     core.FileStream,
 )
-_open_streams: dict[int, list[Callable[[], None]]] = {}  # by address: what to call as each closes
+_on_close_by_address: dict[int, list[Callable[[], None]]] = {}
 
 
-def _keep(values: Iterable[object]) -> set[Path]:
-    """Keep each file that is among a call's arguments."""
+def _back_up(values: Iterable[object]) -> set[Path]:
+    """Back up each file that is among a call's arguments."""
     names = [each.get_filename() if isinstance(each, core.VirtualFile) else each for each in values]
-    # Most of the engine keeps to the folder in which the process began, through `os.chdir`.
+    # Most of the engine ignores `os.chdir`, and stays in the folder in which the process began.
     folders = (Path.cwd(), Path(core.VirtualFileSystem.get_global_ptr().get_cwd()))
     paths = {
         (folder / core.Filename(name)).resolve()
         for name in names
-        if isinstance(name, str | os.PathLike) and str(name) and KEEPER.users
+        if isinstance(name, str | os.PathLike) and str(name) and BACKUPS.users
         for folder in folders
     }
-    with KEEPER.unwatched():
+    with BACKUPS.unwatched():
         for path in paths:
-            KEEPER.before_change(path)
+            BACKUPS.before_change(path)
     return paths
 
 
-def _keeping(stays_open: bool, original: Method) -> Method:
+def _backing_up(stays_open: bool, original: Method) -> Method:
     def wrapper(*args: Any, **kwargs: Any) -> object:
         values, result = [*args, *kwargs.values()], None
-        paths = _keep(values)
+        paths = _back_up(values)
         try:
             return (result := original(*args, **kwargs))
         finally:
-            closings = [KEEPER.stream_opened(path) for path in paths]
+            on_close = [BACKUPS.stream_opened(path) for path in paths]
             streams: list[Any] = [each for each in (result, *values) if isinstance(each, _STREAMS)]
             if stays_open and streams:
-                _open_streams.setdefault(streams[0].this, []).extend(closings)
+                _on_close_by_address.setdefault(streams[0].this, []).extend(on_close)
             else:
-                for note_closed in closings:
+                for note_closed in on_close:
                     note_closed()
 
     return wrapper
@@ -93,10 +92,11 @@ def _keeping(stays_open: bool, original: Method) -> Method:
 
 def _closing(original: Method) -> Method:
     def wrapper(*args: Any) -> None:
-        stream = args[-1]  # a static method may be called through an instance
+        # The stream comes last, since a static method may be called through an instance.
+        stream = args[-1]
         address = stream.this
         original(stream)
-        for note_closed in _open_streams.pop(address, ()):
+        for note_closed in _on_close_by_address.pop(address, ()):
             note_closed()
 
     return wrapper
@@ -105,23 +105,23 @@ def _closing(original: Method) -> Method:
 def _with_watched_constructor(stream_class: Any) -> type:
     """`OFileStream(name)` opens its file in the constructor, which cannot be wrapped."""
 
-    class Same(type):
+    class MatchesOriginal(type):
         def __instancecheck__(cls, value: object) -> bool:
             return isinstance(value, stream_class)
 
-    methods = {"__init__": _keeping(True, stream_class.__init__)}
-    return Same(stream_class.__name__, (stream_class,), methods)
+    methods = {"__init__": _backing_up(True, stream_class.__init__)}
+    return MatchesOriginal(stream_class.__name__, (stream_class,), methods)
 
 
-def _keep_the_log(*args: object, **kwargs: object) -> None:
-    """The engine opens the log that its settings name when it first has something to say."""
-    _keep([core.ConfigVariableFilename("notify-output").get_value()])
+def _back_up_log(*args: object, **kwargs: object) -> None:
+    """The engine opens the log file that its settings name only when it first logs a line."""
+    _back_up([core.ConfigVariableFilename("notify-output").get_value()])
 
 
 _STREAMS = (*_CLOSERS, core.ostream)
 _PATCH = Patch(
     [
-        (cls, name, partial(_keeping, methods is _OPENERS))
+        (cls, name, partial(_backing_up, methods is _OPENERS))
         for methods in (_WRITERS, _OPENERS)
         for cls, names in methods.items()
         for name in names.split()
@@ -132,11 +132,11 @@ _PATCH = Patch(
 _LOADERS = (core.load_prc_file, core.load_prc_file_data, core.loadPrcFile, core.loadPrcFileData)
 _STAND_INS: dict[object, object] = {
     **{cls: _with_watched_constructor(cls) for cls in (core.OFileStream, core.FileStream)},
-    **{load: followed_by(_keep_the_log)(load) for load in _LOADERS},
+    **{load: followed_by(_back_up_log)(load) for load in _LOADERS},
 }
 
 
 def watch_engine_files(undo: ExitStack) -> None:
     _PATCH.acquire()
     undo.callback(_PATCH.release)
-    put_in_place(_STAND_INS, [core], undo)
+    install_stand_ins(_STAND_INS, [core], undo)

@@ -1,1 +1,1 @@
-"""What a game is given from outside, which a replay must give it again."""
+"""What a game is given from outside, which a replay must repeat."""

@@ -21,38 +21,42 @@ _TOOLS = {
     *("_pytest", "pluggy", "pytest_benchmark", "hypothesis", "coverage", "execnet"),
 }
 _STANDARD_FOLDER = dirname(getattr(os, "__file__", ""))
-_address = id  # the real one: a session replaces the built-in, to note what it gives
-_MOST_EXACT = 256  # reads of the time in one frame. A loop that waits gets steps of a millisecond
+# A session replaces the built-in `id`, in order to note its results.
+_real_id = id
+# After this many reads in one frame, as in a loop that waits, time moves in steps of a millisecond.
+_MOST_EXACT_TIMES = 256
 
 
-def _is_the_games(names: Mapping[str, Any]) -> bool:
-    """Takes a module's globals."""
-    return _is_a_game_module(str(names.get("__name__")), str(names.get("__file__") or ""))
+def _are_game_globals(names: Mapping[str, Any]) -> bool:
+    return _is_game_module(str(names.get("__name__")), str(names.get("__file__") or ""))
 
 
 @lru_cache(maxsize=4096)
-def _is_a_game_module(name: str, file: str) -> bool:
+def _is_game_module(name: str, file: str) -> bool:
     package = name.partition(".")[0]
-    if package in sys.stdlib_module_names:  # unless it is the game's own wave.py
+    if package in sys.stdlib_module_names:
+        # A game may have a module with a standard name, such as its own wave.py.
         return bool(file) and not file.startswith(join(_STANDARD_FOLDER, package))
     return package not in _TOOLS and not name.startswith("direct.task")
 
 
-def put_in_place(stand_ins: Mapping[Any, object], homes: list[ModuleType], undo: ExitStack) -> None:
+def install_stand_ins(
+    stand_ins: Mapping[Any, object], home_modules: list[ModuleType], undo: ExitStack
+) -> None:
     """Replace compiled functions and classes in their modules, and where a game imported them."""
-    by_id = {_address(original): stand_in for original, stand_in in stand_ins.items()}
+    by_id = {_real_id(original): stand_in for original, stand_in in stand_ins.items()}
     for module in [*sys.modules.values()]:
         names = getattr(module, "__dict__", {})
-        is_searched = module in homes or _is_the_games(names)
-        if is_searched and not by_id.keys().isdisjoint(map(_address, [*names.values()])):
+        is_searched = module in home_modules or _are_game_globals(names)
+        if is_searched and not by_id.keys().isdisjoint(map(_real_id, [*names.values()])):
             for name, value in [*names.items()]:
-                if _address(value) in by_id:
-                    names[name] = by_id[_address(value)]
+                if _real_id(value) in by_id:
+                    names[name] = by_id[_real_id(value)]
                     undo.callback(names.__setitem__, name, value)
 
 
 class Calls:
-    """A recording's: each is made, and its result is noted."""
+    """In a recording, makes each call and notes its result."""
 
     current: Calls | None = None
 
@@ -70,16 +74,16 @@ class Calls:
 
     def time(self, key: str, clock: Callable[[], Any]) -> Any:
         runs = self.noted.get(key, [])
-        if len(runs) < _MOST_EXACT:
+        if len(runs) < _MOST_EXACT_TIMES:
             return self.result(key, clock)
         now, last = clock(), runs[-1][0]
         step = 1e6 if type(now) is int else 1e-3
         return self.result(key, lambda: last if 0 <= now - last < step else now)
 
-    def by_the_game(self, name: str, clock: Callable[[], Any], is_time: bool = True) -> Any:
+    def result_for_game(self, name: str, clock: Callable[[], Any], is_time: bool = True) -> Any:
         """Called by a stand-in for a function. Each calling file has its own results."""
         caller = sys._getframe(2)
-        if get_ident() != self._thread or not _is_the_games(caller.f_globals):
+        if get_ident() != self._thread or not _are_game_globals(caller.f_globals):
             return clock()
         key = f"{name} {basename(caller.f_code.co_filename)}"
         return self.time(key, clock) if is_time else self.result(key, clock)
@@ -87,12 +91,12 @@ class Calls:
     def open(self, undo: ExitStack) -> None:
         Calls.current = self
         undo.callback(setattr, Calls, "current", None)
-        put_in_place(_STAND_INS, [time], undo)
+        install_stand_ins(_CLOCK_STAND_INS, [time], undo)
         with suppress(ImportError):
-            self._answer_for_screens(undo)
+            self._wrap_screeninfo(undo)
 
-    def _answer_for_screens(self, undo: ExitStack) -> None:
-        """Ursina lays its window out by these."""
+    def _wrap_screeninfo(self, undo: ExitStack) -> None:
+        """Ursina lays its window out by the monitors that `screeninfo` reports."""
         import screeninfo  # type: ignore[import-not-found,unused-ignore]
 
         original = screeninfo.get_monitors
@@ -113,27 +117,31 @@ class Calls:
 
 
 class ReplayedCalls(Calls):
+    """In a replay, gives each call its recorded result."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._left: dict[str, deque[list[Any]]] = {}
-        self._keys: dict[str, str] = {}  # the recorded one for each of this run's
+        self._remaining: dict[str, deque[list[Any]]] = {}
+        self._recorded_keys: dict[str, str] = {}
         self._unclaimed: dict[str, None] = {}
-        self._leads: dict[str, float] = {}  # by how much each recorded clock is ahead of this one
+        # How far each recorded clock is ahead of this run's clock.
+        self._leads: dict[str, float] = {}
 
     def load(self, noted: Results) -> None:
-        self._left = {key: deque(map(list, runs)) for key, runs in noted.items()}
-        self._unclaimed |= {key: None for key in noted if key not in self._keys.values()}
+        self._remaining = {key: deque(map(list, runs)) for key, runs in noted.items()}
+        self._unclaimed |= {key: None for key in noted if key not in self._recorded_keys.values()}
 
     def _recorded_key(self, key: str) -> str:
-        """A file that has been renamed gets the results that no other has asked for."""
-        if key not in self._keys:
-            kin = [old for old in self._unclaimed if old.split()[:1] == key.split()[:1]]
-            if kin:
-                del self._unclaimed[self._keys.setdefault(key, key if key in kin else kin[-1])]
-        return self._keys.get(key, key)
+        """A renamed source file gets the results that no other file has asked for."""
+        if key not in self._recorded_keys:
+            candidates = [old for old in self._unclaimed if old.split()[:1] == key.split()[:1]]
+            if candidates:
+                claimed = self._recorded_keys[key] = key if key in candidates else candidates[-1]
+                del self._unclaimed[claimed]
+        return self._recorded_keys.get(key, key)
 
     def result(self, key: str, live: Callable[[], Any]) -> Any:
-        if not (runs := self._left.get(key) or self._left.get(self._recorded_key(key))):
+        if not (runs := self._remaining.get(key) or self._remaining.get(self._recorded_key(key))):
             return live()
         if key in self._unclaimed:
             self._recorded_key(key)
@@ -141,7 +149,7 @@ class ReplayedCalls(Calls):
         return (runs[0] if runs[0][1] > 0 else runs.popleft())[0]
 
     def time(self, key: str, clock: Callable[[], Any]) -> Any:
-        """Where the game has changed, or plays on, time runs on from the last that was recorded."""
+        """With no recorded result left, time runs on from the last time that was recorded."""
         name, now = key.partition(" ")[0], clock()
         value = self.result(key, lambda: now + self._leads.get(name, 0))
         self._leads[name] = value - now
@@ -149,7 +157,10 @@ class ReplayedCalls(Calls):
 
 
 class _StandIn:
-    """A module that imports it may keep it for good. Like the original, it is never a method."""
+    """Replaces a function of `time`, and works on after the session, as a module may keep it.
+
+    It is an object and not a function, so that a class which holds it does not bind it as a method.
+    """
 
     def __init__(self, clock: Callable[[], Any]) -> None:
         self._clock, self.__name__, self.__module__ = clock, clock.__name__, "time"
@@ -159,10 +170,10 @@ class _StandIn:
 
     def __call__(self) -> Any:
         calls = Calls.current
-        return calls.by_the_game(self.__name__, self._clock) if calls else self._clock()
+        return calls.result_for_game(self.__name__, self._clock) if calls else self._clock()
 
 
-_STAND_INS = {
+_CLOCK_STAND_INS = {
     (clock := getattr(time, name + unit)): _StandIn(clock)
     for name in ("time", "monotonic", "perf_counter")
     for unit in ("", "_ns")
@@ -170,15 +181,12 @@ _STAND_INS = {
 
 
 def as_input(name: str, is_time: bool, original: Any) -> Any:
-    """For a method or a property of the engine's that tells real time, or of a sound."""
+    """Wrap a method or a property of the engine's, so that its results are recorded."""
     read = original if callable(original) else original.__get__
 
     def wrapper(clock: object, /, *args: Any) -> object:
-        calls = Calls.current
-        return (
-            calls.by_the_game(name, lambda: read(clock, *args), is_time)
-            if calls
-            else read(clock, *args)
-        )
+        if (calls := Calls.current) is None:
+            return read(clock, *args)
+        return calls.result_for_game(name, lambda: read(clock, *args), is_time)
 
     return wrapper if callable(original) else property(wrapper, original.__set__)

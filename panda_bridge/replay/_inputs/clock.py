@@ -19,7 +19,7 @@ def set_clock(dt: float, time: float) -> None:
 
 
 def _take_frame_rate(clock: ClockObject) -> float:
-    """Its cap, or its fixed rate. The engine reveals that only by making it the clock's dt."""
+    """A clock's cap or fixed rate. The engine reveals the rate only by overwriting `clock.dt`."""
     mode, max_dt = clock.mode, clock.max_dt
     clock.mode, clock.max_dt = ClockObject.M_non_real_time, -1
     rate = 1 / clock.dt if clock.dt else inf
@@ -31,20 +31,22 @@ class BorrowedClock:
     """Sets the clock, and gives it back with the mode and the cap that the game last chose."""
 
     def __init__(self) -> None:
-        self._chosen = self._left = CLOCK.mode, _take_frame_rate(ClockObject(CLOCK))
+        self._chosen = self._last_set = CLOCK.mode, _take_frame_rate(ClockObject(CLOCK))
 
     def set(self, dt: float, time: float, mode: Any = None) -> None:
         rate = self._note_choices()
         if mode is not None:
             CLOCK.mode = mode
-        set_clock(dt, time)  # which also sets the frame rate
-        self._left = CLOCK.mode, 1 / dt if dt else rate
+        # Setting dt also sets the frame rate.
+        set_clock(dt, time)
+        self._last_set = CLOCK.mode, 1 / dt if dt else rate
 
     def _note_choices(self) -> float:
+        """A mode or a rate that differs from the last one set here was chosen by the game."""
         mode, rate = CLOCK.mode, _take_frame_rate(CLOCK)
         self._chosen = (
-            self._chosen[0] if mode == self._left[0] else mode,
-            self._chosen[1] if isclose(rate, self._left[1]) else rate,
+            self._chosen[0] if mode == self._last_set[0] else mode,
+            self._chosen[1] if isclose(rate, self._last_set[1]) else rate,
         )
         return rate
 
@@ -55,13 +57,15 @@ class BorrowedClock:
 
 
 def configure_at_first_use(undo: ExitStack) -> None:
-    """The engine reads the clock's settings once, as a game imports `direct`. The command has done
-    that before the game could load its own, so they are read again at the game's import.
+    """Read the clock's settings again when the game first imports `direct`.
+
+    The engine reads them once, at that import, which the command made before the game could load
+    its own settings.
     """
     original, defaults = builtins.__import__, _settings()
 
-    def importing(name: str, *args: Any, **kwargs: Any) -> Any:
-        if builtins.__import__ is importing and name.startswith(("direct.", "panda_bridge")):
+    def import_hook(name: str, *args: Any, **kwargs: Any) -> Any:
+        if builtins.__import__ is import_hook and name.startswith(("direct.", "panda_bridge")):
             builtins.__import__ = original
             mode, rate, max_dt = _settings()
             if mode != defaults[0] and CLOCK.mode == defaults[0]:
@@ -72,7 +76,7 @@ def configure_at_first_use(undo: ExitStack) -> None:
                 CLOCK.max_dt = max_dt
         return original(name, *args, **kwargs)
 
-    builtins.__import__ = importing
+    builtins.__import__ = import_hook
     undo.callback(setattr, builtins, "__import__", original)
 
 

@@ -12,31 +12,37 @@ from typing import BinaryIO
 import msgspec
 
 from .._errors import ReplayError
-from .records import Before, Record, Stop
+from .records import FrameInput, Record, Stop
 
 _MAGIC, _VERSION = b"\x89dxreplay\r\n\x1a\n", 2
-_HEAD = struct.Struct("<IIII")  # a block's size, its unpacked size, the frames so far, its CRC
+# A block's size, its unpacked size, the number of frames so far, and the block's CRC.
+_HEAD = struct.Struct("<IIII")
 _WORD = struct.Struct("<I")
-LARGEST_BLOCK, LARGEST_FILE = 32 * 2**20, 64 * 2**30  # unpacked
-_ZEROS = 16  # at the end of a file, of which no whole block has so many
+# Both limits are on unpacked sizes.
+LARGEST_BLOCK, LARGEST_FILE = 32 * 2**20, 64 * 2**30
+# No whole block ends in this many zeros, so a file that does was cut short.
+_FEWEST_ZEROS = 16
 
 
-class Writer:
-    """Whatever is flushed is the system's, and survives a crash of the game."""
+class RecordWriter:
+    """Each flush hands a block to the operating system, so the block survives a game's crash."""
 
     def __init__(self, path: Path) -> None:
-        self.earlier: Path | None = None  # where the replay that was at this path is now
+        """A replay that is already at `path` is renamed, to `earlier_file`."""
+        self.earlier_file: Path | None = None
         try:
-            if path.exists() and not (path.is_file() and _start_of(path) in (b"", _MAGIC)):
+            if path.exists() and not (path.is_file() and _first_bytes_of(path) in (b"", _MAGIC)):
                 raise ReplayError(f"{path} exists and is not a replay. Choose another name.")
             if path.exists() and path.stat().st_size:
                 others = (path.with_suffix(f".{n}{path.suffix}") for n in count(1))
-                self.earlier = path.rename(next(other for other in others if not other.exists()))
+                self.earlier_file = path.rename(
+                    next(other for other in others if not other.exists())
+                )
             self._file = path.open("wb")
         except OSError as error:
             raise ReplayError(f"Cannot record to {path}: {error.strerror}.") from None
         self.problem = ""
-        self.frames = 0  # that are in the file
+        self.frames_written = 0
         self._file.write(_MAGIC + _WORD.pack(_VERSION))
         self._encode, self._packer = msgspec.msgpack.Encoder().encode, zlib.compressobj(1)
         self._waiting: list[Record] = []
@@ -46,7 +52,7 @@ class Writer:
         self._waiting.append(record)
 
     def flush(self) -> bool:
-        """Returns whether it has all been written."""
+        """Write the waiting records as one block. On failure, set `problem` and return False."""
         records, self._waiting = self._waiting, []
         plain = self._encode(records)
         if len(plain) > LARGEST_BLOCK:
@@ -55,7 +61,7 @@ class Writer:
             self.problem = "the file has reached its greatest size"
         elif not self._file.closed:
             self._total += len(plain)
-            return self._write(plain, self.frames + (type(records[-1]) is Before))
+            return self._write(plain, self.frames_written + (type(records[-1]) is FrameInput))
         return False
 
     def _write(self, plain: bytes, frames: int) -> bool:
@@ -66,21 +72,22 @@ class Writer:
             self._file.flush()
         except OSError as error:
             self.problem = f"the file cannot be written: {error.strerror}"
-            self._file.raw.close()  # what followed a gap would read as damage
+            # Write no more, since a block after a gap would read as damage.
+            self._file.raw.close()
             return False
-        self.frames = frames
+        self.frames_written = frames
         return True
 
     def close(self) -> None:
         self._file.close()
 
 
-def _start_of(path: Path) -> bytes:
+def _first_bytes_of(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(len(_MAGIC))
 
 
-class Reader:
+class RecordReader:
     """Checks the whole file at once, and then holds one block at a time."""
 
     def __init__(self, path: Path) -> None:
@@ -95,6 +102,7 @@ class Reader:
         return ReplayError(f"{self.path} is damaged: {how}. Get a new copy of it.")
 
     def _blocks(self) -> Iterator[tuple[bytes, int, int]]:
+        """Each whole block's packed data, its unpacked size, and the number of frames so far."""
         try:
             if self.path.exists() and not self.path.is_file():
                 raise ReplayError(f"{self.path} is not a file. Name a replay.")
@@ -122,7 +130,7 @@ class Reader:
         place, zeros = file.tell(), len(last) - len(last.rstrip(b"\0"))
         while (more := file.read(2**20)) and not more.strip(b"\0"):
             zeros += len(more)
-        if more or zeros < _ZEROS or last[-1:] != b"\0":
+        if more or zeros < _FEWEST_ZEROS or last[-1:] != b"\0":
             raise self.damaged(f"a check fails at byte {place:,}")
 
     def _check_version(self, file: BinaryIO) -> None:

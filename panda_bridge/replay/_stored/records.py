@@ -1,7 +1,7 @@
-"""What a replay holds. This is a stored format: format 2 has only added to the ends of format 1's.
+"""What a replay holds. This is a stored format: format 2 only adds fields to format 1's records.
 
 A record is an array whose first item is its tag, and defaults at its end may be left out. The order
-is a Start, an After for the set-up, a Before and an After for each frame, and a Stop.
+is a Start, a FrameOutcome for the set-up, a FrameInput and a FrameOutcome per frame, and a Stop.
 """
 
 from typing import Annotated, Any
@@ -15,22 +15,25 @@ Pixels = Annotated[int, Meta(ge=0, le=65_535)]
 Coordinate = Annotated[float, Meta(ge=-1e9, le=1e9)]
 Pointer = tuple[bool, Coordinate, Coordinate]
 Emit = tuple[int, int, Any, list[Any]]
-"""The number of its Site, the emits that it is inside, its address, and its fields' values."""
-Change = tuple[int, int, int, list[Any]]
-"""What an interceptor did: its Site, the emit's depth, the emits so far, and the new values."""
+"""An emit's Site number, its depth inside other emits, its address, and its fields' values."""
+Interception = tuple[int, int, int, list[Any]]
+"""An interceptor's Site number, the emit's depth, the frame's emits so far, and the new values."""
 Event = tuple[str, Any]
 """A messenger event's name and arguments."""
-Look = tuple[bytes, int, str]
+Appearance = tuple[bytes, int, str]
 """A node's matrix, the cameras that it is shown to, and its text."""
 Results = dict[str, list[tuple[float | int | bool | list[Any] | None, int]]]
-"""For each function and calling file: what it gave, and how many times in a row."""
+"""For each function and calling file: each result, and how many times in a row it came."""
 
 
 class Site(Struct, array_like=True, frozen=True):
-    """A class of message and the line that sends it, or the interceptor that changes it."""
+    """A class of message and the line that sends it, or the interceptor that changes it.
+
+    `word` is the "at" or "from" before the address, or the interceptor's verb, such as "replaced".
+    """
 
     name: str
-    word: str  # "at" or "from", before the address; or what the interceptor does
+    word: str
     fields: tuple[str, ...]
     sender: str
 
@@ -46,87 +49,105 @@ class Window(Struct, array_like=True, frozen=True):
     mouse_mode: Annotated[int, Meta(ge=0, le=2)] = 0
 
 
-class Outside(Struct, array_like=True):
-    """What another thread has posted."""
+class ThreadPost(Struct, array_like=True):
+    """A message that another thread has posted.
 
-    bus: int  # in the order of their first flushes
-    flush: int  # of that bus, in this frame
-    after: int  # how many of the main thread's posts, in that flush
+    Buses are numbered in the order of their first flushes. The message came in that bus's `flush`
+    of this frame, after `posts_before` of the main thread's posts.
+    """
+
+    bus: int
+    flush: int
+    posts_before: int
     module: str
     name: str
     data: bytes
     address: Any
 
 
-class WorldChanges(Struct, array_like=True):
-    """Nodes are numbered as they are first seen. A root's parent is 0."""
+class GraphChanges(Struct, array_like=True):
+    """Nodes are numbered in the order in which they are first seen. A root's parent is 0."""
 
     gone: list[int] = []
-    new: list[tuple[int, int, str]] = []  # each with its parent and its name
-    looks: list[tuple[int, bytes, int, str]] = []
+    # Each new node's number, its parent's number, and its name.
+    new: list[tuple[int, int, str]] = []
+    appearances: list[tuple[int, bytes, int, str]] = []
 
 
 class Check(Struct, array_like=True):
-    """What has happened since the last one."""
+    """The events, and the changes to the scene graph if that was scanned, since the last Check.
 
-    moment: str  # "frame" at a frame's end, "set-up", "exit", "destroy" or "close"
+    `moment` is "frame" at a frame's end, or else "set-up", "exit", "destroy" or "close".
+    """
+
+    moment: str
     events: list[Event]
-    world: WorldChanges | None  # None if it was not looked at
+    graph: GraphChanges | None
 
 
 class Start(Struct, array_like=True, tag=0):
-    """The first record."""
+    """The first record. `began` is from `time.time`."""
 
     seed: int
     hash_seed: Annotated[int, Meta(ge=0, lt=2**32)] | None
-    began: float = float("inf")  # as `time.time` gives it
-    revision: int = 0  # of the library's own behaviour: 1 from release 0.4.0 on
+    began: float = float("inf")
+    # The revision of the library's own behaviour, which is 1 from release 0.4.0 on.
+    revision: int = 0
 
 
-class Before(Struct, array_like=True, tag=1, omit_defaults=True):
-    """What a frame is given. It is written as the frame begins, in case that never ends."""
+class FrameInput(Struct, array_like=True, tag=1, omit_defaults=True):
+    """What a frame is given. It is written as the frame begins, in case the frame never ends.
+
+    `pointer` and `window` are None while they stay as they were.
+    """
 
     dt: Seconds
     time: Seconds
     clock_mode: Annotated[int, Meta(ge=0, le=7)]
-    pointer: Pointer | None = None  # each of these is None while it stays
+    pointer: Pointer | None = None
     buttons: list[ButtonChange] = []
     window: Window | None = None
     random_state: list[int] | None = None
-    others: list[tuple[Pointer, list[ButtonChange]]] = []  # for each further window
+    other_windows: list[tuple[Pointer, list[ButtonChange]]] = []
 
 
-class After(Struct, array_like=True, tag=2, omit_defaults=True):
-    """What happened from then until the next frame. The first is for the game's set-up."""
+class FrameOutcome(Struct, array_like=True, tag=2, omit_defaults=True):
+    """What happened from a frame's start until the next frame's start, or in the game's set-up."""
 
-    emits: Raw  # a list of Emit, read only if it is compared
-    inside: int  # how many of those came before the frame's end
-    ticks: list[tuple[Seconds, Seconds]] = []  # the clock's dt and time after each
-    sites: dict[int, Site] = {}  # each replaces any earlier one of its number
-    received: list[list[Any]] = []  # for each poll of the network, or read of a save
-    outside: list[Outside] = []
+    # A list of Emit, which is decoded only if it is compared.
+    emits: Raw
+    emits_in_frame: int
+    # The clock's dt and time after each tick.
+    ticks: list[tuple[Seconds, Seconds]] = []
+    # Each Site replaces any earlier Site with the same number.
+    sites: dict[int, Site] = {}
+    # One list for each poll of the network, or read of a save.
+    received: list[list[Any]] = []
+    thread_posts: list[ThreadPost] = []
     window_events: Annotated[int, Meta(ge=0, le=10_000)] = 0
     opened: Window | None = None
     error: str | None = None
-    display: dict[str, Pixels] = {}  # its width and height, if the game has asked
-    keyboard: list[tuple[str, str, str]] = []  # each raw key, its button and its label, likewise
+    # The display's width and height, and each raw key's button and label, if the game has asked.
+    display: dict[str, Pixels] = {}
+    keyboard: list[tuple[str, str, str]] = []
     results: Results = {}
     checks: list[Check] = []
-    changes: list[Change] = []
-    size: tuple[Pixels, Pixels] | None = None  # after the set-up. (0, 0) for no window at all
+    interceptions: list[Interception] = []
+    # The window's size after the set-up, or (0, 0) for a game with no window at all.
+    size: tuple[Pixels, Pixels] | None = None
 
 
-class Early(Struct, array_like=True, tag=4):
-    """The start of these lists of the next After, written at once in case they end the game."""
+class EarlyInput(Struct, array_like=True, tag=4):
+    """Input for the next FrameOutcome, which is written at once in case it ends the game."""
 
     received: list[list[Any]]
-    outside: list[Outside]
+    thread_posts: list[ThreadPost]
 
 
 class Stop(Struct, array_like=True, tag=3):
-    """The last record."""
+    """The last record. `refusal` says why the recording stopped before the game, if it did."""
 
-    refusal: str  # why the recording stopped before the game did, if it did
+    refusal: str
 
 
-Record = Start | Before | After | Early | Stop
+Record = Start | FrameInput | FrameOutcome | EarlyInput | Stop

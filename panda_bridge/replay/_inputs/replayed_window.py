@@ -1,4 +1,4 @@
-"""Gives a replayed game the window, the mouse and the keys that the recorded one had."""
+"""Gives a replayed game the window, the mouse and the keys that the recorded game had."""
 
 from __future__ import annotations
 
@@ -23,14 +23,15 @@ from panda3d.core import (
     WindowProperties,
 )
 
+from ..._inner_seam import Method, Wrap, move_pointer, pointer_of
 from ...extension import give_buttons, take_buttons
 from ...virtual_window import VirtualWindow
 from .._errors import ReplayError
-from .._stored.records import After, Before, Pointer, Window
+from .._stored.records import FrameInput, FrameOutcome, Window
 from .calls import Calls
-from .recorded_window import Method, Wraps, main_window, other_windows, pointer_of
+from .recorded_window import Wraps, main_window, other_windows
 
-_NOBODY_HEARS = "panda_bridge-live-window-event"
+_IGNORED_EVENT = "panda_bridge-live-window-event"
 
 
 class _Keyboard:
@@ -62,8 +63,9 @@ class _Keyboard:
 
 
 class _FirstAspectRatio(float):
-    """Has ShowBase lay out its 2D nodes as it does at its start, when it takes any window for a
-    wide one, and lay them out again at the first window event.
+    """An aspect ratio with which ShowBase lays out its 2D nodes as it does at start-up.
+
+    At start-up ShowBase treats every window as wide, and lays out again at the first window event.
     """
 
     def __lt__(self, other: object) -> bool:
@@ -84,14 +86,16 @@ def _drop_live_window_events() -> None:
 
 
 class ReplayedWindow:
-    """The main window answers as the recorded one did. All input comes from a virtual one."""
+    """Makes the main window answer as it did when recorded. Input comes from a virtual window."""
 
     def __init__(self, calls: Calls, watch: bool) -> None:
+        """`wraps` lists the engine's methods that the session must patch."""
         self._calls, self._watch, self._undo = calls, watch, ExitStack()
         self._state: Window | None = None
         self._main: GraphicsWindow | None = None
-        self.source: Any = None
-        self._is_new_to_a_test = False  # until the first frame, in a window that a test has made
+        self._source: Any = None
+        # True from taking over a window that a test has made, until the first frame.
+        self._is_new_test_window = False
         self._pointer = False, 0.0, 0.0
         self._keyboard, self._display = _Keyboard([]), {"width": 0, "height": 0}
         sizes: dict[str, Callable[[Window], object]] = {
@@ -100,44 +104,46 @@ class ReplayedWindow:
             "y_size": lambda state: state.height,
         }
         self.wraps: Wraps = [
-            (ShowBase, "open_main_window", self._opening),
-            (ShowBase, "open_window", self._opening_another),
-            (GraphicsWindow, "get_pointer", self._pointing),
-            (GraphicsWindow, "get_properties", self._describing),
-            (GraphicsWindow, "move_pointer", self._warping),
+            (ShowBase, "open_main_window", self._wrap_open_main_window),
+            (ShowBase, "open_window", self._wrap_open_window),
+            (GraphicsWindow, "get_pointer", self._wrap_get_pointer),
+            (GraphicsWindow, "get_properties", self._wrap_get_properties),
+            (GraphicsWindow, "move_pointer", self._wrap_move_pointer),
             (GraphicsWindow, "get_keyboard_map", lambda _: lambda window: self._keyboard),
             (GraphicsPipe, "get_display_width", lambda _: lambda pipe: self._display["width"]),
             (GraphicsPipe, "get_display_height", lambda _: lambda pipe: self._display["height"]),
             *(
-                (GraphicsOutput, f"get_{side}{name}", self._measuring(measure))
+                (GraphicsOutput, f"get_{side}{name}", self._wrap_get_size(measure))
                 for name, measure in sizes.items()
                 for side in ("", "sbs_left_")
             ),
         ]
 
-    def learn(self, after: After) -> None:
-        self._display |= after.display
+    def load(self, outcome: FrameOutcome) -> None:
+        self._display |= outcome.display
         if self._main is None:
-            self._state = after.opened or self._state
-        if after.opened and not self._watch and not os.environ.get("DISPLAY"):
-            os.environ["DISPLAY"] = "replay"  # for a game that opens a window only if there is one
+            self._state = outcome.opened or self._state
+        if outcome.opened and not self._watch and not os.environ.get("DISPLAY"):
+            # Some games open a window only if there is a display.
+            os.environ["DISPLAY"] = "replay"
             self._undo.callback(os.environ.pop, "DISPLAY", None)
-        if after.keyboard:
-            self._keyboard = _Keyboard(after.keyboard)
+        if outcome.keyboard:
+            self._keyboard = _Keyboard(outcome.keyboard)
 
-    def fit_a_tests_window(self, set_up: After | None) -> None:
-        """That window was there before the replay, at the default size."""
+    def fit_test_window(self, set_up: FrameOutcome | None) -> None:
+        """Give the recorded size to a window that a test opened before the replay began."""
         size = (self._state.width, self._state.height) if self._state else set_up and set_up.size
         base = getattr(builtins, "base", None)
         if not (base and size and isinstance(base.win, CallbackGraphicsWindow)):
             return
-        if size == (0, 0):  # the recorded game had none, and so no cameras
+        if size == (0, 0):
+            # The recorded game had no window, and so no cameras.
             for camera in (base.camera, base.camera2d, base.camera2dp):
                 camera.set_tag("unrecorded", "")
         elif size != base.get_size():
             self._state = self._state or Window(*size, foreground=True, minimized=False, open=True)
             self._take_over(base)
-            self._is_new_to_a_test = True
+            self._is_new_test_window = True
             base.adjustWindowAspectRatio(_FirstAspectRatio(base.getAspectRatio()))
             base.a2dRight = base.a2dpRight = float(base.a2dRight)
             for pixels in (base.pixel2d, base.pixel2dp):
@@ -147,14 +153,15 @@ class ReplayedWindow:
         is_onscreen = (options.get("type") or base.windowType) != "offscreen"
         return is_onscreen and not (self._watch or "callbackWindowDict" in options)
 
-    def _opening(self, original: Method) -> Method:
+    def _wrap_open_main_window(self, original: Method) -> Method:
         def wrapper(base: Any, /, *args: Any, **kwargs: Any) -> object:
             if not self._is_replaced(base, kwargs):
                 result = original(base, *args, **kwargs)
                 if self._watch and self._state is not None and base.win is None:
                     raise ReplayError("No window would open. Replay it without --watch.")
             elif self._state is None:
-                return False  # none would open when it was recorded
+                # No window would open when the game was recorded.
+                return False
             else:
                 result = base.win or VirtualWindow(base, (self._state.width, self._state.height))
             self._take_over(base)
@@ -162,15 +169,11 @@ class ReplayedWindow:
 
         return wrapper
 
-    def _opening_another(self, original: Method) -> Method:
+    def _wrap_open_window(self, original: Method) -> Method:
         def wrapper(base: Any, /, *args: Any, **kwargs: Any) -> object:
             if not self._is_replaced(base, kwargs) or self._main is None:
                 return original(base, *args, **kwargs)
-            kwargs |= {
-                "pipe": self._main.get_pipe(),
-                "gsg": self._main.get_gsg(),
-                "type": "onscreen",
-            }
+            kwargs.update(pipe=self._main.get_pipe(), gsg=self._main.get_gsg(), type="onscreen")
             window = original(base, *args, **kwargs, callbackWindowDict={"inputDevices": ["mouse"]})
             window.set_active(False)
             return window
@@ -181,70 +184,75 @@ class ReplayedWindow:
         if (window := main_window(base)) is None or window == self._main:
             return
         self._main = window
-        is_virtual = isinstance(window, CallbackGraphicsWindow)
-        self.source = (
-            window if is_virtual else self._undo.enter_context(closing(VirtualWindow(base))).window
-        )
+        if isinstance(window, CallbackGraphicsWindow):
+            self._source = window
+        else:
+            self._source = self._undo.enter_context(closing(VirtualWindow(base))).window
         self._undo.callback(window.set_window_event, window.get_window_event())
-        for each in (window, self.source):
-            each.set_window_event(_NOBODY_HEARS)
+        for each in (window, self._source):
+            each.set_window_event(_IGNORED_EVENT)
         _drop_live_window_events()
         if self._state is not None:
             self._resize(self._state)
 
     def _resize(self, state: Window) -> None:
-        for window in filter(None, (self._main, self.source)):
+        for window in filter(None, (self._main, self._source)):
             window.request_properties(WindowProperties(size=(state.width, state.height)))
-        self.source.get_engine().open_windows()
+        self._source.get_engine().open_windows()
 
-    def feed(self, before: Before, window_events: int) -> None:
+    def feed(self, frame_input: FrameInput, window_events: int) -> None:
+        """Give the windows one frame's recorded state, input and events."""
         base = getattr(builtins, "base", None)
-        if before.window is not None and base is not None and self._main is None:
-            if base.win is None:  # a test's ShowBase
+        if frame_input.window is not None and base is not None and self._main is None:
+            # A test's ShowBase has no window.
+            if base.win is None:
                 VirtualWindow(base)
             self._state = None
-        self._is_new_to_a_test |= self._main is None
+        self._is_new_test_window |= self._main is None
         self._take_over(base)
         if self._main is None:
             return
-        if self._is_new_to_a_test:
-            self._is_new_to_a_test = False
+        if self._is_new_test_window:
+            self._is_new_test_window = False
             _drop_live_window_events()
-            if self._calls.result("trackball", bool) is True:  # a test's window has that off
+            # A test's window has the trackball off.
+            if self._calls.result("trackball", bool) is True:
                 vars(builtins)["base"].use_trackball()
-        if (state := before.window) is not None:
+        if (state := frame_input.window) is not None:
             old, self._state = self._state, state
             if old is None or (old.width, old.height) != (state.width, state.height):
                 self._resize(state)
-        self._pointer = before.pointer or self._pointer
-        inputs = [(self._pointer, before.buttons), *before.others]
-        for window, (pointer, buttons) in zip(
-            [self.source, *other_windows()], inputs, strict=False
-        ):
-            take_buttons(window)  # live input
+        self._pointer = frame_input.pointer or self._pointer
+        inputs = [(self._pointer, frame_input.buttons), *frame_input.other_windows]
+        windows = [self._source, *other_windows()]
+        for window, (pointer, buttons) in zip(windows, inputs, strict=False):
+            # Live input is thrown away.
+            take_buttons(window)
             give_buttons(window, buttons)
-            _place(window, pointer)
+            move_pointer(window, pointer)
         for _ in range(window_events):
             event = Event("window-event")
             event.add_parameter(EventParameter(self._main))
             EventQueue.get_global_event_queue().queue_event(event)
 
-    def let_go(self) -> None:
+    def release(self) -> None:
         """Give the main window back to its player, with no key held."""
         self._undo.close()
         self._main = self._state = None
 
-    def _pointing(self, original: Method) -> Method:
+    def _wrap_get_pointer(self, original: Method) -> Method:
         def wrapper(window: GraphicsWindow, /, device: int) -> object:
             if device or window != self._main:
                 return original(window, device)
-            source = self.source
-            _place(source, self._calls.by_the_game("pointer", lambda: pointer_of(source), False))
-            return source.get_input_device(0).get_pointer()
+            pointer = self._calls.result_for_game(
+                "pointer", lambda: pointer_of(self._source), False
+            )
+            move_pointer(self._source, pointer)
+            return self._source.get_input_device(0).get_pointer()
 
         return wrapper
 
-    def _describing(self, original: Method) -> Method:
+    def _wrap_get_properties(self, original: Method) -> Method:
         def wrapper(window: GraphicsWindow, /) -> WindowProperties:
             properties = WindowProperties(original(window))
             if window == self._main and (state := self._state) is not None:
@@ -257,7 +265,7 @@ class ReplayedWindow:
 
         return wrapper
 
-    def _measuring(self, measure: Callable[[Window], object]) -> Callable[[Method], Method]:
+    def _wrap_get_size(self, measure: Callable[[Window], object]) -> Wrap:
         def wrap(original: Method) -> Method:
             def wrapper(window: GraphicsOutput, /) -> object:
                 state = self._state if window == self._main else None
@@ -267,23 +275,16 @@ class ReplayedWindow:
 
         return wrap
 
-    def _warping(self, original: Method) -> Method:
+    def _wrap_move_pointer(self, original: Method) -> Method:
         def wrapper(window: GraphicsWindow, /, device: int, x: int, y: int) -> object:
             if self._main is None or (state := self._state) is None:
                 return original(window, device, x, y)
-            # Whether it may move differs by system. Format 1 has no results, and takes X11's rule.
+            # Systems differ on whether the pointer moves. Format 1 has no result, so X11's is used.
             moved = self._calls.result(
                 "move_pointer", lambda: state.foreground and self._pointer[0]
             )
             if moved and window == self._main:
-                _place(self.source, (True, x, y))
+                move_pointer(self._source, (True, x, y))
             return moved
 
         return wrapper
-
-
-def _place(window: Any, pointer: Pointer) -> None:
-    is_inside, x, y = pointer
-    (device := window.get_input_device(0)).set_pointer_in_window(x, y)
-    if not is_inside:
-        device.set_pointer_out_of_window()

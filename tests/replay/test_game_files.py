@@ -18,7 +18,7 @@ from panda3d import core
 from panda3d.core import Filename, MultiplexStream, OFileStream, StreamWriter
 
 from panda_bridge.replay import ReplayError, record, replay
-from panda_bridge.replay._files import keeper
+from panda_bridge.replay._files import backups
 from tests.processes import running
 
 COMMAND = str(Path(sys.executable).with_name("dxmessaging"))
@@ -280,7 +280,7 @@ def test_the_next_replay_finishes_for_a_guard_that_was_killed(
 def test_two_replays_of_one_file_take_turns(start, replaying, monkeypatch):
     with start() as first:
         assert first.stdout.readline() == "ready\n"
-        monkeypatch.setattr(keeper, "LONGEST_WAIT", 0)
+        monkeypatch.setattr(backups, "LONGEST_WAIT", 0)
         with pytest.raises(ReplayError, match="Another replay"), replaying():
             Path("unrelated").write_text("new")
             Path("save").read_text()

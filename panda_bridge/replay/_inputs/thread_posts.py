@@ -1,4 +1,4 @@
-"""What other threads post: how its nodes are named, and where in a flush it is emitted again."""
+"""Replays what other threads posted, each message at its recorded place in a flush."""
 
 from __future__ import annotations
 
@@ -18,9 +18,12 @@ from ..._node_codec import SceneNodes
 from ...extension import GameObject, Scene, open_scenes
 from .._compared.labels import Labels
 from .._errors import ReplayDifference
-from .._stored.records import Outside
+from .._stored.records import ThreadPost
 
-_DEAD = "/"  # before the text of a node that had died by the flush. No name begins so
+# The prefix for a node that had been removed by the flush. No live node's name begins with it.
+_REMOVED = "/"
+_Moment = tuple[int, int, int]
+"""A frame, a flush in that frame, and the number of posts that the flush has emitted."""
 
 
 def scene_on(bus: MessageBus) -> Scene | None:
@@ -29,19 +32,19 @@ def scene_on(bus: MessageBus) -> Scene | None:
 
 def codec_for(labels: Labels, stored: bool, bus: MessageBus) -> Codec:
     scene = scene_on(bus)
-    nodes = _Nodes(scene, labels.names_in(scene)) if scene else None
+    nodes = _PostedNodes(scene, labels.names_in(scene)) if scene else None
     return Codec(nodes, finite=False, stored=stored)
 
 
-class _Nodes(SceneNodes):
+class _PostedNodes(SceneNodes):
     def name(self, node: Any) -> object:
         if (name := super().name(node)) != GONE:
             return name
         path = node.node if isinstance(node, GameObject) else node
-        return _DEAD + (path.name if path else "")
+        return _REMOVED + (path.name if path else "")
 
     def find_path(self, name: Any) -> NodePath:
-        if not name.startswith(_DEAD):
+        if not name.startswith(_REMOVED):
             return super().find_path(name)
         self.names.mark_removed((path := NodePath(name[1:])).get_key())
         return path
@@ -56,20 +59,19 @@ def _class_named(module: str, name: str) -> Any:
     return classes[-1]
 
 
-class OutsidePosts:
+class ReplayedPosts:
     def __init__(self, codec_for: Callable[[MessageBus], Codec]) -> None:
         self._codec_for = codec_for
         self._class_named = lru_cache(maxsize=256)(_class_named)
-        self._waiting: dict[int, deque[tuple[int, Outside]]] = defaultdict(deque)
+        self._waiting: dict[int, deque[tuple[_Moment, ThreadPost]]] = defaultdict(deque)
 
-    def add(self, frame: int, posts: list[Outside]) -> None:
+    def add(self, frame: int, posts: list[ThreadPost]) -> None:
         for post in posts:
-            self._waiting[post.bus].append((frame, post))
+            self._waiting[post.bus].append(((frame, post.flush, post.posts_before), post))
 
-    def emit_due(self, bus: MessageBus, number: int, now: tuple[int, int, int]) -> None:
-        """`now` is the frame, the flush, and the posts that this has emitted."""
+    def emit_due(self, bus: MessageBus, number: int, now: _Moment) -> None:
         waiting = self._waiting.get(number)
-        while waiting and (waiting[0][0], waiting[0][1].flush, waiting[0][1].after) <= now:
+        while waiting and waiting[0][0] <= now:
             post, codec = waiting.popleft()[1], self._codec_for(bus)
             try:
                 message = codec.decode(self._class_named(post.module, post.name), post.data)

@@ -30,7 +30,7 @@ from dxmessaging import ANY, MessageRegistrationToken, Redirect, UntargetedMessa
 from dxmessaging.net import Host, Protocol
 from panda_bridge import MessageAwareComponent, handles, intercepts
 from panda_bridge.replay import ReplayDifference, record, replay
-from panda_bridge.replay._compared.world import World
+from panda_bridge.replay._compared.graph import GraphScanner
 from pytest_dxmessaging._headless import step
 from tests.messages import Damage, Price
 from tests.replay.conftest import new_game
@@ -227,9 +227,9 @@ def test_what_stands_still_is_not_visited(dx_base):
     level, hero = (dx_base.render.attach_new_node(name) for name in ("level", "hero"))
     for _ in range(1000):
         level.attach_new_node("rock")
-    (world := World(str)).changes()
+    (world := GraphScanner(str)).changes()
     hero.set_x(1)
-    assert len(world.changes().looks) == 1 and world.visits < 20
+    assert len(world.changes().appearances) == 1 and world.visits < 20
 
 
 def test_the_report_names_the_interceptors(folder):
