@@ -70,10 +70,11 @@ __all__ = [
     "followed_by",
     "has_ended",
     "head_of",
+    "holds_on_clock",
     "is_in_scene",
     "keys_of",
-    "owner_finder",
     "move_pointer",
+    "owner_finder",
     "parts_of",
     "path_key_of",
     "path_of",
@@ -138,6 +139,11 @@ def private_names(extension: Extension, mask_text: Callable[[str], str]) -> Name
 def owner_finder(scene: Scene) -> Callable[[NodePath], GameObject | None]:
     """A quicker `scene.owner_of`, which takes only a plain NodePath and checks nothing."""
     return scene._parts.store.owner_of
+
+
+def holds_on_clock(extension: Extension) -> list[tuple[str, str]]:
+    """The class of each component that pauses or slows the scene, and the call that it made."""
+    return extension._holds()
 
 
 def roots_of(scene: Scene) -> list[NodePath]:

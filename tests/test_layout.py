@@ -37,7 +37,15 @@ OPTIONAL = [
     *(f"panda_bridge/{name}" for name in ("_pointer", "_saving", "_sharing", "replay")),
     "samples",
 ]
-PYTHONS_OWN = {"_replace", "_fields", "_field_defaults", "_getframe", "_name_", "_run_exitfuncs"}
+PYTHONS_OWN = {
+    "_replace",
+    "_fields",
+    "_field_defaults",
+    "_getframe",
+    "_name_",
+    "_run_exitfuncs",
+    "_exit",
+}
 
 
 @pytest.mark.parametrize("folder", OPTIONAL)

@@ -1,4 +1,4 @@
-"""The live list of messages, with repeats merged, and the causal tree of the selected one."""
+"""The live list of messages, with repeats merged, and the selected message's tree of causes."""
 
 from __future__ import annotations
 
@@ -15,18 +15,22 @@ from .rows import ACCENT, BAD, DIM, TEXT, WARN, Row, wrapped
 
 _MOST_LINES = 200
 _MOST_RECENT = 2000
-_QUIET_SECONDS = 1.0  # a message that comes back after this long starts a new line
-_SHARE_FOR_REASONS = 0.05  # of the time, since finding them looks at every registration
+# A message that comes back after this long starts a new line.
+_QUIET_SECONDS = 1.0
+# Finding why an emit was unheard looks at every registration, so only this share of time is spent.
+_TIME_SHARE_FOR_REASONS = 0.05
 _COLOURS = {"delivered": TEXT, "unheard": DIM, "cancelled": WARN}
 
 
 @dataclass(slots=True, eq=False)
-class _Line:
+class _FeedLine:
+    """A run of similar emits. `explained` is the latest of them whose reasons were found."""
+
     latest: EmitRecord
     root: EmitRecord
     count: int = 0
     many_addresses: bool = False
-    explained: EmitRecord | None = None  # the latest whose reasons were found
+    explained: EmitRecord | None = None
 
 
 def _key_of(record: EmitRecord) -> tuple[type, str, str]:
@@ -41,71 +45,75 @@ class Feed:
         self.clear()
 
     def clear(self) -> None:
-        self.remark = ""  # why the game is held
-        self._asked: EmitRecord | None = None
-        self._next_reasons = 0.0
-        self._breaking: tuple[_Line, EmitRecord] | None = None
-        self._lines: dict[_Line, None] = {}  # the one with the latest emit last
-        self._merging: dict[tuple[type, str, str], _Line] = {}
-        self._recent: deque[tuple[_Line, EmitRecord]] = deque(maxlen=_MOST_RECENT)
-        self._awaiting_root: dict[_Line, None] = {}
-        self._selected: tuple[_Line, EmitRecord, EmitRecord] | None = None
+        # The remark says why the game is held.
+        self.remark = ""
+        self._awaiting_reasons: EmitRecord | None = None
+        self._next_search_time = 0.0
+        self._break_match: tuple[_FeedLine, EmitRecord] | None = None
+        # The line with the latest emit comes last.
+        self._lines: dict[_FeedLine, None] = {}
+        self._lines_by_key: dict[tuple[type, str, str], _FeedLine] = {}
+        self._recent: deque[tuple[_FeedLine, EmitRecord]] = deque(maxlen=_MOST_RECENT)
+        self._awaiting_root: dict[_FeedLine, None] = {}
+        self._selected: tuple[_FeedLine, EmitRecord, EmitRecord] | None = None
 
     @property
-    def chosen(self) -> EmitRecord | None:
+    def selected_emit(self) -> EmitRecord | None:
         return self._selected[1] if self._selected else None
 
     def _is_match(self, record: EmitRecord) -> bool:
         return self.filter.strip().casefold() in f"{record.title} {record.sender}".casefold()
 
     def wants_reasons(self, record: EmitRecord) -> bool:
-        line = self._merging.get(_key_of(record))
+        line = self._lines_by_key.get(_key_of(record))
         known = line and line.explained
         is_due = not known or record.started - known.started > _QUIET_SECONDS
-        if (is_due and perf_counter() >= self._next_reasons and not self.frozen) or (
-            self.breaks and self._breaking is None and self._is_match(record)
+        if (is_due and perf_counter() >= self._next_search_time and not self.frozen) or (
+            self.breaks and self._break_match is None and self._is_match(record)
         ):
-            self._asked = record
-        return self._asked is record
+            self._awaiting_reasons = record
+        return self._awaiting_reasons is record
 
     def add(self, record: EmitRecord, may_break: bool) -> bool:
-        """Returns whether the game should be held."""
+        """Merge an emit into its line. Returns whether the game should be held."""
         breaks = self.breaks and may_break and self._is_match(record)
-        if self.frozen and not breaks and self._breaking is None:
+        if self.frozen and not breaks and self._break_match is None:
             return False
         key = _key_of(record)
-        line = self._merging.get(key)
+        line = self._lines_by_key.get(key)
         if line is None or record.started - line.latest.started > _QUIET_SECONDS:
-            line = self._merging[key] = _Line(record, record)
+            line = self._lines_by_key[key] = _FeedLine(record, record)
         self._lines[line] = self._lines.pop(line, None)
         if len(self._lines) > _MOST_LINES:
             del self._lines[oldest := next(iter(self._lines))]
-            if self._merging[_key_of(oldest.latest)] is oldest:
-                del self._merging[_key_of(oldest.latest)]
+            if self._lines_by_key[_key_of(oldest.latest)] is oldest:
+                del self._lines_by_key[_key_of(oldest.latest)]
         if record.address != line.latest.address:
             line.many_addresses = True
         line.latest = line.root = record
         line.count += 1
-        if self._asked is record:
+        if self._awaiting_reasons is record:
             line.explained, now = record, perf_counter()
             spent = now - record.started - record.duration
             # Finding reasons is slow in a large scene, so the next search waits in proportion.
-            self._next_reasons = max(self._next_reasons, now - 2) + spent / _SHARE_FOR_REASONS
+            wait = spent / _TIME_SHARE_FOR_REASONS
+            self._next_search_time = max(self._next_search_time, now - 2) + wait
         if breaks:
-            self._breaking = line, record
+            self._break_match = line, record
         self._recent.append((line, record))
         self._awaiting_root[line] = None
-        if not record.depth:  # an emit ends after all those inside it
+        # A root emit ends after all the emits inside it, so only now is their root known.
+        if not record.depth:
             while self._awaiting_root:
                 self._awaiting_root.popitem()[0].root = record
-            if self._breaking is not None:
-                self._selected, self._breaking = (*self._breaking, record), None
+            if self._break_match is not None:
+                self._selected, self._break_match = (*self._break_match, record), None
         return breaks
 
     def rows(self) -> list[Row]:
-        """Newest first. Of a line that a filter matches only in part, the latest emits count."""
+        """Newest first. If the filter matches only some emits of a line, the recent ones count."""
         wanted = self.filter.strip().casefold()
-        parts: dict[_Line, list[EmitRecord]] = {}
+        parts: dict[_FeedLine, list[EmitRecord]] = {}
         for line, record in self._recent.copy() if wanted else ():
             if line.many_addresses and wanted in record.title.casefold():
                 parts.setdefault(line, []).append(record)
@@ -120,7 +128,7 @@ class Feed:
                 rows.append(self._row(line, part[-1], len(part), many))
         return rows
 
-    def _row(self, line: _Line, record: EmitRecord, count: int, many_addresses: bool) -> Row:
+    def _row(self, line: _FeedLine, record: EmitRecord, count: int, many_addresses: bool) -> Row:
         return Row(
             _title(record, many_addresses),
             f"x{count:,}" if count > 1 else "",
@@ -132,15 +140,16 @@ class Feed:
             ),
         )
 
-    def _select(self, line: _Line, record: EmitRecord, root: EmitRecord) -> None:
+    def _select(self, line: _FeedLine, record: EmitRecord, root: EmitRecord) -> None:
         self._selected = (line, record, root)
 
     def causes(self) -> list[Row]:
+        """The remark, the selected emit's details, and the tree that the emit is in."""
         rows = [row for text in self.remark.splitlines() for row in wrapped(text, WARN)]
         if self._selected is None:
             return rows or [Row("Click a message above.", colour=DIM)]
-        line, chosen, root = self._selected
-        rows += _details(chosen, line.explained)
+        line, emit, root = self._selected
+        rows += _details(emit, line.explained)
         stack: list[tuple[EmitRecord | CallRecord, int]] = [(root, 0)]
         while stack and len(rows) < 1000:
             item, depth = stack.pop()
@@ -149,12 +158,12 @@ class Feed:
                 if note == "delivered":
                     note = "" if depth else item.sender.partition("._")[0]
                 colour = _COLOURS.get(item.outcome, BAD)
-                rows.append(Row(_title(item), note, colour, indent=depth, selected=item is chosen))
+                rows.append(Row(_title(item), note, colour, indent=depth, selected=item is emit))
                 stack += [(call, depth + 1) for call in reversed(item.calls)]
             else:
                 text = f"{item.listener} {item.verdict}"
                 rows.append(Row(text, f"{item.duration * 1000:.2f} ms", ACCENT, indent=depth))
-                stack += [(emit, depth + 1) for emit in reversed(item.emits)]
+                stack += [(effect, depth + 1) for effect in reversed(item.emits)]
         return rows
 
 
@@ -173,7 +182,7 @@ def _details(record: EmitRecord, explained: EmitRecord | None) -> list[Row]:
 
 
 def _title(record: EmitRecord, many_addresses: bool = False) -> str:
-    """Short enough for a narrow list: the node's own name, and long fields left to the end."""
+    """A title for a narrow list: the node's name without its path, and the fields at the end."""
     name = record.message_type.__name__
     fields = re.sub(r"(\.\d\d)\d+", r"\1", record.message.removeprefix(name)).removesuffix("()")
     if not record.address:

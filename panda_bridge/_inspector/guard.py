@@ -10,8 +10,8 @@ from typing import ParamSpec
 P = ParamSpec("P")
 
 
-def harmless(function: Callable[P, None]) -> Callable[P, None]:
-    """Print a function's exceptions and go on, since looking at a game must never end it."""
+def prints_errors(function: Callable[P, None]) -> Callable[P, None]:
+    """Print a function's exceptions and go on, since looking at a game must never end the game."""
     reported: set[type] = set()
 
     @wraps(function)

@@ -20,7 +20,7 @@ _NEAREST = 1e-3
 
 
 class Highlight:
-    """It is drawn on the overlay, so the game can neither pick, flatten nor save it."""
+    """The box is drawn on the overlay, so the game can neither pick, flatten nor save it."""
 
     def __init__(self, base: ShowBase, overlay: NodePath) -> None:
         self._base, self._overlay = base, overlay
@@ -35,6 +35,7 @@ class Highlight:
             self._corners = [LVecBase4f(ends[x].x, ends[y].y, ends[z].z, 1) for x, y, z in _CORNERS]
 
     def follow(self, game_object: GameObject | None) -> None:
+        """Draw the box again, where the GameObject now appears on the screen."""
         self._box.remove_node()
         to_screen = (
             self._projection(game_object.node) if game_object and game_object.active else None
@@ -48,7 +49,8 @@ class Highlight:
         for a, b in _EDGES:
             start, end = sorted((points[a], points[b]), key=lambda point: point[3])
             if end[3] > _NEAREST and not (start.is_nan() or end.is_nan()):
-                if start[3] < _NEAREST:  # behind the camera
+                # An edge that reaches behind the camera is cut short.
+                if start[3] < _NEAREST:
                     start = start + (end - start) * ((_NEAREST - start[3]) / (end[3] - start[3]))
                 lines.move_to(LVector3f.rfu(start.x / start[3], 0, start.y / start[3]))
                 lines.draw_to(LVector3f.rfu(end.x / end[3], 0, end.y / end[3]))

@@ -1,4 +1,4 @@
-"""The inspector's public class, which opens it and decides when the game's frames run."""
+"""The inspector's public class, which opens the panel and decides when the game's frames run."""
 
 from __future__ import annotations
 
@@ -22,17 +22,18 @@ inspectors: dict[Inspector, None] = {}
 class Inspector:
     """An overlay of a scene's GameObjects and messages, which `key` opens and hides.
 
-    It can hold the whole game. The game sees none of its use. It closes with its scene.
+    The inspector can hold the whole game, which sees none of its use. It closes with its scene.
     """
 
     def __init__(self, scene: Scene, key: str = "f1") -> None:
         self._scene, self._key = scene, key
-        self._extension = Extension(scene, self._let_go)
+        self._extension = Extension(scene, self._on_close)
         self._tree, self._feed = Tree(scene, self._extension), Feed()
         self._pace, self._input = Pace(scene.base), InputSplitter()
         self._view: View | None = None
         self._listener = DirectObject()
-        self._listener.accept(key, self.toggle)  # for a chord, or an event of the game's own
+        # The key may be a chord or an event of the game's own, which only the messenger sends.
+        self._listener.accept(key, self.toggle)
         self._wrapper = FrameWrapper(self._run_frame, outermost=True)
         inspectors[self] = None
 
@@ -41,15 +42,18 @@ class Inspector:
         return window if isinstance(window, GraphicsWindow) and window.has_pointer(0) else None
 
     def _run_frame(self, step: Callable[[], None]) -> None:
+        """Read the inspector's input, and then run as many of the game's frames as are due."""
         pace, view = self._pace, self._view
         if (window := self._window()) is not None:
             keys = {"f5": view.pause, "f6": pace.step} if view else {}
             self._input.read(window, {**keys, self._key: self.toggle}, view, pace.paused)
             if window.is_closed():
-                pace.reset()  # the game must hear of that
+                # The game must run in order to hear that its window has closed.
+                pace.reset()
         is_unseen = window is None or isinstance(window, CallbackGraphicsWindow)
         if is_unseen and Tap.current is not None and Tap.current.is_replay:
-            pace.reset()  # a replay with no window has nobody to unpause it
+            # A replay with no window has nobody to unpause it.
+            pace.reset()
         due = pace.frames_due()
         if not due and self._view is not None:
             self._view.tick()
@@ -64,7 +68,7 @@ class Inspector:
 
     @property
     def visible(self) -> bool:
-        """Whether it is open. Set it to open or hide it. Hiding it lets the game run."""
+        """Whether the inspector is open. It may be set. Hiding the inspector lets the game run."""
         return self._view is not None
 
     @visible.setter
@@ -78,7 +82,7 @@ class Inspector:
 
     @property
     def selected(self) -> GameObject | None:
-        """The GameObject that it shows and highlights. It may be set."""
+        """The GameObject that the inspector shows and highlights. It may be set."""
         return self._tree.selected
 
     @selected.setter
@@ -91,7 +95,7 @@ class Inspector:
 
     @property
     def paused(self) -> bool:
-        """While True, it is open and `taskMgr.step()` only draws. That is not `scene.paused`."""
+        """While True, the panel is open and `taskMgr.step()` only draws. Not `scene.paused`."""
         return self._pace.paused
 
     @paused.setter
@@ -106,7 +110,7 @@ class Inspector:
 
     @property
     def speed(self) -> float:
-        """How fast the whole game runs while it is open, from 0.01 to 16."""
+        """How fast the whole game runs while the inspector is open, from 0.01 to 16."""
         return self._pace.speed
 
     @speed.setter
@@ -117,22 +121,23 @@ class Inspector:
         self._pace.speed = speed
 
     def break_on(self, text: str | None) -> None:
-        """Open it with this filter, and pause after a frame with a match. None ends that."""
+        """Open the inspector with this filter, and pause after a frame with a match. None stops."""
         if not isinstance(text, str | None):
             raise TypeError(f"Give the filter as text, such as 'Damage', not {text!r}.")
         self.visible |= text is not None
         self._feed.filter, self._feed.breaks = text or "", text is not None
 
     def toggle(self) -> None:
-        """Open it, or hide it."""
+        """Open the inspector, or hide it."""
         self.visible = not self.visible
 
     def close(self) -> None:
-        """Hide it and release its key. May be repeated."""
+        """Hide the inspector and release its key. May be repeated."""
         self._extension.close()
-        self._let_go()  # it may have been opened again
+        # The panel may have been opened again since the extension closed.
+        self._on_close()
 
-    def _let_go(self) -> None:
+    def _on_close(self) -> None:
         self.visible = False
         self._listener.ignore_all()
         self._wrapper.close()

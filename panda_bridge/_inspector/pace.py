@@ -7,7 +7,7 @@ import time
 from direct.showbase.ShowBase import ShowBase
 from panda3d.core import CallbackGraphicsWindow, ClockObject, GraphicsWindow
 
-SPEEDS = (1, 0.5, 0.25, 0.1, 4, 2)  # which the button cycles through
+SPEED_CYCLE = (1, 0.5, 0.25, 0.1, 4, 2)
 _LONGEST_WAIT = 1 / 30
 
 

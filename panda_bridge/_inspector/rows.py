@@ -17,8 +17,10 @@ BAD: Colour = (1.0, 0.47, 0.47, 1)
 
 
 class Row(NamedTuple):
+    """`note` is shown at the right edge."""
+
     text: str
-    note: str = ""  # at the right edge
+    note: str = ""
     colour: Colour = TEXT
     note_colour: Colour = DIM
     indent: int = 0

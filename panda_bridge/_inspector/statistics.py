@@ -34,6 +34,7 @@ class Statistics:
             self._seconds[call.listener] = self._seconds.get(call.listener, 0.0) + own
 
     def rows(self, now: float, detached: int) -> list[Row]:
+        """The section's rows. The rates are worked out again once a second."""
         if (elapsed := now - self._since) >= 1:
             emits, seconds = Counter(self._emits), self._seconds
             self._since, self._emits, self._seconds = now, {}, {}
@@ -44,17 +45,13 @@ class Statistics:
             for name in sorted(seconds, key=seconds.__getitem__, reverse=True)[:2]:
                 cost = f"{seconds[name] / elapsed * 1000:.2f} ms/s"
                 self._rates.append(Row(name, cost, DIM, indent=1))
-        # The bridge sends its own news whether or not the game has a use for it, so that goes last.
+        # The bridge sends its own messages whether or not the game needs them, so they go last.
         unheard = sorted(self._unheard.most_common(), key=lambda item: _is_built_in(item[0]))
         growth = detached - self._detached_at_first
+        growth_colour = BAD if growth > 0 else DIM
         return [
             *self._rates,
-            Row(
-                "Detached GameObjects",
-                f"{detached:,} ({growth:+,})",
-                TEXT,
-                BAD if growth > 0 else DIM,
-            ),
+            Row("Detached GameObjects", f"{detached:,} ({growth:+,})", TEXT, growth_colour),
             Row("Heard by nobody", "" if unheard else "none"),
             *(
                 Row(cls.__name__, f"x{count:,}", DIM if _is_built_in(cls) else WARN, indent=1)

@@ -1,4 +1,4 @@
-"""The GameObject tree and the selected object, as rows. It holds nothing of the scene strongly."""
+"""The GameObject tree and the selected object, as rows. The tree keeps no GameObject alive."""
 
 from __future__ import annotations
 
@@ -29,7 +29,8 @@ _MOST_WORK = 50
 class Tree:
     def __init__(self, scene: Scene, extension: Extension) -> None:
         self._scene, self._extension = scene, extension
-        self._toggled: set[int] = set()  # the keys of branches that the user opened or closed
+        # The keys of the branches that the user has opened or closed.
+        self._toggled: set[int] = set()
         self._selected: weakref.ref[GameObject] | None = None
         self.must_scroll = False
 
@@ -46,14 +47,12 @@ class Tree:
     def place_of_selected(self) -> int:
         """The selected GameObject's row, after opening the branches above it."""
         self.must_scroll, game_object = False, self.selected
-        above = (
-            set(map(hash, NodePath.get_ancestors(game_object.node)[1:])) if game_object else set()
-        )
-        lines = self._lines(above)
+        ancestors = NodePath.get_ancestors(game_object.node)[1:] if game_object else []
+        lines = self._lines(set(map(hash, ancestors)))
         return next((n for n, line in enumerate(lines) if line[0].game_object is game_object), 0)
 
     def rows(self, first: int, count: int) -> tuple[list[Row], int]:
-        """Some rows, and how many there are. Text is made only for those asked for."""
+        """`count` rows from `first`, and the number of all rows. Only those rows' text is made."""
         lines = self._lines(set())
         return [self._row(*line) for line in lines[first : first + count]], len(lines)
 
@@ -87,8 +86,8 @@ class Tree:
         click = partial(
             self._click, hash(branch.node), weakref.ref(game_object) if game_object else None
         )
-        chosen = game_object is not None and game_object is self.selected
-        return Row(text, note, colour, DIM if branch.active else colour, depth, chosen, click)
+        is_selected = game_object is not None and game_object is self.selected
+        return Row(text, note, colour, DIM if branch.active else colour, depth, is_selected, click)
 
     def _click(self, key: int, reference: weakref.ref[GameObject] | None) -> None:
         """The first click selects a GameObject, and the next opens or closes its branch."""
@@ -98,11 +97,12 @@ class Tree:
             self._selected = reference
 
     def details(self) -> list[Row]:
+        """The selected GameObject's components, with their fields, listeners and work."""
         game_object = self.selected
         if game_object is None:
             return [Row("Click a GameObject, above or in the game.", colour=DIM)]
         rows = [Row(str(game_object.node), colour=ACCENT)]
-        own: set[RegistrationInfo] = set()
+        own_registrations: set[RegistrationInfo] = set()
         for component in game_object.components:
             state = (
                 "active" if component.active else "inactive" if component.enabled else "disabled"
@@ -113,14 +113,14 @@ class Tree:
             rows += [Row(f"{k} = {v}", colour=DIM, indent=1) for k, v in _fields(component)]
             listed = registrations(token=component.token)
             rows += map(_registration, listed)
-            own.update(listed)
+            own_registrations.update(listed)
             work = work_of(component)
             if len(work) > _MOST_WORK:
                 work[_MOST_WORK:] = [f"... and {len(work) - _MOST_WORK:,} more"]
             for first, *rest in (wrapped(line, GOOD, 2) for line in work):
                 rows += [first._replace(indent=1), *rest]
         heard = registrations(self._scene.bus, address=game_object)
-        if others := [info for info in heard if info not in own]:
+        if others := [info for info in heard if info not in own_registrations]:
             rows += [Row("Others listening here"), *map(_registration, others)]
         return rows
 
@@ -130,7 +130,8 @@ def _fields(component: MessageAwareComponent) -> Iterator[tuple[str, str]]:
         if not field.name.startswith("_") and not hasattr(MessageAwareComponent, field.name):
             try:
                 value = getattr(component, field.name)
-            except Exception:  # a parameter that it does not keep, or a property that fails
+            except Exception:
+                # The component does not keep this parameter, or the property fails.
                 continue
             yield field.name, f"{value:.4g}" if isinstance(value, float) else brief(value)
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from panda3d.core import CardMaker, LVector3f, NodePath, TextNode
 
-from .guard import harmless
+from .guard import prints_errors
 from .rows import ACCENT, DIM, TEXT, Colour, Row
 
 WIDTH, ROW_HEIGHT, HEADER_HEIGHT = 340, 15, 21
@@ -21,8 +21,10 @@ _HEADER: Colour = (0.12, 0.15, 0.21, 1)
 _FIELD: Colour = (0.20, 0.24, 0.33, 1)
 _SELECTED: Colour = (0.17, 0.30, 0.47, 1)
 _LIT: Colour = (0.62, 0.40, 0.08, 1)
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\ud800-\udfff]")  # TextNode reads some as markup
+# TextNode reads some control characters as markup.
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 
+Caption = Callable[[], tuple[str, bool]]
 RowSource = Callable[[int, int], tuple[list[Row], int]]
 
 
@@ -52,7 +54,7 @@ class Label:
         place(self.path, x, y)
 
     def show(self, text: str, colour: Colour, room: float = WIDTH) -> float:
-        """Returns the width that it takes, after cutting it to fit."""
+        """Show the text, cut to fit in `room`. Returns its width."""
         text = _CONTROL_CHARACTERS.sub(" ", text[:120])
         if self._width(text) > room:
             fits = bisect_right(range(len(text)), room, key=lambda n: self._width(text[:n] + "..."))
@@ -66,25 +68,25 @@ class Label:
 
 
 class Header:
-    """A strip with buttons. A button's face gives its text, and whether it is lit."""
+    """A strip with buttons. `caption` gives a button's text, and whether the button is lit."""
 
     def __init__(self, parent: NodePath) -> None:
         self.path = parent.attach_new_node("header")
         _card(self.path, 0, WIDTH, HEADER_HEIGHT, _HEADER)
         self._buttons: list[tuple[range, Callable[[], None]]] = []
-        self._faces: list[tuple[NodePath, Label, int, Callable[[], tuple[str, bool]]]] = []
+        self._captions: list[tuple[NodePath, Label, int, Caption]] = []
 
     def add_button(
-        self, left: int, width: int, face: Callable[[], tuple[str, bool]], click: Callable[[], None]
+        self, left: int, width: int, caption: Caption, click: Callable[[], None]
     ) -> None:
         card = _card(self.path, left, left + width, HEADER_HEIGHT - 4, _FIELD)
         place(card, 0, -2)
         self._buttons.append((range(left, left + width), click))
-        self._faces.append((card, Label(self.path, left + 4, -15), width, face))
+        self._captions.append((card, Label(self.path, left + 4, -15), width, caption))
 
     def refresh(self) -> None:
-        for card, label, width, face in self._faces:
-            text, is_lit = face()
+        for card, label, width, caption in self._captions:
+            text, is_lit = caption()
             label.show(text, TEXT, width - 6)
             card.set_color(_LIT if is_lit else _FIELD)
 
@@ -129,8 +131,9 @@ class Section:
             self._lines.append((card, Label(line, 0, -11), Label(line, WIDTH - _MARGIN, -11, True)))
         self._thumb = _card(body, WIDTH - 4, WIDTH - 1, 1, DIM)
 
-    @harmless
+    @prints_errors
     def refresh(self) -> None:
+        """Fetch the visible rows, redraw the rows that have changed, and move the scroll bar."""
         self.header.refresh()
         if not (length := len(self._lines)):
             return
@@ -169,7 +172,7 @@ class Section:
         self._first = max(0, row - len(self._lines) // 2)
 
 
-def whole(rows: Callable[[], list[Row]]) -> RowSource:
+def paged(rows: Callable[[], list[Row]]) -> RowSource:
     """A source for a list that is short enough to make all of its rows each time."""
 
     def source(first: int, count: int) -> tuple[list[Row], int]:
