@@ -1,4 +1,4 @@
-"""Fixtures for testing games built on dxmessaging. pytest loads this by its entry point.
+"""Fixtures for testing games built on dxmessaging. pytest loads the plugin by its entry point.
 
 Panda3D is imported only when a test asks for a fixture that needs it.
 """
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Input", "Machine", "MessageRecorder", "NetworkGame", "ReplayFixture", "Sent"]
 
-_TRACE = pytest.StashKey[Callable[[], str]]()
+_TRACE = pytest.StashKey[Digest]()
 _MACHINES = pytest.StashKey[list[tuple[str, Digest]]]()
 _MOST_COROUTINES = 30
 
@@ -48,7 +48,7 @@ def dx_bus(request: pytest.FixtureRequest) -> Iterator[MessageBus]:
             return
         digest = Digest()
         with trace(bus, limit=1, on_emit=digest.add):
-            request.node.stash[_TRACE] = digest.__str__
+            request.node.stash[_TRACE] = digest
             yield bus
         del request.node.stash[_TRACE]
 
@@ -118,17 +118,19 @@ def dx_network(
     del request.node.stash[_MACHINES]
 
 
-@pytest.hookimpl(hookwrapper=True)  # the old style, since every project's pytest loads this
+# The wrapper is of the old style, since every project's pytest loads this plugin, however old.
+@pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     """Add the trace, and the coroutines that still wait, to the report of a failure."""
     report = (yield).get_result()
-    if report.failed and _TRACE in item.stash:
-        report.sections.append(
-            ("dxmessaging trace", item.stash[_TRACE]() or "Nothing was emitted.")
-        )
-    for title, digest in item.stash.get(_MACHINES, []) if report.failed else ():
+    if not report.failed:
+        return
+    if _TRACE in item.stash:
+        text = str(item.stash[_TRACE]) or "Nothing was emitted."
+        report.sections.append(("dxmessaging trace", text))
+    for title, digest in item.stash.get(_MACHINES, []):
         report.sections.append((f"dxmessaging trace of {title}", str(digest)))
-    if report.failed and "panda_bridge" in sys.modules and (lines := _waiting_coroutines()):
+    if "panda_bridge" in sys.modules and (lines := _waiting_coroutines()):
         if len(lines) > _MOST_COROUTINES:
             lines[_MOST_COROUTINES:] = [f"... and {len(lines) - _MOST_COROUTINES:,} more"]
         report.sections.append(("waiting coroutines", "\n".join(lines)))

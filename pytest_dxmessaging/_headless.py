@@ -39,6 +39,7 @@ _LASTING_ROOTS: list[NodePath] = [
 
 @contextmanager
 def headless_base() -> Iterator[ShowBase]:
+    """A new ShowBase with no window and a fixed frame rate. The engine's globals are restored."""
     if hasattr(builtins, "base"):
         raise RuntimeError(
             "A ShowBase already exists, and Panda3D allows one. Do not make one at import, or "
@@ -48,7 +49,8 @@ def headless_base() -> Iterator[ShowBase]:
         undo.callback(unload_prc_file, load_prc_file_data("", _SETTINGS))
         # The engine looks for models beside the main script, which here is pytest's own.
         folder = Filename.from_os_specific(os.getcwd())
-        folder.make_true_case()  # on Windows it refuses a path in another letter case
+        # On Windows the engine refuses a path in another letter case.
+        folder.make_true_case()
         undo.callback(
             unload_prc_file, load_prc_file_data("", f"model-path {folder.get_fullpath()}")
         )
@@ -56,7 +58,7 @@ def headless_base() -> Iterator[ShowBase]:
         undo.callback(REPEATABLE_LOADS.release)
         clock = ClockObject.get_global_clock()
         undo.callback(clock.set_mode, clock.mode)
-        undo.callback(_sweep, set(taskMgr.getAllTasks()), set(messenger.getEvents()))
+        undo.callback(_clear_leftovers, set(taskMgr.getAllTasks()), set(messenger.getEvents()))
         for root in _LASTING_ROOTS:
             pristine = PandaNode("pristine")
             pristine.copy_all_properties(root.node())
@@ -71,12 +73,12 @@ def headless_base() -> Iterator[ShowBase]:
         yield base
 
 
-def _sweep(old_tasks: set[object], old_events: set[str]) -> None:
+def _clear_leftovers(old_tasks: set[object], old_events: set[str]) -> None:
     """Clear what `ShowBase.destroy` carries over to the next ShowBase."""
     for task in taskMgr.getAllTasks():
         if task not in old_tasks:
             task.remove()
-    # After an exception, the next step would only finish the broken frame. So finish it.
+    # After an exception, the next step would only finish the broken frame. So that is done here.
     taskMgr.add(lambda task: None, "finish the frame", sort=2**30)
     taskMgr.mgr.poll()
     for scripted in ivalMgr.getIntervalsMatching("*"):
@@ -97,10 +99,11 @@ def _sweep(old_tasks: set[object], old_events: set[str]) -> None:
 
 
 def _destroy_widgets(older: set[str]) -> None:
-    """DirectGui keeps each until it is destroyed, with the game that its command refers to."""
+    """DirectGui keeps each widget until it is destroyed, and with it the game of its command."""
     widgets = DirectGuiWidget.guiDict
     for name in [name for name in widgets if name not in older]:
-        if name in widgets and not widgets[name].is_empty():  # a part goes with its whole
+        # Destroying a widget also destroys the widgets that are its parts.
+        if name in widgets and not widgets[name].is_empty():
             widgets[name].destroy()
         widgets.pop(name, None)
 

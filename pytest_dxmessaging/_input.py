@@ -1,4 +1,4 @@
-"""A player's hands, for tests."""
+"""A mouse and a keyboard for tests."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
     from panda_bridge import GameObject, MessageAwareComponent
 
-_Thing: TypeAlias = "NodePath | GameObject | MessageAwareComponent | str"
-Place: TypeAlias = "_Thing | LVecBase3f | LVecBase2f | tuple[float, ...]"
+_NodeLike: TypeAlias = "NodePath | GameObject | MessageAwareComponent | str"
+Place: TypeAlias = "_NodeLike | LVecBase3f | LVecBase2f | tuple[float, ...]"
 _DRAG_STEPS = 4
 
 
@@ -28,31 +28,33 @@ class Input:
         from panda_bridge.virtual_window import VirtualWindow
 
         self._base: Any = base
-        self._step, self._virtual = step, VirtualWindow(base)
-        self._device = self._virtual.device
+        self._step, self._window = step, VirtualWindow(base)
+        self._device = self._window.device
         self._pixel = (0, 0)
-        base.disableMouse()  # or the default trackball would hold the camera at the origin
+        # The default trackball would hold the camera at the origin.
+        base.disableMouse()
 
     def press(self, key: str) -> None:
         """Hold down a key or a mouse button, such as "w" or "mouse1"."""
-        self._set(key, True)
+        self._set_button(key, True)
 
     def release(self, key: str) -> None:
-        """Let it go."""
-        self._set(key, False)
+        """Release a key or a mouse button."""
+        self._set_button(key, False)
 
     def tap(self, key: str) -> None:
-        """Press it for a frame."""
+        """Press a key or a mouse button for one frame."""
         self.press(key)
         self.release(key)
 
     def move_to(self, where: Place | None) -> None:
         """Put the mouse over a place, or with None outside the window."""
-        self._step()  # so that a new widget has been drawn, and the camera has caught up
+        # After a frame, a new widget has been drawn and the camera has caught up.
+        self._step()
         self._move(None if where is None else self._pixel_of(where))
 
     def click(self, where: Place, button: str = "mouse1") -> None:
-        """Move there, press and release."""
+        """Move the mouse to a place, press and release."""
         self.move_to(where)
         self.tap(button)
 
@@ -66,7 +68,7 @@ class Input:
             self._move((round(x + (end_x - x) * share), round(y + (end_y - y) * share)))
         self.release(button)
 
-    def _set(self, key: str, down: bool) -> None:
+    def _set_button(self, key: str, down: bool) -> None:
         from panda3d.core import ButtonRegistry, MouseButton
 
         button, device = ButtonRegistry.ptr().find_button(key), self._device
@@ -95,8 +97,7 @@ class Input:
     def _pixel_of(self, where: Any) -> tuple[int, int]:
         from ._places import screen_place
 
-        width, height = self._virtual.window.get_size()
+        width, height = self._window.window.get_size()
         x, y = screen_place(self._base, where, (width, height))
-        return min(round((x + 1) / 2 * width), width - 1), min(
-            round((1 - y) / 2 * height), height - 1
-        )
+        column, row = round((x + 1) / 2 * width), round((1 - y) / 2 * height)
+        return min(column, width - 1), min(row, height - 1)

@@ -20,7 +20,7 @@ _SECONDS_TO_JOIN = 15
 
 
 class Machine(Generic[E]):
-    """One player's. `root` stands for its own `render`, and is `scene.base.render`."""
+    """One player's machine. `root` stands for its `render`, and is `scene.base.render`."""
 
     def __init__(self, end: E, scene: Scene, shared: Shared) -> None:
         """Only a NetworkGame makes one."""
@@ -32,7 +32,7 @@ class Machine(Generic[E]):
 
 
 class NetworkGame:
-    """What `dx_network` gives."""
+    """A host and its guests, as `dx_network` gives them."""
 
     def __init__(
         self,
@@ -60,10 +60,12 @@ class NetworkGame:
         self._network = MemoryNetwork(latency, jitter)
         undo.callback(taskMgr.add(self._advance, "dx_network", sort=-100).remove)
         self.guests: list[Machine[Guest]] = []
-        self.host: Machine[Host] = self._add("host", lambda bus: Host(protocol, bus, **options))
+        self.host: Machine[Host] = self._add_machine(
+            "host", lambda bus: Host(protocol, bus, **options)
+        )
         for hello in [None] * guests if isinstance(guests, int) else guests:
             self.join(hello)
-        self._let_them_join()
+        self._step_until_joined()
 
     def _advance(self, task: Any) -> Any:
         from panda3d.core import ClockObject
@@ -71,21 +73,22 @@ class NetworkGame:
         self._network.advance(ClockObject.get_global_clock().dt)
         return task.cont
 
-    def _add(self, title: str, make_end: Callable[[MessageBus], Any]) -> Machine[Any]:
+    def _add_machine(self, title: str, make_end: Callable[[MessageBus], Any]) -> Machine[Any]:
         from panda_bridge import Scene, share
 
-        base, bus = _with_its_own_render(self._base), self._new_bus(title)
+        base, bus = _with_own_render(self._base), self._new_bus(title)
         scene = self._undo.enter_context(Scene(base, bus))
         with self._network:
             end = self._undo.enter_context(make_end(bus))
         shared = share(scene, end)
-        shared._side.on_offer = shared  # a game that calls `share` itself gets this one
+        # A game that calls `share` itself gets this same Shared.
+        shared._side.on_offer = shared
         machine = Machine(end, scene, shared)
         if self._setup is not None:
             self._setup(machine)
         return machine
 
-    def _let_them_join(self) -> None:
+    def _step_until_joined(self) -> None:
         from ._headless import step
 
         for _ in range(60 * _SECONDS_TO_JOIN):
@@ -99,26 +102,29 @@ class NetworkGame:
         from dxmessaging.net import Guest
 
         title, invitation = f"guests[{len(self.guests)}]", self.host.end.invitation
-        guest = self._add(title, lambda bus: Guest(self._protocol, invitation, bus, hello=hello))
+        guest = self._add_machine(
+            title, lambda bus: Guest(self._protocol, invitation, bus, hello=hello)
+        )
         self.guests.append(guest)
         return guest
 
     def cut(self, guest: Machine[Guest] | Guest) -> None:
         """Break a guest's line, and lose what is on its way. Both ends know in the next frame."""
-        if not self.host.end._is_replayed:  # or the file has what came of it
+        # In a replay, the file already has the effects of the cut.
+        if not self.host.end._is_replayed:
             self._network.cut(guest.end if isinstance(guest, Machine) else guest)
 
     def stall(self, guest: Machine[Guest] | Guest, seconds: float) -> None:
-        """Hold up a guest's line, both ways. After about six seconds it is lost."""
+        """Hold up a guest's line, both ways. After about six seconds the line is lost."""
         if not self.host.end._is_replayed:
             self._network.stall(guest.end if isinstance(guest, Machine) else guest, seconds)
 
 
-def _with_its_own_render(base: ShowBase) -> ShowBase:
+def _with_own_render(base: ShowBase) -> ShowBase:
     from direct.showbase.ShowBase import ShowBase
     from panda3d.core import NodePath
 
-    class View(ShowBase):
+    class BaseWithOwnRender(ShowBase):
         def __init__(self) -> None:
             self.render = NodePath("render")
 
@@ -128,4 +134,4 @@ def _with_its_own_render(base: ShowBase) -> ShowBase:
                 return vars(base) | own
             return own[name] if name in own else getattr(base, name)
 
-    return View()
+    return BaseWithOwnRender()

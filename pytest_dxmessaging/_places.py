@@ -1,4 +1,4 @@
-"""Where on the screen a test means."""
+"""Finds the place on the screen for a node, a path or a point that a test names."""
 
 from __future__ import annotations
 
@@ -11,39 +11,46 @@ from panda_bridge.extension import picked_at
 
 
 def screen_place(base: Any, where: Any, size: tuple[int, int]) -> tuple[float, float]:
-    """From -1 to 1 each way."""
-    given, node = where, None
-    if isinstance(where, str):
-        where = _find(base, where)
-    elif isinstance(where, GameObject | MessageAwareComponent):
-        where = where.node
-    if isinstance(where, NodePath):
-        if where.is_empty() or where.get_top() not in (base.render, base.render2d):
-            raise ValueError(f"{given} is not in the scene, so the mouse cannot be put on it.")
-        if where.is_hidden():
-            raise ValueError(f"{given} is hidden, so the mouse cannot be put on it.")
-        top, where = where.get_top(), where.get_ancestor(0)
-        node = where if top == base.render else None
-        point = top.get_relative_point(where, _middle_of(where))
-        where = (point.x, point.dot(LVector3f.up())) if top == base.render2d else point
-    place = LPoint2f(*where) if len(where) == 2 else LPoint2f(2)
-    if len(where) == 3:
-        seen = base.cam.get_relative_point(base.render, LPoint3f(*where))
-        if not base.cam.node().get_lens().project(seen, place):
-            place = LPoint2f(2)
+    """The place for the mouse, from -1 to 1 each way. Raises ValueError if there is none."""
+    target = _find(base, where) if isinstance(where, str) else where
+    if isinstance(target, GameObject | MessageAwareComponent):
+        target = target.node
+    point: Any = target
+    node = None
+    if isinstance(target, NodePath):
+        if target.is_empty() or target.get_top() not in (base.render, base.render2d):
+            raise ValueError(f"{where} is not in the scene, so the mouse cannot be put on it.")
+        if target.is_hidden():
+            raise ValueError(f"{where} is hidden, so the mouse cannot be put on it.")
+        top, path = target.get_top(), target.get_ancestor(0)
+        middle = top.get_relative_point(path, _middle_of(path))
+        if top == base.render:
+            point, node = middle, path
+        else:
+            point = middle.x, middle.dot(LVector3f.up())
+    place = LPoint2f(*point) if len(point) == 2 else _projected(base, point)
     picked = place if node is None else picked_at(node, place, size)
     place = place if picked is None else picked
     if max(abs(place.x), abs(place.y)) > 1:
         raise ValueError(
-            f"{given} is not in view. Point base.camera at it, which starts at the origin and "
+            f"{where} is not in view. Point base.camera at it, which starts at the origin and "
             "looks along the Y axis."
         )
     if picked is None:
         raise ValueError(
-            f"The pointer cannot pick {given} anywhere: it is covered, faded out or turned away. "
+            f"The pointer cannot pick {where} anywhere: it is covered, faded out or turned away. "
             "To put the mouse there all the same, give a point, such as node.get_pos(render)."
         )
     return place.x, place.y
+
+
+def _projected(base: Any, point: Any) -> LPoint2f:
+    """Where the camera shows a point of the world, or a place off the screen if it does not."""
+    if len(point) == 3:
+        seen = base.cam.get_relative_point(base.render, LPoint3f(*point))
+        if base.cam.node().get_lens().project(seen, place := LPoint2f()):
+            return place
+    return LPoint2f(2)
 
 
 def _find(base: Any, path: str) -> NodePath:

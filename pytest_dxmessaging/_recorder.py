@@ -1,4 +1,4 @@
-"""Keeps the messages of a test, for it to assert on."""
+"""Keeps the messages of a test, so that the test can assert on them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ M = TypeVar("M", bound=Message)
 
 
 class Sent(NamedTuple):
-    """A message and its target or source, which is None for an untargeted one."""
+    """A message and its target or source, which is None for an untargeted message."""
 
     message: Message
     address: Any
@@ -23,7 +23,8 @@ class MessageRecorder:
     def __init__(self, bus: MessageBus) -> None:
         self.sent: list[Sent] = []
         self._bus = bus
-        self._notes: dict[int, AddressNote] = {}  # removal changes how a node prints
+        # Each address is noted when it is used, since removal changes how a node prints.
+        self._notes: dict[int, AddressNote] = {}
         self._token = MessageRegistrationToken(bus)
         self._token.register_global_accept_all(self._keep)
 
@@ -33,7 +34,7 @@ class MessageRecorder:
             self._notes[id(sent)] = note_address(self._bus, address)
 
     def of(self, message_type: type[M], address: Any = None) -> list[M]:
-        """The messages of a class and its subclasses, in order; with `address`, only that one's.
+        """The messages of a class and its subclasses, in order. `address` narrows them down.
 
         A node may be given as a NodePath, as its GameObject, or as the end of its path.
         """

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class ReplayFixture:
-    """What `dx_replay` is."""
+    """The type of the `dx_replay` fixture."""
 
     def __init__(self, folder: Path) -> None:
         """Only the fixture makes one."""
