@@ -196,6 +196,7 @@ class MessageRegistrationToken(Closable):
         priority: int,
         once: bool,
     ) -> Registration:
+        """Register a listener in any role, and give it the retained news that it would hear."""
         make_rule = shared_rule if type(priority) is int else Rule
         rule = make_rule(role, message_type, priority, bool(once), arity_of(listener))
         account, registry = self._account, self._bus._registry

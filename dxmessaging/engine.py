@@ -54,6 +54,7 @@ class Connection:
         place_type: type[Place] | None = None,
         places: Mapping[Any, Place] | None = None,
     ) -> None:
+        """Have the bus resolve addresses by `resolver`, also those that it holds already."""
         self.bus: MessageBus = chosen_bus(bus)
         self.resolver: AddressResolver = resolver
         registry = self._registry = self.bus._registry

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from operator import attrgetter
 from typing import Any
 
@@ -32,12 +33,13 @@ from ._state.scene_state import (
     path_of,
     set_enabled_before_attach,
 )
+from ._watching.audit import LARGEST_SLICE, Audit
 from ._watching.detail import FORCED_LEVEL
 from ._watching.flatten import baked
 from ._watching.leftovers import entity_at
 from ._work.events import CHORDS
 from ._work.handle import Handle
-from .extension import Extension, GameObject, Scene, Stage
+from .extension import Extension, Scene, Stage
 
 __all__ = [
     "CHORDS",
@@ -63,6 +65,7 @@ __all__ = [
     "annotations_of",
     "attachment_of",
     "attachments_on",
+    "audit_as_0_3_0_did",
     "baked",
     "before_each_removal",
     "engine_node_of",
@@ -144,6 +147,12 @@ def owner_finder(scene: Scene) -> Callable[[NodePath], GameObject | None]:
 def holds_on_clock(extension: Extension) -> list[tuple[str, str]]:
     """The class of each component that pauses or slows the scene, and the call that it made."""
     return extension._holds()
+
+
+def audit_as_0_3_0_did(undo: ExitStack) -> None:
+    """For its replays, in which a small scene noticed a new name or tag in the next frame."""
+    undo.callback(setattr, Audit, "smallest_slice", Audit.smallest_slice)
+    Audit.smallest_slice = LARGEST_SLICE
 
 
 def roots_of(scene: Scene) -> list[NodePath]:

@@ -49,6 +49,7 @@ def arity_of(listener: Callable[..., object]) -> int:
 
 
 def _read_arity(listener: Callable[..., object]) -> int:
+    """How many arguments a listener takes, from 0 to 2. Raises if it cannot be a listener."""
     if not callable(listener):
         raise TypeError(
             f"A listener must be callable, not {brief(listener)}. "

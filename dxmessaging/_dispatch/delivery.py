@@ -71,6 +71,12 @@ class Given:
         self.tap: InterceptionTap | None = None
         self.history: History | None = None  # once it has been redirected
 
+    def tell_the_tap(self, who: Any, rule: Any, verdict: object) -> None:
+        """An interceptor has replaced, cancelled or redirected the message."""
+        if self.tap:
+            listener = who.listener if type(who) is Entry else rule._function
+            self.tap.intercepted(listener, verdict, self.tap.depth)
+
 
 class Channel:
     """Delivers one kind of message on one bus.
@@ -212,9 +218,8 @@ class Channel:
                     verdict = self._run(who, rule, message, place, given)
                 if verdict is None or verdict is True:
                     continue
-                if given is not None and given.tap and verdict is not message:
-                    listener = who.listener if type(who) is Entry else rule._function
-                    given.tap.intercepted(listener, verdict, given.tap.depth)
+                if given is not None and verdict is not message:
+                    given.tell_the_tap(who, rule, verdict)
                 if type(verdict) is type(message):
                     message = verdict
                 elif verdict is False or type(verdict) is Taken:

@@ -22,7 +22,7 @@ _FEWEST_LAPS = 3
 def explain_failure(error: Exception, call: object, message: object) -> None:
     """Add a note to a listener's exception, or raise MessageLoopError in its place."""
     if isinstance(error, MessageLoopError):
-        error.__traceback__ = None  # a thousand frames would mark_removed the text
+        error.__traceback__ = None  # a thousand frames would bury the text
         return
     # Too close to the limit, this overflows in turn, and the next emit up tries again.
     if isinstance(error, RecursionError) and (cycle := _find_cycle(error)):

@@ -131,6 +131,7 @@ def _by_role(steps: list[Step]) -> list[Steps]:
 def _joined(
     registry: Registry, route: Route, place: Place, own: list[Steps], general: list[Steps]
 ) -> Plan:
+    """One plan from a place's own steps and the general ones. Both come grouped by role."""
     interceptors = own[0] + general[0]
     if own[0] and general[0]:
         interceptors = (*sorted(interceptors, key=_rank),)

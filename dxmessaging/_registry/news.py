@@ -60,7 +60,7 @@ class Kept:
         return self._told
 
 
-class _Labels:
+class _NewsByLabel:
     """One class's news, by the label that one function reads of each source."""
 
     def __init__(self, read: Callable[[Any], Hashable], news: Iterable[Kept]) -> None:
@@ -105,7 +105,7 @@ class News:
         # By a listener's age, the thread on which it is catching up.
         self.catching_up: dict[int, int] = {}
         self.skipped: set[int] = set()  # the ages of the listeners that an emit skipped meanwhile
-        self._labels: dict[type, dict[object, _Labels]] = {}  # by class, and then by function
+        self._labels: dict[type, dict[object, _NewsByLabel]] = {}  # by class, and then by function
         # The news that may match each pattern, so that a new listener need not test every source.
         self._by_pattern: dict[AddressPattern, dict[type, dict[Kept, None]]] = {}
         # The serial when each pattern last gained a source with news for it.
@@ -187,7 +187,7 @@ class News:
         read, label = pattern._label
         by_function = self._labels.setdefault(cls, {})
         if read not in by_function:
-            by_function[read] = _Labels(read, every)
+            by_function[read] = _NewsByLabel(read, every)
         return by_function[read].news_with(label)
 
     def pattern_left(self, pattern: AddressPattern) -> None:

@@ -90,9 +90,8 @@ class Registry(Tables):
             if isinstance(entry, DeclaredEntry):
                 return self._spend(entry)
             entry.owner, entry._hearer = NOBODY, None
-            if (
-                owner._entries and owner._entries.get(entry.identity) is entry
-            ):  # or its address died
+            # An entry whose address has died is no longer among its owner's.
+            if owner._entries and owner._entries.get(entry.identity) is entry:
                 del owner._entries[entry.identity]
                 self._discard(entry)
             return owner is not NOBODY

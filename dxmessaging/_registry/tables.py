@@ -58,6 +58,7 @@ class Tables:
         return place
 
     def _add(self, entry: Entry) -> None:
+        """File an entry under its owner, and at its address or among the general listeners."""
         cls, owner = entry.rule.message_type, entry.owner
         if owner._entries is None:
             owner._entries = {}

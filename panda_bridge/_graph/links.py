@@ -81,9 +81,8 @@ class Link(Place):
         self._life: Life = BARE
         self._children: dict[int, Link] | None = None
         self._followers: dict[Tie, None] | None = None
-        self._matches: dict[object, Any] | None = (
-            None  # a `StandingIndex`'s cache, for its children
-        )
+        # A `StandingIndex` caches here which patterns this link's children match.
+        self._matches: dict[object, Any] | None = None
 
     @property
     def _game_object(self) -> Any:

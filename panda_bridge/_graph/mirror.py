@@ -23,19 +23,17 @@ class Mirror:
         self.roots: dict[int, Link] = {}
         self.departed: dict[int, Link] = {}  # the parent that each leaving link has just left
         self.moves = 0  # goes up whenever a link may have moved
-        self.strays: set[NodePath] = (
-            set()
-        )  # paths that another thread has used, and that need a link
+        # The paths that another thread has used as addresses, and that still need a link.
+        self.strays: set[NodePath] = set()
         self.lock = RLock()  # replaced by the bus's, so that no thread registers on a dropped link
         self._link_type = link_type
         self._tops: dict[int, Link] = {}
-        self.on_detach: Callable[[Link], object] = do_nothing  # given the top of a detached branch
-        self.on_moved: Callable[[list[Link]], object] = (
-            do_nothing  # given the tops, after their hooks ran
-        )
-        self.on_stray: Callable[[Link], object] = (
-            do_nothing  # given the new link of a path in `strays`
-        )
+        self.on_detach: Callable[[Link], object] = do_nothing
+        """Is given the top of a branch that has been detached."""
+        self.on_moved: Callable[[list[Link]], object] = do_nothing
+        """Is given the tops of the branches that have moved, after their hooks have run."""
+        self.on_stray: Callable[[Link], object] = do_nothing
+        """Is given the new link of a path in `strays`."""
 
     def link(self, path: NodePath) -> Link:
         """The link for a plain NodePath, made along with its ancestors' if need be."""

@@ -33,7 +33,7 @@ class Watch:
         # A node's place is the one that it has after the frame in which it is built. So it does not
         # matter how a level was put together, nor whether that was seen.
         self._new: dict[int, NodePath] = {}
-        self._leaving: list[NodePath] = []  # whose removal has had to wait
+        self._leaving: list[NodePath] = []  # the nodes whose removal has had to wait
 
     def begin(self) -> None:
         """For a recording, sharing, a save, or a spawn with parts. It lasts as the scene does."""

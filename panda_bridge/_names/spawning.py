@@ -22,7 +22,10 @@ from .names import Building, Names
 from .records import Named, Spawn, escaped, head_of
 
 _UNCHANGING = frozenset((NoneType, bool, int, float, str, bytes, GameObject))
-_Note = tuple[str, str, tuple[Any, ...], dict[str, Any] | None, int, int, tuple[Any, ...]]
+_Call = tuple[str, tuple[Any, ...], dict[str, Any] | None, int]
+"""A kind, its arguments, its keyword arguments, and the registry's next age before the call."""
+_Note = tuple[str, _Call, int, tuple[Any, ...]]
+"""A spawn's name, its call, the registry's next age after the call, and its components."""
 _BASES_OWN = ("render", "aspect2d", "pixel2d", "a2d", "cam")
 _VECTORS = frozenset((Point2, Point3, Vec2, Vec3))  # the commonest, to be quick
 
@@ -44,19 +47,19 @@ class Spawner:
         # Until a name is needed, a spawn that is one GameObject is only noted, by its key.
         self._notes: dict[int, _Note] | None = {}
         store.named, store.on_named_end = self._notes, self._drop_note
-        store.on_nodes_kept, self.watch.on_begin = self._keep_names, self._write_up
+        store.on_nodes_kept, self.watch.on_begin = self._keep_names, self._record_the_noted
 
     def _drop_note(self, key: int) -> None:
         if self._notes:
             del self._notes[key]
         self.names.mark_removed(key)
 
-    def _write_up(self) -> None:
+    def _record_the_noted(self) -> None:
         if (notes := self._notes) is None:
             return
         store, names, self._notes = self._store, self.names, None
         store.named, store.on_named_end = names.by_key, names.mark_removed
-        for key, (name, kind, args, kwargs, age, last_age, components) in notes.items():
+        for key, (name, (kind, args, kwargs, age), last_age, components) in notes.items():
             spawn = Spawn(name, store.game_objects[key]._key)
             spawn.kind, spawn.args, spawn.kwargs = kind, args, kwargs or {}
             spawn.age, spawn.last_age, spawn.first_components = age, last_age, components
@@ -65,7 +68,7 @@ class Spawner:
 
     def spawns(self) -> list[Spawn]:
         """Those that live, in the order in which their kinds returned."""
-        self._write_up()
+        self._record_the_noted()
         return [named for named in self.names.by_key.values() if type(named) is Spawn]
 
     def is_spawn(self, key: int) -> bool:
@@ -74,7 +77,10 @@ class Spawner:
     def spawn(
         self, kind: str, args: tuple[Any, ...], kwargs: dict[str, Any], name: str | None = None
     ) -> NodePath:
-        """`name` is for one that another machine numbers. It begins with `@`."""
+        """Call a kind's function, and keep the kind and a copy of its arguments.
+
+        `name` is for a spawn that another machine numbers. It begins with `@`.
+        """
         store, names = self._store, self.names
         if store.main_thread.closed or get_ident() != store.main_thread.ident:
             store.main_thread.require_open("spawn")
@@ -89,17 +95,15 @@ class Spawner:
         elif name is None:
             self.count += 1
             name = f"#{self.count}"
-        kept_args, kept_kwargs = args, _captured(kwargs) if kwargs else None
-        for argument in args:
-            if type(argument) not in self._as_they_are:
-                kept_args = self._captured(args)
-                break
-        building, self._spare, age = self._spare or Building(name), None, self._registry.next_age
+        needs_no_copy = self._as_they_are.issuperset(map(type, args))
+        kept_args = args if needs_no_copy else self._captured(args)
+        call = kind, kept_args, _captured(kwargs) if kwargs else None, self._registry.next_age
+        building, self._spare = self._spare or Building(name), None
         building.name = name
         names.building.append(building)
         earlier, store.new_game_objects = store.new_game_objects, building.game_objects
         try:
-            built: Any = build(*args, **kwargs)
+            built = build(*args, **kwargs)
         except BaseException:
             if self.failures is not None:
                 self.failures.append(building)
@@ -107,31 +111,41 @@ class Spawner:
         finally:
             names.building.pop()
             store.new_game_objects = earlier
-        made = building.game_objects
-        node: NodePath
-        if (
-            (notes := self._notes) is not None
-            and outer is None
-            and len(made) == 1
-            and (given := (only := made[0])._given)
-            and (built is only or built is given[0])
-            and not is_empty(node := (only._node if built is only else None) or given[0])
-        ):
-            last_age = self._registry.next_age
-            notes[only._id] = name, kind, kept_args, kept_kwargs, age, last_age, only._members
-            made.clear()
-            self._spare = building
+        if outer is None and (node := self._note(building, call, built)) is not None:
             return node
-        self._write_up()
+        return self._record(building, call, built, outer)
+
+    def _note(self, building: Building, call: _Call, built: object) -> NodePath | None:
+        """Only note a spawn that is one GameObject, and give its node. None if it needs more."""
+        if self._notes is None or len(made := building.game_objects) != 1:
+            return None
+        given = (only := made[0])._given
+        if not given or (built is not only and built is not given[0]):
+            return None
+        if is_empty(node := (only._node if built is only else None) or given[0]):
+            return None
+        self._notes[only._id] = building.name, call, self._registry.next_age, only._members
+        made.clear()
+        self._spare = building
+        return node
+
+    def _record(
+        self, building: Building, call: _Call, built: object, outer: Building | None
+    ) -> NodePath:
+        """Keep a whole record of a spawn, unless it has been removed already. Gives its node."""
+        self._record_the_noted()
         node = built.node if isinstance(built, GameObject) else built
         if not isinstance(node, NodePath):
-            raise TypeError(f"The function for {kind!r} must return its node, not {brief(built)}.")
-        if not (is_empty(node) or getattr(built, "destroyed", False) or store.main_thread.closed):
-            spawn = self._keep(building, ancestor_of(node, 0))
-            spawn.kind, spawn.args, spawn.kwargs = kind, kept_args, kept_kwargs or {}
-            spawn.age, spawn.last_age = age, self._registry.next_age
-            if outer is not None:
-                outer.inner.append(spawn)
+            raise TypeError(
+                f"The function for {call[0]!r} must return its node, not {brief(built)}."
+            )
+        if is_empty(node) or getattr(built, "destroyed", False) or self._store.main_thread.closed:
+            return node
+        spawn = self._keep(building, ancestor_of(node, 0))
+        spawn.kind, spawn.args, kwargs, spawn.age = call
+        spawn.kwargs, spawn.last_age = kwargs or {}, self._registry.next_age
+        if outer is not None:
+            outer.inner.append(spawn)
         return node
 
     def _captured(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -142,6 +156,7 @@ class Spawner:
         return kept
 
     def _keep(self, building: Building, path: NodePath) -> Spawn:
+        """Make the record of a spawn whose kind has returned this node, and file its names."""
         names, spawn = self.names, Spawn(building.name, path)
         spawn.outer, spawn.inner, spawn.built, spawn.is_shared = None, (*building.inner,), (), False
         for inner in spawn.inner:
@@ -182,6 +197,7 @@ class Spawner:
         del self.names.by_key[spawn.key]
 
     def _name_parts(self, spawn: Spawn, building: Building) -> None:
+        """Name the other nodes and GameObjects that a spawn's kind has built."""
         names, was_watching = self.names, self.watch.is_on
         self.watch.begin()
         # One that it only listens to, or one of ShowBase's own, was there before.

@@ -61,7 +61,7 @@ def _put(
     if game_object._life is not ALIVE:
         game_object._begin(store)
     if not game_object._in_scene and game_object._id in store.last_destroyed:
-        store.revived.append(game_object)
+        store.attached_after_removal.append(game_object)
     if store.scales_actors or not game_object._in_scene:
         store.on_owner_change(given if isinstance(given, NodePath) else path)
     if game_object._given or given is not path:

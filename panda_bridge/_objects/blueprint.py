@@ -57,6 +57,7 @@ class Blueprint:
     """The hooks and the listeners of one component class."""
 
     def __init__(self, cls: type[MessageAwareComponent]) -> None:
+        """Check a component's class, and read its hooks and its declared listeners."""
         _check_names(cls)
         overridden = [hook for hook in _HOOKS if _check_hook(cls, hook)]
         self.cls = cls
@@ -92,6 +93,7 @@ class Blueprint:
         self.starts_enabled, self.is_on_by_default = switch.starting_value, type(switch) is Enabled
 
     def _declare(self, name: str, mark: Mark, addresses: tuple[object, ...]) -> Declaration:
+        """The bus's declaration for one method that a decorator has marked."""
         found = inspect.getattr_static(self.cls, name)
         function = self.originals[name] or found
         if not inspect.isfunction(function):

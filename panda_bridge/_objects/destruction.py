@@ -36,7 +36,7 @@ class Destructions:
     def __init__(self) -> None:
         self.under_way: list[NodePath] = []  # removing one of these, or an ancestor, has to wait
         self.waiting: deque[Callable[[], object]] = deque()
-        self.clean_ups: dict[int, Callable[[], object]] = {}  # of Actors and widgets, by id
+        self.clean_ups: dict[int, Callable[[], object]] = {}  # by an Actor's or widget's id
         self.exhausted = 0  # how many destructions have reached `_MOST_GENERATIONS`
         self.keeping_nodes: dict[Link, Callable[[], None]] = {}  # each waiting `keep_node=True`
         self._retrying = False
@@ -76,7 +76,7 @@ class Destructions:
                     self.exhausted += 1
                 before = len(ended)
                 for top in tops:
-                    top = top._mirror.links.get(top._key, top)  # a hook may have ended that one
+                    top = top._mirror.links.get(top._key, top)  # a hook may have replaced the link
                     if top._children:
                         under_way.append(top._key)
                         for link in top._ascend():

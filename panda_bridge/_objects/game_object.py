@@ -274,6 +274,7 @@ class GameObject(Link):
         return self._life is DEAD
 
     def _unlist(self, life: Life) -> None:
+        """Take it off the bus, the store and the mirror, once its hooks have run."""
         store, mirror = self._store, self._mirror
         mirror.lock.acquire()
         try:
@@ -284,7 +285,8 @@ class GameObject(Link):
             del store.game_objects[self._id]
             if life is DEAD:
                 store.last_destroyed.append(self._id)
-                if store.on_removal is not None and store.named != ():  # or its node is kept
+                # `named` is () while GameObjects end without their nodes.
+                if store.on_removal is not None and store.named != ():
                     store.on_removal(self._key)
                 if self._id in store.named:
                     store.on_named_end(self._id)

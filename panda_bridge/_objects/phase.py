@@ -28,6 +28,7 @@ class _Lane:
         self.vacancies = 0
 
     def tidy(self) -> None:
+        """Put returning hooks back in order of age, and close the gaps if there are many."""
         returning, self.returning = self.returning, {}
         if len(returning) > _MOST_INSERTED:
             merged = dict(zip(self.ages, self.hooks, strict=True)) | returning

@@ -45,18 +45,20 @@ class Store:
         self.aside: set[int] = set()  # the ids of those that a load hides meanwhile
         self.pending_destroy: dict[GameObject, None] = {}
         self.last_destroyed: deque[int] = deque(maxlen=64)  # the ids of their links
-        self.revived: list[GameObject] = []  # made in this frame, on a path in `last_destroyed`
+        # The GameObjects that were made in this frame on a path in `last_destroyed`.
+        self.attached_after_removal: list[GameObject] = []
         self.scales_actors = False  # whether any Actor in the scene may be off its own rate
-        self.on_owner_change: Callable[[NodePath], object] = (
-            do_nothing  # for the Actors below that path
-        )
-        self.new_game_objects: list[GameObject] | None = None  # while a spawn is being built
-        self.named: Container[int] = ()  # the ids of the links whose end `on_named_end` is told
+        self.on_owner_change: Callable[[NodePath], object] = do_nothing
+        """Is given a path whose Actors may now belong to another GameObject."""
+        self.new_game_objects: list[GameObject] | None = None
+        """While a spawn is being built, this list gains each new GameObject."""
+        self.named: Container[int] = ()
+        """The ids of the GameObjects whose end `on_named_end` is told of."""
         self.on_named_end: Callable[[int], object] = do_nothing
-        self.on_removal: Callable[[NodePath], object] | None = None  # of each GameObject's node
-        self.on_nodes_kept: Callable[[], object] = (
-            do_nothing  # as GameObjects end without their nodes
-        )
+        self.on_removal: Callable[[NodePath], object] | None = None
+        """Is given each GameObject's node as that is removed."""
+        self.on_nodes_kept: Callable[[], object] = do_nothing
+        """Is called when GameObjects end and their nodes stay."""
 
     def attachments_of(self, cls: type) -> list[Attachment]:
         """The attachments of a class's components, oldest first."""

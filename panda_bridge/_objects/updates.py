@@ -59,7 +59,7 @@ class Updates:
         unstepped[runs] -= steps * self._fixed_dt  # steps past the limit are dropped
         jumps = clock.jumps
         for _ in range(min(steps, MOST_FIXED_STEPS)):
-            if clock.jumps == jumps:  # or a load has put an end to this frame's time
+            if clock.jumps == jumps:  # a load ends the time of its frame
                 self._run("fixed_update", self._fixed_dt)
 
     def update(self) -> None:

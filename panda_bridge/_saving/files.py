@@ -131,6 +131,7 @@ def read(file: Any) -> bytes:
 
 
 def from_bytes(data: bytes, migrate: Migrate | None) -> Game:
+    """Read a saved game, after the game's `migrate`. Raises SaveError with what is wrong."""
     # In one step, if nothing is to be changed or explained.
     with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
         if migrate is None and (game := msgspec.json.decode(data, type=Game)).format in (1, FORMAT):

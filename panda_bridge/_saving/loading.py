@@ -66,6 +66,7 @@ class _Load:
         self._work = WorkLoader(game, self.builder, self.errors)
 
     def run(self) -> None:
+        """The six steps of a load."""
         scene, state, builder, errors = self._scene, self._state, self.builder, self.errors
 
         # 1. Check the file. The posts that are waiting belong to the old game.

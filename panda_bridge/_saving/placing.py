@@ -116,6 +116,7 @@ def _note_pose(node: Any, saved: SavedNode) -> None:
 
 
 def _restore_pose(node: Any, saved: SavedNode) -> None:
+    """Set a node's transform, its hiding and, for a rigid body, its motion."""
     scale, shear = saved.scale or _ONE, saved.shear or _ZERO
     make: Any = TransformState
     if saved.matrix:

@@ -60,6 +60,7 @@ class Snapshot:
                 break
 
     def _take(self) -> None:
+        """Fill `game` with the selected spawns, their work and their news."""
         game, state, packer, selection = self.game, self._state, self._packer, self._selection
         self._spots: dict[int, tuple[str, int, bool, int | None]] = {}
         self._parents: list[tuple[NodePath, str]] = []

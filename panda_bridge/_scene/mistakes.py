@@ -42,8 +42,8 @@ class MissingSenders:
 
 def warn_of_attach_after_removal(store: Store) -> None:
     """Warn of an attach to a node just removed, such as a burn on what the same blow has killed."""
-    while store.revived:
-        game_object = store.revived.pop()
+    while store.attached_after_removal:
+        game_object = store.attached_after_removal.pop()
         roots = [link._key for link in store.mirror.roots.values()]
         if game_object.components and NodePath.get_top(game_object.node) not in roots:
             warnings.warn(

@@ -56,7 +56,7 @@ class Parts:
         self, scene: object, base: ShowBase, bus: MessageBus | None, fixed_dt: float, max_dt: float
     ) -> None:
         self.base = base
-        self.closers: list[Callable[[], None]] = []  # of the extensions
+        self.closers: list[Callable[[], None]] = []  # one for each open extension
         # For saving: each extension's pairs of nodes, and the host that shares this scene.
         self.pairs: list[SavedPairs] = []
         self.host: Any = None
@@ -140,6 +140,7 @@ class Parts:
             destructions.when_idle(self._close)
 
     def _close(self) -> None:
+        """Close the extensions, destroy every GameObject, and then let go of the engine."""
         errors: Errors = []
         for close in self.closers[::-1]:
             attempt(errors, close)

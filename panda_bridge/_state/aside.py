@@ -16,6 +16,7 @@ class Aside:
     """Branches that no search finds and no message reaches, from now until `show` or `let_go`."""
 
     def __init__(self, store: Store, paths: list[NodePath]) -> None:
+        """Stash these nodes and disable their listeners, without calling any hook."""
         self._store = store
         tops = filter(None, map(store.mirror.links.get, paths))
         links: list[Any] = [

@@ -20,10 +20,11 @@ _logger = logging.getLogger("dxmessaging")
 class Audit:
     """Checks a sixth of the GameObjects against the engine's graph at each run, in turn."""
 
+    smallest_slice = 5
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._due: list[int] = []  # the ids of those still to check in this round, last first
-        self.smallest_slice = 5
 
     def run(self, errors: Errors) -> None:
         """Catch up with the removals, moves, names and tags of the next GameObjects."""

@@ -63,7 +63,7 @@ def remove_named(
                 if not (child.has_parent() or child.node() in watched):
                     watch.removed(child)
             watch.removed(path)
-    if left and not path.has_parent():  # or the removal has had to wait
+    if left and not path.has_parent():  # with a parent, its removal has had to wait
         errors: Errors = []
         for leftover in left:
             _clean_up_leftover(leftover, subject, errors)
@@ -76,18 +76,16 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
     if is_empty(subject):
         return  # removed by something else while it waited
     require_stack_room()
-    node = node_of(subject)
-    held = watched.get(node)
-    everywhere: list[Link]
+    held = watched.get(node_of(subject))
+    links: list[Link]
     if type(held) is GameObject and held._key == subject:
-        path, everywhere = held._key, [held]
+        path, links = held._key, [held]
     else:
         path = ancestor_of(subject, 0)
-        everywhere = links_cut_with(path)
-    links = everywhere
-    for link in everywhere:
+        links = links_cut_with(path)
+    for link in [*links]:
         if not link._mirror.main_thread.is_current():
-            links = [other for other in links if other is not link]
+            links.remove(link)
             link._mirror.main_thread.later(remove_unseen, link)
     if not links:
         engine_call()
@@ -101,22 +99,34 @@ def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool
         if cleans_up:
             retry = partial(_retry_clean_up, subject, path)
         destructions.waiting.append(retry if is_held_up else _disabled_until(retry, links))
-        return
+    else:
+        _remove_now(subject, path, links, None if cleans_up else engine_call)
+
+
+def _remove_now(
+    subject: NodePath, path: NodePath, tops: list[Link], engine_call: Callable[[], object] | None
+) -> None:
+    """Hooks, then Actors and widgets, then followers, and then the engine's call.
+
+    `path` is a copy of `subject`, which a hook may empty. With no `engine_call`, the subject's own
+    clean-up removes it.
+    """
     errors: Errors = []
-    ended = destructions.destroy_below(partial(_own_links_cut_with, path), links, errors)
+    node = node_of(path)
+    ended = destructions.destroy_below(partial(_own_links_cut_with, path), tops, errors)
     left = leftovers(path, node, [each.path for each in ended]) if ended else []
     _clean_up_given(ended, errors)
-    links = _own_links_cut_with(path) if node in watched else []
-    if links:
-        _drop_followers(links, errors)
-    if cleans_up:
+    still_linked = _own_links_cut_with(path) if node in watched else []
+    if still_linked:
+        _drop_followers(still_linked, errors)
+    if engine_call is None:
         _run_own_clean_up(subject, errors)
     elif not is_empty(subject):
         attempt(errors, engine_call)
     for leftover in left:
         _clean_up_leftover(leftover, None, errors)
-    if links:
-        nodes_moved(links, errors)
+    if still_linked:
+        nodes_moved(still_linked, errors)
     if errors or destructions.waiting:
         destructions.finish(errors)
 

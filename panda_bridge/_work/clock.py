@@ -15,7 +15,7 @@ from dxmessaging._for_bridge import do_nothing
 from .._base.errors import Errors, attempt, raise_first
 from .timeline import TOLERANCE, Alarm, Timeline
 
-MOST_IN_A_CHAIN = 100  # of alarms in one frame, each set by the one before
+MOST_IN_A_CHAIN = 100  # alarms in one frame, where each was set by the one before
 _SET_BY_HAND = (ClockObject.M_non_real_time, ClockObject.M_slave, ClockObject.M_forced)
 _LONGEST_FRAME = 1e9
 _FASTEST = 10_000
@@ -82,7 +82,7 @@ class Clock:
             errors: Errors = []
             for notice in list(self.on_pause):
                 attempt(errors, notice)
-            if self._announced is not self.paused:  # or one of those has changed it again
+            if self._announced is not self.paused:  # a notice may have changed `paused` back
                 self._announced = self.paused
                 attempt(errors, self.announce_pause, self.paused)
             raise_first(errors)

@@ -48,7 +48,7 @@ class Routine(Handle[R]):
         self._coroutine = coroutine
         self._awaited: Any = None
         self._ready = self._stepping = False
-        self._timeline = owner.timeline  # in which it is woken
+        self._timeline = owner.timeline  # `wake_soon` sets its alarm in this timeline
         Handle.__init__(self, owner)
         if waiters := self.wake():
             wake_all(waiters)

@@ -62,6 +62,7 @@ class EventHook(Handle[None]):
         args: tuple[object, ...],
         while_paused: bool,
     ) -> None:
+        """Accept the event, and for a key's release also its presses."""
         if not isinstance(event, str):
             raise TypeError(
                 f"accept takes the name of a Panda3D event, such as 'space', not {event!r}. "

@@ -34,7 +34,7 @@ class Intervals:
         self.running: dict[PlayingInterval, None] = {}
         self.new: dict[PlayingInterval, None] = {}
         self.manager = IntervalManager()
-        self.manager.set_event_queue(ivalMgr.eventQueue)  # for their done events
+        self.manager.set_event_queue(ivalMgr.eventQueue)  # so that done events are sent
 
     def step(self) -> None:
         """Move each interval. One that is gliding needs only the engine's own step."""
@@ -55,7 +55,7 @@ class Intervals:
             else:
                 attempt(errors, each._ring)
         while self.manager.get_next_removal() >= 0:
-            pass  # which frees the places of those that were paused
+            pass  # each call frees the manager's slot for one paused interval
         raise_first(errors)
 
     def begin_new(self) -> None:
@@ -97,6 +97,7 @@ class PlayingInterval(Handle[None]):
     )
 
     def __init__(self, owner: Scope, interval: Any, loops: bool) -> None:
+        """Start the interval, in place of any that has the same name."""
         if not isinstance(interval, Interval | CInterval):
             raise TypeError(
                 f"Expected a Panda3D interval, not {brief(interval)}. "

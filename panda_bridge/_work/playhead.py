@@ -27,7 +27,7 @@ class _Event(NamedTuple):
 
 def _name_the_calls(sequence: Any) -> list[str]:
     """The engine tells a part's time only by its name, so a repeated one needs another name."""
-    sequence.getDuration()  # which has it list its parts
+    sequence.getDuration()  # this makes the Sequence list its parts
     names = [part.getName() for part in sequence.pythonIvals]
     if len(set(names)) < len(names):
         names.clear()

@@ -33,7 +33,7 @@ class Countdown(Handle[None]):
     """Work with an alarm that keeps its remaining time through a pause."""
 
     __slots__ = ("_remaining", "_timeline")
-    _remaining: float  # as its alarm was last set, or taken back
+    _remaining: float  # the seconds left when its alarm was last set or cancelled
     _timeline: Timeline
 
     def _time_left(self) -> float:

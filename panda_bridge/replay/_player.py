@@ -18,6 +18,7 @@ from panda3d.core import ClockObject
 from dxmessaging import MessageBus
 from dxmessaging._for_bridge import brief, printable
 
+from .._inner_seam import audit_as_0_3_0_did
 from ._compared.differences import print_report
 from ._comparer import Comparer
 from ._errors import ReplayDifference
@@ -129,6 +130,7 @@ class _ReplaySession(GameSession):
             self._posts = ReplayedPosts(partial(old_codec_for, self.labels))
         if reader.start.revision == 0:
             self.ignore_classes(("GameLoaded", "CaughtUp"))
+            audit_as_0_3_0_did(self.undo)
         self._comparer = Comparer(self, reader, watch_python_files(self.undo))
         watch_engine_files(self.undo)
         self._emits_in_frame = sys.maxsize

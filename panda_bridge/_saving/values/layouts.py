@@ -43,6 +43,7 @@ class Layout(dict[str, AttributeRule | None]):
     """By name, the rule for each attribute, or None for one that is never saved."""
 
     def __init__(self, cls: type[MessageAwareComponent]) -> None:
+        """Find which attributes a class declares, skips and mentions, and which methods it has."""
         self.cls, self.name = cls, full_name(cls)
         self._skipped, self._known, self._declared = {*_NEVER_SAVED}, set[str](), set[str]()
         self.slots: list[str] = []

@@ -46,6 +46,7 @@ class _Sorts(dict[type, int]):
 
     @staticmethod
     def _of(cls: Any) -> int:
+        """Which of the sorts above a class's objects are."""
         if cls in _ENGINE_TITLES:
             return _NUMBERS
         if cls in (FunctionType, MethodType, BuiltinFunctionType, partial):

@@ -90,6 +90,7 @@ class Unpacker(Nodes):
         return is_node or type.__instancecheck__(cls, found)
 
     def find(self, name: Any, cls: type | None) -> Any:
+        """The object for a name that the Packer wrote."""
         self.references += 1
         match name:
             case str():
@@ -149,6 +150,7 @@ class Unpacker(Nodes):
         return bound
 
     def _value(self, number: int) -> Any:
+        """One of the file's shared values. Each is made once, so that sharing survives."""
         if number in self._made:
             return self._made[number]
         entry = self.game.values[number]
