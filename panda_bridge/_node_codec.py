@@ -55,7 +55,7 @@ class SceneNodes(Nodes):
         return self.names.find(name) or NodePath(STAND_IN)
 
     def find_text(self, text: str) -> object:
-        """The node for a path from an end that has no scene. The text is never a pattern."""
+        """The node for a path from a peer that has no scene. The text is never a pattern."""
         return self.find_path("render/" + text.removeprefix("render/"))
 
     def find(self, name: Any, cls: type | None) -> object:

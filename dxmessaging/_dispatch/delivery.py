@@ -49,7 +49,7 @@ class InterceptionTap(Protocol):
 
 
 class Watchers(Protocol):
-    def stand_in(self) -> tuple[Watcher | None, bool]: ...
+    def current_watcher(self) -> tuple[Watcher | None, bool]: ...
     def dropped(self, message: object) -> None: ...
 
 
@@ -154,6 +154,7 @@ class Channel:
                 elif kept := news.keep(self.registry, place, edition, plan.matched):
                     place = kept.place
         try:
+            # `form` is how many arguments the listener takes, or negative if `_run` must call it.
             for who, call, form, rule in plan.receivers:
                 if type(who) is int:
                     who = members[who]
@@ -286,7 +287,7 @@ class Channel:
         if (route := registry.routes.get(message_type)) is not None:
             return route
         with registry.lock:
-            watcher, is_traced = self.watchers.stand_in()
+            watcher, is_traced = self.watchers.current_watcher()
             if len(registry.routes) >= _MOST_ROUTES:
                 registry.reset_routes()
             new = Route(message_type, self, watcher, is_traced)
@@ -312,7 +313,7 @@ class Channel:
         self.deliver_to((entry,), message, key, is_catch_up=True)
 
     def guard(self, key: object, step: Step, message: object) -> None:
-        """Calls a listener if it is still live, for a plan that was retired during its emit."""
+        """Replaces each call of a bare plan that is retired in mid-emit, to skip ended listeners."""
         self._run(step[0], step[3], message, Place(key), None)
 
     def _run(
@@ -341,7 +342,10 @@ class Channel:
             raise
 
     def _is_overtaken(self, kept: Kept, edition: Edition, who: Any, rule: Rule) -> bool:
-        """Whether newer news was emitted while a listener ran. Later listeners have had it."""
+        """Whether newer news was emitted while a listener ran. Later listeners have had it.
+
+        If another thread emitted it, this listener is given it again, so that it ends on the latest.
+        """
         latest = news.kept_at(self.registry, type(edition[0]), kept.place._key)
         _, serial, thread, *_ = (latest or kept).edition  # its source may have died since
         if serial == edition[1]:

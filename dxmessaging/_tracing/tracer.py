@@ -83,7 +83,7 @@ class Tracer:
             if bool(before) != bool(self.watchers):
                 self._registry.reset_routes()
 
-    def stand_in(self) -> tuple[Callable[..., bool] | None, bool]:
+    def current_watcher(self) -> tuple[Callable[..., bool] | None, bool]:
         """The function that takes over each emit, if any, and whether calls are recorded."""
         self._follow_logs(self)
         deliver = self._tap if Tap.current else self._trace if self.watchers else None

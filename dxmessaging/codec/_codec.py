@@ -22,7 +22,7 @@ class Codec:
     """Reads back a value equal to the one that was written, type for type, or raises CodecError.
 
     `finite` refuses NaN and infinity. `stored` is for files, which outlive a build: a class may
-    have gained or lost fields, and a loose field may hold any dataclass that the game has.
+    have gained or lost fields, and a field of type `Any` may hold any dataclass that the game has.
     """
 
     def __init__(

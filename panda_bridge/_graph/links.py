@@ -103,11 +103,11 @@ class Link(Place):
             or (parent._engine_node.find_stashed(node) >= 0) is not self._stashed
         )
 
-    def _descend(self) -> list[Link]:
+    def _parents_first(self) -> list[Link]:
         """This link and all below it, parents first and siblings in order of arrival."""
         return self._walk(reversed)
 
-    def _ascend(self) -> list[Link]:
+    def _children_first(self) -> list[Link]:
         """This link and all below it, children first and siblings in order of arrival."""
         return self._walk(iter)[::-1]
 

@@ -26,7 +26,7 @@ _Call = tuple[str, tuple[Any, ...], dict[str, Any] | None, int]
 """A kind, its arguments, its keyword arguments, and the registry's next age before the call."""
 _Note = tuple[str, _Call, int, tuple[Any, ...]]
 """A spawn's name, its call, the registry's next age after the call, and its components."""
-_BASES_OWN = ("render", "aspect2d", "pixel2d", "a2d", "cam")
+_SHOWBASE_PREFIXES = ("render", "aspect2d", "pixel2d", "a2d", "cam")
 _VECTORS = frozenset((Point2, Point3, Vec2, Vec3))  # the commonest, to be quick
 
 
@@ -96,7 +96,7 @@ class Spawner:
             self.count += 1
             name = f"#{self.count}"
         needs_no_copy = self._as_they_are.issuperset(map(type, args))
-        kept_args = args if needs_no_copy else self._captured(args)
+        kept_args = args if needs_no_copy else self._captured_args(args)
         call = kind, kept_args, _captured(kwargs) if kwargs else None, self._registry.next_age
         building, self._spare = self._spare or Building(name), None
         building.name = name
@@ -111,11 +111,11 @@ class Spawner:
         finally:
             names.building.pop()
             store.new_game_objects = earlier
-        if outer is None and (node := self._note(building, call, built)) is not None:
+        if outer is None and (node := self._try_short_note(building, call, built)) is not None:
             return node
-        return self._record(building, call, built, outer)
+        return self._record_in_full(building, call, built, outer)
 
-    def _note(self, building: Building, call: _Call, built: object) -> NodePath | None:
+    def _try_short_note(self, building: Building, call: _Call, built: object) -> NodePath | None:
         """Only note a spawn that is one GameObject, and give its node. None if it needs more."""
         if self._notes is None or len(made := building.game_objects) != 1:
             return None
@@ -129,7 +129,7 @@ class Spawner:
         self._spare = building
         return node
 
-    def _record(
+    def _record_in_full(
         self, building: Building, call: _Call, built: object, outer: Building | None
     ) -> NodePath:
         """Keep a whole record of a spawn, unless it has been removed already. Gives its node."""
@@ -141,30 +141,29 @@ class Spawner:
             )
         if is_empty(node) or getattr(built, "destroyed", False) or self._store.main_thread.closed:
             return node
-        spawn = self._keep(building, ancestor_of(node, 0))
+        spawn = self._file_names(building, ancestor_of(node, 0))
         spawn.kind, spawn.args, kwargs, spawn.age = call
         spawn.kwargs, spawn.last_age = kwargs or {}, self._registry.next_age
         if outer is not None:
             outer.inner.append(spawn)
         return node
 
-    def _captured(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _captured_args(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Copy the arguments, and remember which classes need no copy."""
         kept = (*map(_captured, args),)
         for argument, copied in zip(args, kept, strict=True):
             if copied is argument and not isinstance(argument, NodePath | tuple):
                 self._as_they_are.add(type(argument))
         return kept
 
-    def _keep(self, building: Building, path: NodePath) -> Spawn:
+    def _file_names(self, building: Building, path: NodePath) -> Spawn:
         """Make the record of a spawn whose kind has returned this node, and file its names."""
         names, spawn = self.names, Spawn(building.name, path)
         spawn.outer, spawn.inner, spawn.built, spawn.is_shared = None, (*building.inner,), (), False
         for inner in spawn.inner:
             inner.outer = spawn
         made, placed = building.game_objects, building.placed
-        is_alone = (
-            len(made) == 1 and made[0]._id == spawn.key and len(placed) <= (spawn.key in placed)
-        )
+        is_alone = len(made) == 1 and made[0]._id == spawn.key and placed.keys() <= {spawn.key}
         if (known := names.by_key.get(spawn.key)) is not None:
             self._take_over(spawn, known)
         elif self.watch.is_on:
@@ -185,7 +184,10 @@ class Spawner:
         return spawn
 
     def _take_over(self, spawn: Spawn, known: Named) -> None:
-        """Its node has a name: from its own `awake`, an inner spawn, or a life in a pool."""
+        """Replace the record that the spawn's node has already, and keep both names.
+
+        That record comes from the node's own `awake`, an inner spawn, or a life in a pool.
+        """
         if type(known) is Spawn and known not in spawn.inner:
             raise MessagingError(
                 f"{spawn.path} was spawned before. A kind must build a new node each time."
@@ -200,8 +202,12 @@ class Spawner:
         """Name the other nodes and GameObjects that a spawn's kind has built."""
         names, was_watching = self.names, self.watch.is_on
         self.watch.begin()
-        # One that it only listens to, or one of ShowBase's own, was there before.
-        made = [each for each in building.game_objects if each._given and not self._is_bases(each)]
+        # The kind has not built the nodes that it only listens to, nor ShowBase's own.
+        made = [
+            each
+            for each in building.game_objects
+            if each._given and not self._is_showbase_node(each)
+        ]
         for path in building.placed.values() if was_watching else [each._key for each in made]:
             # What it built beside its own node, such as a health bar on the screen.
             above = [each.get_key() for each in path.get_ancestors()]
@@ -216,23 +222,25 @@ class Spawner:
                 part.built_by, part.first_components = spawn, each._members
                 built.append(name)
         spawn.built = (*built,)
-        for inner in spawn.inner:  # to which its kind may have added
+        for inner in spawn.inner:  # the outer kind may have added components to these
             for key in keys_of(inner, names):
                 if (game_object := self._store.game_objects.get(key)) is not None:
                     names.by_key[key].first_components = game_object._members
 
-    def _is_bases(self, game_object: GameObject) -> bool:
+    def _is_showbase_node(self, game_object: GameObject) -> bool:
         text = self.names.text_of(path := game_object._key)
-        return text.startswith(_BASES_OWN) and vars(self._store.scene.base).get(text) == path
+        return (
+            text.startswith(_SHOWBASE_PREFIXES) and vars(self._store.scene.base).get(text) == path
+        )
 
     def _keep_names(self) -> None:
-        """With no GameObject left to end them, names need the wrappers."""
+        """GameObjects end and leave their nodes, so the wrappers must end those nodes' names."""
         if self.names.by_key or self._notes:
             self.watch.begin()
 
 
 def keys_of(spawn: Spawn, names: Names) -> list[int]:
-    """Of the nodes that still live among a spawn's own, its parts and its inner spawns'."""
+    """The keys of a spawn's living nodes: its own, its parts', and its inner spawns'."""
     keys = [spawn.key] if spawn.key in names.by_key else []
     keys += [part.key for part in map(names.by_name.get, spawn.built) if part is not None]
     for inner in spawn.inner:

@@ -138,7 +138,7 @@ class Attachment(Member):
     def update_activity(self, errors: Errors) -> None:
         """Become active or inactive if that is due. Its own hooks may call this again."""
         if errors and has_overflowed(errors):
-            self.store.main_thread.later(Attachment.catch_up, self)
+            self.store.main_thread.later(Attachment.retry_activity, self)
         elif self.life is ALIVE and self.enabled and self._place._active:
             if not self.active:
                 self._activate(errors)
@@ -154,7 +154,8 @@ class Attachment(Member):
         is_due = self.enabled and self._place._active and not self.active
         return self.life is ALIVE and not is_due and not self.is_enabling
 
-    def catch_up(self, errors: Errors) -> None:
+    def retry_activity(self, errors: Errors) -> None:
+        """Make the change that a stack overflow has put off."""
         self.listen()
         self.update_activity(errors)
 
@@ -162,7 +163,7 @@ class Attachment(Member):
         # Its listeners are on already: the code that enabled it has called `listen`.
         scope, blueprint = self.scope, self.blueprint
         if scope is not None:
-            if scope.has_enabling_work:  # back from inside on_disable: on_enable must start afresh
+            if scope.has_enabling_work:  # enabled again from inside on_disable
                 self._end_enabling_work(scope, errors)
                 return self.update_activity(errors)
             scope.active = True
@@ -191,8 +192,8 @@ class Attachment(Member):
 
     def record(self) -> AttachmentRecord:
         is_started = self.started or not self.blueprint.needs_frames
-        has_spent = self._spent or self._roster.fixed
-        return self.enabled, is_started, self.store.connection.spent(self) if has_spent else []
+        may_have_spent = self._spent or self._roster.fixed
+        return self.enabled, is_started, self.store.connection.spent(self) if may_have_spent else []
 
     def _join_updates(self) -> None:
         component, blueprint, updates = self._subject, self.blueprint, self.store.updates
@@ -201,7 +202,7 @@ class Attachment(Member):
         for name in blueprint.update_hooks:
             hook = getattr(component, name)
             if type(hook) is not MethodType or hook.__func__ is not blueprint.originals[name]:
-                hook = partial(_call_by_name, component, name)  # a patch may be undone
+                hook = partial(_call_by_name, component, name)  # a test may undo its patch
             if blueprint.runs_while_paused:
                 hook = updates.add_for_pauses(name, self.priority, self._first_age, hook)
             updates.phases[name].add(self.priority, self._first_age, hook)

@@ -79,7 +79,7 @@ class Destructions:
                     top = top._mirror.links.get(top._key, top)  # a hook may have replaced the link
                     if top._children:
                         under_way.append(top._key)
-                        for link in top._ascend():
+                        for link in top._children_first():
                             # A hook may have moved it to safety.
                             if link._life is ALIVE and top._key.is_ancestor_of(link._key):
                                 link._game_object._end(ended, errors)

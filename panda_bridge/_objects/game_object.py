@@ -181,6 +181,7 @@ class GameObject(Link):
         return f"<GameObject {self._key}{' (destroyed)' if self.destroyed else ''}>"
 
     def _remember(self, given: NodePath) -> None:
+        """Keep a NodePath that `attach` was given, to notice if `remove_node` empties it unseen."""
         if type(given) is not NodePath and (self._node is None or type(self._node) is NodePath):
             self._node = given
         if not self._given:
@@ -271,6 +272,7 @@ class GameObject(Link):
                 self._unlist(RELEASED)
 
     def _has_ended(self) -> bool:
+        """Unlike `destroyed`, False for one that was only released, whose node lives on."""
         return self._life is DEAD
 
     def _unlist(self, life: Life) -> None:
@@ -285,7 +287,7 @@ class GameObject(Link):
             del store.game_objects[self._id]
             if life is DEAD:
                 store.last_destroyed.append(self._id)
-                # `named` is () while GameObjects end without their nodes.
+                # `destroy(keep_node=True)` sets `named` to (): the node stays.
                 if store.on_removal is not None and store.named != ():
                     store.on_removal(self._key)
                 if self._id in store.named:

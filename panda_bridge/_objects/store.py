@@ -81,7 +81,7 @@ class Store:
             errors: Errors = []
             present = [link for top in tops if (link := self.mirror.links.get(top._key))]
             self.connection.rematch_all(
-                [link for top in present for link in top._descend()], errors
+                [link for top in present for link in top._parents_first()], errors
             )
             raise_first(errors)
 

@@ -44,7 +44,9 @@ def emit_down(store: Store, message: TargetedMessage, path: NodePath) -> int:
     top = store.mirror.links.get(path)
     if top is None:
         return 0
-    game_objects = [link for link in top._descend() if link._life is ALIVE or link._life is DYING]
+    game_objects = [
+        link for link in top._parents_first() if link._life is ALIVE or link._life is DYING
+    ]
     sent = 0
     for game_object in game_objects:
         if game_object._life is not DEAD:

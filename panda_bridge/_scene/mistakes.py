@@ -86,7 +86,9 @@ class DetachLeakWarner:
             return
         if pile.last_frame != self._clock.frame:
             pile.frames, pile.last_frame = pile.frames + 1, self._clock.frame
-        if first := next((link._game_object for link in top._descend() if link._game_object), None):
+        if first := next(
+            (link._game_object for link in top._parents_first() if link._game_object), None
+        ):
             pile.is_settled = first in pile.detached
             pile.detached[first] = first._departures
         if len(pile.detached) >= _LARGEST_PILE and pile.frames >= _FEWEST_FRAMES:

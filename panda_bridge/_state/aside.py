@@ -20,7 +20,7 @@ class Aside:
         self._store = store
         tops = filter(None, map(store.mirror.links.get, paths))
         links: list[Any] = [
-            link for top in tops for link in (top._descend() if top._children else (top,))
+            link for top in tops for link in (top._parents_first() if top._children else (top,))
         ]
         game_objects = [link for link in links if link._life is ALIVE]
         self.has_hooks = not all(map(GameObject._is_quiet, game_objects))

@@ -99,7 +99,7 @@ class SceneState:
             for top in tops
             # A removal is also under way at a node that only loses a component.
             if top._life is DYING or all(each.is_live for each in top._members)  # type: ignore[attr-defined]
-            for link in top._descend()
+            for link in top._parents_first()
         }
 
     @property
@@ -116,7 +116,7 @@ class SceneState:
         return path in self._links
 
     def attachments_below(self, path: NodePath) -> list[Attachment]:
-        links = top._descend() if (top := self._links.get(path)) else []
+        links = top._parents_first() if (top := self._links.get(path)) else []
         return [each for link in links for each in link._members]  # type: ignore[misc]
 
     def arrival_order(self, parent: NodePath) -> list[int]:

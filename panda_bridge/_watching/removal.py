@@ -46,7 +46,7 @@ def end_alone(held: GameObject, subject: NodePath) -> bool:
 def remove_named(
     subject: NodePath, removal: Callable[[], object], takes_children_off: bool = False
 ) -> object:
-    """Around a removal: end the names of its nodes, and clean up after its plain spawns."""
+    """Run `removal`, end its nodes' names, and clean up after spawns that are no GameObjects."""
     if not (watches := own_watches()) or is_empty(subject):
         return removal()
     path, left = ancestor_of(subject, 0), []
@@ -72,7 +72,10 @@ def remove_named(
 
 
 def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool) -> None:
-    """Destroy the GameObjects that go with a node, and then make the engine's own call."""
+    """Destroy the GameObjects that go with a node, and then make the engine's own call.
+
+    `cleans_up` means that the call is `Actor.cleanup` or a widget's `destroy`.
+    """
     if is_empty(subject):
         return  # removed by something else while it waited
     require_stack_room()
@@ -134,7 +137,7 @@ def _remove_now(
 def _disabled_until(retry: Callable[[], None], tops: list[Link]) -> Callable[[], None]:
     """Disable a branch's listeners while its removal waits, so that it is not killed twice."""
     game_objects = [
-        link._game_object for top in tops for link in top._descend() if link._game_object
+        link._game_object for top in tops for link in top._parents_first() if link._game_object
     ]
     members = [(each._store, m) for each in game_objects for m in each._members if m._hearing]
     tokens = [each._token for each in game_objects if each._token and each._token.enabled]
@@ -182,9 +185,10 @@ def _own_links_cut_with(path: NodePath) -> list[Link]:
 
 
 def _drop_followers(tops: list[Link], errors: Errors) -> None:
+    """Tell the followers at or below each top that their node is removed, children first."""
     for top in tops:
         mirror = top._mirror
-        for link in mirror.links.get(top._key, top)._ascend():
+        for link in mirror.links.get(top._key, top)._children_first():
             if top._key.is_ancestor_of(link._key):
                 link = mirror.links.get(link._key, link)
                 followers, link._followers = link._followers or (), None

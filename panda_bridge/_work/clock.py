@@ -52,9 +52,9 @@ class Clock:
         self._engine = ClockObject.get_global_clock()
         self._stepping = False
         self._set_pace()
-        # `_chain` less `_shortest_chain` is how many alarms of this frame led to the ringing one.
-        # `_shortest_chain` rises with each frame, so an earlier frame's alarm begins a new chain.
-        self._chain, self._shortest_chain, self._longest_chain = 0, 0, MOST_IN_A_CHAIN
+        # `_chain` minus `_chain_base` is how many alarms of this frame led to the ringing one.
+        # `_chain_base` rises with each frame, so an earlier frame's alarm begins a new chain.
+        self._chain, self._chain_base, self._chain_limit = 0, 0, MOST_IN_A_CHAIN
         self.jumps = 0  # how often a load has set the time
         self._pace_began: float | None = None  # the game time, while alarms are ringing
         # Carried into the next frame if an alarm raises: time yet to pass, and time that has.
@@ -92,7 +92,7 @@ class Clock:
         return self.game_time.now, max(0.0, self.game_time.now - self.updated_to)
 
     def restore(self, now: float, since_update: float) -> None:
-        """The part of this frame that has passed counts for nothing."""
+        """Set the game time. What has passed of it in this frame is not given to `update`."""
         passed = 0.0 if self._pace_began is None else self.game_time.now - self._pace_began
         self._pace_began = None if self._pace_began is None else now - passed
         self.updated_to, self._game_passed = now - since_update, since_update - passed
@@ -100,11 +100,11 @@ class Clock:
         self.game_time.jump_to(now)
 
     def set_alarm(self, alarm: Alarm, timeline: Timeline, seconds: float) -> None:
-        """One for no time at all, or less, rings in the next frame."""
+        """It rings in the next frame if `seconds` is 0 or less, or its chain is too long."""
         when = alarm._when = timeline.now + seconds
         alarm._chain = chain = self._chain
         key = (when * 1e9 + 0.5) // 1 if when < 1e200 else 1e300  # `key_of`, without the call
-        if seconds <= 0 or chain >= self._longest_chain:
+        if seconds <= 0 or chain >= self._chain_limit:
             if (bucket := timeline.next_frame.get(key)) is None:
                 bucket = timeline.next_frame[key] = {}
         else:
@@ -118,8 +118,8 @@ class Clock:
 
     def begin_frame(self) -> None:
         self.frame += 1
-        self._chain = self._shortest_chain = self.frame * 2 * MOST_IN_A_CHAIN
-        self._longest_chain = self._chain + MOST_IN_A_CHAIN
+        self._chain = self._chain_base = self.frame * 2 * MOST_IN_A_CHAIN
+        self._chain_limit = self._chain + MOST_IN_A_CHAIN
         self.real_dt = self.dt = 0.0
         self.game_runs = self._stepping = False
         self._set_pace()
@@ -157,18 +157,18 @@ class Clock:
         self.game_runs = self.dt > 0 or not self.is_stopped
 
     def _run_at_one_pace(self) -> bool:
-        """Returns True at the end of the frame, and False if an alarm has set pace or time."""
+        """Ring alarms until the frame ends (True), or one changes the pace or loads (False)."""
         game, real, rate, stopped = self.game_time, self.real_time, self.rate, self.is_stopped
         game_start, real_start, length, passed = game.now, real.now, self._real_left, 0.0
         self._pace_began, jumps = game_start, self.jumps
         try:
             while (found := self._next_alarm(game_start, real_start, length)) is not None:
-                alarm, timeline, due, last_age = found
+                alarm, timeline, due, stop_age = found
                 if due > passed:
                     passed = due if due < length else length
                     game.now, real.now = game_start + passed * rate, real_start + passed
                     timeline.now = alarm._when
-                self._ring_bucket(timeline, last_age)
+                self._ring_bucket(timeline, stop_age)
                 if self.rate != rate or self.is_stopped is not stopped or self.jumps != jumps:
                     return False
             passed = length
@@ -176,7 +176,7 @@ class Clock:
             real.now = max(real.now, real_start + length)
             return True
         finally:
-            self._chain, self._pace_began = self._shortest_chain, None
+            self._chain, self._pace_began = self._chain_base, None
             self._real_left = length - passed
             self._real_passed += passed
             self._game_passed += passed * rate
@@ -186,8 +186,8 @@ class Clock:
     ) -> tuple[Alarm, Timeline, float, float] | None:
         """The first that is due within `length` real seconds of those times, if any.
 
-        It comes with its timeline, its real seconds from the start, and the age at which the
-        other timeline's alarms of the same moment have their turn.
+        It comes with its timeline, its real seconds from the start, and the age of the other
+        timeline's first alarm at that moment, before which only older alarms may ring.
         """
         game, real, rate = self.game_time, self.real_time, self.rate
         found = None
@@ -205,14 +205,14 @@ class Clock:
             return other, real, due, found[0]._age
         return *found[:3], other._age
 
-    def _ring_bucket(self, timeline: Timeline, last_age: float) -> None:
+    def _ring_bucket(self, timeline: Timeline, stop_age: float) -> None:
         """Ring the alarms of one moment, oldest first, until one changes what comes next."""
         bucket: Any = timeline.ringing
-        ages, shortest, self._must_look_again = timeline.ringing_ages, self._shortest_chain, False
-        while ages and ages[-1] < last_age:
+        ages, base, self._must_look_again = timeline.ringing_ages, self._chain_base, False
+        while ages and ages[-1] < stop_age:
             if (alarm := bucket.pop(ages.pop(), None)) is not None:
                 alarm._bucket = None
-                self._chain = (alarm._chain if alarm._chain > shortest else shortest) + 1
+                self._chain = (alarm._chain if alarm._chain > base else base) + 1
                 alarm._ring()
                 if self._must_look_again:
                     return
