@@ -19,6 +19,7 @@ from ._core.messages import (
     TargetedMessage,
     UntargetedMessage,
     current,
+    is_retained,
     kind_of,
     reject_message,
 )
@@ -26,7 +27,7 @@ from ._core.rules import choose_address
 from ._dispatch import news
 from ._dispatch.delivery import NOWHERE, Answers, Channel, Given
 from ._dispatch.failures import explain_failure
-from ._dispatch.posts import Post, PostQueue
+from ._dispatch.posts import Post, PostQueue, nobody_else
 from ._dispatch.stack import begins_an_emit
 from ._registry.entries import Account, Entry
 from ._registry.log import RegistrationLog
@@ -243,9 +244,11 @@ class MessageBus:
         for post in posts:
             if post.origin is not None:
                 self._tracer.resume(post.origin)
-            if post.patterns or post.last_listeners:
-                key = self._registry.resolver.resolve(post.address, BroadcastMessage)
-                self._broadcast.deliver_to(self._posts.listeners_of(post, key), post.message, key)
+            if post.patterns or post.last_listeners or post.only:
+                channel, key = self._channel_for(type(post.message)), self._posts.key_of(post)
+                # The rest of a saved emit: its news has been kept already.
+                is_late = post.only is nobody_else and is_retained(type(post.message))
+                channel.deliver_to(self._posts.listeners_of(post, key), post.message, key, is_late)
             else:
                 self._deliver(post.message, post.address)
 

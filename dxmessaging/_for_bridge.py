@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterable, Sized
 from threading import RLock, get_ident
+from typing import Any
 
 from ._bus import MessageBus, all_buses
 from ._core.addresses import check_address
 from ._core.callers import line_at, user_frame
 from ._core.closing import Closable
 from ._core.errors import MessagingError
-from ._core.listeners import do_nothing, name_of, signature_of
+from ._core.listeners import arity_of, do_nothing, name_of, signature_of
 from ._core.messages import OMITTED, BroadcastMessage, Message, is_retained, is_saved_news
-from ._core.rules import INTERCEPTOR, check_priority, choose_address
+from ._core.rules import INTERCEPTOR, Role, Rule, check_priority, choose_address
 from ._core.text import brief, printable
 from ._core.values import field_names, is_matrix, is_record, is_vector, number_count
 from ._dispatch import news
 from ._dispatch.audience import Audience
 from ._dispatch.planning import all_entries, patterns_matching
-from ._dispatch.stack import emit_context
-from ._registry.entries import Account, Entry
+from ._dispatch.posts import Post, nobody_else
+from ._dispatch.stack import emit_context, is_emit
+from ._dispatch.unheard import Unheard, in_mid_emit, waiting
+from ._registry.entries import Account, Entry, Registration
 from ._registry.members import Member
 from ._registry.news import next_serial
 from ._registry.places import UNSETTLED, Place
@@ -35,7 +39,9 @@ __all__ = [
     "Audience",
     "BridgeConnection",
     "Closable",
+    "Entry",
     "Tap",
+    "Unheard",
     "brief",
     "check_address",
     "check_priority",
@@ -44,6 +50,7 @@ __all__ = [
     "emit_context",
     "emit_in_context",
     "field_names",
+    "is_emit",
     "is_matrix",
     "is_record",
     "is_retained",
@@ -53,6 +60,7 @@ __all__ = [
     "name_of",
     "note_address",
     "number_count",
+    "passing_entry",
     "printable",
     "sent_only_if_heard",
     "set_tap",
@@ -189,11 +197,64 @@ class BridgeConnection(Connection):
             if isinstance(rule, Declaration) and rule.once and _label_of(rule) in labels:
                 self._registry.remove(entry)
 
+    def unheard(self) -> list[Unheard]:
+        """In the order in which the running game would deliver them."""
+        return [*in_mid_emit(self._registry), *waiting(self._registry, self.bus._posts)]
+
+    def post_again(
+        self, message: Message, address: object, only: Callable[[Entry], bool] | list[Entry] | None
+    ) -> None:
+        """Post a saved message: for the listeners that pass a test, for just some, or for all."""
+        held = None if address is None else self.resolver.hold(address, BroadcastMessage)
+        post = Post(message, held, None, False)
+        if isinstance(only, list):
+            post.only, post.last_listeners = nobody_else, (*only,)
+        else:
+            post.only = only
+        self.bus._posts.put(post, self.bus.max_pending)
+
+    def register_again(
+        self,
+        member: Member,
+        how: tuple[Role, type[Message], int, bool],
+        listener: Callable[..., object],
+        address: object,
+        registration: Registration,
+    ) -> Entry | None:
+        """Register a saved listener as `registration`. It has had the retained news already."""
+        rule = Rule(*how, arity_of(listener))
+        if entry := self._registry.register(member, rule, listener, address)._entry():
+            registration._find, registration._registry = weakref.ref(entry), self._registry
+            entry.registration = registration
+        return entry
+
+    def set_ages(self, ages: dict[Entry, Any]) -> None:
+        """A fraction puts a listener between two that were registered one after the other."""
+        with self.lock:
+            for entry, age in ages.items():
+                entry.age = age
+                if entry.keys:
+                    entry.place._retire_own_plans()
+            self._registry.reset_routes()
+
+    def switch_quietly(self, token: MessageRegistrationToken, state: str) -> None:
+        """Make a token "enabled", "disabled" or "closed", and give it no retained news."""
+        if state == "closed":
+            token.close()
+        else:
+            self._registry.set_enabled(token._account, state == "enabled")
+
     def remove_adapted(self, member: Member) -> None:
         """End a member's registrations whose listeners `adapt` replaced."""
         for entry in [*(member._entries or {}).values()]:
             if entry.is_adapted:
                 self._registry.remove(entry)
+
+
+def passing_entry(owner: Account, cls: type[Message], listener: Callable[..., object]) -> Entry:
+    """A handler that is registered nowhere, for one saved message."""
+    rule = Rule(Role.HANDLER, cls, 0, False, arity_of(listener))
+    return Entry(rule, listener, (), None, owner, -next_serial())
 
 
 def _label_of(declaration: Declaration) -> str:

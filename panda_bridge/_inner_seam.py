@@ -20,7 +20,7 @@ from ._objects.attachment import Attachment
 from ._objects.destruction import destructions
 from ._objects.fields import annotations_of
 from ._objects.game_object import GameObject
-from ._state import work
+from ._state import listeners, work
 from ._state.scene_state import (
     ClockRecord,
     SceneState,
@@ -38,7 +38,7 @@ from ._watching.detail import FORCED_LEVEL
 from ._watching.flatten import baked
 from ._watching.leftovers import entity_at
 from ._work.events import CHORDS
-from ._work.handle import Handle
+from ._work.handle import Handle, WorkCancelled
 from .extension import Extension, Scene, Stage
 
 __all__ = [
@@ -59,6 +59,7 @@ __all__ = [
     "Spawn",
     "Spawner",
     "Successor",
+    "WorkCancelled",
     "Wrap",
     "address_key_of",
     "address_of",
@@ -76,6 +77,7 @@ __all__ = [
     "holds_on_clock",
     "is_in_scene",
     "keys_of",
+    "listeners",
     "move_pointer",
     "owner_finder",
     "parts_of",

@@ -313,7 +313,7 @@ class Channel:
         self.deliver_to((entry,), message, key, is_catch_up=True)
 
     def guard(self, key: object, step: Step, message: object) -> None:
-        """Replaces each call of a bare plan that is retired in mid-emit, to skip ended listeners."""
+        """Replaces each call of a bare plan that retires in mid-emit, to skip ended listeners."""
         self._run(step[0], step[3], message, Place(key), None)
 
     def _run(
@@ -344,7 +344,7 @@ class Channel:
     def _is_overtaken(self, kept: Kept, edition: Edition, who: Any, rule: Rule) -> bool:
         """Whether newer news was emitted while a listener ran. Later listeners have had it.
 
-        If another thread emitted it, this listener is given it again, so that it ends on the latest.
+        If another thread emitted it, this listener is given it again, to end on the latest.
         """
         latest = news.kept_at(self.registry, type(edition[0]), kept.place._key)
         _, serial, thread, *_ = (latest or kept).edition  # its source may have died since

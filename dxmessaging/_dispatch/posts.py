@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from .._core.addresses import AddressPattern
 from .._core.errors import MessagingError
-from .._core.messages import BroadcastMessage
+from .._core.messages import BroadcastMessage, UntargetedMessage
 from .._registry.entries import Entry
 from .._registry.registry import Registry
 from .._registry.tables import PLAIN_ADDRESSES
@@ -27,6 +27,12 @@ class Post:
     source: object = None
     patterns: tuple[AddressPattern, ...] = ()
     last_listeners: tuple[Entry, ...] = ()
+    only: Callable[[Entry], bool] | None = None
+    """For a post from a saved game: which of the other listeners it is for."""
+
+
+def nobody_else(entry: Entry) -> bool:
+    return False
 
 
 class PostQueue:
@@ -49,6 +55,7 @@ class PostQueue:
                 )
             if (
                 isinstance(post.message, BroadcastMessage)
+                and post.only is not nobody_else
                 and registry.resolver is not PLAIN_ADDRESSES
             ):
                 post.source = registry.resolver.resolve(post.address, BroadcastMessage)
@@ -69,13 +76,18 @@ class PostQueue:
                 post.last_listeners = (*own_entries(self._registry.find(key), ancestry),)
                 post.source = None
 
+    def key_of(self, post: Post) -> object:
+        if post.address is None or isinstance(post.message, UntargetedMessage):
+            return None
+        return self._registry.resolver.resolve(post.address, BroadcastMessage)
+
     def listeners_of(self, post: Post, key: object) -> Iterable[Entry]:
         """The listeners that hear a post's source now, and those that did while the post waited."""
         registry, cls = self._registry, type(post.message)
         with registry.lock:
             entries = (
-                *all_entries(registry, cls, key, post.message),
-                *general_entries(registry, cls.__mro__, post.patterns),
+                *filter(post.only, all_entries(registry, cls, key, post.message)),
+                *filter(post.only, general_entries(registry, cls.__mro__, post.patterns)),
                 *post.last_listeners,
             )
         return {entry.age: entry for entry in entries if entry.is_live()}.values()

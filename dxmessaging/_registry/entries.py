@@ -35,6 +35,9 @@ class Account:
     def _all_entries(self) -> list[Entry]:
         return [*self._entries.values()] if self._entries else []
 
+    def _registered(self, entry: Entry) -> None:
+        """For an engine's subclass: its subject has registered a listener at run time."""
+
 
 NOBODY = Account()
 """The owner of every removed entry, so that one test covers both removed and disabled."""
@@ -83,6 +86,12 @@ class Entry:
 
     def is_live(self) -> bool:
         return self.owner._hearing
+
+    @property
+    def given_listener(self) -> Any:
+        """As it was before an engine adapted it."""
+        is_adapted = getattr(self, "is_adapted", False)
+        return getattr(self.listener, "__wrapped__") if is_adapted else self.listener  # noqa: B009
 
     @property
     def function(self) -> Callable[..., Any]:

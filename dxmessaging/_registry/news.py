@@ -21,7 +21,7 @@ members that those refer to. It is a tuple because every such emit makes one."""
 def ages_in(edition: Edition) -> list[int]:
     """The ages of the listeners that an edition's emit calls, first to last."""
     *_, ages, members = edition
-    return [age if type(age) is int else members[age[0]]._first_age + age[1] for age in ages]
+    return [members[age[0]]._first_age + age[1] if type(age) is tuple else age for age in ages]
 
 
 class Kept:

@@ -51,8 +51,8 @@ class Registry(Tables):
     ) -> Registration:
         """Only a declaration has an `age`. A duplicate gives the first registration."""
         with self.lock:
-            called = listener
-            if owner._subject is not None and age is None:
+            called, is_the_subjects = listener, owner._subject is not None and age is None
+            if is_the_subjects:
                 called, address = self.resolver.adapt(owner._subject, listener, address)
             key = pattern = None
             if address is not OMITTED and address is not ANY:
@@ -71,6 +71,8 @@ class Registry(Tables):
             entry.identity, entry.is_adapted = identity, called is not listener
             entry.registration = Registration(weakref.ref(entry), self)
             self._add(entry)
+            if is_the_subjects:
+                owner._registered(entry)
             return entry.registration
 
     def _duplicate(self, owner: Account, identity: tuple[Any, ...]) -> Registration | None:

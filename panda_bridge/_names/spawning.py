@@ -17,6 +17,7 @@ from dxmessaging._for_bridge import brief, field_names, is_record, number_count
 from .._graph.links import ancestor_of, is_empty
 from .._objects.game_object import GameObject
 from .._objects.store import Store
+from .._work.handle import setting_up
 from .changes import Watch
 from .names import Building, Names
 from .records import Named, Spawn, escaped, head_of
@@ -101,6 +102,7 @@ class Spawner:
         building, self._spare = self._spare or Building(name), None
         building.name = name
         names.building.append(building)
+        setting_up.append(build)
         earlier, store.new_game_objects = store.new_game_objects, building.game_objects
         try:
             built = build(*args, **kwargs)
@@ -110,6 +112,7 @@ class Spawner:
             raise
         finally:
             names.building.pop()
+            setting_up.pop()
             store.new_game_objects = earlier
         if outer is None and (node := self._try_short_note(building, call, built)) is not None:
             return node

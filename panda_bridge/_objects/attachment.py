@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 from direct.showbase.DirectObject import DirectObject
 
 from dxmessaging import MessageRegistrationToken
-from dxmessaging._for_bridge import check_priority
+from dxmessaging._for_bridge import Entry, check_priority
 from dxmessaging.engine import Member
 
 from .._base.errors import Errors, attempt, has_overflowed
 from .._base.life import ALIVE, DEAD, DYING, PLACED, WOKEN
 from .._work.coroutines import call_as_owned
+from .._work.handle import label_of, setting_up
 from .._work.scope import Scope
 from .destruction import destructions
 
@@ -40,6 +41,19 @@ def method_of(component: object, name: str) -> Callable[..., Any]:
 
 def _call_by_name(component: object, name: str, dt: float) -> None:
     method_of(component, name)(dt)
+
+
+def _set_up(hook: Callable[..., object], *args: object) -> None:
+    """Call a hook that a load calls again."""
+    setting_up.append(hook)
+    try:
+        hook(*args)
+    finally:
+        setting_up.pop()
+
+
+def listener_label(entry: Entry) -> str:
+    return f"{label_of(entry.given_listener)} {entry.rule.message_type.__name__}"
 
 
 class Attachment(Member):
@@ -119,7 +133,7 @@ class Attachment(Member):
             self.life = WOKEN
             if self.blueprint.awake:
                 failures = len(errors)
-                attempt(errors, method_of(self._subject, "awake"))
+                attempt(errors, _set_up, method_of(self._subject, "awake"))
                 if len(errors) > failures:
                     attempt(errors, self.remove)  # half set up, it would fail in every frame
 
@@ -182,7 +196,7 @@ class Attachment(Member):
             self._join_updates()
         self.started = True
         if self.blueprint.start:
-            call_as_owned(self.open_scope(), False, method_of(self._subject, "start"))
+            _set_up(call_as_owned, self.open_scope(), False, method_of(self._subject, "start"))
 
     def start_now(self) -> None:
         """Without waiting for the next frame. It does nothing to one that has started or ended."""
@@ -221,7 +235,7 @@ class Attachment(Member):
     def _run_on_enable(self, scope: Scope, errors: Errors) -> None:
         outer = scope.in_on_enable, self.is_enabling
         scope.in_on_enable = self.is_enabling = True
-        attempt(errors, scope.run, True, method_of(self._subject, "on_enable"))
+        attempt(errors, _set_up, scope.run, True, method_of(self._subject, "on_enable"))
         scope.in_on_enable, self.is_enabling = outer
 
     def _end_enabling_work(self, scope: Scope, errors: Errors) -> None:
@@ -234,6 +248,10 @@ class Attachment(Member):
         if scope is not None and scope.enabling and self.store.main_thread.is_current():
             return scope.until_disable(listener)
         return listener
+
+    def _registered(self, entry: Entry) -> None:
+        if setting_up:
+            self.open_scope().note_changed(listener_label(entry))
 
     def deactivate(self, errors: Errors) -> None:
         self.leave_updates()

@@ -30,7 +30,7 @@ from .._work.events import EventHook
 from .._work.first_of import FirstOf, discard
 from .._work.handle import Cleanup, Handle
 from .._work.holds import Hold
-from .._work.intervals import PlayingInterval
+from .._work.intervals import PlayingInterval, caller
 from .._work.scope import Scope
 from .._work.timers import Timer, Wait, check_seconds
 from .._work.waits import MessageWait
@@ -102,7 +102,7 @@ class MessageAwareComponent:
     runs_while_paused: ClassVar[bool] = False
     """Ignore the scene's `paused` and `time_scale`, as a menu must."""
     not_saved: ClassVar[Collection[str]] = ()
-    """The attributes that `save_game` leaves out. Those that its bases list count too."""
+    """The attributes, and the methods whose work, `save_game` leaves out. Its bases' count too."""
 
     if TYPE_CHECKING:
         enabled: bool
@@ -252,7 +252,7 @@ class MessageAwareComponent:
 
     def play_interval(self, interval: Interval | CInterval, loop: bool = False) -> Handle[None]:
         """Play a Panda3D interval in game time. Cancelling stops it where it is."""
-        return PlayingInterval(_scope_of(self), interval, loop)
+        return PlayingInterval(_scope_of(self), interval, loop, caller())
 
     def accept(
         self, event: str, fn: Callable[..., object], *args: object, while_paused: bool = True

@@ -31,10 +31,10 @@ class Enabled:
         main_thread = attachment.store.main_thread
         if main_thread.is_current():
             errors: Errors = []
-            attachment.catch_up(errors)
+            attachment.retry_activity(errors)
             raise_first(errors)
         else:
-            main_thread.later(type(attachment).catch_up, attachment)
+            main_thread.later(type(attachment).retry_activity, attachment)
 
     def default(self) -> object:
         return True

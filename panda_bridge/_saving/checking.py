@@ -17,6 +17,9 @@ from .news import unpack_news
 from .snapshot import RANDOM_STATE
 from .values.layouts import SCALARS, Layout
 from .values.unpacking import Classes, Unpacker
+from .work.posts import unpack_post
+from .work.restoring import check_work
+from .work.standing import STANDING
 
 
 def random_state(scene: SavedScene) -> Any:
@@ -36,6 +39,7 @@ class _FileCheck:
         self.faults: list[str] = []
         self._unpacker, self._classes, self._kinds = Unpacker(game, classes), classes, scene.kinds
         self._calls: set[object] = set()
+        self._format = game.format
         if len({spawned.id for spawned in game.spawns}) < len(game.spawns):
             self.faults.append('Two spawns have the same "id".')
         if game.scene is None and not game.spawns:
@@ -50,6 +54,8 @@ class _FileCheck:
         self._parents(game)
         for number, work in enumerate(game.work):
             self._try(f"work[{number}]", self._work, work)
+        for number, post in enumerate(game.posts):
+            self._try(f"posts[{number}]", unpack_post, post, self._unpacker)
         for number, news in enumerate(game.news):
             self._try(f"news[{number}]", self._news, news)
 
@@ -128,9 +134,14 @@ class _FileCheck:
         owner = self._unpacker.find(work.owner, None)
         if not (isinstance(owner, MessageAwareComponent) and "of" in work.owner):
             raise TypeError("Its owner is not a component.")
-        if work.hold + (work.method is not None) + (work.cancels is not None) != 1:
-            raise TypeError('It needs one of "method", "hold" and "cancels".')
-        if work.method is not None:
+        if self._format == 1:
+            if work.hold + (work.method is not None) + (work.cancels is not None) != 1:
+                raise TypeError('It needs one of "method", "hold" and "cancels".')
+        elif work.fresh or (work.set_up and work.kind in STANDING):
+            return  # the fresh build has it
+        else:
+            check_work(work, owner, self._unpacker)
+        if work.method is not None and work.kind == "timer":
             layout = self._classes.layouts[type(owner)]
             title = f"{layout.cls.__name__}.{work.method:.80}"
             self._unpacker.method(owner, work.method)

@@ -32,6 +32,8 @@ class Component(_Part, rename={"cls": "class"}):
     removed: bool = False
     spent: list[str] = []
     deleted: list[str] = []  # attributes
+    token: Literal["enabled", "disabled", "closed"] = "enabled"
+    changed: tuple[str, ...] = ()  # the labels of set-up work that may have ended in play
 
 
 class SavedNode(_Part):
@@ -68,20 +70,83 @@ class SavedSpawn(_Part):
     shared: bool = False
 
 
+class SavedFrame(_Part):
+    """One coroutine function, as `frames.Paused` describes it."""
+
+    function: Any
+    variables: dict[str, Any] = {}
+    arguments: dict[str, Any] = {}
+    wait: Count | None = None
+    blocks: tuple[tuple[Literal["for", "with", "except", "raise"], Any], ...] = ()
+    shape: str = ""
+    left_out: tuple[str, ...] = ()
+    handling: Any = None
+
+
+Kind = Literal[
+    "timer", "hold", "sleep", "wait_for", "first_of", "coroutine", "interval", "key", "cleanup",
+    "listener",
+]  # fmt: skip
+
+
 class Work(_Part):
-    """A timer, or a hold of the scene."""
+    """A piece of owned work. The keys that a kind of work does not use are left out."""
 
     owner: Any
+    kind: Kind = "timer"
+    label: str = ""  # by which it is matched with work that the fresh build begins
+    set_up: bool = False  # whether a kind, `awake`, `on_enable` or `start` began it
+    fresh: bool = False  # whether the file does not hold it, so that the fresh build's stays
+    ends_at_disable: bool = False
+    entered: bool = False  # whether it is a `with` block's
+    part_of: tuple[Count, Count] | None = None  # the work that will end it, and which frame
+    begun_by: Count | None = None  # a coroutine of its owner's
+    waiters: tuple[Count, ...] = ()  # in order, if there are several
+    # What it calls: its owner's method, or another function. `args` are also addresses or rivals.
     method: str | None = None
+    function: Any = None
+    args: tuple[Any, ...] = ()
+    # Timers, waits and holds.
     remaining: Seconds | None = None  # None is for ever
     every: Annotated[float, Meta(gt=0, le=1e300)] | None = None
-    args: list[Any] = []
-    hold: bool = False
-    cancels: Count | None = None  # the work whose `cancel` it calls
+    timeout: Seconds | None = None
     factor: Annotated[float, Meta(ge=0, le=10_000)] | None = None
     while_inactive: bool = False
     real_time: bool = False
-    ends_at_disable: bool = False
+    # Key hooks and listeners.
+    event: str = ""
+    while_paused: bool = True
+    held: bool = False
+    message: Any = None
+    role: str = "handler"
+    priority: Any = 0
+    once: bool = False
+    turns: tuple[Annotated[float, Meta(ge=0, le=1e15)], ...] = ()
+    # Coroutines.
+    frames: tuple[SavedFrame, ...] = ()
+    awaits: Any = None
+    # Intervals.
+    interval: Any = None
+    held_at: tuple[Any, ...] = ()  # the attributes that hold it
+    position: Seconds | None = None
+    lag: Number = 0.0
+    unplayed: Annotated[float, Meta(ge=-1, le=1e15)] = 0.0
+    rate: Annotated[float, Meta(ge=-1e9, le=1e9)] = 1.0
+    loops: bool = False
+    playing: bool = True
+    awaited: bool = False
+    calls: tuple[tuple[Count, float, Annotated[int, Meta(ge=0, le=7)]], ...] = ()
+    # Only in format 1.
+    hold: bool = False
+    cancels: Count | None = None  # the work whose `cancel` it calls
+
+
+class SavedPost(_Part):
+    """A message that the spawns' listeners, or only these, have yet to hear."""
+
+    message: Any
+    address: Any = None
+    listeners: list[tuple[Any, Any]] | None = None  # each a component, and what of it hears
 
 
 class Value(_Part):
@@ -91,6 +156,8 @@ class Value(_Part):
     gone: Literal["node", "game object"] | None = None
     of: Any = None  # the node of a GameObject, or the GameObject of a component
     component: Component | None = None
+    recipe: str | None = None  # for an object that is made from `data`, such as an interval
+    state: Any = None  # what that is given once all that it refers to is there
 
 
 class SavedNews(_Part):
@@ -122,6 +189,7 @@ class Game(_Part):
     others: dict[Id, str] = {}  # the kinds of the spawns that it refers to and does not hold
     work: list[Work] = []
     methods: dict[str, list[str]] = {}  # by class, so that a timer on a newer one is left alone
+    posts: list[SavedPost] = []
     values: list[Value] = []
     news: list[SavedNews] = []
     news_classes: list[str] = []  # all that had been retained, so what it lacks was forgotten

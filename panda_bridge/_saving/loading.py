@@ -24,6 +24,7 @@ from .saving import no_collections
 from .selection import Selection
 from .values.attributes import AsBuilt
 from .values.unpacking import Classes
+from .work.format_1 import OldWorkLoader
 from .work.restoring import WorkLoader
 
 _MOST_ROUNDS = 8  # of removing what hooks have spawned or begun meanwhile
@@ -63,7 +64,11 @@ class _Load:
         self._classes = Classes(scene)
         self.builder = Builder(scene, state, game, self._classes, self.errors)
         self._clearing = Clearing(scene, state, self.errors)
-        self._work = WorkLoader(game, self.builder, self.errors)
+        self._work = (
+            OldWorkLoader(game, self.builder, self.errors)
+            if game.format == 1
+            else WorkLoader(game, scene, state, self.builder, self.errors)
+        )
 
     def run(self) -> None:
         """The six steps of a load."""
@@ -94,13 +99,13 @@ class _Load:
                 as_built.note_the_saved()
                 news.give_to_the_built(builder)
                 self._start_the_started()
+                self._work.begin_again()
 
                 # 4. Remove what had died, and whatever the file does not list.
                 builder.finish_parents()
                 as_built.put_back_the_untouched()
                 self._clearing.remove_the_dead(builder)
                 news.give_what_has_changed(builder)
-                builder.switch_off()
                 self._remove_the_unlisted()
 
             # 5. Set all from the file, over whatever the hooks have done.
@@ -180,7 +185,10 @@ class _Load:
 
     def _remove_the_unlisted(self) -> None:
         """Each removal, and each coroutine's `finally`, runs code that may begin or spawn more."""
+        self._work.cancel_fresh_work()
         for rounds_left in reversed(range(_MOST_ROUNDS)):
+            self._deliver_posts()
+            self.builder.switch_off()
             self._deliver_posts()
             has_cancelled = self._work.cancel_fresh_work()
             has_removed = self._clearing.remove_unlisted(self.builder, may_start=rounds_left > 3)

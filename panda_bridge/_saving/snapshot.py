@@ -18,6 +18,7 @@ from .._inner_seam import (
     attachments_on,
     engine_node_of,
     head_of,
+    listeners,
     work,
 )
 from ..extension import Scene
@@ -27,9 +28,11 @@ from .ledger import own_name, strays_below
 from .news import note_news
 from .selection import Parts, Selection
 from .values.game_code import GameCode
+from .values.holders import Holders
 from .values.layouts import Layout
 from .values.packing import Packer
-from .work.recording import note_work, pack_arguments
+from .work.posts import note_posts
+from .work.recording import WorkRecorder
 
 RANDOM_STATE = struct.Struct("<625I")
 _NOTHING_SPAWNED = (
@@ -50,13 +53,18 @@ class Snapshot:
         """Once more for as long as a pass finds that two places share a value."""
         shared: dict[int, object] = {}
         code, in_file = GameCode(self._scene), self._selection.name_in_file
+        living = filter(None, map(self._state.game_objects.get, self._selection.keys - self._dying))
+        attachments = [a for each in living for a in attachments_on(each) if a.is_live]
+        self._work = WorkRecorder(self._state, attachments)
+        holders = Holders(self._state, attachments, self._scene.base, code)
         while True:
             self._packer = Packer(self._scene, self._names, code, in_file, shared)
+            self._packer.holders = holders
             self._packer.dying, self.faults = self._dying, self._packer.faults
             self.warnings: dict[str, None] = {}
             self.game = Game(FORMAT, version, None, [], values=self._packer.values)
             self._take()
-            if not self._packer.found_more_shared():
+            if not (self._packer.found_more_shared() or self._work.needs_another_pass):
                 break
 
     def _take(self) -> None:
@@ -69,15 +77,14 @@ class Snapshot:
             self.faults.append(_NOTHING_SPAWNED)
         if self._room is None:
             game.scene = self._saved_scene()
-        living = filter(None, map(state.game_objects.get, selection.keys - self._dying))
-        workers = [a for each in living for a in attachments_on(each) if a.scope and a.is_live]
-        game.work = note_work(workers, packer, self.warnings)
+        self._work.number(packer)
         game.spawns = [self._spawned(spawn, parts) for spawn, parts in selection.spawns]
-        pack_arguments(game.work, packer)
         self._number_the_added()
         self._note_strays()
         self._note_plain_parents()
         note_news(game, state, packer, self._is_saved)
+        game.work = self._work.pack()
+        note_posts(game, state, packer, selection.keys - self._dying)
         self._note_pairs()
         game.methods = {each.name: each.own_methods for each in packer.layouts.values()}
         if game.scene is not None:
@@ -206,12 +213,9 @@ class Snapshot:
         saved.enabled, has_started, saved.spent = attachment.record()
         if not has_started:
             saved.start = "due"
-        elif attachment.blueprint.start and attachment.scope:
-            routines = [
-                each for each in work.owned_by(attachment) if isinstance(each, work.Routine)
-            ]
-            if layout.cls.start.__qualname__ in map(work.function_name_of, routines):
-                saved.start = "running"
+        saved.token = listeners.token_state(attachment)
+        if attachment.scope is not None:
+            saved.changed = (*sorted(work.changed_set_up(attachment)),)
         if is_added:
             self._check_added(component, layout, saved, others)
         return saved

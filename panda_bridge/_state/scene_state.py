@@ -10,12 +10,15 @@ from typing import Any, NamedTuple, Protocol
 from panda3d.core import NodePath, PandaNode
 
 from .._base.life import DYING
+from .._graph.links import address_of
 from .._names.names import STAND_IN, Building
 from .._objects.attachment import Attachment
 from .._objects.component import MessageAwareComponent
 from .._objects.destruction import destructions
 from .._objects.game_object import GameObject
 from .._scene.parts import Parts
+from .._watching.leftovers import actors
+from .._work.handle import Handle, setting_up
 from .aside import Aside
 
 Successor = Callable[[str], NodePath | None]
@@ -56,15 +59,19 @@ class SceneState:
         self.spawner, self.names = parts.spawner, parts.spawner.names
         self.connection, self.game_objects = parts.connection, parts.store.game_objects
         self.pairs = parts.pairs
+        self._by_scope: dict[object, Attachment] = {}
         self.host: SharedScene | None = parts.host
 
     @contextmanager
     def loading(self) -> Iterator[None]:
-        self._parts.is_loading = True
+        """A `start` may load a game, and not all that the load does is then a part of that."""
+        self._parts.is_loading, outer_hooks = True, [*setting_up]
+        setting_up.clear()
         try:
             yield
         finally:
             self._parts.is_loading = False
+            setting_up.extend(outer_hooks)
 
     @contextmanager
     def noting_failed_kinds(self) -> Iterator[list[Building]]:
@@ -127,6 +134,17 @@ class SceneState:
     def restore_arrival_order(self, parent: NodePath, keys: list[int]) -> None:
         link = self._links[parent]
         link._children = {key: (link._children or {})[key] for key in keys}
+
+    def all_attachments(self) -> list[Attachment]:
+        return [each for roster in self.connection.rosters() for each in roster]  # type: ignore[misc]
+
+    def owner_of_work(self, handle: Handle[Any]) -> Attachment:
+        if handle._owner not in self._by_scope:
+            self._by_scope = {each.scope: each for each in self.all_attachments()}
+        return self._by_scope[handle._owner]
+
+    def actor_at(self, path: NodePath) -> NodePath | None:
+        return actors.by_node.get(address_of(path.node()))
 
     def aside(self, paths: list[NodePath]) -> Aside:
         return Aside(self._store, paths)

@@ -13,7 +13,17 @@ from panda3d.core import AsyncFuture
 from dxmessaging._for_bridge import brief, name_of
 
 from .futures import stop_waiting, wait_on_future
-from .handle import CANCELLED, Awaiting, Handle, Waiters, WorkCancelled, executing, wake_all
+from .handle import (
+    CANCELLED,
+    Awaiting,
+    Handle,
+    Record,
+    Waiters,
+    WorkCancelled,
+    executing,
+    label_of,
+    wake_all,
+)
 from .scope import Scope
 
 R = TypeVar("R")
@@ -38,6 +48,7 @@ class Routine(Handle[R]):
     """A coroutine, stepped whenever what it awaits has ended and its component is active."""
 
     __slots__ = ("_awaited", "_coroutine", "_ready", "_stepping", "_timeline")
+    _kind = "coroutine"
 
     def __init__(self, owner: Scope, coroutine: Coroutine[Any, Any, R]) -> None:
         if type(coroutine) is not CoroutineType and not isinstance(coroutine, Coroutine):
@@ -56,6 +67,37 @@ class Routine(Handle[R]):
     @property
     def title(self) -> str:
         return name_of(self._coroutine)
+
+    def _label(self) -> str:
+        return label_of(self._coroutine)
+
+    def _record(self) -> Record:
+        """Its coroutines, each of which awaits the next, and what the last of them awaits."""
+        chain, inner = [], self._coroutine
+        while type(inner) is CoroutineType:
+            chain.append(inner)
+            inner = inner.cr_await  # type: ignore[assignment]
+        awaited = self._awaited
+        if awaited is None and getattr(inner, "gi_code", None) is Handle.__await__.__code__:
+            awaited = inner.gi_frame.f_locals["self"]  # type: ignore[attr-defined]
+        return {"chain": chain, "awaits": awaited}
+
+    def _restore(self, owner: Scope, record: Any) -> None:
+        """`record.coroutine` has not begun, or its first step does nothing but await."""
+        self._coroutine, self._awaited, self._timeline = record.coroutine, None, owner.timeline
+        self._ready = self._stepping = False
+        Handle.__init__(self, owner)
+
+    def _reconnect(self, record: Any) -> None:
+        if record.awaits is None:
+            return self.wake_soon()
+        executing.append(self)
+        try:
+            awaited = self._coroutine.send(None)
+        finally:
+            executing.pop()
+        if not self._wait_on(awaited):
+            self.wake_soon()
 
     def _describe(self) -> str:
         text, inner, frame = f"coroutine {self.title}", self._coroutine, None
@@ -195,3 +237,10 @@ class Routine(Handle[R]):
             stop_waiting(awaited, self)
         if not self._stepping:
             self._coroutine.close()
+
+
+class AwaitedRoutine(Routine[R]):
+    """An inner coroutine that a load has begun again, while the outer one keeps its place."""
+
+    __slots__ = ()
+    _ends_with_waiter = True

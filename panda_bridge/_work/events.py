@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -12,8 +11,9 @@ from panda3d.core import ButtonRegistry
 
 from dxmessaging._for_bridge import name_of
 
+from .._base.errors import attempt
 from .coroutines import call_as_owned
-from .handle import Handle, require_callable
+from .handle import Record, Standing, require_callable
 from .scope import Scope
 
 _MODIFIERS = ("shift-", "control-", "alt-", "meta-")  # in the engine's order
@@ -40,12 +40,12 @@ def _key_released_by(event: str) -> _Key | None:
     return _Key([prefix + chord + name for chord in CHORDS], event)
 
 
-class EventHook(Handle[None]):
+class EventHook(Standing):
     """For a key's "-up" event it follows the key too, so that nothing can leave it held."""
 
     __slots__ = (
+        "_args",
         "_event",
-        "_function",
         "_held",
         "_key",
         "_listener",
@@ -53,6 +53,7 @@ class EventHook(Handle[None]):
         "_pressed_unheard",
         "_while_paused",
     )
+    _kind = "key"
 
     def __init__(
         self,
@@ -68,9 +69,7 @@ class EventHook(Handle[None]):
                 f"accept takes the name of a Panda3D event, such as 'space', not {event!r}. "
                 "For a message class, use @handles or self.token.register."
             )
-        self._function: Callable[..., object] | None = require_callable(function)
-        if args:
-            self._function = partial(function, *args)
+        self._function, self._args = require_callable(function), args
         listener = self._listener = DirectObject()
         self._event, self._key = event, _key_released_by(event)
         self._while_paused = while_paused
@@ -100,7 +99,9 @@ class EventHook(Handle[None]):
         if self._is_hearing() and self._function is not None:
             _dispatching.append(self._event)
             try:
-                call_as_owned(self._owner, self._ends_at_disable, self._function, *args)
+                call_as_owned(
+                    self._owner, self._ends_at_disable, self._function, *self._args, *args
+                )
             except Exception as error:
                 if not self._fail(error):
                     raise
@@ -120,7 +121,7 @@ class EventHook(Handle[None]):
         self._hear(*args)
 
     def _lift_if_held(self, *args: object) -> None:
-        if self._held:
+        if self._held and not self._done:
             self._lift(*args)
 
     def _lift_without_focus(self, window: Any) -> None:
@@ -151,7 +152,7 @@ class EventHook(Handle[None]):
             and not self._owner.ended
         ):
             args = self._missed_release or ()
-            self._finish_with(call_as_owned, self._owner, False, self._function, *args)
+            self._finish_with(call_as_owned, self._owner, False, self._function, *self._args, *args)
         else:
             self.cancel()
 
@@ -159,3 +160,28 @@ class EventHook(Handle[None]):
         self._listener.ignore_all()
         self._owner.clock.on_pause.pop(self._follow_pause, None)
         self._function = self._missed_release = None
+        self._args = ()
+
+    def _record(self) -> Record:
+        return {
+            "event": self._event,
+            "function": self._function,
+            "args": self._args,
+            "while_paused": self._while_paused,
+            "held": self._held or self._missed_release is not None,
+        }
+
+    def _restore(self, owner: Scope, record: Any) -> None:
+        args = (*record.args,)
+        EventHook.__init__(self, owner, record.event, record.function, args, record.while_paused)
+
+    def _rebind(self, function: Callable[..., object], args: tuple[object, ...]) -> None:
+        self._function, self._args = function, args
+
+    def _restore_held(self, is_down: bool) -> None:
+        """The key was held as the game was saved. If it is not now, it is released next frame."""
+        self._held = True
+        if not is_down:
+            self._owner.main_thread.later(
+                lambda hook, errors: attempt(errors, hook._lift_if_held), self
+            )

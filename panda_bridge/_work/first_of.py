@@ -9,7 +9,7 @@ from typing import Any
 
 from .._base.errors import Errors, attempt, raise_first
 from .coroutines import Routine
-from .handle import Handle, Waiters, WorkCancelled, wake_all
+from .handle import Handle, Record, Waiters, WorkCancelled, wake_all
 from .scope import Scope
 
 
@@ -20,7 +20,7 @@ def discard(work: Iterable[object]) -> None:
             each.close()
 
 
-async def _awaiting(awaitable: Awaitable[object]) -> object:
+async def await_one(awaitable: Awaitable[object]) -> object:
     return await awaitable
 
 
@@ -29,6 +29,7 @@ class FirstOf(Handle[Any]):
 
     __slots__ = ("_rivals",)
     _ends_with_waiter = True
+    _kind = "first_of"
 
     def __init__(self, owner: Scope, work: tuple[Awaitable[object], ...]) -> None:
         """Starts each coroutine in turn, until one of the rivals has ended."""
@@ -51,7 +52,7 @@ class FirstOf(Handle[Any]):
             self._decide()
             while unstarted and not self._done:
                 each = unstarted.popleft()
-                rival = Routine(owner, each if isinstance(each, Coroutine) else _awaiting(each))
+                rival = Routine(owner, each if isinstance(each, Coroutine) else await_one(each))
                 if self._done:
                     rival.cancel()
                 else:
@@ -109,3 +110,23 @@ class FirstOf(Handle[Any]):
             attempt(errors, rival._remove_waiter, self)
             attempt(errors, rival.cancel)
         raise_first(errors)
+
+    def _record(self) -> Record:
+        return {"args": self._rivals}
+
+    def _restore(self, owner: Scope, record: Any) -> None:
+        self._rivals = []
+        Handle.__init__(self, owner)
+
+    def _reconnect(self, record: Any) -> None:
+        if not all(isinstance(each, Handle) and each is not self for each in record.args):
+            raise TypeError("first_of can wait only for other work.")
+        self._rivals = [*record.args]
+        for rival in self._rivals:
+            rival._add_waiter(self)
+        if any(rival._done for rival in self._rivals):  # the save came before it was told
+            self._owner.main_thread.later(FirstOf._decide_late, self)
+
+    def _decide_late(self, errors: Errors) -> None:
+        if not self._done:
+            attempt(errors, wake_all, {self: None})

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
+from functools import lru_cache, partial
 from inspect import CO_VARARGS, iscoroutinefunction
 from itertools import count
 from math import inf
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from dxmessaging._for_bridge import brief, name_of
 
@@ -43,6 +45,10 @@ class Waiter(Protocol):
 Waiters = dict[Waiter, None]
 executing: list[Any] = []
 """The components' coroutines that are running now, innermost last."""
+setting_up: list[object] = []
+"""Not empty in a kind, `awake`, `on_enable` or `start`. A load runs those again."""
+SET_UP, IN_PLAY = -2, -1
+"""The origin of work. That of other work is the age of the coroutine that began it."""
 
 
 def wake_all(waiters: Waiters) -> None:
@@ -73,19 +79,23 @@ class Handle(Alarm, Generic[R_co]):
         "_done",
         "_ends_at_disable",
         "_error",
+        "_is_entered",
         "_noticed",
+        "_origin",
         "_owner",
         "_result",
         "_running",
         "_waiters",
     )
     _ends_with_waiter = False
+    _kind: ClassVar[str]  # in a saved game
 
     def __init__(self, owner: Any, while_inactive: bool = False) -> None:
         """Only a component makes one. Subclasses call this last, when they are ready to run."""
         self._owner: Scope = owner
         self._age = next(_ages)
-        self._done = self._running = self._noticed = False
+        self._origin: int = SET_UP if setting_up else executing[-1]._age if executing else IN_PLAY
+        self._done = self._running = self._noticed = self._is_entered = False
         self._bucket = None
         self._result: object = None
         self._error: BaseException | None = None
@@ -130,6 +140,7 @@ class Handle(Alarm, Generic[R_co]):
         return self._result  # type: ignore[return-value]
 
     def __enter__(self) -> Self:
+        self._is_entered = True
         return self
 
     def __exit__(self, *exc_info: object) -> None:
@@ -145,7 +156,7 @@ class Handle(Alarm, Generic[R_co]):
         raise NotImplementedError
 
     def __reduce__(self) -> tuple[Callable[[], Handle[None]], tuple[()]]:
-        return _cancelled_handle, ()  # a copy of a component has none of its work
+        return ended_handle, ()  # a copy of a component has none of its work
 
     def _record(self) -> Record:
         raise NotImplementedError
@@ -153,6 +164,13 @@ class Handle(Alarm, Generic[R_co]):
     def _restore(self, owner: Scope, record: Any) -> None:
         """In place of `__init__`. `record` has the keys of `_record` as attributes."""
         raise NotImplementedError
+
+    def _reconnect(self, record: Any) -> None:
+        """After every `_restore` of a load, wait for other work again."""
+
+    def _label(self) -> str:
+        """The `label_of` the game's function that it runs, or that began it."""
+        return ""
 
     def _time_left(self) -> float:
         return inf
@@ -239,10 +257,29 @@ class Handle(Alarm, Generic[R_co]):
             self._owner.main_thread.later(lambda lost, errors: errors.append(lost), error)
 
 
-def _cancelled_handle() -> Handle[None]:
-    handle: Handle[None] = object.__new__(Handle)
-    handle._done, handle._error, handle._waiters = True, CANCELLED, None
+def ended_handle(
+    result: object = None, error: BaseException | None = CANCELLED, cls: Any = Handle
+) -> Handle[Any]:
+    """Work of no component's that has ended, by default as cancelled."""
+    handle: Handle[Any] = object.__new__(cls)
+    handle._done = handle._noticed = True
+    handle._result, handle._error, handle._waiters, handle._running = result, error, None, False
     return handle
+
+
+def label_of(function: Any) -> str:
+    """A function's or a coroutine's name from its method on: "jump", or "awake.<lambda>"."""
+    while isinstance(function, partial):
+        function = function.func
+    return label_for(str(getattr(function, "__qualname__", "")))
+
+
+@lru_cache(maxsize=1024)
+def label_for(qualified_name: str) -> str:
+    """Without the class, which a patch may rename."""
+    parts = re.sub(r"<\w+comp>\.", "", qualified_name).split(".<locals>.")
+    first = max((at for at, part in enumerate(parts) if "." in part), default=0)
+    return ".".join([parts[first].rpartition(".")[2], *parts[first + 1 :]])
 
 
 class Awaiting:
@@ -258,13 +295,34 @@ class Awaiting:
         return self.handle.done
 
 
-class Cleanup(Handle[None]):
+class Standing(Handle[None]):
+    """Work that has no progress to save, so a load keeps what its fresh build has set up."""
+
     __slots__ = ("_function",)
+    _function: Callable[..., object] | None
+
+    def cancel(self) -> None:
+        # Not when it only ends with `on_disable`, after which `on_enable` sets it up again.
+        is_the_games_wish = not self._done and (self._owner.active or not self._ends_at_disable)
+        if is_the_games_wish and self._origin == SET_UP and not self._owner.ended:
+            self._owner.note_changed(self._label())
+        super().cancel()
+
+    def _label(self) -> str:
+        return label_of(self._function)
+
+    def _rebind(self, function: Callable[..., object], args: tuple[object, ...]) -> None:
+        self._function = function
+
+
+class Cleanup(Standing):
+    __slots__ = ()
+    _kind = "cleanup"
 
     def __init__(self, owner: Scope, function: Callable[[], object]) -> None:
         if iscoroutinefunction(require_arguments(function, 0)):
             raise TypeError("A clean-up cannot be async: nothing is left to run it afterwards.")
-        self._function: Callable[[], object] | None = function
+        self._function = function
         super().__init__(owner)
 
     def _expire(self) -> None:
@@ -276,6 +334,12 @@ class Cleanup(Handle[None]):
 
     def _describe(self) -> str:
         return f"add_cleanup {name_of(self._function)}"
+
+    def _record(self) -> Record:
+        return {"function": self._function}
+
+    def _restore(self, owner: Scope, record: Any) -> None:
+        Cleanup.__init__(self, owner, record.function)
 
 
 def require_callable(function: Callable[..., object]) -> Callable[..., object]:

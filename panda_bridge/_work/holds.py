@@ -12,6 +12,7 @@ class Hold(Handle[None]):
     """Pauses the scene, or with a factor scales its time, while its component is active."""
 
     __slots__ = ("_factor",)
+    _kind = "hold"
 
     def __init__(self, owner: Scope, factor: float | None) -> None:
         self._factor = factor
@@ -36,7 +37,7 @@ class Hold(Handle[None]):
     _release = _halt
 
     def _record(self) -> Record:
-        return {"hold": True, "factor": self._factor}
+        return {"factor": self._factor}
 
     def _restore(self, owner: Scope, record: Any) -> None:
         Hold.__init__(self, owner, record.factor)

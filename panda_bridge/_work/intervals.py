@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from math import inf
 from typing import Any
 
@@ -14,13 +15,23 @@ from dxmessaging._for_bridge import brief
 
 from .._base.errors import Errors, attempt, raise_first
 from .._base.patching import Method
-from .handle import Handle, executing
+from .handle import Handle, Record, executing, label_for
 from .playhead import ROUNDING, Playhead
 from .scope import Scope
 from .timeline import AN_INSTANT, TOLERANCE, Timeline
 
 _owned: dict[object, PlayingInterval] = {}  # by `_key_of`: as the engine tells intervals apart
 _STARTED = CInterval.S_started
+
+
+Caller = tuple[str, str, int]
+"""A function's qualified name, its file, and a line."""
+
+
+def caller() -> Caller:
+    """Of the function that calls this. An interval has no function of its own to be known by."""
+    frame = sys._getframe(2)
+    return frame.f_code.co_qualname, frame.f_code.co_filename, frame.f_lineno
 
 
 def _key_of(interval: Any) -> object:
@@ -83,6 +94,7 @@ class PlayingInterval(Handle[None]):
 
     __slots__ = (
         "_all",
+        "_begun_by",
         "_glides_until",
         "_has_rung",
         "_interval",
@@ -95,8 +107,9 @@ class PlayingInterval(Handle[None]):
         "_unplayed",
         "_was_moving",
     )
+    _kind = "interval"
 
-    def __init__(self, owner: Scope, interval: Any, loops: bool) -> None:
+    def __init__(self, owner: Scope, interval: Any, loops: bool, begun_by: Caller) -> None:
         """Start the interval, in place of any that has the same name."""
         if not isinstance(interval, Interval | CInterval):
             raise TypeError(
@@ -110,7 +123,7 @@ class PlayingInterval(Handle[None]):
                 earlier._playhead.interval.finish()  # as the engine does to one of the same name
                 earlier._ring()
             earlier.cancel()  # playing it again restarts it
-        self._all = owner.intervals
+        self._all, self._begun_by = owner.intervals, begun_by
         self._interval: Any = interval
         self._timeline, self._glides_until, self._has_rung = owner.timeline, -inf, False
         self._since = self._unplayed = self._position = self._rate = 0.0
@@ -123,6 +136,31 @@ class PlayingInterval(Handle[None]):
 
     def _describe(self) -> str:
         return f"interval {self._playhead and self._playhead.interval.getName()}"
+
+    def _label(self) -> str:
+        return label_for(self._begun_by[0])
+
+    def _record(self) -> Record:
+        playhead: Any = self._playhead
+        return {
+            **playhead.record(),
+            "interval": self._interval,
+            "unplayed": self._timeline.now - self._since if self._running else self._unplayed,
+            "awaited": self._ends_with_waiter,
+        }
+
+    def _restore(self, owner: Scope, record: Any) -> None:
+        if record.awaited:
+            self.__class__ = _AwaitedInterval
+        record.interval.setPlayRate(record.rate)
+        begun_by = record.label.replace(".", ".<locals>."), "", 0
+        PlayingInterval.__init__(self, owner, record.interval, record.loops, begun_by)
+        self._stop()
+        if self._playhead is not None:
+            self._playhead.restore(record)
+        self._unplayed = record.unplayed
+        if self._running:
+            self._run()
 
     def _needs_game_time(self) -> bool:
         return not self._time_moves() and self._time_left() > 0
@@ -226,6 +264,6 @@ def own_when_awaited(original: Method | None) -> Method:
         owned = _owned.get(_key_of(interval))
         if owned and owned._playhead and owned._playhead.interval is interval:
             return owned.__await__()
-        return _AwaitedInterval(executing[-1]._owner, interval, False).__await__()
+        return _AwaitedInterval(executing[-1]._owner, interval, False, caller()).__await__()
 
     return wrapper

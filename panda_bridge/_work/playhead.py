@@ -99,6 +99,49 @@ class Playhead:
         if start > 0:
             interval.setT(start)
 
+    def record(self) -> dict[str, Any]:
+        """`calls` are those of this very moment that have yet to be made."""
+        interval = self.interval
+        while self.moving and self._stops and interval.isEventReady():
+            self._held.append(self._next_event())
+        is_at_its_end = interval.getState() == CInterval.S_final and (
+            self.moving or not interval.isPlaying()
+        )
+        return {
+            "position": interval.getT() if is_at_its_end or not interval.isStopped() else None,
+            "lag": 0.0 if interval.isStopped() else self._lag,
+            "rate": interval.getPlayRate(),
+            "loops": self.loops and not self.is_finished(),
+            "playing": bool(interval.isPlaying()) or is_at_its_end,
+            "calls": [(interval.pythonIvals.index(part), *rest) for part, *rest in self._held],
+        }
+
+    def restore(self, record: Any) -> None:
+        """Go to a position without making any call. Lerps on the way do move their nodes."""
+        interval, position = self.interval, record.position
+        if position is not None and not isinstance(interval, CInterval):
+            interval.state, interval.currT = CInterval.S_paused, position
+        elif position is not None:
+            (interval.privInitialize if record.rate >= 0 else interval.privReverseInitialize)(
+                position
+            )
+            interval.privInterrupt()
+            while self._stops and interval.isEventReady():
+                part, time, kind = self._next_event()
+                if kind in (CInterval.ET_initialize, CInterval.ET_reverse_initialize):
+                    part.state, part.currT = CInterval.S_paused, time
+        self._lag = record.lag
+        self._held += [_Event(interval.pythonIvals[index], *rest) for index, *rest in record.calls]
+        if not record.playing:
+            interval.pause()
+
+    def _next_event(self) -> _Event:
+        interval = self.interval
+        part = interval.pythonIvals[interval.getEventIndex()]
+        event = _Event(part, interval.getEventT(), interval.getEventType())
+        interval.popEvent()
+        return event
+
     def is_finished(self) -> bool:
         return not self.interval.isPlaying() and self.interval.getState() == CInterval.S_final
 
@@ -195,9 +238,7 @@ class Playhead:
             if held and may_call and (self.moving or finishing):
                 event = held.popleft()
             elif interval.isEventReady():
-                part = interval.pythonIvals[interval.getEventIndex()]
-                event = _Event(part, interval.getEventT(), interval.getEventType())
-                interval.popEvent()
+                event = self._next_event()
             else:
                 return
             if may_call or event.kind == CInterval.ET_interrupt:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .intervals import Intervals
 
 R = TypeVar("R")
+_NONE = frozenset[str]()
 
 
 class Scope:
@@ -25,6 +26,7 @@ class Scope:
 
     __slots__ = (
         "active",
+        "changed_set_up",
         "clock",
         "enabling",
         "ended",
@@ -52,6 +54,12 @@ class Scope:
         self.active = self.ended = False
         self.enabling = self.in_on_enable = self.has_enabling_work = False
         self.work: dict[Handle[object], None] = {}
+        self.changed_set_up: frozenset[str] = _NONE
+        """The labels of key hooks, clean-ups and listeners that were set up and may have ended."""
+
+    def note_changed(self, label: str) -> None:
+        if label not in self.changed_set_up:
+            self.changed_set_up |= {label}
 
     def run(self, enabling: bool, function: Callable[..., R], *args: object) -> R:
         outer = self.enabling, self.in_on_enable

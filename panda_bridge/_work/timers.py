@@ -12,7 +12,7 @@ from typing import Any
 from dxmessaging._for_bridge import name_of
 
 from .coroutines import call_as_owned
-from .handle import Handle, Record, require_arguments, wake_all
+from .handle import Handle, Record, label_of, require_arguments, wake_all
 from .scope import Scope
 from .timeline import AN_INSTANT, Timeline
 
@@ -76,6 +76,7 @@ class Wait(Countdown):
 
     __slots__ = ()
     _ends_with_waiter = True
+    _kind = "sleep"
 
     def __init__(self, owner: Scope, seconds: float, real_time: bool) -> None:
         """`seconds` has been checked."""
@@ -87,6 +88,11 @@ class Wait(Countdown):
 
     def _describe(self) -> str:
         return "sleep"
+
+    def _restore(self, owner: Scope, record: Any) -> None:
+        Wait.__init__(self, owner, inf, record.real_time)
+        self._noticed = True
+        self._restore_time_left(record.remaining)
 
     def _ring(self) -> None:
         if waiters := self._end(None, None):
@@ -118,6 +124,7 @@ class Timer(Countdown):
     """Calls a function once, or for each period that passes."""
 
     __slots__ = ("_args", "_function", "_period", "_while_inactive")
+    _kind = "timer"
 
     def __init__(
         self,
@@ -165,6 +172,9 @@ class Timer(Countdown):
         except Exception as error:
             if not self._fail(error):
                 raise
+
+    def _label(self) -> str:
+        return label_of(self._function)
 
     def _ends_quietly(self) -> bool:
         return not self._waiters

@@ -18,10 +18,11 @@ from dxmessaging._for_bridge import BridgeConnection
 
 from .._base.declarations import OWN_NODE, SELF, addresses_for
 from .._base.errors import Errors, attempt
+from .handle import Record
 from .scope import Scope
 from .timers import Wait, check_seconds
 
-_answering: list[_Subscription] = []  # the subscriptions whose coroutines are running now
+_answering: list[Subscription] = []  # the subscriptions whose coroutines are running now
 
 
 class AddressDeaths:
@@ -45,7 +46,7 @@ class AddressDeaths:
             callback()
 
 
-class _Subscription:
+class Subscription:
     """A wait's registrations. The next wait of a loop takes them over, and misses nothing."""
 
     __slots__ = ("backlog", "deaths", "died", "key", "scope", "token", "wait", "wanted")
@@ -86,7 +87,7 @@ class _Subscription:
     def hear(self, message: Message) -> None:
         if not self.scope.main_thread.is_current():
             self.backlog.append(message)
-            self.scope.main_thread.later(_Subscription.catch_up, self)
+            self.scope.main_thread.later(Subscription.catch_up, self)
         elif self.backlog:
             self.backlog.append(message)  # it must not overtake another thread's messages
         elif self.wait is not None:
@@ -122,6 +123,7 @@ class MessageWait(Wait):
     """Ends with a message, or with an error at its time-out or when its address dies."""
 
     __slots__ = ("_subscription", "_timeout")
+    _kind = "wait_for"
 
     def __init__(
         self,
@@ -144,9 +146,9 @@ class MessageWait(Wait):
             or last.scope is not owner
             or not _same(last, wanted)
         ):
-            last = _Subscription(owner, deaths, wanted, own_addresses)
+            last = Subscription(owner, deaths, wanted, own_addresses)
         last.wait = self
-        self._subscription: _Subscription | None = last
+        self._subscription: Subscription | None = last
         self._timeout = timeout
         if not owner.active:
             last.token.disable()
@@ -154,6 +156,25 @@ class MessageWait(Wait):
 
     def _describe(self) -> str:
         return f"wait_for {self._subscription}"
+
+    def _record(self) -> Record:
+        subscription: Any = self._subscription
+        message_type, *addresses = subscription.wanted
+        return {
+            **super()._record(),
+            "message": message_type,
+            "args": [] if subscription.died else addresses,
+            "timeout": None if self._timeout == inf else self._timeout,
+        }
+
+    def _restore(self, owner: Scope, record: Any) -> None:
+        """With no address, it is a wait whose address has died."""
+        wanted = record.message, *record.args
+        subscription = self._subscription = Subscription(owner, record.deaths, wanted, record.own)
+        subscription.wait, subscription.died, self._timeout = self, not record.args, record.timeout
+        super()._restore(owner, record)
+        if subscription.died:
+            self._give_up()
 
     def _needs_game_time(self) -> bool:
         return False  # its message can still come
@@ -180,7 +201,7 @@ class MessageWait(Wait):
         if (subscription := self._subscription) is not None:
             subscription.token.enable()
             if subscription.backlog:
-                self._owner.main_thread.later(_Subscription.catch_up, subscription)
+                self._owner.main_thread.later(Subscription.catch_up, subscription)
 
     def _halt(self) -> None:
         super()._halt()
@@ -195,7 +216,7 @@ class MessageWait(Wait):
             subscription.close_if_unused()
 
 
-def _same(subscription: _Subscription, wanted: tuple[Any, ...]) -> bool:
+def _same(subscription: Subscription, wanted: tuple[Any, ...]) -> bool:
     """By type too, since text is a path and the string Enum member that equals it is not."""
     old = subscription.wanted
     return type(old[1]) is type(wanted[1]) and old == wanted

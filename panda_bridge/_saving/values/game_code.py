@@ -6,16 +6,19 @@ made from the game itself.
 
 from __future__ import annotations
 
+import re
 import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, partial
-from inspect import getattr_static
+from inspect import CO_OPTIMIZED, getattr_static
 from pathlib import Path
-from types import FunctionType, MethodType, ModuleType, NoneType
+from traceback import walk_stack
+from types import CodeType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
+from zlib import crc32
 
 from panda3d.core import NodePath
 
@@ -38,7 +41,9 @@ class GameCode:
         self._by_name: dict[str, object] = {}
         self._names: dict[int, str] = {}  # by the id of what they name
         self._indexed_modules: set[str] = set()
+        self._classes: dict[str, list[type]] = {}  # by name, since each search is of all classes
         self._owned: dict[str, bool] = {}
+        self._inner_code: dict[str, dict[str, list[CodeType]]] = {}  # by module, then by name
 
     @cached_property
     def _component_classes(self) -> list[type]:
@@ -80,7 +85,9 @@ class GameCode:
         return is_same and self.owns(_module_of(function)) and not name.endswith("__")
 
     def class_named(self, name: str) -> type:
-        found: list[type] = [cls for cls in classes_named(name, object) if self.may_name(cls)]
+        if name not in self._classes:
+            self._classes[name] = [*filter(self.may_name, classes_named(name, object))]
+        found = self._classes[name]
         if len(found) != 1:
             raise LookupError(f"the game has {len(found) or 'no'} classes named {brief(name)}")
         return found[0]
@@ -96,6 +103,52 @@ class GameCode:
         elif callable(value):
             return None
         return self._names.get(id(value))
+
+    def global_name_of(self, value: object, module: str) -> str | None:
+        """Not for an item of a table, which play may have put there."""
+        name = self.name_of(value, module)
+        holder = self._by_name.get(name.rpartition(".")[0]) if name else None
+        return None if type(holder) in (dict, list) else name
+
+    def inner_name_of(self, function: FunctionType) -> list[Any] | None:
+        """For a lambda or an inner function: its name, which of how many so named, and a digest."""
+        module, code = function.__globals__.get("__name__", ""), function.__code__
+        namesakes = self._inner_code_in(module).get(name := _name_of_code(code), [])
+        places = [place for place, each in enumerate(namesakes) if each is code]
+        return [f"{module}:{name}", places[0], len(namesakes), _digest_of(code)] if places else None
+
+    def inner_function(
+        self, name: str, place: int, count: int, digest: str, cells: dict[str, object]
+    ) -> FunctionType:
+        """After a patch that added a lambda beside it, it is known by the names that it uses."""
+        module, _, path = name.partition(":")
+        namesakes = self._inner_code_in(module).get(path, [])
+        in_place = namesakes[place : place + 1] if len(namesakes) == count else []
+        alike = [each for each in namesakes if _digest_of(each) == digest]
+        found = alike if len(alike) == 1 else in_place
+        if not found or not cells.keys() >= {*found[0].co_freevars}:
+            raise LookupError(f"the game has no function like {brief(name)} any more")
+        closure: Any = (*map(cells.get, found[0].co_freevars),)
+        return FunctionType(found[0], vars(sys.modules[module]), closure=closure)
+
+    def _inner_code_in(self, module: str) -> dict[str, list[CodeType]]:
+        if module not in self._inner_code:
+            self.index(module)
+            own = vars(sys.modules[module]) if module in sys.modules and self.owns(module) else None
+            functions = [each for each in self._by_name.values() if type(each) is FunctionType]
+            due = [each.__code__ for each in functions if each.__globals__ is own]
+            # The code of the main script is kept only by its frame.
+            due += [frame.f_code for frame, _ in walk_stack(None) if frame.f_globals is own]
+            inner: dict[int, CodeType] = {}
+            for code in due:
+                parts = [each for each in code.co_consts if type(each) is CodeType]
+                due += [each for each in parts if id(each) not in inner]
+                inner |= {id(each): each for each in parts}
+            by_name = self._inner_code[module] = {}
+            for code in sorted(inner.values(), key=_place_in_source):
+                if code.co_flags & CO_OPTIMIZED:  # which a class's body is not
+                    by_name.setdefault(_name_of_code(code), []).append(code)
+        return self._inner_code[module]
 
     def named(self, name: str) -> Any:
         module, _, path = name.partition(":")
@@ -165,6 +218,24 @@ class GameCode:
             yield from ((key, part) for key, part in pairs if isinstance(key, str | int | Enum))
         elif self.owns(_module_of(value)) and not issubclass(cls, MessageAwareComponent | NodePath):
             yield from [*getattr(value, "__dict__", {}).items()]
+
+
+def _name_of_code(code: CodeType) -> str:
+    """From Python 3.12, a comprehension is no function."""
+    return re.sub(r"<\w+comp>\.", "", code.co_qualname)
+
+
+def _place_in_source(code: CodeType) -> tuple[int, int]:
+    columns = [first for _, _, first, last in code.co_positions() if first and last]
+    return code.co_firstlineno, min(columns, default=0)
+
+
+def _digest_of(code: CodeType) -> str:
+    due, names = [code], {*code.co_varnames[: code.co_argcount]}
+    for each in due:
+        due += [part for part in each.co_consts if type(part) is CodeType]
+        names.update(each.co_names)
+    return f"{crc32(repr(sorted(names)).encode()):08x}"
 
 
 def _module_of(value: Any) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dis
 import inspect
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from inspect import Parameter
 from itertools import pairwise
 from types import CodeType, FunctionType, MemberDescriptorType, NoneType, UnionType
@@ -45,14 +45,14 @@ class Layout(dict[str, AttributeRule | None]):
     def __init__(self, cls: type[MessageAwareComponent]) -> None:
         """Find which attributes a class declares, skips and mentions, and which methods it has."""
         self.cls, self.name = cls, full_name(cls)
-        self._skipped, self._known, self._declared = {*_NEVER_SAVED}, set[str](), set[str]()
+        self.not_saved, self._known, self._declared = {*_NEVER_SAVED}, set[str](), set[str]()
         self.slots: list[str] = []
         self._plain: dict[object, bool] = {}
         self.methods: dict[object, str] = {}
         for base in cls.__mro__[:-1]:
             own = vars(base)
             listed = own.get("not_saved", ())
-            self._skipped.update([listed] if isinstance(listed, str) else listed)
+            self.not_saved.update([listed] if isinstance(listed, str) else listed)
             if base is not MessageAwareComponent:
                 self._known.update(own)
                 self._declared.update(field_names(base) or ())
@@ -68,7 +68,7 @@ class Layout(dict[str, AttributeRule | None]):
     def __missing__(self, name: str) -> AttributeRule | None:
         found = inspect.getattr_static(self.cls, name, None)
         is_computed = isinstance(found, cached_property | property)
-        if name in self._skipped or is_computed or (name.startswith("__") and name.endswith("__")):
+        if name in self.not_saved or is_computed or (name.startswith("__") and name.endswith("__")):
             return self.setdefault(name, None)
         annotation = field.annotation if (field := self._fields.get(name)) else Any
         if annotation is int and name not in self._declared:
@@ -125,21 +125,17 @@ class Layout(dict[str, AttributeRule | None]):
 
     @cached_property
     def own_methods(self) -> list[str]:
-        return sorted(n for n in self.methods.values() if not hasattr(MessageAwareComponent, n))
+        inherited = vars(MessageAwareComponent)
+        return sorted(name for f, name in self.methods.items() if inherited.get(name) is not f)
 
     @cached_property
     def expected(self) -> set[str]:
         """The attributes that a fresh one sets, and those that a method deletes."""
-        names = set()
+        names: set[str] = set()
         for base in self.cls.__mro__[:-1]:
             for title, method in vars(base).items() if base is not MessageAwareComponent else ():
-                if type(method) is FunctionType and (own := method.__code__.co_varnames[:1]):
-                    actions = ("DELETE_ATTR", "STORE_ATTR")[: 1 + (title in _SETTING_UP)]
-                    for first, second in pairwise(dis.get_instructions(method)):
-                        # Newer Pythons load two names in one instruction.
-                        last = first.argval[-1:] if type(first.argval) is tuple else (first.argval,)
-                        if second.opname in actions and last == own:
-                            names.add(second.argval)
+                if type(method) is FunctionType:
+                    names |= _set_or_deleted_by(method.__code__, title in _SETTING_UP)
         return {name for name in names if self[name]}
 
     def deleted_from(self, component: object) -> list[str]:
@@ -149,6 +145,18 @@ class Layout(dict[str, AttributeRule | None]):
 class Layouts(dict[type, Layout]):
     def __missing__(self, cls: type) -> Layout:
         return self.setdefault(cls, Layout(cls))
+
+
+@lru_cache(maxsize=4096)
+def _set_or_deleted_by(method: CodeType, counts_setting: bool) -> set[str]:
+    """The attributes of `self` that a method deletes, or also sets."""
+    names, actions = set(), ("DELETE_ATTR", "STORE_ATTR")[: 1 + counts_setting]
+    for first, second in pairwise(dis.get_instructions(method)):
+        # Newer Pythons load two names in one instruction.
+        last = first.argval[-1:] if type(first.argval) is tuple else (first.argval,)
+        if second.opname in actions and last == method.co_varnames[:1]:
+            names.add(second.argval)
+    return names
 
 
 def items_of(value: Any) -> Any:

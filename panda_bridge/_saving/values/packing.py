@@ -4,27 +4,42 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from enum import Enum
 from functools import partial
 from inspect import isroutine
 from math import isfinite
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from panda3d.core import NodePath
+from direct.actor.Actor import Actor
+from panda3d.core import NodePath, PandaNode
 
-from dxmessaging import AddressError, Message, MessagingError
-from dxmessaging._for_bridge import field_names, is_record, is_vector
+from dxmessaging import AddressError, Message, MessagingError, Registration
+from dxmessaging._for_bridge import field_names, is_record, is_vector, name_of
 from dxmessaging.codec import Codec, CodecError, full_name
 
-from ..._inner_seam import GONE, Handle, Names, attachment_of, has_ended, head_of, path_of, work
+from ..._inner_seam import (
+    GONE,
+    Handle,
+    Names,
+    WorkCancelled,
+    attachment_of,
+    has_ended,
+    head_of,
+    path_of,
+    work,
+)
 from ..._node_codec import SceneNodes
 from ...extension import GameObject, MessageAwareComponent, Scene
 from ..format import CAMERA, Component, Value
 from .game_code import LIBRARIES, GameCode
+from .holders import Holders
+from .intervals import ANY_INTERVAL, interval_parts
 from .layouts import ENGINE_VALUES, SCALARS, Layout, Layouts, numbers_of
 from .methods import FUNCTIONS, is_allowed
+from .recipes import ERRORS, Parts, has_a_recipe, take_apart
 
 _COLLECTIONS = (list, tuple, set, frozenset, deque, dict)
 _GENERATION = re.compile(r"\^\d+")
@@ -33,11 +48,27 @@ _LARGE = 2**63
 # The sorts of value. The first three are data: one that is copied, one that changes and so may be
 # shared, and one that is compared by identity.
 _COPIED, _CHANGES, _IS_ONE, _NODE, _GAME_OBJECT, _COMPONENT, _WORK, _NUMBERS = range(8)
-_CLASS, _FUNCTION, _NOT_DATA = range(8, 11)
+_CLASS, _FUNCTION, _RECIPE, _INTERVAL, _OBJECT, _NOT_DATA = range(8, 14)
+_MAY_BE_HELD = frozenset((_CHANGES, _IS_ONE, _RECIPE, _INTERVAL, _OBJECT, _NOT_DATA))
+_SETTING_UP = re.compile(r"\.(__init__|__post_init__|awake|on_enable|start)\Z")
 
 
 class NotData(MessagingError):
     """An engine's object, or a function that a file cannot name."""
+
+    def __str__(self) -> str:
+        """What it is, and what work can hold instead."""
+        value = self.args[0]
+        if isroutine(value):
+            return f"{name_of(value)}, which a file may not name. Call that from a method of yours"
+        if isinstance(value, Iterator):
+            return f"a {type(value).__name__}. Loop over a list, as in `for x in list(...)`"
+        if isinstance(value, ANY_INTERVAL):
+            return (
+                f"a {type(value).__name__} that the engine plays, or that cannot be made again. "
+                "Give self.play_interval node lerps with plain ends, Func, LerpFunc and the like"
+            )
+        return f"a {type(value).__name__}. Keep that in an attribute which `awake` sets"
 
 
 class _Sorts(dict[type, int]):
@@ -52,9 +83,17 @@ class _Sorts(dict[type, int]):
         if cls in (FunctionType, MethodType, BuiltinFunctionType, partial):
             return _FUNCTION
         named = {NodePath: _NODE, GameObject: _GAME_OBJECT, MessageAwareComponent: _COMPONENT}
-        for base, sort in (*named.items(), (Handle, _WORK), (Enum, _COPIED), (type, _CLASS)):
+        for base, sort in (
+            *named.items(),
+            (Handle, _WORK),
+            (Registration, _WORK),
+            (Enum, _COPIED),
+            (type, _CLASS),
+        ):
             if issubclass(cls, base):
                 return sort
+        if has_a_recipe(cls) or issubclass(cls, ANY_INTERVAL):
+            return _RECIPE if has_a_recipe(cls) else _INTERVAL
         if is_record(cls):
             if cls.__eq__ is object.__eq__:
                 return _IS_ONE
@@ -66,7 +105,9 @@ class _Sorts(dict[type, int]):
         if issubclass(cls, tuple | Message):
             return _COPIED
         is_engines = any(base.__module__.partition(".")[0] in LIBRARIES for base in cls.__mro__)
-        return _NOT_DATA if is_engines or issubclass(cls, ModuleType) else _COPIED
+        if is_engines or issubclass(cls, ModuleType):
+            return _NOT_DATA
+        return _OBJECT if cls.__eq__ is object.__eq__ else _COPIED
 
 
 class Packer(SceneNodes):
@@ -84,32 +125,42 @@ class Packer(SceneNodes):
         self.codec, self.layouts = Codec(self, finite=False, stored=True), Layouts()
         self.shared, self.values, self.faults = shared, list[Value](), list[str]()
         self.dying: set[int] = set()  # the keys of the nodes whose removal is under way
-        self.work: dict[object, int] = {}  # the place of each timer and hold in the file
+        self.work: dict[object, int] = {}  # the place of each handle and registration in the file
+        self.ended: dict[object, Any] = {}  # what stands for the coroutines that end with the save
+        self.playing: set[int] = set()  # the ids of the intervals that saved work plays
+        self.holders: Holders
         self._in_file, self._sorts, self._camera = in_file, _Sorts(), scene.base.camera
         self._code = code
-        self._module = ""  # of the component whose attributes are being packed
+        self.module = ""  # of the component whose attributes are being packed
         self._seen: dict[int, object] = {}
         self._twice: list[object] = []
         self._numbers: dict[object, int] = {}  # the place of each in `values`
         self._due: list[tuple[Value, Any]] = []
         self._whole: object = None  # the value that is being written into `values`
-        self._namers: list[Callable[[Any], object]] = [  # by sort
-            *(
-                self._refuse,
-                self._name_data,
-                self._name_data,
-                self._name_node,
-                self._name_game_object,
-            ),
-            *(
-                self._name_component,
-                self._name_handle,
-                self._name_engine_value,
-                self._name_class,
-                self._name_function,
-            ),
-            self._refuse,
-        ]
+        self._namers: dict[int, Callable[[Any], object]] = {
+            _CHANGES: self._name_data,
+            _IS_ONE: self._name_data,
+            _NODE: self._name_node,
+            _GAME_OBJECT: self._name_game_object,
+            _COMPONENT: self._name_component,
+            _WORK: self._name_handle,
+            _NUMBERS: self._name_engine_value,
+            _CLASS: self._name_class,
+            _FUNCTION: self._name_function,
+            _RECIPE: self._name_by_recipe,
+            _INTERVAL: self._name_interval,
+        }
+        self._is_in_work = False
+        self._component_names: dict[int, object] = {}
+
+    @contextmanager
+    def packing_work(self) -> Iterator[None]:
+        """Work must find the very object again, since no fresh build gives it one."""
+        self._is_in_work = True
+        try:
+            yield
+        finally:
+            self._is_in_work = False
 
     def saved_name(self, path: NodePath) -> str:
         """GONE for a node that has been removed. Raises AddressError for one that is nowhere."""
@@ -121,9 +172,52 @@ class Packer(SceneNodes):
     def stored_name(self, value: Any) -> object:
         """None for data that the codec copies."""
         sort = self._sorts[type(value)]
-        if sort == _COPIED and not isroutine(value):
+        if self._is_in_work and sort in _MAY_BE_HELD and (name := self._name_by_holder(value)):
+            return name
+        if sort in self._namers:
+            return self._namers[sort](value)
+        if sort == _NOT_DATA or isroutine(value) or (sort == _OBJECT and self._is_in_work):
+            raise NotData(value)
+        return None
+
+    def _name_by_holder(self, value: Any) -> object:
+        """For what is the game's global, or an attribute that is not saved."""
+        if id(value) in self._seen or id(value) in self.shared or id(value) in self.playing:
             return None
-        return self._namers[sort](value)
+        if value is self.scene or value is self.scene.bus or value is self.scene.base:
+            return {
+                "own": "scene"
+                if value is self.scene
+                else "bus"
+                if value is self.scene.bus
+                else "base"
+            }
+        is_data = self._sorts[type(value)] <= _IS_ONE
+        find = self._code.global_name_of if is_data else self._code.name_of
+        if name := find(value, self.module):
+            return {"global": name}
+        if type(value) is not CellType and (paths := self.attribute_names(value)):
+            return {"held": paths, "class": type(value).__name__}
+        if isinstance(value, PandaNode):
+            return {"engine node": self._live_name(NodePath.any_path(value))}
+        return None
+
+    def attribute_names(self, value: object) -> tuple[list[object], ...]:
+        """Each is a component's name, or None for the ShowBase, and then the steps from there."""
+        names = []
+        for holder, *steps in self.holders.paths_to(value)[:8]:
+            with suppress(MessagingError):  # the holder is on a node that is nowhere
+                names.append([None if holder is self.scene.base else self.name(holder), *steps])
+        return (*names,)
+
+    def _name_by_recipe(self, value: Any) -> object:
+        return self._numbered(id(value), value)
+
+    def _name_interval(self, value: Any) -> object:
+        """In an attribute it stays fresh, and one that plays is put there with its work."""
+        if not self._is_in_work or (id(value) not in self.playing and value.isPlaying()):
+            raise NotData(value)
+        return self._numbered(id(value), value)
 
     def _name_data(self, value: Any) -> object:
         if value is self._whole:
@@ -143,19 +237,31 @@ class Packer(SceneNodes):
         return self._numbered(id(value), value)
 
     def _name_component(self, value: MessageAwareComponent) -> object:
+        if id(value) in self._component_names:
+            return self._component_names[id(value)]
         attachment = attachment_of(value)
         if (
             attachment
             and attachment.component is not None
             and self._live_name(path_of(attachment.game_object))
         ):
-            return self.name(value)
+            return self._component_names.setdefault(id(value), self.name(value))
         return self._numbered(id(value), value)
 
-    def _name_handle(self, value: Handle[Any]) -> object:
+    def _name_handle(self, value: Any) -> object:
         if value in self.work:
             return {"work": self.work[value]}
-        return {"work": None} if work.is_done(value) else {"running": str(value)}
+        if isinstance(value, Registration):
+            if not self._is_in_work:
+                raise NotData(value)  # it has ended, or is on another token than a component's
+            return {"registration": None}
+        value = self.ended.get(value, value)
+        result, error = work.outcome_of(value)
+        if not work.is_done(value) or isinstance(error, WorkCancelled):
+            return {"work": None}
+        if not self._is_in_work and (error is not None or type(result) not in SCALARS):
+            return {"work": None}  # an old result must not keep a game from being saved
+        return self._numbered(id(value), value)
 
     def _name_engine_value(self, value: Any) -> object:
         if (numbers := numbers_of(value)) is None:
@@ -165,6 +271,8 @@ class Packer(SceneNodes):
         return {"engine": _ENGINE_TITLES[type(value)], "numbers": numbers}
 
     def _name_class(self, value: type) -> object:
+        if ERRORS.get(value.__name__) is value:
+            return {"error": value.__name__}
         if not self._code.may_name(value):
             raise NotData(value)
         return {"type": full_name(value)}
@@ -176,6 +284,8 @@ class Packer(SceneNodes):
             return {"global": name}
         if FUNCTIONS.get(title := getattr(value, "__name__", "")) is value:
             return {"builtin": title}
+        if type(value) is FunctionType and (self._is_in_work or _is_made_in_play(value)):
+            return self._numbered(id(value), value)
         if (owner := getattr(value, "__self__", None)) is None:
             raise NotData(value)
         function = getattr(value, "__func__", None)
@@ -188,7 +298,13 @@ class Packer(SceneNodes):
     def _receiver(self, owner: object) -> object:
         """The object of a bound method. A copy would not do, so it must be known by another way."""
         is_named = _NODE <= self._sorts[type(owner)] <= _WORK  # as a part of the game that is saved
-        if not is_named and (name := self._code.name_of(owner, self._module)):
+        if not is_named and self._is_in_work and (held := self._name_by_holder(owner)):
+            return held
+        if (
+            not is_named
+            and id(owner) not in self._seen
+            and (name := self._code.name_of(owner, self.module))
+        ):
             return {"global": name}
         if (
             self._sorts[type(owner)] == _CHANGES
@@ -197,9 +313,6 @@ class Packer(SceneNodes):
         ):
             raise NotData(owner)
         return self.stored_name(owner) or {"data": self.codec.pack(owner)}
-
-    def _refuse(self, value: object) -> object:
-        raise NotData(value)
 
     def name(self, node: Any) -> object:
         if isinstance(node, MessageAwareComponent):
@@ -220,8 +333,19 @@ class Packer(SceneNodes):
         if NodePath.is_empty(path):
             return {"empty": NodePath.get_error_type(path) == NodePath.ET_removed}
         if name := self._live_name(path):
+            if self._is_in_work and type(path) is not NodePath and not self._is_built_again(path):
+                if held := self._name_by_holder(path):
+                    return held
+                raise NotData(path)
             return name if type(path) is NodePath else {"given": name}
         return self._numbered(("node", NodePath.get_key(path)), path)
+
+    def _is_built_again(self, path: NodePath) -> bool:
+        """Whether a load will have an Actor or a widget for it, and not only a plain path."""
+        game_object = self.scene.game_object(path)
+        if game_object is not None and game_object.node is path:
+            return True
+        return isinstance(path, Actor) and bool(head_of(self._live_name(path)))
 
     def _numbered(self, key: object, value: object) -> object:
         if key not in self._numbers:
@@ -245,11 +369,28 @@ class Packer(SceneNodes):
             entry.component = Component(layout.name, enabled=bool(value.enabled))
             self._attributes(value, layout, entry.component, due)
             self._due = due
+        elif sort > _COMPONENT:
+            entry.recipe, parts, state = self._take_apart(value, sort)
+            entry.data = [self.codec.pack(part, Any, label) for part in parts]
+            entry.state = state and [self.codec.pack(part, Any, label) for part in state]
         elif hasattr(value, "__struct_config__"):
             raise CodecError(f"{label} shares a Struct, which would be copied. Use a dataclass.")
         else:
             self._whole = value
             entry.data = self.codec.pack(value, Any, label)
+
+    def _take_apart(self, value: Any, sort: int) -> Parts:
+        if sort != _FUNCTION:
+            parts = interval_parts(value) if sort == _INTERVAL else take_apart(value)
+        elif name := self._code.inner_name_of(value):
+            cells = dict(zip(value.__code__.co_freevars, value.__closure__ or (), strict=True))
+            self._code.index(value.__module__)
+            parts = Parts("function", [*name, cells], [value.__defaults__, value.__kwdefaults__])
+        else:
+            parts = None
+        if parts is None:
+            raise NotData(value)
+        return parts
 
     def fits(self, found: object, cls: type) -> bool:
         return type.__instancecheck__(cls, found)
@@ -293,6 +434,22 @@ class Packer(SceneNodes):
             raise
         return data
 
+    def pack_quickly(self, value: Any, label: str) -> Any:
+        """As `pack`, and faster for the commonest values of work."""
+        cls = type(value)
+        if (
+            value is None
+            or cls is str
+            or cls is bool
+            or (cls in SCALARS and -_LARGE < value < _LARGE)
+        ):
+            return value
+        if name := self._component_names.get(id(value)):
+            return {"node": name}
+        if self._sorts[cls] == _WORK and value in self.work:
+            return {"node": {"work": self.work[value]}}
+        return self.pack(value, Any, label)
+
     def pack_or_note(self, value: object, label: str, fix: str) -> Any:
         """If it cannot be packed, `faults` gains the cause."""
         if type(value) is str or (type(value) is int and value.bit_length() < 63):
@@ -316,7 +473,7 @@ class Packer(SceneNodes):
     def _attributes(
         self, component: Any, layout: Layout, saved: Component, later: Any
     ) -> list[str]:
-        others, self._module = [], layout.cls.__module__
+        others, self.module = [], layout.cls.__module__
         for name, value in layout.attributes_of(component).items():
             if (rule := layout[name]) is None:
                 continue
@@ -358,9 +515,16 @@ class Packer(SceneNodes):
                 sort = self._sorts[type(each)]
                 if sort <= _IS_ONE and (parts := _parts_of(each)) is not None:
                     due += parts
-                elif sort == _NUMBERS or (sort <= _IS_ONE and not isroutine(each)):
+                elif sort in (_NUMBERS, _OBJECT) or (sort <= _IS_ONE and not isroutine(each)):
                     return True
         return False
+
+
+def _is_made_in_play(function: FunctionType) -> bool:
+    """Whether it is from a method that a load does not run. In attributes, others stay fresh."""
+    outer = function.__qualname__.split(".<locals>.")[:-1]
+    methods = [name for name in outer if "." in name]
+    return bool(methods) and not _SETTING_UP.search(methods[-1])
 
 
 def parts_within(value: object) -> list[object]:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from inspect import getattr_static
-from types import MemberDescriptorType
+from types import CodeType, MemberDescriptorType
 from typing import Any
 
-from panda3d.core import NodePath
+from direct.interval.IntervalGlobal import Wait
+from panda3d.core import NodePath, PandaNode
 
-from dxmessaging._for_bridge import brief, is_record
+from dxmessaging import Registration
+from dxmessaging._for_bridge import brief, do_nothing, is_record
 from dxmessaging.codec import Codec, CodecError, Nodes, classes_named
 
 from ..._inner_seam import (
@@ -28,10 +30,15 @@ from ..._inner_seam import (
 from ...extension import GameObject, MessageAwareComponent, Scene
 from ..format import Game, Value
 from .game_code import GameCode
+from .holders import place_of
+from .intervals import INTERVAL_RECIPES
 from .layouts import Layout, Layouts, engine_value
 from .methods import FUNCTIONS, is_allowed
+from .recipes import ERRORS, RECIPES, Recipe
 
 CONTAINERS = (list, set, dict, deque, bytearray)
+_RECIPES = RECIPES | INTERVAL_RECIPES
+_HELD = object()  # in a check, for what only the built game has
 
 
 class Classes(dict[str, Layout]):
@@ -62,21 +69,27 @@ class Unpacker(Nodes):
         self.codec = Codec(self, finite=False, stored=True)
         self.references = 0  # how many it has looked up
         self.attribute = ""  # the name of the one that is being unpacked
-        self.running: Callable[[str, str], Handle[Any]] = lambda *_: work.cancelled_handle()
+        self.running: Callable[[str, str], Handle[Any]] = lambda *_: work.ended_handle()
         """For format 1: gives an attribute's fresh work that has this description."""
         self._label = "The value"
         self._made: dict[int, Any] = {}
         self._due: list[tuple[Any, Value]] = []
+        self._last_steps: list[Callable[[], object]] = []  # once every collection is filled
 
     def unpack(self, data: Any, annotation: Any, label: str) -> Any:
         """With all that it leads to."""
+        if annotation is Any and (data is None or type(data) in (str, bool)):
+            return data
         self._label = label
         try:
             value = self._unpack(data, annotation, label)
             while self._due:
                 self._fill(*self._due.pop(), label)
+            for set_state in self._last_steps:
+                set_state()
         finally:
             self._due.clear()
+            self._last_steps.clear()
         return value
 
     def _unpack(self, data: Any, annotation: Any, label: str) -> Any:
@@ -102,7 +115,7 @@ class Unpacker(Nodes):
             case {"value": int(number)} if 0 <= number < len(self.game.values):
                 return self._value(number)
             case {"work": None}:
-                return work.cancelled_handle()
+                return work.ended_handle()
             case {"work": int(number)} if 0 <= number < len(self.game.work):
                 return self.work(number)
             case {"running": str(purpose)}:
@@ -111,6 +124,14 @@ class Unpacker(Nodes):
                 return engine_value(title, numbers)
             case {"given": str(owner)}:
                 return self.given(owner)
+            case {"held": list(paths), "class": str(title)}:
+                return self.held(paths, title)
+            case {"own": "scene" | "bus" | "base" as title}:
+                return self.own(title)
+            case {"engine node": str(owner)}:
+                return self.node(owner).node()
+            case {"registration": None}:
+                return Registration(None)
             case {"empty": bool(was_removed)}:
                 return NodePath.removed() if was_removed else NodePath()
         return self._find_code(name)
@@ -119,6 +140,8 @@ class Unpacker(Nodes):
         match name:
             case {"type": str(title)}:
                 return self.classes.code.class_named(title)
+            case {"error": str(title)}:
+                return ERRORS[title]
             case {"global": str(title)}:
                 return self.classes.code.named(title)
             case {"builtin": str(title)} if title in FUNCTIONS:
@@ -134,6 +157,8 @@ class Unpacker(Nodes):
 
     def method(self, owner: Any, title: str) -> Callable[..., object]:
         """Bound by its class, since an instance may have a value of that name."""
+        if self.stands_in(owner) and not hasattr(owner, title):
+            return do_nothing  # only the real object shows whether it has this method
         is_class = isinstance(owner, type)
         found: Any = getattr_static(owner if is_class else type(owner), title, None)
         is_games = self.classes.code.has_method(owner, title, getattr(found, "__func__", found))
@@ -155,7 +180,9 @@ class Unpacker(Nodes):
             return self._made[number]
         entry = self.game.values[number]
         made: Any
-        if entry.gone == "node":
+        if entry.recipe is not None:
+            made = self._make(entry)
+        elif entry.gone == "node":
             made = NodePath(STAND_IN)
         elif entry.gone:
             made = self.ended_game_object(self._expected(entry.of, NodePath))
@@ -179,12 +206,49 @@ class Unpacker(Nodes):
                     self._fill(made, entry, kind.__name__)
         return self._made.setdefault(number, made)
 
+    def _make(self, entry: Value) -> Any:
+        parts = [self.codec.unpack(data, Any, self._label) for data in entry.data]
+        if entry.recipe == "function":
+            parts = [self.classes.code.inner_function(*parts)]
+        made = self.follow(_RECIPES[entry.recipe or ""], parts)
+        if entry.state is not None:
+            self._due.append((made, entry))
+        return made
+
+    def follow(self, recipe: Recipe, parts: list[Any]) -> Any:
+        """What is made of a stand-in could not be checked, so an interval is made of none."""
+        if any(each is _HELD for each in parts):
+            return Wait(0) if recipe in INTERVAL_RECIPES.values() else iter(())
+        return recipe.make(*parts)
+
+    def code_of(self, data: Any) -> CodeType:
+        """Of a saved function."""
+        code: CodeType = self.unpack(data, Any, "A function").__code__
+        return code
+
+    def stands_in(self, value: object) -> bool:
+        is_node = isinstance(value, NodePath | PandaNode) and bool(value)
+        return value is _HELD or (is_node and getattr(value, "name", "") == STAND_IN)
+
+    def held(self, paths: list[Any], title: str) -> object:
+        return _HELD
+
+    def own(self, title: str) -> object:
+        return _HELD
+
+    def ids_of_shared_values(self) -> set[int]:
+        return {*map(id, self._made.values())}
+
     def _expected(self, name: object, cls: type) -> Any:
         if not isinstance(found := self.find(name, cls), cls):
             raise LookupError(f"{brief(name)} is not a {cls.__name__}")
         return found
 
     def _fill(self, shell: Any, entry: Value, label: str) -> None:
+        if entry.recipe is not None:
+            state = [self.codec.unpack(data, Any, label) for data in entry.state]
+            self._last_steps.append(partial(_set_state, _RECIPES[entry.recipe], shell, state))
+            return
         if entry.component is not None:
             layout = self.classes[entry.component.cls]
             for name, data, annotation in layout.saved_attributes(entry.component):
@@ -214,13 +278,21 @@ class Unpacker(Nodes):
         return object.__new__(cls)
 
     def work(self, number: int) -> Handle[Any]:
-        return work.cancelled_handle()
+        return work.ended_handle()
 
     def ended_game_object(self, path: NodePath) -> GameObject:
         return object.__new__(_Blank)
 
     def ended_component(self, cls: Any, owner: GameObject) -> Any:
         return object.__new__(cls)
+
+
+def _set_state(recipe: Recipe, made: object, state: list[Any]) -> None:
+    try:
+        if recipe.set_state is not None:
+            recipe.set_state(made, *state)
+    except Exception as error:
+        raise CodecError(f"A {type(made).__name__} cannot be restored: {brief(error)}.") from None
 
 
 def refill(container: Any, source: Any) -> None:
@@ -324,7 +396,31 @@ class SceneUnpacker(Unpacker):
         game_object = self._scene.game_object(path := self.node(name))
         if game_object is not None and type(game_object.node) is not NodePath:
             return game_object.node
-        return self.subclassed().get(path.get_key(), path)
+        return self._state.actor_at(path) or self.subclassed().get(path.get_key(), path)
+
+    def _place_of(self, name: list[Any]) -> tuple[Any, Any]:
+        holder, *steps = name
+        base = self._scene.base
+        start = base if holder is None else self._expected(holder, MessageAwareComponent)
+        return place_of((start, *steps), base, self.classes.code)
+
+    def held(self, paths: list[Any], title: str) -> object:
+        """The first that the fresh build has filled. A file must not find a function this way."""
+        for name in paths:
+            with suppress(LookupError):
+                table, key = self._place_of(name)
+                if type(value := table[key]).__name__ == title and not callable(value):
+                    return value
+        steps = ".".join(map(str, paths[0][1:]))
+        raise LookupError(f"`{steps}` holds no {title} after a load. Set it in `awake`")
+
+    def put_at(self, name: list[Any], value: object) -> None:
+        with suppress(LookupError, TypeError):  # its holder is gone, or is a tuple
+            table, key = self._place_of(name)
+            table[key] = value
+
+    def own(self, title: str) -> object:
+        return self._scene if title == "scene" else getattr(self._scene, title)
 
     def game_object(self, name: str) -> GameObject:
         if (path := self._locate(name)) is None:
@@ -344,7 +440,7 @@ class SceneUnpacker(Unpacker):
         return self.ended_component(cls, self.game_object(owner)) if found is None else found
 
     def work(self, number: int) -> Handle[Any]:
-        return self.handles.get(number) or work.cancelled_handle()
+        return self.handles.get(number) or work.ended_handle()
 
     def ended_game_object(self, path: NodePath) -> GameObject:
         if path.name != STAND_IN:
