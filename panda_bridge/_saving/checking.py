@@ -13,6 +13,7 @@ from dxmessaging.codec import CodecError
 from .._inner_seam import annotations_of, head_of
 from ..extension import MessageAwareComponent, Scene
 from .format import Component, Game, SavedNews, SavedScene, SavedSpawn, Work
+from .network import check_network
 from .news import unpack_news
 from .snapshot import RANDOM_STATE
 from .values.layouts import SCALARS, Layout
@@ -58,6 +59,7 @@ class _FileCheck:
             self._try(f"posts[{number}]", unpack_post, post, self._unpacker)
         for number, news in enumerate(game.news):
             self._try(f"news[{number}]", self._news, news)
+        self._try("network", check_network, game, self._unpacker)
 
     def _try(self, place: str, check: Callable[..., object], *args: object) -> None:
         try:

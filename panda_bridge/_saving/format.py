@@ -194,3 +194,4 @@ class Game(_Part):
     news: list[SavedNews] = []
     news_classes: list[str] = []  # all that had been retained, so what it lacks was forgotten
     pairs: dict[str, list[tuple[str, str]]] = {}
+    network: Any = None  # a host's, as network.py describes it

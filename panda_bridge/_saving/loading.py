@@ -19,6 +19,7 @@ from .clearing import Clearing
 from .files import SaveError
 from .format import Game
 from .ledger import ledger_of
+from .network import NetworkLoader
 from .news import NewsLoader
 from .saving import no_collections
 from .selection import Selection
@@ -80,8 +81,9 @@ class _Load:
         scene.bus.flush()
         old = Selection.replaced_by(self._game, self._digest, scene, state)
         news = NewsLoader(self._game, self._classes, scene, state, errors)
+        network = NetworkLoader(self._game, scene, state, old, builder.finder)
 
-        with state.loading(), self._telling_the_host(old):
+        with state.loading(), network.loading(self._digest):
             with state.host.holding_spawns() if state.host else nullcontext():
                 # 2. Put the running spawns aside, and build the saved ones.
                 with self._undone_if_it_fails(old, news):
@@ -112,6 +114,7 @@ class _Load:
             builder.place()
             unpacker = self._work.restore_with_attributes()
             builder.resume_overlaps_and_removals()
+            network.restore(unpacker)
             news.restore(builder, unpacker)
             self._set_the_clock()
             self._set_random()
@@ -150,25 +153,6 @@ class _Load:
                 str(error) if type(error) is SaveError else f"Building it raised {brief(error)}."
             )
             raise SaveError(files.NOT_LOADED, [cause]) from error
-
-    @contextmanager
-    def _telling_the_host(self, old: Selection) -> Iterator[None]:
-        """Its grants and syncs go from each old node to the one that takes its place."""
-        if self._state.host is None:
-            yield
-            return
-        carry_over = self._state.host.before_load()
-        # In another game's file, the same id may be another player's avatar.
-        is_own_file = self._digest in ledger_of(self._scene).files
-        in_file = old.names_in_file()
-        try:
-            yield
-        except BaseException:
-            is_own_file = False
-            raise
-        finally:
-            find = self.builder.finder.find_listed
-            carry_over(lambda name: find(in_file(name)) if is_own_file else None)
 
     def _deliver_posts(self) -> None:
         """Now, so that none reaches the loaded game. Around a room, the posts can wait."""

@@ -25,6 +25,7 @@ from ..extension import Scene
 from . import placing
 from .format import FORMAT, Component, Game, SavedNode, SavedScene, SavedSpawn
 from .ledger import own_name, strays_below
+from .network import note_network
 from .news import note_news
 from .selection import Parts, Selection
 from .values.game_code import GameCode
@@ -86,6 +87,7 @@ class Snapshot:
         game.work = self._work.pack()
         note_posts(game, state, packer, selection.keys - self._dying)
         self._note_pairs()
+        note_network(game, state, packer, selection)
         game.methods = {each.name: each.own_methods for each in packer.layouts.values()}
         if game.scene is not None:
             game.scene.spawned = state.spawner.count

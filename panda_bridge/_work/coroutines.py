@@ -80,7 +80,8 @@ class Routine(Handle[R]):
         awaited = self._awaited
         if awaited is None and getattr(inner, "gi_code", None) is Handle.__await__.__code__:
             awaited = inner.gi_frame.f_locals["self"]  # type: ignore[attr-defined]
-        return {"chain": chain, "awaits": awaited}
+        overdue = None if self._bucket is None else self._when - self._timeline.now
+        return {"chain": chain, "awaits": awaited, "remaining": overdue}
 
     def _restore(self, owner: Scope, record: Any) -> None:
         """`record.coroutine` has not begun, or its first step does nothing but await."""
@@ -89,15 +90,17 @@ class Routine(Handle[R]):
         Handle.__init__(self, owner)
 
     def _reconnect(self, record: Any) -> None:
-        if record.awaits is None:
-            return self.wake_soon()
-        executing.append(self)
-        try:
-            awaited = self._coroutine.send(None)
-        finally:
-            executing.pop()
-        if not self._wait_on(awaited):
-            self.wake_soon()
+        if record.awaits is not None:
+            executing.append(self)
+            try:
+                awaited = self._coroutine.send(None)
+            finally:
+                executing.pop()
+            if self._wait_on(awaited):
+                return
+        self._ready = True
+        if self._running:
+            self._owner.clock.set_alarm(self, self._timeline, min(record.remaining or 0, 0))
 
     def _describe(self) -> str:
         text, inner, frame = f"coroutine {self.title}", self._coroutine, None

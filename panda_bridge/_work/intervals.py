@@ -147,6 +147,7 @@ class PlayingInterval(Handle[None]):
             "interval": self._interval,
             "unplayed": self._timeline.now - self._since if self._running else self._unplayed,
             "awaited": self._ends_with_waiter,
+            "remaining": None if self._bucket is None else self._when - self._timeline.now,
         }
 
     def _restore(self, owner: Scope, record: Any) -> None:
@@ -161,6 +162,9 @@ class PlayingInterval(Handle[None]):
         self._unplayed = record.unplayed
         if self._running:
             self._run()
+        if self._bucket is not None and record.remaining is not None:  # to the very nanosecond
+            self._timeline.cancel(self)
+            owner.clock.set_alarm(self, self._timeline, max(record.remaining, AN_INSTANT))
 
     def _needs_game_time(self) -> bool:
         return not self._time_moves() and self._time_left() > 0

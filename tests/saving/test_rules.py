@@ -213,15 +213,13 @@ def test_timers_neither_double_nor_ring_again(game, step, log):
     ]
 
 
-def test_a_lambda_and_a_stray_each_warn_once(game):
+def test_strays_warn_once(game):
     boxes = [game.one(Box), game.one(Box)]
     for box in boxes:
-        box.call_later(1, lambda: None)
         game.scene.attach(box.node.attach_new_node("stray"), Health())
     with pytest.warns(RuntimeWarning) as caught:
         game.again()
-    first, second = (str(each.message) for each in caught)
-    assert "own methods" in first and "scene.spawn" in second
+    assert ["scene.spawn" in str(each.message) for each in caught] == [True]
     assert {each.filename.rpartition("saving")[2][1:] for each in caught} == {"conftest.py"}
 
 

@@ -158,7 +158,7 @@ def test_a_state_machine_has_only_its_own_states_work(game, scene, step, log, st
     assert log == ["ears", "dream"] * (state == "Sleep")
     dog.request(dog.state)
     step(dt=1)
-    assert dog.node.get_x() == (state == "Run")
+    assert dog.node.get_x() == pytest.approx(1.9 * (state == "Run"))
 
 
 @pytest.mark.parametrize("hook", ["awake", "start"])

@@ -11,9 +11,10 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from dis import get_instructions
 from enum import Enum
 from functools import cached_property, partial
-from inspect import CO_OPTIMIZED, getattr_static
+from inspect import CO_COROUTINE, CO_OPTIMIZED, getattr_static
 from pathlib import Path
 from traceback import walk_stack
 from types import CodeType, FunctionType, MethodType, ModuleType, NoneType
@@ -42,6 +43,7 @@ class GameCode:
         self._names: dict[int, str] = {}  # by the id of what they name
         self._indexed_modules: set[str] = set()
         self._classes: dict[str, list[type]] = {}  # by name, since each search is of all classes
+        self._outer_code: dict[int, CodeType] = {}  # by the id of the code inside it
         self._owned: dict[str, bool] = {}
         self._inner_code: dict[str, dict[str, list[CodeType]]] = {}  # by module, then by name
 
@@ -117,6 +119,20 @@ class GameCode:
         places = [place for place, each in enumerate(namesakes) if each is code]
         return [f"{module}:{name}", places[0], len(namesakes), _digest_of(code)] if places else None
 
+    def closes_over_state(self, function: object) -> bool:
+        """Whether play may change a function's free variables: by `nonlocal`, or in a coroutine."""
+        if type(function) is not FunctionType or not function.__closure__:
+            return False
+        self._inner_code_in(function.__globals__.get("__name__", ""))
+        if (outer := self._outer_code.get(id(function.__code__))) is None:
+            return False
+        return bool(outer.co_flags & CO_COROUTINE) or any(
+            each.opname == "STORE_DEREF" and each.argval in function.__code__.co_freevars
+            for code in outer.co_consts
+            if type(code) is CodeType
+            for each in get_instructions(code)
+        )
+
     def inner_function(
         self, name: str, place: int, count: int, digest: str, cells: dict[str, object]
     ) -> FunctionType:
@@ -144,6 +160,7 @@ class GameCode:
                 parts = [each for each in code.co_consts if type(each) is CodeType]
                 due += [each for each in parts if id(each) not in inner]
                 inner |= {id(each): each for each in parts}
+                self._outer_code |= {id(each): code for each in parts}
             by_name = self._inner_code[module] = {}
             for code in sorted(inner.values(), key=_place_in_source):
                 if code.co_flags & CO_OPTIMIZED:  # which a class's body is not

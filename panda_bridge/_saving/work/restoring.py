@@ -22,6 +22,7 @@ from ..values.attributes import set_attributes
 from ..values.intervals import ANY_INTERVAL, left_as_they_are, lerped_nodes
 from ..values.unpacking import SceneUnpacker, Unpacker
 from .posts import restore_post
+from .recording import method_name
 from .standing import STANDING, StandingWork
 
 Piece = work.Work
@@ -43,7 +44,7 @@ class Record(SimpleNamespace):
         if saved.kind == "interval" and not isinstance(self.interval, ANY_INTERVAL):
             raise TypeError("It has no interval.")
         if saved.kind in ("timer", *STANDING) and not callable(self.function):
-            raise TypeError("It has no function.")
+            raise TypeError('It has neither a "method" nor a "function".')
         if saved.kind == "coroutine" and not saved.frames:
             raise TypeError("It has no frames.")
 
@@ -206,8 +207,11 @@ class WorkLoader:
 
     def _is_newer_than_the_file(self, piece: Piece, owner: Attachment, class_name: str) -> bool:
         """Whether it is on a method that the saved game did not have, or did not save."""
-        method = work.label_of(piece).partition(".")[0]
         layout = self._builder.classes.layouts[owner.blueprint.cls]
+        method = work.label_of(piece).partition(".")[0]
+        if type(piece) is work.Timer:  # a method's own name may not be the one that its class uses
+            function = work.record_of(piece)["function"]
+            method = method_name(function, owner.component, self._builder.classes.layouts) or method
         known = self._game.methods.get(class_name, layout.own_methods)
         return method in layout.not_saved or (method in layout.own_methods and method not in known)
 

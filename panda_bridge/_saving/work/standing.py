@@ -65,6 +65,8 @@ class StandingWork:
         record = work.record_of(piece)
         if saved.kind != "listener" or saved.fresh:
             return bool(record.get("event", "") == saved.event)
+        if (record["role"], record["once"]) != (saved.role, saved.once):
+            return False
         with suppress(*_UNFIT):
             return bool(
                 record["args"] == [unpacker.unpack(d, Any, "An address") for d in saved.args]
@@ -95,6 +97,8 @@ class StandingWork:
         return saved if is_saved and type(saved) is type(fresh) else fresh
 
     def _rebound(self, fresh: Any, saved: Any) -> Any:
+        if self._builder.classes.code.closes_over_state(saved):
+            return saved
         if type(fresh) is FunctionType and fresh.__code__ is getattr(saved, "__code__", None):
             for own, other in zip(fresh.__closure__ or (), saved.__closure__ or (), strict=True):
                 with suppress(ValueError):  # a cell is empty
