@@ -254,7 +254,8 @@ class BridgeConnection(Connection):
 def passing_entry(owner: Account, cls: type[Message], listener: Callable[..., object]) -> Entry:
     """A handler that is registered nowhere, for one saved message."""
     rule = Rule(Role.HANDLER, cls, 0, False, arity_of(listener))
-    return Entry(rule, listener, (), None, owner, -next_serial())
+    age = next_serial() - 2**62  # in the order of the calls, and unlike any registered entry's
+    return Entry(rule, listener, (), None, owner, age)
 
 
 def _label_of(declaration: Declaration) -> str:

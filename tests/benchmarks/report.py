@@ -80,6 +80,7 @@ TARGETS = [
     ("replaying roll-a-ball", 36_000, SPEED, (REAL_TIME,), 30),
     ("replaying towers", 6000, SPEED, (REAL_TIME,), 30),
     ("saving, for each GameObject", 10_000, TIME, (SPAWNING,), 1),
+    ("saving a waiting coroutine and its owner", 1000, TIME, (SPAWNING,), 2),
     ("loading, for each GameObject", 10_000, TIME, (SPAWNING,), 3),
     ("loading over a game, for each GameObject", 10_000, TIME, (SPAWNING,), 3),
     *((f"{work}, for each GameObject", 100_000, TIME, 1000, 2) for work in ("saving", "loading")),

@@ -74,6 +74,34 @@ def test_saving(measure, record, benchmark, dx_base, dx_scene, work, size):
     assert len(dx_scene.components(Orc)) == size
 
 
+class Patrol(MessageAwareComponent):
+    async def start(self):
+        for lap in range(1000):
+            await self.sleep(60)
+            self.node.set_x(lap)
+
+
+@pytest.mark.parametrize("which", [OURS, SPAWNING])
+def test_saving_coroutines(measure, dx_base, dx_scene, dx_step, which):
+    def spawn():
+        for _ in range(1000):
+            dx_scene.spawn("guard")
+        dx_step()  # in which each coroutine begins
+
+    def clear():
+        for each in dx_scene.components(Patrol):
+            each.node.remove_node()
+
+    dx_scene.kinds["guard"] = lambda: dx_scene.attach(
+        dx_base.render.attach_new_node("guard"), Patrol()
+    )
+    spawn()
+    save_game(dx_scene, file := BytesIO())
+    assert file.getvalue().count(b'"coroutine"') == 1000
+    run, setup = (spawn, clear) if which == SPAWNING else (partial(save_game, dx_scene, file), None)
+    measure("saving a waiting coroutine and its owner", 1000, which, run, 1000, 7, setup)
+
+
 @pytest.mark.parametrize("which", [OURS, ATTACHED])
 def test_the_battle_with_its_units_spawned(measure, dx_base, dx_scene, dx_step, which):
     def through(kind):

@@ -96,6 +96,22 @@ for mistake in (
         print("refused:", type(error).__name__)
 print("asserts:", __debug__)
 
+import io
+from panda_bridge import load_game, save_game
+
+class Bard(MessageAwareComponent):
+    async def start(self):
+        for verse in range(3):
+            await self.next_frame()
+            print("verse", verse)
+
+scene.kinds["bard"] = lambda: scene.attach(base.render.attach_new_node("bard"), Bard())
+scene.spawn("bard")
+for _ in range(5):
+    base.taskMgr.step()
+    save_game(scene, slot := io.BytesIO())
+    load_game(scene, io.BytesIO(slot.getvalue()))
+
 import time
 from dxmessaging import MessageBus, MessageRegistrationToken
 from dxmessaging.net import Guest, Host, Protocol
@@ -184,5 +200,5 @@ def test_a_frozen_game(freeze):
     )
     assert result.stdout.endswith(
         "refused: TypeError\nrefused: PathError\nrefused: TypeError\nasserts: False\n"
-        "the guest heard Damage(amount=3) True\n"
+        "verse 0\nverse 1\nverse 2\nthe guest heard Damage(amount=3) True\n"
     )

@@ -70,7 +70,7 @@ def interval_parts(interval: Any) -> Parts | None:
 
 def _is_a_plain_lerp(lerp: Any) -> bool:
     """Not one whose ends are functions, which it calls as it begins."""
-    return type(lerp).__module__.startswith("direct.") and not lerp.paramSetup
+    return type(lerp).__module__.startswith("direct.") and not getattr(lerp, "paramSetup", 0)
 
 
 def _actor_parts(interval: Any) -> list[Any]:

@@ -142,7 +142,7 @@ class Packer(SceneNodes):
             _IS_ONE: self._name_data,
             _NODE: self._name_node,
             _GAME_OBJECT: self._name_game_object,
-            _COMPONENT: self._name_component,
+            _COMPONENT: self.name_component,
             _WORK: self._name_handle,
             _NUMBERS: self._name_engine_value,
             _CLASS: self._name_class,
@@ -151,7 +151,7 @@ class Packer(SceneNodes):
             _INTERVAL: self._name_interval,
         }
         self._is_in_work = False
-        self._component_names: dict[int, object] = {}
+        self._lasting_names: dict[int, object] = {}  # of living components and global functions
 
     @contextmanager
     def packing_work(self) -> Iterator[None]:
@@ -183,6 +183,8 @@ class Packer(SceneNodes):
     def _name_by_holder(self, value: Any) -> object:
         """For what is the game's global, or an attribute that is not saved."""
         if id(value) in self._seen or id(value) in self.shared or id(value) in self.playing:
+            return None
+        if type(value) is range:  # a copy of one is as good
             return None
         if value is self.scene or value is self.scene.bus or value is self.scene.base:
             return {
@@ -236,16 +238,16 @@ class Packer(SceneNodes):
             return {"game object": name}
         return self._numbered(id(value), value)
 
-    def _name_component(self, value: MessageAwareComponent) -> object:
-        if id(value) in self._component_names:
-            return self._component_names[id(value)]
+    def name_component(self, value: MessageAwareComponent) -> object:
+        if id(value) in self._lasting_names:
+            return self._lasting_names[id(value)]
         attachment = attachment_of(value)
         if (
             attachment
             and attachment.component is not None
             and self._live_name(path_of(attachment.game_object))
         ):
-            return self._component_names.setdefault(id(value), self.name(value))
+            return self._lasting_names.setdefault(id(value), self.name(value))
         return self._numbered(id(value), value)
 
     def _name_handle(self, value: Any) -> object:
@@ -281,7 +283,7 @@ class Packer(SceneNodes):
         if type(value) is partial:
             return {"partial": self.codec.pack([value.func, value.args, value.keywords])}
         if type(value) is FunctionType and (name := self._code.name_of(value, value.__module__)):
-            return {"global": name}
+            return self._lasting_names.setdefault(id(value), {"global": name})
         if FUNCTIONS.get(title := getattr(value, "__name__", "")) is value:
             return {"builtin": title}
         if type(value) is FunctionType and (self._is_in_work or _is_made_in_play(value)):
@@ -371,8 +373,8 @@ class Packer(SceneNodes):
             self._due = due
         elif sort > _COMPONENT:
             entry.recipe, parts, state = self._take_apart(value, sort)
-            entry.data = [self.codec.pack(part, Any, label) for part in parts]
-            entry.state = state and [self.codec.pack(part, Any, label) for part in state]
+            entry.data = [self._pack_part(part, label) for part in parts]
+            entry.state = state and [self._pack_part(part, label) for part in state]
         elif hasattr(value, "__struct_config__"):
             raise CodecError(f"{label} shares a Struct, which would be copied. Use a dataclass.")
         else:
@@ -436,19 +438,16 @@ class Packer(SceneNodes):
 
     def pack_quickly(self, value: Any, label: str) -> Any:
         """As `pack`, and faster for the commonest values of work."""
-        cls = type(value)
-        if (
-            value is None
-            or cls is str
-            or cls is bool
-            or (cls in SCALARS and -_LARGE < value < _LARGE)
-        ):
+        if _is_its_own_data(value):
             return value
-        if name := self._component_names.get(id(value)):
+        if name := self._lasting_names.get(id(value)):
             return {"node": name}
-        if self._sorts[cls] == _WORK and value in self.work:
+        if self._sorts[type(value)] == _WORK and value in self.work:
             return {"node": {"work": self.work[value]}}
         return self.pack(value, Any, label)
+
+    def _pack_part(self, part: object, label: str) -> Any:
+        return part if _is_its_own_data(part) else self.codec.pack(part, Any, label)
 
     def pack_or_note(self, value: object, label: str, fix: str) -> Any:
         """If it cannot be packed, `faults` gains the cause."""
@@ -518,6 +517,11 @@ class Packer(SceneNodes):
                 elif sort in (_NUMBERS, _OBJECT) or (sort <= _IS_ONE and not isroutine(each)):
                     return True
         return False
+
+
+def _is_its_own_data(value: Any) -> bool:
+    cls = type(value)
+    return -_LARGE < value < _LARGE if cls is int or cls is float else cls in SCALARS
 
 
 def _is_made_in_play(function: FunctionType) -> bool:

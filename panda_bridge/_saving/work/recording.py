@@ -59,7 +59,6 @@ class WorkRecorder:
     def number(self, packer: Packer) -> None:
         """Before any attribute is packed, since one may hold a handle."""
         self._packer, self._listed, self.needs_another_pass = packer, {}, False
-        self._names: dict[Attachment, object] = {}
         for whole in self._wholes:
             if self._is_not_saved(self._owners[whole], work.label_of(whole)):
                 self._left_fresh.add(whole)
@@ -212,10 +211,8 @@ class WorkRecorder:
     def _outline(self, piece: Piece) -> Work:
         """What all kinds of work have."""
         owner, numbers = self._owners[piece], self._packer.work
-        if owner not in self._names:
-            self._names[owner] = self._packer.name(owner.component)
         kind: Any = work.kind_of(piece)
-        saved = Work(self._names[owner], kind, fresh=piece in self._left_fresh)
+        saved = Work(self._packer.name_component(owner.component), kind, fresh=piece in self._left_fresh)
         if (above := self._listed[piece]) is not None:
             saved.part_of, saved.entered = (numbers[above[0]], above[1]), work.is_entered(piece)
             if kind == "interval":

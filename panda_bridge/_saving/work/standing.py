@@ -29,9 +29,12 @@ class StandingWork:
     ) -> None:
         self._game, self._builder = game, builder
         self._saved: dict[Attachment | None, list[int]] = defaultdict(list)
+        self._made_in_play: dict[Attachment | None, list[Work]] = defaultdict(list)
         for number, saved in enumerate(game.work):
             if saved.kind in STANDING and saved.set_up and number not in dropped:
                 self._saved[owners[number]].append(number)
+            elif saved.kind in STANDING and not saved.fresh:
+                self._made_in_play[owners[number]].append(saved)
         self._matches: dict[int, Piece] = {}
 
     def match(self, unpacker: SceneUnpacker) -> dict[int, Piece]:
@@ -54,10 +57,19 @@ class StandingWork:
                 label = work.label_of(piece)
                 has_ended = piece in set_up and label in component.changed
                 # What a handler has made during the load, it made in the saved game too.
-                is_doubled = work.origin_of(piece) != work.SET_UP
+                # A handler of retained news may have run inside the kind this time.
+                is_doubled = work.origin_of(piece) != work.SET_UP or (
+                    piece in set_up and self._was_made_in_play(piece, owner, unpacker)
+                )
                 if (has_ended or is_doubled) and label.partition(".")[0] not in not_saved:
                     piece.cancel()
         return self._matches
+
+    def _was_made_in_play(self, piece: Piece, owner: Attachment, unpacker: SceneUnpacker) -> bool:
+        return any(
+            saved.kind == work.kind_of(piece) and self._is_the_same(piece, saved, unpacker)
+            for saved in self._made_in_play.get(owner, ())
+        )
 
     def _is_the_same(self, piece: Piece, saved: Work, unpacker: SceneUnpacker) -> bool:
         if work.label_of(piece) != saved.label:
