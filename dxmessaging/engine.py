@@ -41,7 +41,7 @@ __all__ = [
 
 
 class Connection:
-    """An engine's use of a bus, from now until `close()`. A bus has one at most.
+    """An engine's use of a `bus` through its `resolver`, until `close()`. A bus has one at most.
 
     Addresses that the bus already has are given to `resolver.adopt`, which may refuse them. An
     engine whose objects are of a subclass of `Place` names that, and its own table of them by key.

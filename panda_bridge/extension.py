@@ -91,6 +91,7 @@ class Extension(Closable):
         if not isinstance(scene, Scene):
             raise TypeError(f"The first argument is the Scene, not {scene!r}.")
         self.closed: bool = False
+        """Whether it has been closed."""
         self._parts = scene._parts
         self._parts.main_thread.require_open("An optional part")
         self._following: dict[_FollowerProxy, None] = {}
@@ -245,7 +246,10 @@ class _FollowerProxy:
 
 
 class Branch:
-    """A node that the scene knows: a root, a GameObject, or an ancestor of one."""
+    """A node that the scene knows: a root, a GameObject, or an ancestor of one.
+
+    It says whether it `is_root`, whether it is `active`, and which `game_object` it has, if any.
+    """
 
     __slots__ = ("_link", "active", "game_object", "is_root")
 

@@ -20,7 +20,10 @@ _SECONDS_TO_JOIN = 15
 
 
 class Machine(Generic[E]):
-    """One player's machine. `root` stands for its `render`, and is `scene.base.render`."""
+    """One player's machine, with its own `bus` and `scene`. `root` stands for its `render`.
+
+    `end` is its Host or Guest, and `shared` is what `share` returned for that.
+    """
 
     def __init__(self, end: E, scene: Scene, shared: Shared) -> None:
         """Only a NetworkGame makes one."""
@@ -32,7 +35,7 @@ class Machine(Generic[E]):
 
 
 class NetworkGame:
-    """A host and its guests, as `dx_network` gives them."""
+    """The machines of a `host` and of its `guests`, as `dx_network` gives them."""
 
     def __init__(
         self,

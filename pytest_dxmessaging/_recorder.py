@@ -14,7 +14,9 @@ class Sent(NamedTuple):
     """A message and its target or source, which is None for an untargeted message."""
 
     message: Message
+    """The message, as the interceptors left it."""
     address: Any
+    """Its target or source."""
 
 
 class MessageRecorder:

@@ -11,7 +11,7 @@ import pydantic
 import pytest
 
 from panda_bridge import MessageAwareComponent, PauseChanged
-from tests.test_docs import PUBLIC_MODULES
+from tools.api_page import PUBLIC_MODULES
 
 
 @dataclass

@@ -47,6 +47,7 @@ class Redirect:
     """Returned by an interceptor to give the message another target or source."""
 
     address: object
+    """Where the message goes instead."""
 
 
 class AddressPattern:

@@ -21,7 +21,10 @@ from .text import brief
 
 
 class Role(Enum):
-    """The step of an emit in which a listener runs. They are listed first to last."""
+    """The step of an emit in which a listener runs.
+
+    In order: `INTERCEPTOR`, `ACCEPT_ALL`, `HANDLER` and `POST_PROCESSOR`.
+    """
 
     INTERCEPTOR = "interceptor"
     ACCEPT_ALL = "global accept-all"

@@ -12,7 +12,7 @@ from .._core.rules import Role, Rule
 
 
 class Own(Enum):
-    """Where a declaration listens: at its member's `Place`, at the object alone, or at both."""
+    """Where a declaration listens: at its member's `PLACE`, its `SUBJECT` alone, or `BOTH`."""
 
     PLACE = (0,)
     SUBJECT = (1,)

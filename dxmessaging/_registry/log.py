@@ -19,7 +19,10 @@ _MOST_EVENTS = 10_000
 
 @dataclass(frozen=True, slots=True)
 class RegistrationInfo:
-    """A registration as text. `addresses` is empty for a listener that needs none."""
+    """A `listener` of a `message_type` in its `role`, as text, and whether it is `enabled`.
+
+    `priority` and `once` are as it was registered. `addresses` is empty if it needs none.
+    """
 
     message_type: type[Message]
     role: str
@@ -60,7 +63,10 @@ def describe_entry(
 
 @dataclass(frozen=True, slots=True)
 class RegistrationEvent:
-    """One "add", "remove", "enable" or "disable". `time` is as from `time.time()`."""
+    """One `action` on a `registration`: "add", "remove", "enable" or "disable".
+
+    `file` and `line` say whose code did it, and `time` is as from `time.time()`.
+    """
 
     time: float
     action: str

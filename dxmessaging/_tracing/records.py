@@ -11,8 +11,9 @@ from .notes import AddressNote
 
 
 class CallRecord:
-    """One listener's run. Times are in seconds, on the clock of `time.perf_counter`.
+    """One run of a `listener` in its `role`, such as "handler".
 
+    `started` and `duration` are in seconds, on the clock of `time.perf_counter`.
     `verdict` says what an interceptor did or what was raised, and is empty otherwise. `emits`
     holds what the listener emitted, and each message that it posted, once that message is flushed.
     """
@@ -32,8 +33,11 @@ class CallRecord:
 
 
 class EmitRecord:
-    """One emit, with the listeners that it ran.
+    """One emit of a `message_type`, with its `message` as text and its listeners' `calls`.
 
+    `posted` says that it came from the queue, and `retained` that it gave kept news to a late
+    listener. `reasons` has the near misses of an unheard emit, if the trace asked for them.
+    `started` and `duration` are as in a CallRecord, and `thread` is the sender's identifier.
     `outcome` is "delivered", "unheard", "cancelled", "failed" or "dropped" (sent to a removed
     node). `address` is empty for an untargeted message. `depth` is the number of emits that
     this emit ran inside. `omitted` counts the calls and emits left out to bound the record's size.

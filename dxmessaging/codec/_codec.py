@@ -29,6 +29,7 @@ class Codec:
         self, nodes: Nodes | None = None, *, finite: bool = True, stored: bool = False
     ) -> None:
         self.nodes: Nodes = nodes or Nodes()
+        """What names an engine's objects."""
         self._shapes = Shapes(lambda: self.nodes, finite, stored)
 
     def encode(self, message: object) -> bytes:

@@ -18,7 +18,10 @@ from ._listing import Listing, listing_of
 
 @dataclass(frozen=True)
 class Explanation:
-    """Who would hear an emit, in order, and who nearly would. It prints as a report."""
+    """Who `would_run` for the emit in `title`, in order. It prints as a report.
+
+    `near_misses` says why others just miss it, and `retained` shows the news kept there, if any.
+    """
 
     title: str
     would_run: Listing

@@ -45,12 +45,14 @@ class End(Closable):
         if not isinstance(protocol, Protocol):
             raise TypeError(f"The first argument is the Protocol, not {brief(protocol)}.")
         self.bus: MessageBus = chosen_bus(bus)
+        """The bus whose messages it carries."""
         self._relay = Relay(self.bus)
         if self._relay.is_bus_taken:
             raise NetworkError(
                 "This bus already has a Host or a Guest. Close that, or give each a bus of its own."
             )
         self.closed: bool = False
+        """Whether it has been closed."""
         self._protocol, self._codec, self._thread = protocol, Codec(), get_ident()
         # A replay of format 1 needs another codec for what arrives.
         self._arrival_codec: Any = self._codec

@@ -22,15 +22,21 @@ class Cause(Enum):
     OVER_LIMIT = "over limit"
     """The other end sent too much, or what no end of this protocol would."""
     FULL = "full"
+    """The host has `max_guests` already."""
     MISMATCH = "mismatch"
     """The two ends have different protocols, kinds or releases."""
     NO_HOST = "no host"
+    """No host answered at the invitation's address."""
     WRONG_INVITATION = "wrong invitation"
+    """A host answered, but the invitation is not that host's."""
 
 
 @dataclass(frozen=True)
 class GuestJoined(UntargetedMessage):
-    """On the host. Guests are numbered from 1, and only a `returning` guest reuses a number."""
+    """On the host, with the number of a `guest` and the `hello` that it gave.
+
+    Guests are numbered from 1, and only a `returning` guest reuses a number.
+    """
 
     guest: int
     # The hello is left out of the repr, because it may hold a password.
@@ -40,7 +46,7 @@ class GuestJoined(UntargetedMessage):
 
 @dataclass(frozen=True)
 class GuestLeft(UntargetedMessage):
-    """On the host, after the last of that guest's orders."""
+    """On the host, after the last order of that `guest`. `reason` tells the `cause` in words."""
 
     guest: int
     reason: str
@@ -54,7 +60,10 @@ class Connected(UntargetedMessage):
 
 @dataclass(frozen=True)
 class Disconnected(UntargetedMessage):
-    """On a guest, once for each attempt: after the last news, or when joining has failed."""
+    """On a guest, once for each attempt: after the last news, or when joining has failed.
+
+    `reason` is text for the player, and `cause` is for the game's code.
+    """
 
     reason: str
     cause: Cause = field(default=Cause.LOST, compare=False)

@@ -15,9 +15,9 @@ _HELLO = "a hello"
 
 
 class Protocol:
-    """Orders go from a guest to the host, and news from the host to every guest.
+    """`orders` go from a guest to the host, and `news` from the host to every guest.
 
-    Private news goes only to the guests that have a grant for its address. `hello` is the
+    `private` news goes only to the guests that have a grant for its address. `hello` is the
     dataclass with which each guest introduces itself.
     """
 

@@ -31,6 +31,7 @@ class PauseChanged(UntargetedMessage):
     """`scene.paused` has changed."""
 
     paused: bool
+    """Whether the game is paused now."""
 
 
 ACTIVATED, DEACTIVATED, REMOVED = NodeActivated(), NodeDeactivated(), NodeRemoved()

@@ -14,18 +14,24 @@ class Contact(NamedTuple):
     """One point of contact in world space. It is a copy, so it stays valid for ever."""
 
     point: LPoint3f
+    """Where the two touch."""
     normal: LVector3f
     """Of length 1, pointing away from the other collider: the way to move to get clear."""
     depth: float
+    """How far the two overlap, along `normal`."""
 
 
 class RayHit(NamedTuple):
     """Where a ray first meets a collider, in world space."""
 
     owner: GameObject | None
+    """The collider's owner, or None if it has none."""
     collider: NodePath
+    """The collider that was met."""
     point: LPoint3f
+    """Where the ray meets it."""
     normal: LVector3f
+    """The surface's normal there."""
 
 
 @dataclass(frozen=True, slots=True)

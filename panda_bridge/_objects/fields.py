@@ -21,7 +21,10 @@ _INFERRED = (bool, int, float, str)
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A value of a component: a parameter of its constructor, or a public attribute."""
+    """The `name` and `annotation` of a component's constructor parameter or public attribute.
+
+    A parameter `is_argument`, and is `required` if it has no default.
+    """
 
     name: str
     annotation: Any  # text, if it names something that its module does not define at run time

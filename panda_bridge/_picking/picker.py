@@ -34,7 +34,10 @@ _COLLIDER_STATE = draw_state_of(RenderState.make_empty())._replace(hidden_side=0
 
 
 class Pick(NamedTuple):
-    """What a Picker has found. Scenery has no owner, and with nothing there all are None."""
+    """The `node` that a Picker has found, its `owner`, and the engine's `entry` for the hit.
+
+    Scenery has no owner, and with nothing there all are None.
+    """
 
     owner: GameObject | None
     entry: CollisionEntry | None

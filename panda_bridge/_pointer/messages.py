@@ -18,6 +18,7 @@ class _Pointer(TargetedMessage):
     point: LPoint3f
     """On the nearest thing under the pointer or, with nothing there, on the last such thing."""
     normal: LVector3f
+    """The surface's normal at `point`, on the side that is seen."""
     ray: tuple[LPoint3f, LVector3f]
     """The ray's start at the camera, and its direction."""
     over: GameObject | None = None

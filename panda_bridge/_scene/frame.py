@@ -16,16 +16,27 @@ class Stage(Enum):
     """A part of the frame. They run in this order, and PStats shows each under its value."""
 
     BEGIN = "Begin"
+    """`scene.frame` goes up, before the engine reads input."""
     CATCH_UP = "Audit"
+    """Changes made by other threads and by C++ code take effect."""
     POSTS = "Posts"
+    """Posted messages are emitted, and then the pointer's."""
     START = "Start"
+    """New components run `start`."""
     TIMERS = "Timers"
+    """Timers, coroutines and owned intervals run."""
     FIXED_UPDATE = "FixedUpdate"
+    """`fixed_update` runs, as many times as are due."""
     UPDATE = "Update"
+    """`update` runs. The engine's own intervals and collisions follow."""
     COLLISIONS = "Collisions"
+    """Collision messages are sent."""
     INTERVALS = "Intervals"
+    """Intervals that began in this frame take their first pose."""
     LATE_UPDATE = "LateUpdate"
+    """`late_update` runs."""
     DESTROY = "Destroy"
+    """`destroy_later` takes effect."""
 
 
 # The engine runs input at -50, events at 0, intervals at 20, collisions at 30 and rendering at 50.

@@ -23,6 +23,7 @@ from .parts import Parts
 
 C = TypeVar("C")
 Node: TypeAlias = NodePath | GameObject | str
+"""Whatever the scene takes as a node. Text is a path."""
 
 
 class Scene(Closable):
@@ -64,7 +65,10 @@ class Scene(Closable):
         return self._parts.base
 
     def attach(self, node: Node, *components: MessageAwareComponent) -> GameObject:
-        """Add components to a node, wake them, and enable them if the node is in the scene."""
+        """Add components to a node, wake them, and enable them if the node is in the scene.
+
+        Returns the node's GameObject, whose `node` is the NodePath.
+        """
         return attach(self._parts.store, self._parts.addresses, node, components)
 
     @property
@@ -73,7 +77,10 @@ class Scene(Closable):
         return self._parts.spawner.kinds
 
     def spawn(self, kind: str, /, *args: object, **kwargs: object) -> NodePath:
-        """Call a kind's function, and remember how, so that its node can be built again."""
+        """Call a kind's function, and remember how, so that its node can be built again.
+
+        Returns a NodePath, even if the kind returned a GameObject. `game_object(node)` gives that.
+        """
         return self._parts.spawner.spawn(kind, args, kwargs)
 
     def game_object(self, node: Node) -> GameObject | None:

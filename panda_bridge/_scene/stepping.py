@@ -74,6 +74,7 @@ class ButtonChange(NamedTuple):
     """The button's name, or the character. For type-half, a UTF-16 surrogate in decimal. For an
     input method's compose, the highlight's start and end, the cursor, and its UTF-8 in hex."""
     time: float
+    """When it happened, as the engine stamps its button events."""
 
 
 _ACTIONS = {

@@ -86,7 +86,9 @@ class Story:
     def __init__(self, extension: StoryHost, owner: GameObject) -> None:
         self._pending: PendingEnds = extension._pending_ends
         self.owner: GameObject = owner
+        """The GameObject that the messages are sent to."""
         self.hears_middle: bool = False
+        """Whether any listener wants the message for each frame."""
         self._audience: Audience = self._pending.audience(self.kinds, owner)
         # Each listener that has had the beginning, with the audience in which it was last seen.
         self._told: dict[object, Audience] = {}

@@ -212,7 +212,9 @@ class WorkRecorder:
         """What all kinds of work have."""
         owner, numbers = self._owners[piece], self._packer.work
         kind: Any = work.kind_of(piece)
-        saved = Work(self._packer.name_component(owner.component), kind, fresh=piece in self._left_fresh)
+        saved = Work(
+            self._packer.name_component(owner.component), kind, fresh=piece in self._left_fresh
+        )
         if (above := self._listed[piece]) is not None:
             saved.part_of, saved.entered = (numbers[above[0]], above[1]), work.is_entered(piece)
             if kind == "interval":
