@@ -36,7 +36,7 @@ from ._state.scene_state import (
 from ._watching.audit import LARGEST_SLICE, Audit
 from ._watching.detail import FORCED_LEVEL
 from ._watching.flatten import baked
-from ._watching.leftovers import entity_at
+from ._watching.leftovers import actors, entity_at
 from ._work.events import CHORDS
 from ._work.handle import Handle, WorkCancelled
 from .extension import Extension, Scene, Stage
@@ -61,6 +61,7 @@ __all__ = [
     "Successor",
     "WorkCancelled",
     "Wrap",
+    "actors",
     "address_key_of",
     "address_of",
     "annotations_of",
@@ -69,6 +70,7 @@ __all__ = [
     "audit_as_0_3_0_did",
     "baked",
     "before_each_removal",
+    "bullet_worlds",
     "engine_node_of",
     "entity_at",
     "followed_by",
@@ -94,6 +96,9 @@ __all__ = [
     "take_part_in_loads",
     "work",
 ]
+
+bullet_worlds: dict[int, Any] = {}
+"""The record of each watched Bullet world, by the world's address. Its `engine` is the world."""
 
 
 def spawner_of(scene: Scene) -> Spawner:

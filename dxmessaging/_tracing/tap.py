@@ -21,6 +21,8 @@ class Tap:
     """The Tap that `set_tap` was given."""
     is_replay: bool = False
     """In a replay, posts from other threads are dropped, and the network opens no socket."""
+    is_checking: bool = False
+    """Whether this is a replay that compares the game with its file, so no tool may change it."""
     optional: ClassVar[tuple[type, ...]] = ()
     """Message classes that an engine may skip. A Tap sees such a message only if it is heard."""
     format: int = 2
@@ -50,6 +52,9 @@ class Tap:
 
     def emitting_elsewhere(self, message: Message) -> None:
         """Another thread emits on a bus that has an engine's connection."""
+
+    def edited(self, what: str) -> None:
+        """Somebody has changed a value of the game's in the inspector."""
 
     def flushing(self, bus: Any, done: int) -> None:
         """A flush begins, or has emitted a post of the Tap's thread. `done` counts such posts."""

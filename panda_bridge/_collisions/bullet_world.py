@@ -16,7 +16,7 @@ from panda3d.bullet import (
 )
 from panda3d.core import BitMask32, LPoint3f, LVector3f, NodePath, PandaNode, TransformState
 
-from .._inner_seam import address_of, followed_by
+from .._inner_seam import address_of, bullet_worlds, followed_by
 from ..extension import Extension, Patch
 from .bullet_joints import Joints, engine_attach, engine_remove, kept_bodies
 from .messages import Contact
@@ -37,7 +37,7 @@ class WatchedWorld(Physics):
     A member's key is its node's address. Its state is its gravity, if that is not the world's.
     """
 
-    watched: ClassVar[dict[int, WatchedWorld]] = {}
+    watched: ClassVar[dict[int, WatchedWorld]] = bullet_worlds
     save_name = "contacts"
 
     def __init__(self, engine: BulletWorld) -> None:

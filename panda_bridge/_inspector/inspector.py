@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from direct.showbase.DirectObject import DirectObject
-from panda3d.core import CallbackGraphicsWindow, GraphicsWindow
+from panda3d.core import CallbackGraphicsWindow, GraphicsWindow, NodePath
 
 from dxmessaging._for_bridge import Tap
 
 from ..extension import Extension, FrameWrapper, GameObject, Scene
-from .feed import Feed
 from .input_splitter import InputSplitter
 from .pace import Pace
-from .tree import Tree
+from .sections.feed import Feed
+from .sections.tree import Tree
 from .view import View
 
 inspectors: dict[Inspector, None] = {}
@@ -45,7 +45,7 @@ class Inspector:
         """Read the inspector's input, and then run as many of the game's frames as are due."""
         pace, view = self._pace, self._view
         if (window := self._window()) is not None:
-            keys = {"f5": view.pause, "f6": pace.step} if view else {}
+            keys = {"f7": view.pause, "f6": pace.step} if view else {}
             self._input.read(window, {**keys, self._key: self.toggle}, view, pace.paused)
             if window.is_closed():
                 # The game must run in order to hear that its window has closed.
@@ -146,7 +146,10 @@ class Inspector:
             self._input.hand_over(window)
 
 
-def pause_with_remark(inspector: Inspector, remark: str) -> None:
-    """Open the inspector, hold the game, and show why. A replay stops this way."""
+def pause_with_remark(inspector: Inspector, remark: str, node: NodePath | None) -> None:
+    """Open the inspector, hold the game, show why, and select a node. A replay stops this way."""
     inspector.paused = True
     inspector._feed.remark = remark
+    scene = inspector._scene
+    if node is not None and (found := scene.game_object(node) or scene.owner_of(node)):
+        inspector.selected = found

@@ -8,13 +8,13 @@ from dxmessaging.diagnostics import EmitRecord, trace
 
 from .._inner_seam import holds_on_clock
 from ..extension import ButtonChange, Extension, Picker, Scene, Stage
-from .feed import Feed
 from .guard import prints_errors
 from .highlight import Highlight
 from .pace import SPEED_CYCLE, Pace
 from .rows import DIM, WARN, Row
-from .statistics import Statistics
-from .tree import Tree
+from .sections.feed import Feed
+from .sections.statistics import Statistics
+from .sections.tree import Tree
 from .widgets import HEADER_HEIGHT, ROW_HEIGHT, WIDTH, Header, Section, paged, place
 
 # The sections are refreshed one at a time, so that no frame pays for them all.
@@ -65,7 +65,7 @@ class View:
             setattr(owner, name, not getattr(owner, name))
 
         def pause() -> tuple[str, bool]:
-            return f"{'Run' if pace.paused else 'Pause'} F5", pace.paused
+            return f"{'Run' if pace.paused else 'Pause'} F7", pace.paused
 
         def mouse() -> tuple[str, bool]:
             return f"Mouse {'selects' if self._clicks_select else 'plays'}", False

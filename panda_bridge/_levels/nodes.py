@@ -6,9 +6,9 @@ import re
 
 from panda3d.core import GeomNode, LensNode, LightNode, NodePath
 
+from .._text_values import suggest
 from ..extension import PathError, Scene
 from .gltf import depth_first, is_gltf
-from .values import suggest
 
 _PATTERN_SYNTAX = re.compile(r"[*?\[;]|(?:^|/)[-+=@]")
 Names = tuple[str, ...]

@@ -12,6 +12,15 @@ from importlib.util import find_spec
 
 from panda3d.core import NodePath
 
+from .._text_values import (
+    LONGEST_VALUE,
+    InGroup,
+    TagConverter,
+    fold,
+    parse_printed,
+    split_items,
+    suggest,
+)
 from ..extension import (
     Extension,
     Field,
@@ -25,7 +34,6 @@ from ..extension import (
 from .errors import LevelError
 from .gltf import Tags, data_tags, is_gltf
 from .nodes import LevelNodes
-from .values import LONGEST_VALUE, InGroup, TagConverter, fold, parse_printed, split_items, suggest
 
 ComponentClass = type[MessageAwareComponent]
 Pairs = list[tuple[str, str]]

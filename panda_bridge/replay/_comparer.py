@@ -8,12 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from panda3d.core import CollisionHandlerPhysical
+from panda3d.core import CollisionHandlerPhysical, NodePath
 
 from dxmessaging._for_bridge import printable
 
 from .._inner_seam import followed_by
-from ._compared.differences import FrameEmits, first_difference, interception_difference
+from ._compared.differences import (
+    FrameEmits,
+    differing_label,
+    first_difference,
+    interception_difference,
+)
 from ._compared.events import event_difference
 from ._compared.graph import GraphCopy, graph_difference
 from ._format_1 import differ_only_by_address
@@ -38,6 +43,8 @@ class Comparer:
         # True while both copies of the graph have been given the same nodes.
         self._is_in_step = True
         self._check_report = ""
+        # The node that the report is about, if that is known.
+        self.differing_node: NodePath | None = None
         self._pushers: dict[int, CollisionHandlerPhysical] = {}
         self._pushed_addresses: set[int] = set()
         self._has_pushed = self._has_compared_graph = False
@@ -76,7 +83,9 @@ class Comparer:
             self._recorded_graph.apply(check.graph)
             self._replayed_graph.apply(changes := self._session.graph.changes())
             if not (self._is_in_step and changes == check.graph):
-                found = found or graph_difference(self._recorded_graph, self._replayed_graph)
+                report, number = graph_difference(self._recorded_graph, self._replayed_graph)
+                if report and not (found or self._check_report):
+                    found, self.differing_node = report, self._session.graph.find(number)
                 # Numbers that differ in their last digits leave both copies with the same nodes.
                 old = check.graph
                 self._is_in_step &= changes.new == old.new and changes.gone == old.gone
@@ -94,10 +103,15 @@ class Comparer:
         matched, emit_report = first_difference(recorded, replayed, required, allows_more)
         # A message says more about a difference than an event or a node does.
         report = emit_report or self._check_report
+        label = differing_label(recorded, replayed, matched) if emit_report else ""
         # A file of format 1 has no interceptions.
         if reader.format > 1:
-            further = interception_difference(recorded, replayed, matched, bool(report))
+            index, further = interception_difference(recorded, replayed, matched, bool(report))
+            if further and not report:
+                label = differing_label(recorded, replayed, index)
             report = "\n".join(filter(None, (report, further)))
+        if label:
+            self.differing_node = self._session.labels.find(label)
         return matched, report and "\n".join([report, *map(printable, self._likely_causes())])
 
     def _likely_causes(self) -> Iterator[str]:

@@ -121,6 +121,7 @@ class _ReplaySession(GameSession):
         # An error of the game's waits here while the inspector shows the frame that raised it.
         self._held_error: BaseException | None = None
         self._is_checked, self._until = check, until
+        self.is_checking = check
         self._play_on, self._is_live = play_on, False
         stop_at = until or (reader.frames if play_on else None)
         self._viewer = Viewer(stop_at, opens_inspector=not play_on) if watch else None
@@ -224,7 +225,7 @@ class _ReplaySession(GameSession):
         if not self._play_on or main_window() is None:
             return self._stop(self.summary(), again)
         print_report(f"{self.summary()} Play on.")
-        self._is_live, self.is_replay = True, False
+        self._is_live, self.is_replay, self.is_checking = True, False, False
         self._window.release()
         self._replayed_calls.load({})
         self._received.clear()
@@ -279,6 +280,8 @@ class _ReplaySession(GameSession):
         matched, report = self._comparer.compare_frame(required, allows_more)
         self.messages += matched
         if report:
+            if self._viewer:
+                self._viewer.differing_node = self._comparer.differing_node
             self.report = f"{f'Frame {self.frame:,}' if self.frame else 'The set-up'}: {report}"
         return bool(report)
 

@@ -244,6 +244,9 @@ class _RecordingSession(GameSession):
             "that cannot be repeated. Send it with bus.post instead."
         )
 
+    def edited(self, what: str) -> None:
+        self._refuse(f"{what} was edited in the inspector, which a replay cannot repeat.")
+
     def _wrap_attach_device(self, original: Method) -> Method:
         def wrapper(base: ShowBase, /, *args: Any, **kwargs: Any) -> object:
             self._refuse("the game attached a gamepad or another device. Record without it.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import time
 
-from panda3d.core import CallbackGraphicsWindow
+from panda3d.core import CallbackGraphicsWindow, NodePath
 
 from dxmessaging import MessageBus
 
@@ -25,6 +25,8 @@ class Viewer:
     def __init__(self, until: int | None, opens_inspector: bool) -> None:
         self._rush_to = 0 if until is None else until - _FRAMES_BEFORE_STOP
         self._undrawn, self._has_opened, self._opens_inspector = 0, False, opens_inspector
+        # The next stop selects this node.
+        self.differing_node: NodePath | None = None
 
     def inspector(self) -> Inspector | None:
         if inspectors:
@@ -60,5 +62,6 @@ class Viewer:
         """Pause in the inspector, which shows `why`. Returns False if no inspector can open."""
         if main_window() is None or (inspector := self.inspector()) is None:
             return False
-        pause_with_remark(inspector, why)
+        pause_with_remark(inspector, why, self.differing_node)
+        self.differing_node = None
         return True

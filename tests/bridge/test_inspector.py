@@ -236,7 +236,7 @@ def test_the_game_gets_none_of_its_input(scene, dx_input, worker, click, type_in
     type_in("r")
     click("- SCENE", "wheel_down")
     assert not scene.base.mouseWatcherNode.has_mouse()
-    dx_input.tap("f5")
+    dx_input.tap("f7")
     dx_input.tap("r")
     dx_input.release("w")
     assert log == ["w"]

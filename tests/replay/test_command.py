@@ -48,7 +48,7 @@ def test_an_unchanged_game_from_a_window_to_none_and_back(start, xdotool, run):
         xdotool(
             "search --name ^Game$ windowmove 0 0 windowfocus mousemove 400 300 sleep 0.2 click 1 "
             "key space l keydown d sleep 0.3 keyup d search --name ^Game$ windowsize 900 500 "
-            "sleep 0.3 mousemove 50 40 sleep 0.2 click 1 mousemove 500 250 key F1 F5 sleep 0.2 "
+            "sleep 0.3 mousemove 50 40 sleep 0.2 click 1 mousemove 500 250 key F1 F7 sleep 0.2 "
             "click 1 key F6 sleep 0.2 key F1 s space sleep 0.3"
         )
         xdotool("key Escape")  # apart, or its release would be sent to a window that has gone
@@ -65,10 +65,10 @@ def test_an_unchanged_game_from_a_window_to_none_and_back(start, xdotool, run):
     with start(COMMAND, "replay", "a.replay", GAME, "--watch", "--until", "30") as game:
         while not (line := game.stdout.readline()).startswith("30 of "):
             assert line
-        xdotool("search --name ^Game$ windowmove 0 0 windowfocus mousemove 300 200 key space F5")
+        xdotool("search --name ^Game$ windowmove 0 0 windowfocus mousemove 300 200 key space F7")
         while "The game quits here" not in (line := game.stdout.readline()):
             assert line
-        xdotool("key F5")
+        xdotool("key F7")
         assert ending in game.stdout.read() and game.wait(30) == 0
 
 

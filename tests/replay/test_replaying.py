@@ -101,7 +101,7 @@ def test_the_inspector_and_a_trace_leave_no_mark(recorded):
         inspector = Inspector(scene)
         hands.tap("space")
         with trace():
-            for key in ("f1", "f5", "f6", "f6"):
+            for key in ("f1", "f7", "f6", "f6"):
                 hands.tap(key)
             hands.click("hero")
             assert inspector.selected is not None

@@ -121,15 +121,15 @@ def first_difference(
 
 def interception_difference(
     recorded: FrameEmits, replayed: FrameEmits, matched: int, follows: bool
-) -> str:
-    """A report on the first matched emit that interceptors treated differently, or "".
+) -> tuple[int, str]:
+    """The first matched emit that interceptors treated differently, and a report, or else "".
 
     `follows` says that this report comes after another.
     """
     if [each[1:] for each in recorded.interceptions] == [
         each[1:] for each in replayed.interceptions
     ]:
-        return ""
+        return matched, ""
     for index in range(matched):
         old, new = recorded.interceptions_of(index), replayed.interceptions_of(index)
         if first_difference(old, new, sys.maxsize, False)[1]:
@@ -137,7 +137,21 @@ def interception_difference(
             now = "; ".join(replayed.interception_lines(index)) or "nothing"
             start = "In that frame, listeners" if follows else "listeners"
             heading = f"{start} treat {replayed.sending(index)} otherwise."
-            return f"{heading}\n  recorded: {was}\n  now:      {now}"
+            return index, f"{heading}\n  recorded: {was}\n  now:      {now}"
+    return matched, ""
+
+
+def differing_label(recorded: FrameEmits, replayed: FrameEmits, index: int) -> str:
+    """The label of the node of the emit that does not match, or else of its nearest cause's."""
+    kind = _kind_of_difference(recorded, replayed, index)
+    is_short = len(replayed.emits) < len(recorded.emits)
+    # If one orc's message is missing, the next orc's takes its place and seems to differ.
+    is_missing = kind == "is missing" or (kind == "differs" and is_short)
+    deepest = sys.maxsize
+    for _, depth, address, _ in (recorded if is_missing else replayed).emits[index::-1]:
+        if depth < deepest and address and isinstance(address, str):
+            return address
+        deepest = min(deepest, depth)
     return ""
 
 

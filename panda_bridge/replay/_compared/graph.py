@@ -13,6 +13,7 @@ from panda3d.core import (
     CharacterJointEffect,
     Datagram,
     LMatrix4f,
+    NodePath,
     PandaNode,
     PGEntry,
     PGItem,
@@ -142,10 +143,17 @@ class GraphScanner:
 
     def numbers_of(self, addresses: set[int]) -> list[int]:
         """The numbers that the changes have given to the nodes at these memory addresses."""
+        return [scanned.number for scanned in self._every() if scanned.node.this in addresses]
+
+    def find(self, number: int) -> NodePath | None:
+        found = (scanned.node for scanned in self._every() if scanned.number == number)
+        return next(map(NodePath.any_path, found), None)
+
+    def _every(self) -> list[_ScannedNode]:
         every = [*self._top.children.values()]
         for scanned in every:
             every += scanned.children.values()
-        return [scanned.number for scanned in every if scanned.node.this in addresses]
+        return every
 
     def close(self) -> None:
         self._scan_children((), self._top, GraphChanges())
@@ -185,28 +193,35 @@ class GraphCopy:
     def matrix_of(self, number: int) -> bytes:
         return self._appearances.get(number, _DEFAULT_APPEARANCE)[0]
 
-    def by_path(self) -> dict[str, Appearance]:
-        paths, counts, appearances = {0: ""}, Counter[tuple[int, str]](), {}
+    def by_path(self) -> dict[str, tuple[int, Appearance]]:
+        """Each node's number and appearance."""
+        paths, counts, nodes = {0: ""}, Counter[tuple[int, str]](), {}
         for number, place in self._places.items():
             counts[place] += 1
             step = place[1] + f" (number {counts[place]})" * (counts[place] > 1)
             path = paths[number] = f"{paths.get(place[0], '?')}/{step}"
-            appearances[path[1:]] = self._appearances.get(number, _DEFAULT_APPEARANCE)
-        return appearances
+            nodes[path[1:]] = number, self._appearances.get(number, _DEFAULT_APPEARANCE)
+        return nodes
 
 
-def graph_difference(recorded: GraphCopy, replayed: GraphCopy) -> str:
+def graph_difference(recorded: GraphCopy, replayed: GraphCopy) -> tuple[str, int]:
+    """A report, and the number of the replayed node that it is about, or else of its parent."""
     old, new = recorded.by_path(), replayed.by_path()
     found = []
     for path in old | new:
         if path not in old or path not in new:
             above = path.rpartition("/")[0]
             if not above or (above in old and above in new):
-                found.append(f"the node {path} is {'missing' if path in old else 'extra'}.")
-        elif old[path] != new[path] and (lines := _appearance_differences(old[path], new[path])):
-            found.append("\n".join([f"the node {path} differs.", *lines]))
+                number = new.get(path, new.get(above, [0]))[0]
+                found.append(
+                    (f"the node {path} is {'missing' if path in old else 'extra'}.", number)
+                )
+        elif (was := old[path][1]) != (now := new[path][1]) and (
+            lines := _appearance_differences(was, now)
+        ):
+            found.append(("\n".join([f"the node {path} differs.", *lines]), new[path][0]))
     others = f"\n{len(found) - 1:,} more differ." * (len(found) > 1)
-    return found[0] + others if found else ""
+    return (found[0][0] + others, found[0][1]) if found else ("", 0)
 
 
 def _appearance_differences(old: Appearance, new: Appearance) -> list[str]:

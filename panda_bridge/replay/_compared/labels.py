@@ -63,14 +63,19 @@ class Labels:
         path = node.node if isinstance(node, GameObject) else node
         return f"a removed {self._masks.text(path.name) if path else 'node'}"
 
+    def find(self, label: str) -> NodePath | None:
+        """The node that has a label, or whose component has it, if that node is still there."""
+        for names in self._names.values():
+            with suppress(AddressError):
+                if node := names.find(label.partition("/:")[0]):
+                    return node
+        return None
+
     def shown(self, label: str) -> str:
         """The node's path now, or else where it was built, and its place among its namesakes."""
         name, _, component = label.partition("/:")
         steps = [parts_of(step) for step in name.split("/")]
-        path = "/".join(text for text, *_ in steps)
-        for names in self._names.values():
-            with suppress(AddressError):
-                path = str(names.find(name) or path)
+        path = str(self.find(name) or "/".join(text for text, *_ in steps))
         notes = [
             f"{text} number {place + 1}" + f" of round {generation + 1}" * bool(generation)
             for text, generation, place in steps

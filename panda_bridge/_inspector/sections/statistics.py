@@ -7,7 +7,7 @@ from collections import Counter
 from dxmessaging import Message
 from dxmessaging.diagnostics import EmitRecord
 
-from .rows import ACCENT, BAD, DIM, TEXT, WARN, Row
+from ..rows import ACCENT, BAD, DIM, TEXT, WARN, Row
 
 
 def _is_built_in(message_type: type) -> bool:

@@ -11,7 +11,7 @@ from panda3d.core import NodePath
 from dxmessaging._for_bridge import brief
 from dxmessaging.diagnostics import RegistrationInfo, registrations
 
-from ..extension import (
+from ...extension import (
     Branch,
     Extension,
     GameObject,
@@ -20,7 +20,7 @@ from ..extension import (
     fields_of,
     work_of,
 )
-from .rows import ACCENT, BAD, DIM, GOOD, TEXT, WARN, Row, wrapped
+from ..rows import ACCENT, BAD, DIM, GOOD, TEXT, WARN, Row, wrapped
 
 _LARGEST_OPEN_BRANCH = 40
 _MOST_WORK = 50

@@ -11,7 +11,7 @@ from time import perf_counter
 
 from dxmessaging.diagnostics import CallRecord, EmitRecord
 
-from .rows import ACCENT, BAD, DIM, TEXT, WARN, Row, wrapped
+from ..rows import ACCENT, BAD, DIM, TEXT, WARN, Row, wrapped
 
 _MOST_LINES = 200
 _MOST_RECENT = 2000

@@ -1,4 +1,7 @@
-"""Converts a tag's text to a field's type. Mistakes raise ValueError, with the fix."""
+"""Converts a level's tag, or text typed in the inspector, to a field's type.
+
+Mistakes raise ValueError, with the fix.
+"""
 
 from __future__ import annotations
 

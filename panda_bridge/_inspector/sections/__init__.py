@@ -1,0 +1,1 @@
+"""What each section of the panel lists, as rows."""
