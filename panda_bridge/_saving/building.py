@@ -62,6 +62,8 @@ class Builder:
         self.dead_components: list[Attachment] = []
         self.warnings: dict[str, None] = {}
         self._parents: dict[str | None, NodePath | None] = {None: None}  # by name
+        # Until the references are set, nothing else may hold an Actor that a kind has returned.
+        self._returned: list[NodePath] = []
         self._is_new = state.watching_for_new_nodes()
 
     def new_unpacker(self) -> SceneUnpacker:
@@ -146,7 +148,8 @@ class Builder:
         if saved_id in finder.heads:
             return
         finder.heads[saved_id], spawned = "", finder.listed[saved_id]
-        spawn = self._names.by_key.get(NodePath.get_key(self._call_the_kind(spawned)))
+        self._returned.append(node := self._call_the_kind(spawned))
+        spawn = self._names.by_key.get(NodePath.get_key(node))
         if type(spawn) is not Spawn:  # it has removed itself
             return
         head = finder.heads[saved_id] = head_of(spawn.name)
@@ -225,7 +228,8 @@ class Builder:
             if attachment.blueprint.cls is layout.cls:  # a kind or a hook has added it again
                 self.matched[attachment] = saved
                 return
-        self._scene.attach(path.get_ancestor(0), component := self._construct(saved, layout))
+        component = self._construct(saved, layout)
+        self._scene.attach(self._state.actor_at(path) or path.get_ancestor(0), component)
         if (added := attachment_of(component)) is not None:
             self.matched[added] = saved
 

@@ -84,6 +84,20 @@ def test_a_tagged_level_that_is_flattened(game, scene, when):
         assert places == [(10, 1, 0), (20, 1, 0), (20, 1, 3)]
 
 
+def test_a_kind_may_return_an_actor_that_it_gives_no_component(game, scene):
+    class Pool(MessageAwareComponent):
+        spare = None
+
+    scene.kinds["panda"] = lambda: Actor("models/panda-model")
+    pool, used = game.one(Pool), scene.spawn("panda")
+    used.reparent_to(game.render)
+    scene.attach(used, MessageAwareComponent())
+    pool.spare = scene.spawn("panda")
+    pool.spare.stash_to(pool.node)
+    assert type(game.again(Pool).spare) is Actor
+    assert type(scene.components(MessageAwareComponent)[-1].node) is Actor
+
+
 def test_actors_are_actors_again_and_the_old_are_cleaned_up(game, scene, step):
     class Rider(MessageAwareComponent):
         pet: Actor
