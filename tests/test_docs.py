@@ -36,7 +36,7 @@ ShowBase.run = run
 runpy.run_path("example.py", run_name="__main__")
 """
 
-# What a page claims of its last example.
+# What a page claims of its examples, beyond what they print.
 CHECKS = {
     "collisions.md": """
 from panda3d.core import ClockObject
@@ -46,6 +46,23 @@ for _ in range(144):
     base.taskMgr.step()
     places.append(model.get_x(base.render))
 assert {round(b - a, 1) for a, b in zip(places[3:], places[4:])} == {1.0}
+""",
+    "recipes.md": """
+from panda_bridge.virtual_window import VirtualWindow
+device = VirtualWindow(base, (800, 600)).device
+base.disable_mouse()
+base.camera.set_pos_hpr(3, 0, 10, 90, -10, 0)
+
+def ground_at(*pixel):
+    device.set_pointer_in_window(*pixel) if pixel else device.set_pointer_out_of_window()
+    play(0.1)
+    return ground_under_mouse()
+
+assert ground_at(400, 300).almost_equal((3 - 56.71, 0, 0), 0.05)  # 10 / tan(10 degrees)
+point, on_screen = ground_at(600, 450), Point3()
+base.camLens.project(base.cam.get_relative_point(base.render, point), on_screen)
+assert abs(point.z) < 0.01 and on_screen.xy.almost_equal((0.5, -0.5), 0.01)
+assert ground_at(400, 5) is None and ground_at() is None
 """,
 }
 
