@@ -53,8 +53,9 @@ class Tap:
     def emitting_elsewhere(self, message: Message) -> None:
         """Another thread emits on a bus that has an engine's connection."""
 
-    def edited(self, what: str) -> None:
-        """Somebody has changed a value of the game's in the inspector."""
+    def edited(self, what: str) -> bool:
+        """The inspector has changed one of the game's values. Returns whether a recording stops."""
+        return False
 
     def flushing(self, bus: Any, done: int) -> None:
         """A flush begins, or has emitted a post of the Tap's thread. `done` counts such posts."""

@@ -15,8 +15,9 @@ _TEXT_ACTIONS = ("type", "type-half", "compose")
 
 
 class Panel(Protocol):
-    is_typing: bool
-
+    @property
+    def is_typing(self) -> bool: ...
+    def point_at(self, place: LPoint2f | None) -> None: ...
     def covers(self, place: LPoint2f) -> bool: ...
     def press(self, button: str, place: LPoint2f) -> bool: ...
     def type(self, change: ButtonChange) -> None: ...
@@ -43,16 +44,19 @@ class InputSplitter:
         """Take the window's input: run the inspector's `keys`, feed the panel, keep the rest."""
         self._real_pointer = None
         place = None if panel is None else self._follow_pointer(window, panel, is_held)
+        # The game must miss all of the key that ends the typing: its raw press and its character.
+        was_typing = False
         for change in take_buttons(window):
             action, button, _ = change
-            is_typed = panel is not None and panel.is_typing and len(button) == 1
+            was_typing |= panel is not None and panel.is_typing
+            is_typed = was_typing and len(button) == 1
             if (action, button) in self._releases_to_drop:
                 self._releases_to_drop.remove((action, button))
                 continue
             if button in keys and not is_typed:
                 if action == "down" and ("up", button) not in self._releases_to_drop:
                     keys[button]()
-            elif panel is None or not self._offer_to_panel(panel, change, place):
+            elif panel is None or not self._offer_to_panel(panel, change, place, was_typing):
                 self._keep_for_game(change, is_held)
                 continue
             if action.endswith("down"):
@@ -64,17 +68,21 @@ class InputSplitter:
         is_dragging = any(button.startswith("mouse") for _, button in self._down_in_game)
         if is_held or (is_inside and panel.covers(place) and not is_dragging):
             self._real_pointer = now
+        panel.point_at(place if is_inside else None)
         return place if is_inside else None
 
-    def _offer_to_panel(self, panel: Panel, change: ButtonChange, place: LPoint2f | None) -> bool:
+    def _offer_to_panel(
+        self, panel: Panel, change: ButtonChange, place: LPoint2f | None, was_typing: bool
+    ) -> bool:
         if change.button.startswith(("mouse", "wheel_")):
             return (
                 change.action == "down" and place is not None and panel.press(change.button, place)
             )
-        if panel.is_typing and change.action in ("down", "raw-down", *_TEXT_ACTIONS):
+        if was_typing and change.action in ("down", "raw-down", *_TEXT_ACTIONS):
             panel.type(change)
             return True
-        return False
+        # An Escape that has ended the typing repeats while it is held, and would quit the game.
+        return (change.action.replace("down", "up"), change.button) in self._releases_to_drop
 
     def _keep_for_game(self, change: ButtonChange, is_held: bool) -> None:
         """A held game gets only the buttons that end up changed by its next frame."""

@@ -8,12 +8,16 @@ from direct.showbase.DirectObject import DirectObject
 from panda3d.core import CallbackGraphicsWindow, GraphicsWindow, NodePath
 
 from dxmessaging._for_bridge import Tap
+from dxmessaging.diagnostics import EmitRecord, Recording, trace
 
-from ..extension import Extension, FrameWrapper, GameObject, Scene
+from ..extension import Extension, FrameWrapper, GameObject, Scene, Stage
+from .guard import prints_errors
 from .input_splitter import InputSplitter
 from .pace import Pace
 from .sections.feed import Feed
+from .sections.history import History
 from .sections.tree import Tree
+from .text_field import TextFilter
 from .view import View
 
 inspectors: dict[Inspector, None] = {}
@@ -23,19 +27,55 @@ class Inspector:
     """An overlay of a scene's GameObjects and messages, which `key` opens and hides.
 
     The inspector can hold the whole game, which sees none of its use. It closes with its scene.
+    While it is hidden it keeps the messages of the last `history` frames, which slows each emit.
     """
 
-    def __init__(self, scene: Scene, key: str = "f1") -> None:
-        self._scene, self._key = scene, key
+    def __init__(self, scene: Scene, key: str = "f1", *, history: int = 0) -> None:
+        if type(history) is not int or history < 0:
+            raise ValueError(f"history is a number of frames, such as 600, not {history!r}.")
+        self._scene, self._key, self._history_frames = scene, key, history
         self._extension = Extension(scene, self._on_close)
-        self._tree, self._feed = Tree(scene, self._extension), Feed()
+        self._filter = TextFilter()
+        self._tree, self._feed = Tree(self._extension, self._filter), Feed(self._filter)
         self._pace, self._input = Pace(scene.base), InputSplitter()
         self._view: View | None = None
+        self._recording: Recording | None = None
         self._listener = DirectObject()
         # The key may be a chord or an event of the game's own, which only the messenger sends.
         self._listener.accept(key, self.toggle)
         self._wrapper = FrameWrapper(self._run_frame, outermost=True)
         inspectors[self] = None
+        if history:
+            self._extension.run_at(Stage.DESTROY, self._forget_old_messages)
+            self._trace_if_needed()
+
+    def _trace_if_needed(self) -> None:
+        is_needed = self.visible or self._history_frames > 0
+        if is_needed and self._recording is None:
+            self._recording = trace(
+                self._scene.bus, limit=1, on_emit=self._on_emit, reasons=self._wants_reasons
+            )
+        elif not is_needed and self._recording is not None:
+            self._recording.stop()
+            self._recording, self._feed.history = None, History()
+
+    def _wants_reasons(self, record: EmitRecord) -> bool:
+        # The search takes a large part of a frame in a large scene, which a player would feel.
+        return self.visible and self._feed.wants_reasons(record)
+
+    @prints_errors
+    def _on_emit(self, record: EmitRecord) -> None:
+        if (view := self._view) is None:
+            self._feed.history.add(record, self._scene.frame)
+            return
+        view.statistics.add(record)
+        if self._feed.add(record, self._scene.frame, may_break=not self._pace.paused):
+            self._pace.paused = True
+
+    @prints_errors
+    def _forget_old_messages(self) -> None:
+        if not self.visible:
+            self._feed.history.forget_before(self._scene.frame - self._history_frames + 1)
 
     def _window(self) -> GraphicsWindow | None:
         window = self._scene.base.win
@@ -74,11 +114,12 @@ class Inspector:
     @visible.setter
     def visible(self, visible: bool) -> None:
         if visible and self._view is None:
-            self._view = View(self._scene, self._tree, self._feed, self._pace)
+            self._view = View(self._scene, self._tree, self._feed, self._filter, self._pace)
         elif not visible and self._view is not None:
             view, self._view = self._view, None
             self._pace.reset()
             view.close()
+        self._trace_if_needed()
 
     @property
     def selected(self) -> GameObject | None:
@@ -125,7 +166,8 @@ class Inspector:
         if not isinstance(text, str | None):
             raise TypeError(f"Give the filter as text, such as 'Damage', not {text!r}.")
         self.visible |= text is not None
-        self._feed.filter, self._feed.breaks = text or "", text is not None
+        self._filter.set(text or "")
+        self._feed.breaks = text is not None
 
     def toggle(self) -> None:
         """Open the inspector, or hide it."""
@@ -138,7 +180,7 @@ class Inspector:
         self._on_close()
 
     def _on_close(self) -> None:
-        self.visible = False
+        self._history_frames, self.visible = 0, False
         self._listener.ignore_all()
         self._wrapper.close()
         inspectors.pop(self, None)

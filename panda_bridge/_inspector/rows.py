@@ -17,7 +17,7 @@ BAD: Colour = (1.0, 0.47, 0.47, 1)
 
 
 class Row(NamedTuple):
-    """`note` is shown at the right edge."""
+    """`note` is shown at the right edge, and `gutter` in a column at the left."""
 
     text: str
     note: str = ""
@@ -25,6 +25,7 @@ class Row(NamedTuple):
     note_colour: Colour = DIM
     indent: int = 0
     selected: bool = False
+    gutter: str = ""
     click: Callable[[], None] | None = None
 
 

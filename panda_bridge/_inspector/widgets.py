@@ -16,6 +16,7 @@ from .rows import ACCENT, DIM, TEXT, Colour, Row
 
 WIDTH, ROW_HEIGHT, HEADER_HEIGHT = 340, 15, 21
 _MARGIN, _TEXT_SIZE, _INDENT, _DEEPEST_INDENT = 8, 13, 11, 12
+_GUTTER_SIZE, _FEWEST_LINES = 7, 3
 _PANEL: Colour = (0.06, 0.07, 0.10, 0.93)
 _HEADER: Colour = (0.12, 0.15, 0.21, 1)
 _FIELD: Colour = (0.20, 0.24, 0.33, 1)
@@ -109,15 +110,26 @@ class Section:
         self._heading = Label(self.header.path, _MARGIN, -15)
         self.note = Label(self.header.path, WIDTH - _MARGIN, -15, right=True)
         self._body = self._path.attach_new_node("body")
-        self._lines: list[tuple[NodePath, Label, Label]] = []
+        self._lines: list[tuple[NodePath, Label, Label, Label]] = []
         self._drawn: list[tuple[object, ...]] = []
         self._rows: list[Row] = []
-        self._first = self._total = 0
+        self._first = self.total = 0
+
+    @property
+    def length(self) -> int:
+        return len(self._lines)
 
     def arrange(self, top: float, length: int) -> None:
+        """Give the section its place and its number of lines. A `top` of 0 hides it."""
         (self._path.show if top else self._path.hide)()
-        self.top, self.height = top, HEADER_HEIGHT + length * ROW_HEIGHT
         place(self._path, 0, -top)
+        self.top, height = top, HEADER_HEIGHT + length * ROW_HEIGHT
+        if height != self.height:
+            self.height, length_before = height, self.length
+            self._build(length)
+            self.keep_selected_in_view(length_before)
+
+    def _build(self, length: int) -> None:
         self._heading.show(f"{'-' if length else '+'} {self._title}", ACCENT)
         self._body.remove_node()
         body = self._body = self._path.attach_new_node("body")
@@ -128,7 +140,8 @@ class Section:
             line = body.attach_new_node("line")
             place(line, 0, -index * ROW_HEIGHT)
             card = _card(line, 0, WIDTH, ROW_HEIGHT, _SELECTED)
-            self._lines.append((card, Label(line, 0, -11), Label(line, WIDTH - _MARGIN, -11, True)))
+            gutter, note = Label(line, _MARGIN, -11), Label(line, WIDTH - _MARGIN, -11, True)
+            self._lines.append((card, gutter, Label(line, 0, -11), note))
         self._thumb = _card(body, WIDTH - 4, WIDTH - 1, 1, DIM)
 
     @prints_errors
@@ -137,25 +150,28 @@ class Section:
         self.header.refresh()
         if not (length := len(self._lines)):
             return
-        self._rows, self._total = self._source(self._first, length)
-        if self._first > (last := max(0, self._total - length)):
+        self._rows, self.total = self._source(self._first, length)
+        if self._first > (last := max(0, self.total - length)):
             self._first = last
-            self._rows, self._total = self._source(last, length)
-        for index, (card, text, note) in enumerate(self._lines):
+            self._rows, self.total = self._source(last, length)
+        gutter_width = max((len(row.gutter) for row in self._rows), default=0) * _GUTTER_SIZE
+        left = _MARGIN + (gutter_width and gutter_width + _MARGIN)
+        for index, (card, gutter, text, note) in enumerate(self._lines):
             row = self._rows[index] if index < len(self._rows) else Row("")
-            if row[:-1] != self._drawn[index]:
-                self._drawn[index] = row[:-1]
-                x = _MARGIN + min(row.indent, _DEEPEST_INDENT) * _INDENT
+            if (drawn := (*row[:-1], left)) != self._drawn[index]:
+                self._drawn[index] = drawn
+                gutter.show(row.gutter, DIM)
+                x = left + min(row.indent, _DEEPEST_INDENT) * _INDENT
                 note_room = max(WIDTH * 0.4, WIDTH - x - 30 - len(row.text) * 7.5)
                 taken = note.show(row.note, row.note_colour, note_room)
                 place(text.path, x, -11)
                 text.show(row.text, row.colour, WIDTH - x - taken - 2 * _MARGIN)
                 (card.show if row.selected else card.hide)()
-        if self._total > length:
+        if self.total > length:
             height = length * ROW_HEIGHT
-            _stretch(self._thumb, size := max(12, height * length / self._total))
-            place(self._thumb, 0, (size - height) * self._first / (self._total - length))
-        (self._thumb.show if self._total > length else self._thumb.hide)()
+            _stretch(self._thumb, size := max(12, height * length / self.total))
+            place(self._thumb, 0, (size - height) * self._first / (self.total - length))
+        (self._thumb.show if self.total > length else self._thumb.hide)()
 
     def click(self, x: float, y: float) -> None:
         if y < HEADER_HEIGHT:
@@ -165,11 +181,30 @@ class Section:
         ):
             click()
 
+    def keep_selected_in_view(self, within: int) -> None:
+        """Scroll down to the last highlighted row among the first `within`, and refresh."""
+        if 0 < self.length < within:
+            rows, _ = self._source(self._first, within)
+            last = max((index for index, row in enumerate(rows) if row.selected), default=0)
+            self._first += max(0, last + 1 - self.length)
+        self.refresh()
+
     def scroll(self, rows: int) -> None:
-        self._first = max(0, self._first + rows * max(1, self._total // 300))
+        self._first = max(0, self._first + rows * max(1, self.total // 300))
 
     def scroll_to(self, row: int) -> None:
         self._first = max(0, row - len(self._lines) // 2)
+
+
+def share_lines(
+    sections: list[Section], lines: int, least: dict[Section, int]
+) -> dict[Section, int]:
+    """Each section gets what its rows need or, where that is too much, its share of the rest."""
+    lengths = {section: max(least.get(section, 0), _FEWEST_LINES) for section in sections}
+    for _ in range(lines - sum(lengths.values()) if sections else 0):
+        neediest = min(sections, key=lambda s: (lengths[s] >= s.total, lengths[s] / s.share))
+        lengths[neediest] += 1
+    return lengths
 
 
 def paged(rows: Callable[[], list[Row]]) -> RowSource:

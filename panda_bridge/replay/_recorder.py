@@ -244,8 +244,9 @@ class _RecordingSession(GameSession):
             "that cannot be repeated. Send it with bus.post instead."
         )
 
-    def edited(self, what: str) -> None:
+    def edited(self, what: str) -> bool:
         self._refuse(f"{what} was edited in the inspector, which a replay cannot repeat.")
+        return True
 
     def _wrap_attach_device(self, original: Method) -> Method:
         def wrapper(base: ShowBase, /, *args: Any, **kwargs: Any) -> object:

@@ -3,7 +3,8 @@
 import pytest
 
 from panda_bridge import Inspector, MessageAwareComponent, handles, intercepts
-from panda_bridge.replay import ReplayDifference, replay
+from panda_bridge.replay import ReplayDifference, record, replay
+from pytest_dxmessaging import ReplayFixture
 from tests.messages import Damage, Died, Score
 from tests.replay.conftest import new_game
 
@@ -55,3 +56,42 @@ def test_watching_selects_the_namesake_that_differs(recorded, change):
                 stops.append(inspector.selected is walkers[1].game_object)
                 break
     assert stops == [True]
+
+
+def click(scene, hands, text):
+    for _ in range(25):
+        scene.base.taskMgr.step()
+    labels = scene.base.aspect2d.find_all_matches("**/+TextNode;-h")
+    hands.click(next(path for path in labels if path.node().text.startswith(text)))
+    return " ".join(path.node().text for path in scene.base.aspect2d.find_all_matches("**/label"))
+
+
+def test_an_edit_stops_a_recording_and_a_mistake_does_not(tmp_path):
+    with new_game() as (scene, hands), record(file := tmp_path / "a.replay") as recorder:
+        inspector, walker = Inspector(scene, history=60), build(scene)[0]
+        inspector.visible, inspector.selected = True, walker.game_object
+        click(scene, hands, "Colliders")
+        click(scene, hands, "position =")
+        for key in ("x", "enter", "escape"):
+            hands.tap(key)
+        assert not recorder.refusal
+        assert "has stopped the recording" in click(scene, hands, "enabled =")
+        assert "Walker.enabled was edited in the inspector" in recorder.refusal
+        assert not walker.enabled
+    with new_game() as (scene, _):
+        playing = ReplayFixture(tmp_path)(file, build=lambda: build(scene))
+    assert playing.frames > 80 and "was edited" in str(playing)
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_an_edit_is_refused_in_a_replay_that_is_checked(recorded, check):
+    file = recorded(lambda scene, hands: [hands.tap("a") for _ in range(3)], build)
+    with new_game() as (scene, _), replay(file, check=check):
+        inspector, walker = Inspector(scene), build(scene)[0]
+        inspector.visible, inspector.selected = True, walker.game_object
+        # With no window to hold it in, a replay would run past its end during a click.
+        rows = inspector._view._details.rows
+        next(row for row in rows() if row.text.startswith("enabled")).click()
+        assert walker.enabled == check == any("--no-check" in row.text for row in rows())
+        for _ in range(7):
+            scene.base.taskMgr.step()

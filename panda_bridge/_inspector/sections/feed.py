@@ -1,155 +1,152 @@
-"""The live list of messages, with repeats merged, and the selected message's tree of causes."""
+"""The list of messages, with repeats merged, and the selected message's tree of causes."""
 
 from __future__ import annotations
 
 import re
-from collections import deque
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from os.path import basename
 from time import perf_counter
+from typing import NamedTuple
 
 from dxmessaging.diagnostics import CallRecord, EmitRecord
 
 from ..rows import ACCENT, BAD, DIM, TEXT, WARN, Row, wrapped
+from ..text_field import TextFilter
+from .history import QUIET_SECONDS, EmitSeries, History, KeptEmit, searched_text
 
-_MOST_LINES = 200
-_MOST_RECENT = 2000
-# A message that comes back after this long starts a new line.
-_QUIET_SECONDS = 1.0
+# A series with more addresses than this has one row, which opens into a row for each address.
+_MOST_ADDRESSES = 6
 # Finding why an emit was unheard looks at every registration, so only this share of time is spent.
 _TIME_SHARE_FOR_REASONS = 0.05
 _COLOURS = {"delivered": TEXT, "unheard": DIM, "cancelled": WARN}
 
 
-@dataclass(slots=True, eq=False)
-class _FeedLine:
-    """A run of similar emits. `explained` is the latest of them whose reasons were found."""
+class _FeedLine(NamedTuple):
+    """Emits that share a row. `part` is their address, None for many, or the one emit."""
 
-    latest: EmitRecord
-    root: EmitRecord
-    count: int = 0
-    many_addresses: bool = False
-    explained: EmitRecord | None = None
+    series: EmitSeries
+    part: str | KeptEmit | None
+    emits: list[KeptEmit]
+    indent: int = 0
 
+    def ended(self) -> float:
+        return (record := self.emits[-1].record).started + record.duration
 
-def _key_of(record: EmitRecord) -> tuple[type, str, str]:
-    """What the emits of one line have in common."""
-    return record.message_type, record.sender, record.outcome
+    def by_address(self, indent: int) -> list[_FeedLine]:
+        parts: dict[str, list[KeptEmit]] = {}
+        for emit in self.emits:
+            parts.setdefault(emit.record.address, []).append(emit)
+        return [_FeedLine(self.series, *part, indent) for part in parts.items()]
 
 
 class Feed:
-    def __init__(self) -> None:
+    def __init__(self, wanted: TextFilter) -> None:
         self.frozen = self.breaks = False
-        self.filter = ""
-        self.clear()
-
-    def clear(self) -> None:
-        # The remark says why the game is held.
-        self.remark = ""
+        self._wanted = wanted
+        self.history = History()
         self._awaiting_reasons: EmitRecord | None = None
         self._next_search_time = 0.0
-        self._break_match: tuple[_FeedLine, EmitRecord] | None = None
-        # The line with the latest emit comes last.
-        self._lines: dict[_FeedLine, None] = {}
-        self._lines_by_key: dict[tuple[type, str, str], _FeedLine] = {}
-        self._recent: deque[tuple[_FeedLine, EmitRecord]] = deque(maxlen=_MOST_RECENT)
-        self._awaiting_root: dict[_FeedLine, None] = {}
-        self._selected: tuple[_FeedLine, EmitRecord, EmitRecord] | None = None
+        self.deselect()
+
+    def deselect(self) -> None:
+        # The remark says why the game is held.
+        self.remark = ""
+        self._selected: tuple[EmitSeries, KeptEmit] | None = None
+        # A line is known by its series and its part.
+        self._selected_line: tuple[object, ...] = ()
+        self._open_lines: set[tuple[object, ...]] = set()
+        self._is_breaking = False
 
     @property
-    def selected_emit(self) -> EmitRecord | None:
+    def selected_emit(self) -> KeptEmit | None:
         return self._selected[1] if self._selected else None
 
-    def _is_match(self, record: EmitRecord) -> bool:
-        return self.filter.strip().casefold() in f"{record.title} {record.sender}".casefold()
-
     def wants_reasons(self, record: EmitRecord) -> bool:
-        line = self._lines_by_key.get(_key_of(record))
-        known = line and line.explained
-        is_due = not known or record.started - known.started > _QUIET_SECONDS
+        series = self.history.series_like(record)
+        known = series and series.explained
+        is_due = not known or record.started - known.started > QUIET_SECONDS
         if (is_due and perf_counter() >= self._next_search_time and not self.frozen) or (
-            self.breaks and self._break_match is None and self._is_match(record)
+            not self._is_breaking and self._is_break(record)
         ):
             self._awaiting_reasons = record
         return self._awaiting_reasons is record
 
-    def add(self, record: EmitRecord, may_break: bool) -> bool:
-        """Merge an emit into its line. Returns whether the game should be held."""
-        breaks = self.breaks and may_break and self._is_match(record)
-        if self.frozen and not breaks and self._break_match is None:
+    def _is_break(self, record: EmitRecord) -> bool:
+        return self.breaks and self._wanted.matches(searched_text(record))
+
+    def add(self, record: EmitRecord, frame: int, may_break: bool) -> bool:
+        """Keep an emit. Returns whether the game should be held."""
+        breaks = may_break and self._is_break(record)
+        # A frozen list still takes a break's emit, and the emits that it is inside.
+        if self.frozen and not (breaks or self._is_breaking):
             return False
-        key = _key_of(record)
-        line = self._lines_by_key.get(key)
-        if line is None or record.started - line.latest.started > _QUIET_SECONDS:
-            line = self._lines_by_key[key] = _FeedLine(record, record)
-        self._lines[line] = self._lines.pop(line, None)
-        if len(self._lines) > _MOST_LINES:
-            del self._lines[oldest := next(iter(self._lines))]
-            if self._lines_by_key[_key_of(oldest.latest)] is oldest:
-                del self._lines_by_key[_key_of(oldest.latest)]
-        if record.address != line.latest.address:
-            line.many_addresses = True
-        line.latest = line.root = record
-        line.count += 1
+        series, emit = self.history.add(record, frame)
         if self._awaiting_reasons is record:
-            line.explained, now = record, perf_counter()
+            series.explained, now = record, perf_counter()
             spent = now - record.started - record.duration
             # Finding reasons is slow in a large scene, so the next search waits in proportion.
             wait = spent / _TIME_SHARE_FOR_REASONS
             self._next_search_time = max(self._next_search_time, now - 2) + wait
         if breaks:
-            self._break_match = line, record
-        self._recent.append((line, record))
-        self._awaiting_root[line] = None
-        # A root emit ends after all the emits inside it, so only now is their root known.
-        if not record.depth:
-            while self._awaiting_root:
-                self._awaiting_root.popitem()[0].root = record
-            if self._break_match is not None:
-                self._selected, self._break_match = (*self._break_match, record), None
+            self._selected, self._selected_line = (series, emit), (series, record.address)
+        self._is_breaking = (breaks or self._is_breaking) and record.depth > 0
         return breaks
 
-    def rows(self) -> list[Row]:
-        """Newest first. If the filter matches only some emits of a line, the recent ones count."""
-        wanted = self.filter.strip().casefold()
-        parts: dict[_FeedLine, list[EmitRecord]] = {}
-        for line, record in self._recent.copy() if wanted else ():
-            if line.many_addresses and wanted in record.title.casefold():
-                parts.setdefault(line, []).append(record)
-        rows = []
-        for line in reversed([*self._lines]):
-            latest = line.latest
-            common = latest.message_type.__name__ if line.many_addresses else latest.title
-            if wanted in f"{common} {latest.sender}".casefold():
-                rows.append(self._row(line, latest, line.count, line.many_addresses))
-            elif part := parts.get(line):
-                many = len({record.address for record in part}) > 1
-                rows.append(self._row(line, part[-1], len(part), many))
-        return rows
+    def rows(self, first: int, count: int) -> tuple[list[Row], int]:
+        """`count` rows from `first`, newest first, and the number of all rows."""
+        tops = []
+        for series in [*self.history.series]:
+            whole = _FeedLine(series, None, series.matching(self._wanted))
+            tops += [whole] if _has_many_addresses(whole.emits) else whole.by_address(0)
+        lines = [*self._with_their_parts(tops)]
+        if not lines and self._wanted.words:
+            return [Row("No message matches the filter.", colour=DIM)], 1
+        return [self._row(line) for line in lines[first : first + count]], len(lines)
 
-    def _row(self, line: _FeedLine, record: EmitRecord, count: int, many_addresses: bool) -> Row:
+    def _with_their_parts(self, lines: list[_FeedLine]) -> Iterator[_FeedLine]:
+        """Newest first. An open line is followed by its addresses, or else by its emits."""
+        for line in sorted(lines, key=_FeedLine.ended, reverse=True):
+            yield line
+            if line[:2] in self._open_lines and len(line.emits) > 1:
+                series, part, emits, indent = line
+                if part is None:
+                    yield from self._with_their_parts(line.by_address(indent + 1))
+                else:
+                    yield from (_FeedLine(series, e, [e], indent + 1) for e in reversed(emits))
+
+    def _row(self, line: _FeedLine) -> Row:
+        series, part, emits, indent = line
+        record, note = emits[-1].record, f"x{len(emits):,}" * (len(emits) > 1)
+        if len(emits) == len(series.emits) and series.dropped:
+            note = f"x{len(emits) + series.dropped:,}"
+        elif note and series.dropped:
+            note += "+"
         return Row(
-            _title(record, many_addresses),
-            f"x{count:,}" if count > 1 else "",
+            _title(record, many_addresses=part is None),
+            note,
             _COLOURS.get(record.outcome, BAD),
             ACCENT,
-            selected=self._selected is not None and self._selected[0] is line,
-            click=partial(
-                self._select, line, record, line.root if record is line.latest else record
-            ),
+            indent,
+            line[:2] == self._selected_line,
+            f"{emits[-1].frame:,}",
+            partial(self._click, line),
         )
 
-    def _select(self, line: _FeedLine, record: EmitRecord, root: EmitRecord) -> None:
-        self._selected = (line, record, root)
+    def _click(self, line: _FeedLine) -> None:
+        """The first click selects a line's latest emit, and the next opens or closes the line."""
+        if line[:2] == self._selected_line:
+            self._open_lines ^= {line[:2]}
+        self._selected, self._selected_line = (line.series, line.emits[-1]), line[:2]
 
     def causes(self) -> list[Row]:
         """The remark, the selected emit's details, and the tree that the emit is in."""
         rows = [row for text in self.remark.splitlines() for row in wrapped(text, WARN)]
         if self._selected is None:
             return rows or [Row("Click a message above.", colour=DIM)]
-        line, emit, root = self._selected
-        rows += _details(emit, line.explained)
+        series, kept = self._selected
+        emit, root = kept.record, kept.root
+        rows += _details(emit, kept.frame, series.explained)
         stack: list[tuple[EmitRecord | CallRecord, int]] = [(root, 0)]
         while stack and len(rows) < 1000:
             item, depth = stack.pop()
@@ -167,15 +164,24 @@ class Feed:
         return rows
 
 
-def _details(record: EmitRecord, explained: EmitRecord | None) -> list[Row]:
-    rows = wrapped(f"Sent by {record.sender} ({basename(record.file)}:{record.line})", TEXT)
+def _has_many_addresses(emits: list[KeptEmit]) -> bool:
+    return len({emit.record.address for emit in emits}) > _MOST_ADDRESSES
+
+
+def _details(record: EmitRecord, frame: int, explained: EmitRecord | None) -> list[Row]:
+    place = f"{basename(record.file)}:{record.line}"
+    rows = wrapped(f"Sent in frame {frame:,} by {record.sender} ({place})", TEXT)
     rows += wrapped(record.title[len(record.message) :].strip(), TEXT)
     if record.outcome == "unheard":
         if record.reasons or explained is None or explained.address == record.address:
             explained = record if record.reasons else explained
         else:
             rows += wrapped(f"A similar one, at {explained.address}:", DIM)
-        reasons = explained.reasons if explained else ("The next one will bring the reasons.",)
+        reasons = (
+            explained.reasons
+            if explained
+            else ("The next one, with the inspector open, will say why.",)
+        )
         for reason in reasons or ("Nothing listens for it, there or nearby.",):
             rows += wrapped(reason, WARN, 1)
     return rows

@@ -1,34 +1,24 @@
-"""The GameObject tree and the selected object, as rows. The tree keeps no GameObject alive."""
+"""The GameObject tree, as rows. The tree keeps no GameObject alive."""
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator
 from functools import partial
 
 from panda3d.core import NodePath
 
-from dxmessaging._for_bridge import brief
-from dxmessaging.diagnostics import RegistrationInfo, registrations
-
-from ...extension import (
-    Branch,
-    Extension,
-    GameObject,
-    MessageAwareComponent,
-    Scene,
-    fields_of,
-    work_of,
-)
-from ..rows import ACCENT, BAD, DIM, GOOD, TEXT, WARN, Row, wrapped
+from ...extension import Branch, Extension, GameObject
+from ..rows import BAD, DIM, TEXT, WARN, Row
+from ..text_field import TextFilter
 
 _LARGEST_OPEN_BRANCH = 40
-_MOST_WORK = 50
+_Line = tuple[Branch, int, bool]
+"""A branch, its depth, and whether it is below a root."""
 
 
 class Tree:
-    def __init__(self, scene: Scene, extension: Extension) -> None:
-        self._scene, self._extension = scene, extension
+    def __init__(self, extension: Extension, wanted: TextFilter) -> None:
+        self._extension, self._wanted = extension, wanted
         # The keys of the branches that the user has opened or closed.
         self._toggled: set[int] = set()
         self._selected: weakref.ref[GameObject] | None = None
@@ -54,9 +44,13 @@ class Tree:
     def rows(self, first: int, count: int) -> tuple[list[Row], int]:
         """`count` rows from `first`, and the number of all rows. Only those rows' text is made."""
         lines = self._lines(set())
+        if not lines and self._wanted.words:
+            return [Row("No GameObject matches the filter.", colour=DIM)], 1
         return [self._row(*line) for line in lines[first : first + count]], len(lines)
 
-    def _lines(self, to_open: set[int]) -> list[tuple[Branch, int, bool]]:
+    def _lines(self, to_open: set[int]) -> list[_Line]:
+        if self._wanted.words:
+            return self._matching_lines()
         stack = [(top, 0, top.is_root) for top in reversed(self._extension.tops())]
         lines = []
         while stack:
@@ -69,6 +63,25 @@ class Tree:
                 stack += [(child, depth + 1, rooted or child.is_root) for child in branch][::-1]
         return lines
 
+    def _matching_lines(self) -> list[_Line]:
+        """The GameObjects whose path and components match the filter, below their ancestors."""
+        lines: list[_Line] = []
+        stack = [(top, 0, top.is_root, "") for top in reversed(self._extension.tops())]
+        # The ancestors of the branch in hand that no match has brought into the list yet.
+        unlisted: list[_Line] = []
+        while stack:
+            branch, depth, rooted, above = stack.pop()
+            while unlisted and unlisted[-1][1] >= depth:
+                unlisted.pop()
+            unlisted.append((branch, depth, rooted))
+            path = above + branch.node.name
+            if branch.game_object and self._wanted.matches(f"{path} {_classes_of(branch)}"):
+                lines += unlisted
+                unlisted.clear()
+            if len(branch):
+                stack += [(c, depth + 1, rooted or c.is_root, path + "/") for c in branch][::-1]
+        return lines
+
     def _is_open(self, branch: Branch, depth: int) -> bool:
         by_default = depth == 0 or len(branch) <= _LARGEST_OPEN_BRANCH
         return by_default != (hash(branch.node) in self._toggled)
@@ -76,18 +89,18 @@ class Tree:
     def _row(self, branch: Branch, depth: int, rooted: bool) -> Row:
         game_object, is_open = branch.game_object, self._is_open(branch, depth)
         text = branch.node.name or "(unnamed)"
-        if len(branch) and not is_open:
+        if len(branch) and not (is_open or self._wanted.words):
             text = f"+ {text} ({len(branch):,})"
         if branch.active:
-            names = (type(c).__name__ for c in game_object.components) if game_object else ()
-            note, colour = ", ".join(names), TEXT if game_object else DIM
+            note, colour = _classes_of(branch), TEXT if game_object else DIM
         else:
             note, colour = ("inactive", WARN) if rooted else ("detached", BAD)
         click = partial(
             self._click, hash(branch.node), weakref.ref(game_object) if game_object else None
         )
         is_selected = game_object is not None and game_object is self.selected
-        return Row(text, note, colour, DIM if branch.active else colour, depth, is_selected, click)
+        note_colour = DIM if branch.active else colour
+        return Row(text, note, colour, note_colour, depth, is_selected, click=click)
 
     def _click(self, key: int, reference: weakref.ref[GameObject] | None) -> None:
         """The first click selects a GameObject, and the next opens or closes its branch."""
@@ -96,46 +109,7 @@ class Tree:
         else:
             self._selected = reference
 
-    def details(self) -> list[Row]:
-        """The selected GameObject's components, with their fields, listeners and work."""
-        game_object = self.selected
-        if game_object is None:
-            return [Row("Click a GameObject, above or in the game.", colour=DIM)]
-        rows = [Row(str(game_object.node), colour=ACCENT)]
-        own_registrations: set[RegistrationInfo] = set()
-        for component in game_object.components:
-            state = (
-                "active" if component.active else "inactive" if component.enabled else "disabled"
-            )
-            rows.append(
-                Row(type(component).__name__, state, TEXT, GOOD if component.active else WARN)
-            )
-            rows += [Row(f"{k} = {v}", colour=DIM, indent=1) for k, v in _fields(component)]
-            listed = registrations(token=component.token)
-            rows += map(_registration, listed)
-            own_registrations.update(listed)
-            work = work_of(component)
-            if len(work) > _MOST_WORK:
-                work[_MOST_WORK:] = [f"... and {len(work) - _MOST_WORK:,} more"]
-            for first, *rest in (wrapped(line, GOOD, 2) for line in work):
-                rows += [first._replace(indent=1), *rest]
-        heard = registrations(self._scene.bus, address=game_object)
-        if others := [info for info in heard if info not in own_registrations]:
-            rows += [Row("Others listening here"), *map(_registration, others)]
-        return rows
 
-
-def _fields(component: MessageAwareComponent) -> Iterator[tuple[str, str]]:
-    for field in fields_of(component):
-        if not field.name.startswith("_") and not hasattr(MessageAwareComponent, field.name):
-            try:
-                value = getattr(component, field.name)
-            except Exception:
-                # The component does not keep this parameter, or the property fails.
-                continue
-            yield field.name, f"{value:.4g}" if isinstance(value, float) else brief(value)
-
-
-def _registration(info: RegistrationInfo) -> Row:
-    text = f"{info.message_type.__name__} > {info.listener}"
-    return Row(text, info.role, ACCENT if info.enabled else DIM, indent=1)
+def _classes_of(branch: Branch) -> str:
+    components = branch.game_object.components if branch.game_object else ()
+    return ", ".join([type(component).__name__ for component in components])

@@ -9,45 +9,6 @@ from panda_bridge.extension import give_buttons, take_buttons
 from tests.messages import Damage, Died, Paused, Score
 
 
-@pytest.fixture
-def screen(scene, step):
-    """The text that the inspector shows, once it has caught up."""
-
-    def screen():
-        step(25)
-        texts = [path.node().text for path in scene.base.aspect2d.find_all_matches("**/+TextNode")]
-        return [text for text in texts if text]
-
-    return screen
-
-
-@pytest.fixture
-def click(scene, screen, dx_input):
-    def click(text, button="mouse1"):
-        screen()
-        labels = scene.base.aspect2d.find_all_matches("**/+TextNode;-h")
-        dx_input.click(next(p for p in labels if p.node().text.startswith(text)), button)
-
-    return click
-
-
-@pytest.fixture
-def type_in(click, dx_input):
-    def type_in(text):
-        click("Filter")
-        for key in (*text, "enter"):
-            dx_input.tap(key)
-
-    return type_in
-
-
-@pytest.fixture
-def inspector(scene):
-    inspector = Inspector(scene)
-    scene.base.messenger.send("f1")
-    return inspector
-
-
 @pytest.mark.dx_no_trace
 def test_hidden_or_closed_it_leaves_nothing(scene):
     def state():
@@ -107,11 +68,16 @@ def test_the_feed_merges_filters_pauses_and_shows_causes(
 
 
 def test_a_merged_line_does_not_credit_one_address_with_all(scene, inspector, add, screen, type_in):
-    for name in ("orc", "orc", "elf"):
-        Damage().emit_at(name if scene.find_all(name) else add(name).node)
-    assert {"Damage at several", "x3"} <= set(screen())
+    def hit(*names):
+        for name in names:
+            Damage().emit_at(name if scene.find_all(name) else add(name).node)
+
+    hit("orc", "orc", "elf")
+    assert {"Damage at orc  (amount=1)", "x2", "Damage at elf  (amount=1)"} <= set(screen())
+    hit(*"abcdefg")
+    assert {"Damage at several", "x10"} <= set(screen())
     type_in("orc")
-    assert {"Damage at orc  (amount=1)", "x2"} <= set(screen()) and "x3" not in screen()
+    assert {"Damage at orc  (amount=1)", "x2"} <= set(screen()) and "x10" not in screen()
 
 
 def test_ten_thousand_game_objects_take_no_more_widgets(scene, inspector, render, screen):
@@ -229,11 +195,14 @@ def test_the_game_gets_none_of_its_input(scene, dx_input, worker, click, type_in
         "raw-r",
         "w",
         "w-up",
+        "raw-enter",
     ):
         worker.accept(event, say(event))
     dx_input.press("w")
     dx_input.tap("f1")
-    type_in("r")
+    type_in("")
+    type_in("x", last="r")
+    dx_input.tap("enter")
     click("- SCENE", "wheel_down")
     assert not scene.base.mouseWatcherNode.has_mouse()
     dx_input.tap("f7")
@@ -255,7 +224,7 @@ def test_it_leaves_most_of_the_window_and_folds(scene, inspector, click, dx_inpu
     assert 0.2 < area() < 0.36
     for title in ("SCENE", "SELECTED", "MESSAGES", "CAUSE", "STATISTICS"):
         click(f"- {title}")
-    assert area() < 0.07
+    assert area() < 0.08
     click("Fold")
     assert area() < 0.02
 
