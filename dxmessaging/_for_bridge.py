@@ -15,7 +15,7 @@ from ._core.errors import MessagingError
 from ._core.listeners import arity_of, do_nothing, name_of, signature_of
 from ._core.messages import OMITTED, BroadcastMessage, Message, is_retained, is_saved_news
 from ._core.rules import INTERCEPTOR, Role, Rule, check_priority, choose_address
-from ._core.text import brief, printable
+from ._core.text import brief, engine_reprs, printable
 from ._core.values import field_names, is_matrix, is_record, is_vector, number_count
 from ._dispatch import news
 from ._dispatch.audience import Audience
@@ -49,6 +49,7 @@ __all__ = [
     "do_nothing",
     "emit_context",
     "emit_in_context",
+    "engine_reprs",
     "field_names",
     "is_emit",
     "is_matrix",

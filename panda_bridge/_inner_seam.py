@@ -12,6 +12,7 @@ from panda3d.core import NodePath
 from ._base.node_messages import GameLoaded
 from ._base.patching import Method, Wrap, followed_by
 from ._graph.links import address_of
+from ._graph.namesakes import path_as_a_value, shown_path
 from ._names.changes import Watch
 from ._names.names import STAND_IN, Building, Names, NoSuchNode
 from ._names.records import GONE, Named, Spawn, head_of, parts_of, spell_step
@@ -83,6 +84,7 @@ __all__ = [
     "move_pointer",
     "owner_finder",
     "parts_of",
+    "path_as_a_value",
     "path_key_of",
     "path_of",
     "pointer_of",
@@ -90,6 +92,7 @@ __all__ = [
     "require_main_thread",
     "roots_of",
     "set_enabled_before_attach",
+    "shown_path",
     "spawner_of",
     "spell_step",
     "state_of",

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from dxmessaging import MessageBus, use_bus
+from dxmessaging._for_bridge import note_address
 from dxmessaging.diagnostics import trace
 
 from ._digest import Digest
@@ -140,7 +141,8 @@ def _waiting_coroutines() -> list[str]:
     from panda_bridge.extension import MessageAwareComponent, open_scenes, work_of
 
     return [
-        f"{component.node}{'' if component.active else ' (inactive)'}: {line}"
+        f"{note_address(scene.bus, component.game_object).text}"
+        f"{'' if component.active else ' (inactive)'}: {line}"
         for scene in open_scenes()
         for component in scene.components(MessageAwareComponent)
         for line in work_of(component, only_coroutines=True)

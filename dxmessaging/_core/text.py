@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import gc
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import lru_cache
 from types import FunctionType, ModuleType, NoneType
@@ -25,6 +25,8 @@ _BRACKETS: dict[type, tuple[str, str]] = {
     dict: ("{", "}"),
 }
 _SIZED = (str, bytes, bytearray, *_BRACKETS)
+engine_reprs: dict[type, Callable[[Any], str]] = {}
+"""What is shown in place of the repr of an engine's class, such as a node, or of a subclass."""
 
 
 def brief(value: object) -> str:
@@ -52,6 +54,9 @@ def _write(value: Any, room: int) -> str:
             if cls is dict:
                 return _join(opening, value.items(), ": ", room) + closing
             return _join(opening, (("", item) for item in value), "", room) + closing
+        for base, show in engine_reprs.items():
+            if issubclass(cls, base):
+                return show(value)
         if _is_small(value):
             return repr(value).replace(cls.__qualname__, cls.__name__)
         if isinstance(value, BaseException | tuple | list):

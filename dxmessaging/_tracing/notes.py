@@ -19,8 +19,10 @@ class AddressNote:
     def matches(self, address: object) -> bool:
         """Whether `address` is the noted address, its text, or the last steps of that text."""
         if type(address).__module__ == "builtins" or isinstance(address, str):
-            path = "/" + self._resolver.without_marks(self.text)
-            return self.text in (brief(address), address) or path.endswith(f"/{address}")
+            # "walker" means each of its namesakes, and "walker#2" only that one.
+            paths = self.text, self._resolver.without_marks(self.text)
+            is_ending = any(f"/{path}".endswith(f"/{address}") for path in paths)
+            return is_ending or self.text in (brief(address), address)
         # Nodes match by identity, since a path changes in a move, and two nodes may share a path.
         address = self._resolver.stands_for(address)
         return isinstance(address, self._type) and hash(address) == self._hash

@@ -7,6 +7,7 @@ from panda3d.core import LPoint3f, LVector3f, NodePath
 
 from dxmessaging import TargetedMessage
 
+from .._inner_seam import path_as_a_value
 from ..extension import GameObject, sent_by_a_part
 
 
@@ -50,7 +51,7 @@ class _Collision(TargetedMessage):
     """How hard Bullet pushed the two apart, in the frame's hardest step. 0 from a traverser."""
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(with {self.other_collider})"
+        return f"{type(self).__name__}(with {path_as_a_value(self.other_collider)})"
 
 
 class CollisionEnter(_Collision):

@@ -12,6 +12,7 @@ from dxmessaging._for_bridge import do_nothing
 from .._base.life import ALIVE, BARE, DEAD, DYING, VACATED
 from .._base.main_thread import MainThread
 from .links import Link, Tie, ancestor_of, unwatch, watch, watched
+from .namesakes import forget_numbers, note_move
 
 
 class Mirror:
@@ -162,6 +163,7 @@ class Mirror:
         left: list[Link | None] = []
         while pending:
             if (link := self.links.get(pending.pop()._key)) is not None:
+                note_move(link)
                 moved.append(link)
                 left.append(link._parent)
                 pending += self._relink(link)
@@ -221,3 +223,4 @@ class Mirror:
         self.roots.clear()
         self.departed.clear()
         self._tops.clear()
+        forget_numbers()

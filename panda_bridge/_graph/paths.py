@@ -10,6 +10,7 @@ from panda3d.core import NodePath
 from .._base.errors import PathError
 from .links import ancestor_of
 from .mirror import Mirror
+from .namesakes import NUMBER, shown_path
 from .patterns import Pattern, Step, parse, query_for
 
 _ANY_DEPTH = parse("**").steps
@@ -73,6 +74,8 @@ class PathFinder:
         for flag, trouble in (("+s", "Stashed"), ("+h", "Hidden"), ("+i", "In other letter case")):
             if found := _search(starts, steps, flags + flag):
                 return f"{trouble}: {_listing(found)}. The flag ';{flag}' would find that."
+        if (bare := NUMBER.sub("", text)) != text and bare and self.find_all(bare, under):
+            return f"Only reports number namesakes. Use scene.find_all({bare!r}), or rename them."
         reached = len(steps) - 1
         while not (parents := _search(starts, steps[:reached], flags)):
             reached -= 1
@@ -129,4 +132,5 @@ def _find_each(starts: list[NodePath], query: str) -> list[NodePath]:
 
 def _listing(items: list[NodePath] | list[str]) -> str:
     more = f" and {len(items) - _MOST_SHOWN:,} more" if len(items) > _MOST_SHOWN else ""
-    return ", ".join(map(str, items[:_MOST_SHOWN])) + more
+    texts = sorted(n if isinstance(n, str) else shown_path(n) for n in items[:_MOST_SHOWN])
+    return ", ".join(texts) + more

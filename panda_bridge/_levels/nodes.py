@@ -6,6 +6,7 @@ import re
 
 from panda3d.core import GeomNode, LensNode, LightNode, NodePath
 
+from .._inner_seam import shown_path
 from .._text_values import suggest
 from ..extension import PathError, Scene
 from .gltf import depth_first, is_gltf
@@ -57,7 +58,7 @@ class LevelNodes:
         if len(found) == 1:
             return found[0].get_ancestor(0)
         if found:
-            shown = ", ".join(map(str, found[:5]))
+            shown = ", ".join(map(shown_path, found[:5]))
             raise ValueError(
                 f"{text!r} matches {len(found)} nodes that are equally near: {shown}. "
                 "Add its parent's name."

@@ -12,6 +12,7 @@ from importlib.util import find_spec
 
 from panda3d.core import NodePath
 
+from .._inner_seam import shown_path
 from .._text_values import (
     LONGEST_VALUE,
     InGroup,
@@ -282,8 +283,4 @@ class _TagReader:
         return component
 
     def _fault(self, path: NodePath, key: str, problem: str) -> None:
-        try:
-            where = str(path)
-        except UnicodeDecodeError:
-            where = "A node whose name is not UTF-8"
-        self.faults.append(f"{where}, tag {key[:80]!r}: {problem}")
+        self.faults.append(f"{shown_path(path)}, tag {key[:80]!r}: {problem}")

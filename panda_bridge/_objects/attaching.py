@@ -14,6 +14,7 @@ from dxmessaging._for_bridge import check_priority
 from .._base.errors import Errors, raise_first, require_stack_room
 from .._base.life import ALIVE, DYING, PLACED, WOKEN
 from .._graph.links import Link
+from .._graph.namesakes import shown_path
 from .attachment import Attachment
 from .blueprint import blueprint_of
 from .component import MessageAwareComponent
@@ -91,7 +92,7 @@ def _bring_to_life(attachments: Sequence[Attachment], wakes: bool) -> None:
 
 def _check_during_destruction(link: Link | None) -> None:
     if link and link._life is DYING:
-        raise AddressError(f"{link._key} is being destroyed. Attach to another node.")
+        raise AddressError(f"{shown_path(link._key)} is being destroyed. Attach to another node.")
     if destructions.exhausted:
         raise MessagingError(
             "Hooks keep attaching components under a node that is being destroyed. Respawn from "

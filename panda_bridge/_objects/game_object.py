@@ -13,6 +13,7 @@ from .._base.errors import Errors, attempt, has_overflowed, require_stack_room
 from .._base.life import ALIVE, DEAD, DYING, RELEASED, Life
 from .._base.node_messages import ACTIVATED, DEACTIVATED, REMOVED, NodeRemoved
 from .._graph.links import Link, is_empty
+from .._graph.namesakes import path_as_a_value, shown_path
 from .attachment import Attachment, end_all
 from .destruction import Ended, destructions
 
@@ -91,8 +92,8 @@ class GameObject(Link):
         if component is None:
             present = ", ".join(type(c).__name__ for c in self.components) or "no components"
             raise MessagingError(
-                f"{self._key} has no {cls.__name__}; it has {present}. Attach one before, "
-                "or in the same attach call as, the component that needs it."
+                f"{shown_path(self._key)} has no {cls.__name__}; it has {present}. Attach one "
+                "before, or in the same attach call as, the component that needs it."
             )
         return component
 
@@ -101,8 +102,8 @@ class GameObject(Link):
         attachment = getattr(component, "_dx_attachment", None)
         if attachment is None or attachment._place is not self:
             raise MessagingError(
-                f"{brief(component)} is not a component of {self._key}. Pass an instance "
-                "from this GameObject, such as game_object.require_component(Health)."
+                f"{brief(component)} is not a component of {shown_path(self._key)}. Pass an "
+                "instance from this GameObject, such as game_object.require_component(Health)."
             )
         self._store.main_thread.require("remove_component")
         require_stack_room()
@@ -178,7 +179,8 @@ class GameObject(Link):
         raise TypeError(f"{self!r} cannot be pickled. Save its path, and find it again on loading.")
 
     def __repr__(self) -> str:
-        return f"<GameObject {self._key}{' (destroyed)' if self.destroyed else ''}>"
+        state = " (destroyed)" if self.destroyed else ""
+        return f"<GameObject {path_as_a_value(self._key)}{state}>"
 
     def _remember(self, given: NodePath) -> None:
         """Keep a NodePath that `attach` was given, to notice if `remove_node` empties it unseen."""

@@ -15,7 +15,7 @@ from panda3d.core import (
     TransformState,
 )
 
-from .._inner_seam import SceneState, baked, entity_at
+from .._inner_seam import SceneState, baked, entity_at, shown_path
 from ..extension import attempt
 from .files import SaveError
 from .format import SavedNode
@@ -149,7 +149,7 @@ def give_parents(moves: list[tuple[NodePath, NodePath]], errors: list[BaseExcept
             else:
                 attempt(errors, path.reparent_to, parent)
         if len(waiting) == len(moves):
-            raise SaveError(f"It puts {moves[0][0]} below itself.")
+            raise SaveError(f"It puts {shown_path(moves[0][0])} below itself.")
         moves = waiting
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from dxmessaging._for_bridge import brief
 
-from .._inner_seam import SceneState, Spawn, state_of
+from .._inner_seam import SceneState, Spawn, shown_path, state_of
 from ..extension import Extension, Node, Scene
 from . import files
 from .files import SaveError
@@ -64,5 +64,7 @@ def _spawn_at(scene: Scene, state: SceneState, node: Node) -> Spawn:
     with Extension(scene) as extension:
         path = extension.node_path(node)
     if type(spawn := state.names.by_key.get(path.get_key())) is not Spawn:
-        raise SaveError(f"{path} was not spawned. For `only`, give a node that scene.spawn made.")
+        raise SaveError(
+            f"{shown_path(path)} was not spawned. For `only`, give a node that scene.spawn made."
+        )
     return spawn

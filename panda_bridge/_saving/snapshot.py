@@ -19,6 +19,7 @@ from .._inner_seam import (
     engine_node_of,
     head_of,
     listeners,
+    shown_path,
     work,
 )
 from ..extension import Scene
@@ -147,7 +148,7 @@ class Snapshot:
         try:
             placing.note(node, key, saved)
         except ValueError as error:
-            self.faults.append(f"{path} has {error} in its transform or velocity.")
+            self.faults.append(f"{shown_path(path)} has {error} in its transform or velocity.")
         return saved
 
     def _survey(self, path: NodePath, key: int) -> tuple[str, int, bool, int | None] | None:

@@ -21,6 +21,7 @@ from .._base.errors import Errors
 from .._base.life import DEAD
 from .._graph.links import ancestor_of, is_empty, was_removed
 from .._graph.mirror import Mirror
+from .._graph.namesakes import NUMBER, shown_path
 from .._graph.paths import PathFinder
 from .._graph.patterns import parse
 from .._graph.standing import StandingIndex, StandingPattern
@@ -180,7 +181,7 @@ class SceneAddresses(AddressResolver):
     @staticmethod
     def without_marks(description: str) -> str:
         # `@@` is the engine's mark for a stashed node.
-        return description.replace("/@@", "/")
+        return NUMBER.sub("", description.replace("/@@", "/"))
 
     @staticmethod
     def stands_for(address: object) -> object:
@@ -239,16 +240,12 @@ class SceneAddresses(AddressResolver):
         return self.live_path(node)
 
     def describe(self, key: object) -> str:
-        try:
-            return str(key) if isinstance(key, NodePath) else self._describe(key)
-        except UnicodeDecodeError:
-            return "a node whose path is not UTF-8"
-
-    def _describe(self, key: object) -> str:
+        if isinstance(key, NodePath):
+            return shown_path(key)
         if isinstance(key, GameObject):
-            return str(key._key)
+            return shown_path(key._key)
         if isinstance(key, MessageAwareComponent) and key._dx_attachment is not None:
-            return f"{type(key).__name__} of {key._dx_attachment._place._key}"
+            return f"{type(key).__name__} of {shown_path(key._dx_attachment._place._key)}"
         return super().describe(self.show(key))
 
     def near_misses(self, key: object, listened: object) -> str | None:

@@ -12,6 +12,7 @@ from panda3d.core import NodePath
 from dxmessaging._for_bridge import BridgeConnection, user_frame
 
 from .._graph.links import Link
+from .._graph.namesakes import shown_path
 from .._objects.game_object import GameObject
 from .._objects.store import Store
 from .._work.clock import Clock
@@ -46,8 +47,9 @@ def warn_of_attach_after_removal(store: Store) -> None:
         game_object = store.attached_after_removal.pop()
         roots = [link._key for link in store.mirror.roots.values()]
         if game_object.components and NodePath.get_top(game_object.node) not in roots:
+            where = shown_path(game_object.node)
             warnings.warn(
-                f"{type(game_object.components[-1]).__name__} was attached to {game_object.node}, "
+                f"{type(game_object.components[-1]).__name__} was attached to {where}, "
                 "which had just been removed, and will never run or end. Keep the GameObject, and "
                 "check its `destroyed` first.",
                 RuntimeWarning,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from panda3d.core import NodePath
 
 from .._graph.links import Link
+from .._graph.namesakes import shown_path
 from .._graph.paths import PathFinder
 from .._graph.standing import StandingPattern
 from .._objects.component import MessageAwareComponent
@@ -25,12 +26,13 @@ def near_miss(paths: PathFinder, key: object, listened: object) -> str | None:
         if isinstance(listened, MessageAwareComponent):
             return f"it listens on the component {type(listened).__name__}, not on this address"
         return "it listens on the node, and a message sent to a component reaches only that one"
+    shown = shown_path(other)
     if isinstance(listened, NodePath) and other.is_ancestor_of(path):
-        return f"it listens on the ancestor {other}; scene.emit_up or scene.owner_of reaches that"
+        return f"it listens on the ancestor {shown}; scene.emit_up or scene.owner_of reaches that"
     if isinstance(listened, NodePath) and path.is_ancestor_of(other):
-        return f"it listens on the descendant {other}; scene.emit_down reaches that"
+        return f"it listens on the descendant {shown}; scene.emit_down reaches that"
     if other.node() == path.node():
-        return f"it listens on {other}, another instance of the same node"
+        return f"it listens on {shown}, another instance of the same node"
     return None
 
 
@@ -60,7 +62,7 @@ def _why_inactive(own: Link) -> str | None:
     link = own
     while link._parent is not None and not link._stashed:
         link = link._parent
-    who = "its node" if link is own else f"its ancestor {link._key}"
+    who = "its node" if link is own else f"its ancestor {shown_path(link._key)}"
     return f"{who} is {'stashed' if link._stashed else 'detached'}"
 
 

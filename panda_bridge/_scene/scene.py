@@ -12,6 +12,7 @@ from panda3d.core import NodePath
 from dxmessaging import MessageBus, MessagingError, TargetedMessage
 from dxmessaging._for_bridge import Closable, emit_context
 
+from .._graph.namesakes import shown_path
 from .._objects import component, game_object
 from .._objects.attaching import attach
 from .._objects.component import MessageAwareComponent
@@ -108,7 +109,9 @@ class Scene(Closable):
                 f"The scene has no {cls.__name__}. Attach it first, or look for it from start()."
             )
         if len(found) > 1:
-            nodes = ", ".join(str(cast(MessageAwareComponent, each).node) for each in found[:5])
+            nodes = ", ".join(
+                shown_path(cast(MessageAwareComponent, each).node) for each in found[:5]
+            )
             raise MessagingError(
                 f"The scene has {len(found):,} of {cls.__name__}, on {nodes}. "
                 "Use scene.components, or a GameObject's get_component."

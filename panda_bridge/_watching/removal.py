@@ -43,6 +43,16 @@ def end_alone(held: GameObject, subject: NodePath) -> bool:
     return is_quiet
 
 
+def is_cleaned_up_by_scene(actor: NodePath) -> bool:
+    """Whether an Actor is a GameObject or a spawn, whose removal calls its `cleanup`."""
+    if is_empty(actor):
+        return False
+    path = ancestor_of(actor, 0)
+    return any(link._game_object for link in links_cut_with(path)) or any(
+        path in watch.plain_spawns_below(path) for watch in own_watches()
+    )
+
+
 def remove_named(
     subject: NodePath, removal: Callable[[], object], takes_children_off: bool = False
 ) -> object:

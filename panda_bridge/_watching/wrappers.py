@@ -29,7 +29,7 @@ from .flatten import flattening_around_game_objects, reducing_around_game_object
 from .leftovers import actors
 from .lights import LIGHT_WRAPS
 from .pictures import keeping_the_path
-from .removal import end_alone, remove, remove_named
+from .removal import end_alone, is_cleaned_up_by_scene, remove, remove_named
 
 Arguments = tuple[Any, ...]
 FindLinks = Callable[[Any, Arguments], list[Link]]
@@ -127,6 +127,15 @@ def _cleans_up(original: Method) -> Method:
 
     def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
         return remove_named(self, partial(general, self, *args, **kwargs), takes_children_off=True)
+
+    return wrapper
+
+
+def _removes_actor(original: Method) -> Method:
+    """The Actor's own method only adds a warning that it has not been cleaned up."""
+
+    def wrapper(self: Actor, /) -> object:
+        return NodePath.remove_node(self) if is_cleaned_up_by_scene(self) else original(self)
 
     return wrapper
 
@@ -253,6 +262,7 @@ WRAPS = [
     # These two take their children off first, so `remove_node` alone would come too late.
     (Actor, "cleanup", _cleans_up),
     (DirectGuiWidget, "destroy", _cleans_up),
+    (Actor, "remove_node", _removes_actor),
     (Actor, "__init__", actors.listing),
     (OnscreenImage, "setImage", keeping_the_path),
     (OnscreenGeom, "setGeom", keeping_the_path),
