@@ -6,14 +6,13 @@ import sys
 from contextlib import suppress
 from traceback import walk_stack, walk_tb
 from types import FrameType
-from typing import Any
 
 from .._core.callers import user_frame
 from .._core.errors import MessageLoopError
 from .._core.listeners import name_of
 from .._core.text import brief
 from .._registry.plans import Guard
-from .planning import with_address, without_message
+from .planning import listener_behind
 from .stack import is_emit
 
 _FEWEST_LAPS = 3
@@ -31,20 +30,13 @@ def explain_failure(error: Exception, call: object, message: object) -> None:
             f"These emits trigger each other without end, or too deeply for the stack:{steps}\n"
             "Give the cycle a condition that ends it, or post() one of its messages."
         ) from None
-    if (listener := _listener_behind(call)) is None:
+    if call is None or type(call) is Guard:  # a Guard adds its own note
         return
+    listener = listener_behind(call)
     note = f"Raised by the listener {name_of(listener)} while it handled {brief(message)}"
     if note not in getattr(error, "__notes__", ()):
         with suppress(AttributeError):  # a frozen dataclass takes no notes
             error.add_note(note)
-
-
-def _listener_behind(call: Any) -> object:
-    """The user's listener behind one of `Plan.calls`. None for a Guard, which adds its own note."""
-    function = getattr(call, "__func__", None)
-    if function is with_address or function is without_message:
-        return call.__self__[0] if function is with_address else call.__self__
-    return None if type(call) is Guard else call
 
 
 def _find_cycle(error: RecursionError) -> list[str]:

@@ -167,21 +167,29 @@ def _make_bare(registry: Registry, plan: Plan, place: Place | None) -> None:
             return
         call = MethodType(function, who._subject) if isinstance(who, Member) else who.listener
         if form == 0:
-            call = MethodType(without_message, call)
+            call = MethodType(_without_message, call)
         elif form == 2 and place:
-            call = MethodType(with_address, (call, registry.resolver.show, place._key))
+            call = MethodType(_with_address, (call, registry.resolver.show, place._key))
         calls.append(call)
     plan.calls, plan.bare, plan.is_special = calls, plan.channel, True
     plan.guard = partial(plan.channel.guard, place and place._key)
 
 
-def without_message(listener: Callable[[], object], message: object) -> object:
+def _without_message(listener: Callable[[], object], message: object) -> object:
     return listener()
 
 
-def with_address(parts: tuple[Any, Any, object], message: object) -> object:
+def _with_address(parts: tuple[Any, Any, object], message: object) -> object:
     listener, show, key = parts
     return listener(message, show(key))
+
+
+def listener_behind(call: Any) -> Any:
+    """The user's listener behind one of `Plan.calls`."""
+    function = getattr(call, "__func__", None)
+    if function is _with_address:
+        return call.__self__[0]
+    return call.__self__ if function is _without_message else call
 
 
 def patterns_matching(

@@ -12,7 +12,7 @@ from .._registry.entries import Entry
 from .._registry.plans import Guard
 from .._registry.registry import Registry
 from .news import kept_at
-from .planning import all_entries, with_address, without_message
+from .planning import all_entries, listener_behind
 from .posts import PostQueue, nobody_else
 from .stack import is_emit
 
@@ -51,8 +51,7 @@ def _later_listeners(own: dict[str, Any]) -> list[Entry]:
     elif type(call := own.get("call")) is Guard:
         turn = plan.receivers.index(call.args[-1])
     elif call is not None:
-        if (function := getattr(call, "__func__", None)) in (without_message, with_address):
-            call = call.__self__ if function is without_message else call.__self__[0]
+        call = listener_behind(call)
         # The component that is being called may have ended, and then has only its function.
         listeners = [each.listener for each in entries]
         turn = listeners.index(call if call in listeners else call.__func__)

@@ -45,7 +45,6 @@ origin_of: Callable[[Work], int] = attrgetter("_origin")
 age_of: Callable[[Work], int] = attrgetter("_age")
 is_done: Callable[[Work], bool] = attrgetter("_done")
 is_entered: Callable[[Work], bool] = attrgetter("_is_entered")
-ends_with_waiter: Callable[[Work], bool] = attrgetter("_ends_with_waiter")
 outcome_of: Callable[[Work], tuple[object, BaseException | None]] = attrgetter("_result", "_error")
 begun_at: Callable[[Work], tuple[str, str, int]] = attrgetter("_begun_by")
 
