@@ -32,7 +32,8 @@ class ColliderOverlay:
         if not (self.is_on and camera and camera.node().get_num_display_regions()):
             return self._remove_region()
         view = camera.node().get_display_region(0)
-        if self._region is None:
+        if self._region is None or self._region.get_window() != view.get_window():
+            self._remove_region()
             self._region = view.get_window().make_display_region()
             self._region.set_camera(self._camera)
             # A collider is usually inside its model, which must not hide it.

@@ -11,7 +11,7 @@ from panda3d.core import LVecBase3f, NodePath
 
 from dxmessaging.diagnostics import RegistrationInfo, registrations
 
-from ..._inner_seam import actors
+from ..._inner_seam import actors, shown_path
 from ...extension import GameObject, MessageAwareComponent, Scene, fields_of, work_of
 from ..rows import ACCENT, DIM, GOOD, TEXT, WARN, Row, wrapped
 from .editing import Editor, ShownValue, editable_type, text_of
@@ -38,7 +38,7 @@ class Details:
         return rows
 
     def _rows_of(self, game_object: GameObject) -> list[Row]:
-        rows = [Row(NodePath.__repr__(game_object.node), colour=ACCENT)]
+        rows = [Row(shown_path(game_object.node), colour=ACCENT)]
         rows += self._value_rows(_transform_of(game_object))
         rows += _animations(game_object)
         own_registrations: set[RegistrationInfo] = set()
@@ -66,11 +66,11 @@ class Details:
     def _value_rows(self, values: Iterator[ShownValue]) -> Iterator[Row]:
         for shown in values:
             try:
-                value = shown.read()
+                text = text_of(value := shown.read())
             except Exception:
                 # The component does not keep this parameter, or the property fails.
                 continue
-            row = Row(f"{shown.key[1]} = {text_of(value)}", colour=DIM, indent=1)
+            row = Row(f"{shown.key[1]} = {text}", colour=DIM, indent=1)
             if editable_type(shown.annotation, value) is not None:
                 row = row._replace(colour=TEXT, click=partial(self._begin_edit, shown.key))
             yield from self.editor.rows(row) if shown.key == self.editor.key else [row]

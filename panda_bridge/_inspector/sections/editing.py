@@ -44,6 +44,8 @@ def editable_type(annotation: Any, value: object) -> Any:
     if type(value) is int and (declared is float or (is_optional and float in options)):
         return annotation if declared is float else float
     cls = declared if value is None else type(value)
+    if issubclass(type(value), float) and not isinstance(value, Enum):
+        cls = float  # NumPy's numbers are of a subclass.
     is_editable = isinstance(cls, type) and (
         cls in (bool, int, float, str) or issubclass(cls, Enum) or is_vector(cls)
     )

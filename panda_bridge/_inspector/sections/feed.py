@@ -196,4 +196,7 @@ def _title(record: EmitRecord, many_addresses: bool = False) -> str:
     word = record.title[len(record.message) :].split()[0]
     if many_addresses:
         return f"{name} {word} several"
-    return f"{name} {word} {record.address.rpartition('/')[2]}  {fields}"
+    steps = record.address.split("/")
+    # The hands of two namesakes differ only in the number of an ancestor.
+    start = next((index for index, step in enumerate(steps) if "#" in step), -1)
+    return f"{name} {word} {'/'.join(steps[start:])}  {fields}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from dataclasses import dataclass, field
 from operator import attrgetter
+from threading import RLock
 
 from dxmessaging.diagnostics import EmitRecord
 
@@ -67,8 +68,9 @@ class History:
         # The series with the latest emit comes last.
         self.series: dict[EmitSeries, None] = {}
         self._by_key: dict[tuple[type, str, str], EmitSeries] = {}
-        self._awaiting_root: list[tuple[EmitSeries, KeptEmit]] = []
-        self._weight = 0
+        # Any thread may emit, and each has its own tree under way.
+        self._awaiting_root: dict[int, list[tuple[EmitSeries, KeptEmit]]] = {}
+        self._weight, self._lock = 0, RLock()
 
     def series_like(self, record: EmitRecord) -> EmitSeries | None:
         return self._by_key.get(_key_of(record))
@@ -78,16 +80,17 @@ class History:
         if series is None or record.started - series.latest.started > QUIET_SECONDS:
             series = self._by_key[key] = EmitSeries(key, record)
         series.latest = record
-        self._awaiting_root.append(added := (series, KeptEmit(record, record, frame)))
+        added = series, KeptEmit(record, record, frame)
+        self._awaiting_root.setdefault(record.thread, []).append(added)
         # A root emit ends after all the emits inside it, so only now is their root known.
         if not record.depth:
-            self._keep_tree(record)
+            with self._lock:
+                self._keep_tree(record)
         return added
 
     def _keep_tree(self, root: EmitRecord) -> None:
         """Put a tree's emits into their series, and make room for them."""
-        tree, self._awaiting_root = self._awaiting_root, []
-        size = 0
+        tree, size = self._awaiting_root.pop(root.thread), 0
         for series, emit in tree:
             emit.root = root
             self.series[series] = self.series.pop(series, None)
@@ -110,10 +113,11 @@ class History:
             self._drop(heaviest, len(heaviest.emits) // 16 + 1)
 
     def forget_before(self, frame: int) -> None:
-        for series in [*self.series]:
-            while series.emits and series.emits[0].frame < frame:
-                self._drop(series, 1)
-                series.dropped = 0
+        with self._lock:
+            for series in [*self.series]:
+                while series.emits and series.emits[0].frame < frame:
+                    self._drop(series, 1)
+                    series.dropped = 0
 
     def _drop(self, series: EmitSeries, count: int) -> None:
         weight = sum(series.emits.popleft().weight for _ in range(count))

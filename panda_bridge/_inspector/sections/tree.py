@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import weakref
 from functools import partial
 
 from panda3d.core import NodePath
 
+from ..._inner_seam import shown_path
 from ...extension import Branch, Extension, GameObject
 from ..rows import BAD, DIM, TEXT, WARN, Row
 from ..text_field import TextFilter
@@ -66,20 +68,21 @@ class Tree:
     def _matching_lines(self) -> list[_Line]:
         """The GameObjects whose path and components match the filter, below their ancestors."""
         lines: list[_Line] = []
-        stack = [(top, 0, top.is_root, "") for top in reversed(self._extension.tops())]
+        stack = [(top, 0, top.is_root) for top in reversed(self._extension.tops())]
         # The ancestors of the branch in hand that no match has brought into the list yet.
         unlisted: list[_Line] = []
         while stack:
-            branch, depth, rooted, above = stack.pop()
+            branch, depth, rooted = line = stack.pop()
             while unlisted and unlisted[-1][1] >= depth:
                 unlisted.pop()
-            unlisted.append((branch, depth, rooted))
-            path = above + branch.node.name
-            if branch.game_object and self._wanted.matches(f"{path} {_classes_of(branch)}"):
+            unlisted.append(line)
+            if branch.game_object and self._wanted.matches(
+                f"{shown_path(branch.node)} {_classes_of(branch)}"
+            ):
                 lines += unlisted
                 unlisted.clear()
             if len(branch):
-                stack += [(c, depth + 1, rooted or c.is_root, path + "/") for c in branch][::-1]
+                stack += [(child, depth + 1, rooted or child.is_root) for child in branch][::-1]
         return lines
 
     def _is_open(self, branch: Branch, depth: int) -> bool:
@@ -88,7 +91,7 @@ class Tree:
 
     def _row(self, branch: Branch, depth: int, rooted: bool) -> Row:
         game_object, is_open = branch.game_object, self._is_open(branch, depth)
-        text = branch.node.name or "(unnamed)"
+        text = _name_of(branch.node)
         if len(branch) and not (is_open or self._wanted.words):
             text = f"+ {text} ({len(branch):,})"
         if branch.active:
@@ -108,6 +111,12 @@ class Tree:
             self._toggled ^= {key}
         else:
             self._selected = reference
+
+
+def _name_of(node: NodePath) -> str:
+    """A node's name, and its number among its namesakes."""
+    name, number = node.name, re.search(r"#\d+\Z", shown_path(node))
+    return (name or "(unnamed)") + (number[0] if number and not name.endswith(number[0]) else "")
 
 
 def _classes_of(branch: Branch) -> str:

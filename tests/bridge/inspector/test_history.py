@@ -118,3 +118,20 @@ def test_a_row_of_many_addresses_opens_into_one_for_each(scene, inspector, add, 
         click("Damage at several")
     click("Damage at imp3")
     assert "at render/imp3" in screen()
+
+
+def test_namesakes_are_never_merged(scene, render, add, screen, type_in):
+    inspector = Inspector(scene, history=600)
+    walkers = [add(render.attach_new_node("walker")) for _ in range(3)]
+    hands = [add(walker.node.attach_new_node("hand")) for walker in walkers]
+    for target in (walkers[0], walkers[1], hands[1], hands[2]):
+        Damage().emit_at(target.node)
+    walkers[0].node.remove_node()
+    Damage().emit_at(walkers[1].node)
+    inspector.visible = True
+    titles = [title.split()[2] for _, title in messages(scene, screen) if "Damage" in title]
+    assert titles == ["walker#2", "walker#3/hand", "walker#2/hand", "walker"] and "x2" in screen()
+    type_in("walker#3")
+    assert "walker#2" not in " ".join(screen())
+    inspector.selected = walkers[2].game_object
+    assert {"walker#3", "render/walker#3"} <= set(screen())
