@@ -58,7 +58,10 @@ def text_of(value: Any) -> str:
         return str(value.name)
     if isinstance(value, float):
         return f"{value + 0.0:.6g}"
-    return ", ".join(map(text_of, value)) if is_vector(type(value)) else brief(value)
+    if is_vector(type(value)):
+        # A body at rest has noise in its last digits, which would fill the row.
+        return ", ".join(text_of(round(number, 4)) for number in value)
+    return brief(value)
 
 
 class Editor:
