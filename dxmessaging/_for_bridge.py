@@ -9,7 +9,7 @@ from typing import Any
 
 from ._bus import MessageBus, all_buses
 from ._core.addresses import check_address
-from ._core.callers import line_at, user_frame
+from ._core.callers import ActsForTheGame, line_at, public_senders, user_frame
 from ._core.closing import Closable
 from ._core.errors import MessagingError
 from ._core.listeners import arity_of, do_nothing, name_of, signature_of
@@ -35,6 +35,7 @@ from .engine import Connection, Declaration
 __all__ = [
     "OMITTED",
     "UNSETTLED",
+    "ActsForTheGame",
     "AddressNote",
     "Audience",
     "BridgeConnection",
@@ -63,6 +64,7 @@ __all__ = [
     "number_count",
     "passing_entry",
     "printable",
+    "public_senders",
     "sent_only_if_heard",
     "set_tap",
     "signature_of",

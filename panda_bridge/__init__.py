@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from dxmessaging._for_bridge import public_senders
 from dxmessaging.engine import hide_frames
 
 from ._base.declarations import OWN_NODE, SELF, handles, intercepts, post_processes
@@ -105,14 +106,15 @@ __all__ = [
     "watch_pointer",
 ]
 
-hide_frames(
-    __name__,
-    but=(
-        "panda_bridge._collisions.touches",
-        "panda_bridge._pointer.watcher",
-        "panda_bridge._scene.frame",
-    ),
-)
+_OWN_SENDERS = {
+    "panda_bridge._collisions.touches": "CollisionWatcher",
+    "panda_bridge._pointer.watcher": "PointerWatcher",
+    "panda_bridge._scene.frame": "Scene",
+}
+hide_frames(__name__, but=_OWN_SENDERS)
+public_senders.update(_OWN_SENDERS)
+public_senders["direct.showbase.Messenger"] = "messenger"
+public_senders.update({f"direct.interval.{name}Interval": "Func" for name in ("", "Function")})
 
 
 if not TYPE_CHECKING:

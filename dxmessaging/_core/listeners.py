@@ -10,6 +10,7 @@ from inspect import Parameter
 from types import FunctionType, MethodType
 from typing import Any
 
+from .callers import ActsForTheGame
 from .text import brief
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
@@ -98,6 +99,8 @@ def name_of(listener: Any) -> str:
         listener = listener.func
     if type(listener) is MethodType:
         owner = listener.__self__
+        if isinstance(owner, ActsForTheGame):
+            return owner._name_in_reports()
         owner_class = owner if isinstance(owner, type) else type(owner)
         return f"{owner_class.__name__}.{getattr(listener, '__name__', '__call__')}"
     name: str = getattr(listener, "__qualname__", type(listener).__qualname__)

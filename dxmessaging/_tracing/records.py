@@ -80,6 +80,8 @@ class EmitRecord:
     def sender(self) -> str:
         """The function that sent the message, such as `Orc.attack`."""
         code, _, cls = self._sender
+        if isinstance(cls, str):
+            return cls
         if cls is None:
             return code.co_qualname.rpartition("<locals>.")[2]
         return f"{cls.__name__}.{code.co_name}"

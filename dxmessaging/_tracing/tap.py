@@ -63,6 +63,10 @@ class Tap:
     def came_from_outside(self, bus: Any, message: Message, address: object) -> None:
         """A flush is about to emit what another thread has posted."""
 
+    def reading(self, name: str, read: Callable[[], R]) -> R:
+        """Return a number that the library reads for the game, and that a replay must repeat."""
+        return read()
+
     def receive(self, fetch: Callable[[], list[R]]) -> list[R]:
         """Return what `fetch` reads from the network or from a save, as plain data."""
         return fetch()

@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, TypeVar, TypeVarTuple, overload
 
 from direct.interval.Interval import Interval
-from panda3d.core import NodePath
+from panda3d.core import AudioSound, NodePath
 from panda3d.direct import CInterval
 
 from dxmessaging import (
@@ -32,6 +32,7 @@ from .._work.handle import Cleanup, Handle
 from .._work.holds import Hold
 from .._work.intervals import PlayingInterval, caller
 from .._work.scope import Scope
+from .._work.sounds import interval_for
 from .._work.timers import Timer, Wait, check_seconds
 from .._work.waits import MessageWait
 from .enabled import Enabled
@@ -253,6 +254,13 @@ class MessageAwareComponent:
     def play_interval(self, interval: Interval | CInterval, loop: bool = False) -> Handle[None]:
         """Play a Panda3D interval in game time. Cancelling stops it where it is."""
         return PlayingInterval(_scope_of(self), interval, loop, caller())
+
+    def play_sound(self, sound: AudioSound, loop: bool = False) -> Handle[None]:
+        """Play a sound from its start. It waits in a pause, and ends with the component.
+
+        With no audio device a sound has no length, so one that does not loop ends at once.
+        """
+        return PlayingInterval(_scope_of(self), interval_for(sound), loop, caller())
 
     def accept(
         self, event: str, fn: Callable[..., object], *args: object, while_paused: bool = True

@@ -8,12 +8,13 @@ from typing import Any
 
 from .._base.declarations import OWN_NODE, SELF
 from .._objects.attachment import Attachment
-from .._work.coroutines import AwaitedRoutine, Routine
+from .._work.coroutines import AwaitedRoutine, Routine, await_one
 from .._work.events import EventHook
-from .._work.first_of import FirstOf, await_one
+from .._work.first_of import FirstOf
 from .._work.handle import IN_PLAY, SET_UP, Cleanup, Handle, Record, ended_handle, executing
 from .._work.holds import Hold
 from .._work.intervals import PlayingInterval
+from .._work.sounds import Sound
 from .._work.timers import Timer, Wait
 from .._work.waits import MessageWait
 from .listeners import Listener
@@ -28,6 +29,7 @@ __all__ = [
     "Hold",
     "Listener",
     "Routine",
+    "Sound",
     "Timer",
     "await_one",
     "ended_handle",

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import PurePath
-from types import CoroutineType, GeneratorType
+from types import CoroutineType, FrameType, GeneratorType
 from typing import Any, TypeVar
 
 from panda3d.core import AsyncFuture
@@ -44,6 +44,16 @@ def call_as_owned(
         )
 
 
+async def await_one(awaitable: Awaitable[object]) -> object:
+    """How `first_of` waits for what is neither a coroutine nor a handle."""
+    return await awaitable
+
+
+def _is_await_one(frame: FrameType | None) -> bool:
+    """By its module, since a load runs a copy of the function's code."""
+    return frame is not None and frame.f_globals is globals()
+
+
 class Routine(Handle[R]):
     """A coroutine, stepped whenever what it awaits has ended and its component is active."""
 
@@ -66,7 +76,26 @@ class Routine(Handle[R]):
 
     @property
     def title(self) -> str:
-        return name_of(self._coroutine)
+        return self._title_of(self._coroutine)
+
+    @property
+    def innermost_title(self) -> str:
+        """Of the coroutine that has the `await` at which this one waits."""
+        inner: Any = self._coroutine
+        while type(getattr(inner, "cr_await", None)) is CoroutineType:
+            inner = inner.cr_await
+        return self._title_of(inner)
+
+    def _title_of(self, coroutine: Any) -> str:
+        """A method is named by its own object's class, as a listener is, and not by a base."""
+        frame = getattr(coroutine, "cr_frame", None)
+        if _is_await_one(frame):
+            return f"{self._owner.name}.first_of"
+        is_method = frame is not None and frame.f_code.co_varnames[:1] == ("self",)
+        # A load leaves `self` out if the coroutine never reads it again.
+        if frame and is_method and (subject := frame.f_locals.get("self")) is not None:
+            return f"{type(subject).__name__}.{coroutine.__name__}"
+        return name_of(coroutine)
 
     def _label(self) -> str:
         return label_of(self._coroutine)
@@ -106,7 +135,7 @@ class Routine(Handle[R]):
         text, inner, frame = f"coroutine {self.title}", self._coroutine, None
         while type(inner) is CoroutineType:
             frame, inner = inner.cr_frame, inner.cr_await  # type: ignore[assignment]
-        if frame is not None:
+        if frame is not None and not _is_await_one(frame):
             text += f" ({PurePath(frame.f_code.co_filename).name}:{frame.f_lineno})"
         if isinstance(awaited := self._awaited, Routine):
             return f"{text} awaits {awaited.title}"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from direct.showbase.DirectObject import DirectObject
 from panda3d.core import ButtonRegistry
 
-from dxmessaging._for_bridge import name_of
+from dxmessaging._for_bridge import ActsForTheGame, name_of
 
 from .._base.errors import attempt
 from .coroutines import call_as_owned
@@ -40,7 +40,7 @@ def _key_released_by(event: str) -> _Key | None:
     return _Key([prefix + chord + name for chord in CHORDS], event)
 
 
-class EventHook(Standing):
+class EventHook(Standing, ActsForTheGame):
     """For a key's "-up" event it follows the key too, so that nothing can leave it held."""
 
     __slots__ = (
@@ -91,6 +91,9 @@ class EventHook(Standing):
 
     def _describe(self) -> str:
         return f"accept {self._event!r} {name_of(self._function)}"
+
+    def _name_in_reports(self) -> str:
+        return f"{self._owner.name}.accept"
 
     def _is_hearing(self) -> bool:
         return self._running and (self._while_paused or not self._owner.clock.paused)

@@ -8,7 +8,7 @@ from inspect import isawaitable
 from typing import Any
 
 from .._base.errors import Errors, attempt, raise_first
-from .coroutines import Routine
+from .coroutines import Routine, await_one
 from .handle import Handle, Record, Waiters, WorkCancelled, wake_all
 from .scope import Scope
 
@@ -18,10 +18,6 @@ def discard(work: Iterable[object]) -> None:
     for each in work:
         if isinstance(each, Coroutine):
             each.close()
-
-
-async def await_one(awaitable: Awaitable[object]) -> object:
-    return await awaitable
 
 
 class FirstOf(Handle[Any]):

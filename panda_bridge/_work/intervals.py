@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from math import inf
+from pathlib import PurePath
 from typing import Any
 
 from direct.interval.Interval import Interval
@@ -11,13 +12,14 @@ from direct.interval.IntervalManager import IntervalManager, ivalMgr
 from direct.interval.MetaInterval import Sequence
 from panda3d.direct import CInterval
 
-from dxmessaging._for_bridge import brief
+from dxmessaging._for_bridge import ActsForTheGame, brief
 
 from .._base.errors import Errors, attempt, raise_first
 from .._base.patching import Method
 from .handle import Handle, Record, executing, label_for
 from .playhead import ROUNDING, Playhead
 from .scope import Scope
+from .sounds import Sound
 from .timeline import AN_INSTANT, TOLERANCE, Timeline
 
 _owned: dict[object, PlayingInterval] = {}  # by `_key_of`: as the engine tells intervals apart
@@ -86,7 +88,7 @@ class Intervals:
                 interval._glides_until = -inf
 
 
-class PlayingInterval(Handle[None]):
+class PlayingInterval(Handle[None], ActsForTheGame):
     """Moves in each frame, and at an alarm for each of its calls, which puts those in order.
 
     Until `_glides_until` it has no Python code to run, unless the game pauses, moves or hurries it.
@@ -135,7 +137,12 @@ class PlayingInterval(Handle[None]):
         super().__init__(owner)
 
     def _describe(self) -> str:
+        if type(self._interval) is Sound:
+            return f"play_sound {PurePath(self._interval.sound.get_name()).name}".rstrip()
         return f"interval {self._playhead and self._playhead.interval.getName()}"
+
+    def _name_in_reports(self) -> str:
+        return f"{self._owner.name}.play_interval"
 
     def _label(self) -> str:
         return label_for(self._begun_by[0])

@@ -9,7 +9,7 @@ from math import inf
 from numbers import Real
 from typing import Any
 
-from dxmessaging._for_bridge import name_of
+from dxmessaging._for_bridge import ActsForTheGame, name_of
 
 from .coroutines import call_as_owned
 from .handle import Handle, Record, label_of, require_arguments, wake_all
@@ -120,7 +120,7 @@ def _with_a_warning(cls: type) -> Any:
     return type(cls.__name__, (cls,), {"__slots__": (), "__del__": warn})
 
 
-class Timer(Countdown):
+class Timer(Countdown, ActsForTheGame):
     """Calls a function once, or for each period that passes."""
 
     __slots__ = ("_args", "_function", "_period", "_while_inactive")
@@ -157,6 +157,9 @@ class Timer(Countdown):
     def _describe(self) -> str:
         how = "call_later" if self._period is None else f"call_every {self._period:g} s"
         return f"{how} {name_of(self._function)}"
+
+    def _name_in_reports(self) -> str:
+        return f"{self._owner.name}.{'call_later' if self._period is None else 'call_every'}"
 
     def _ring(self) -> None:
         function, owner = self._function, self._owner

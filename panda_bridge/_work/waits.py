@@ -14,10 +14,11 @@ from dxmessaging import (
     TargetedMessage,
     UntargetedMessage,
 )
-from dxmessaging._for_bridge import BridgeConnection
+from dxmessaging._for_bridge import ActsForTheGame, BridgeConnection
 
 from .._base.declarations import OWN_NODE, SELF, addresses_for
 from .._base.errors import Errors, attempt
+from .coroutines import Routine
 from .handle import Record
 from .scope import Scope
 from .timers import Wait, check_seconds
@@ -46,7 +47,7 @@ class AddressDeaths:
             callback()
 
 
-class Subscription:
+class Subscription(ActsForTheGame):
     """A wait's registrations. The next wait of a loop takes them over, and misses nothing."""
 
     __slots__ = ("backlog", "deaths", "died", "key", "scope", "token", "wait", "wanted")
@@ -83,6 +84,13 @@ class Subscription:
     def __str__(self) -> str:
         describe = self.deaths.connection.resolver.describe
         return f"{self.wanted[0].__name__}{'' if self.key is None else f' of {describe(self.key)}'}"
+
+    def _name_in_reports(self) -> str:
+        """The coroutine that the message will resume, which may wait through a `first_of`."""
+        waiter: Any = self.wait
+        while waiter is not None and not isinstance(waiter, Routine):
+            waiter = next(iter(waiter._waiters or ()), None)
+        return f"{self.scope.name}.wait_for" if waiter is None else waiter.innermost_title
 
     def hear(self, message: Message) -> None:
         if not self.scope.main_thread.is_current():

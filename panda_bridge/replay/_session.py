@@ -80,6 +80,9 @@ class GameSession(Tap):
         self.undo.callback(REPEATABLE_LOADS.release)
         self._keep_set_up_at_zero()
 
+    def reading(self, name: str, read: Callable[[], Any]) -> Any:
+        return self.calls.result(name, read)
+
     def patch(self, *wraps: tuple[type, str, Wrap]) -> None:
         patch = Patch(wraps)
         patch.acquire()

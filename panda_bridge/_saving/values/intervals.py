@@ -16,6 +16,7 @@ from panda3d.direct import CInterval, CLerpNodePathInterval, WaitInterval
 
 from dxmessaging._for_bridge import do_nothing
 
+from ..._inner_seam import work
 from .recipes import Parts, Recipe
 
 ANY_INTERVAL = (Interval, CInterval)
@@ -47,9 +48,9 @@ def interval_parts(interval: Any) -> Parts | None:
         state = [interval.function, interval.fromData, interval.toData, [*interval.extraArgs]]
     elif cls is engine.ActorInterval:
         recipe, parts = "ActorInterval", _actor_parts(interval)
-    elif cls is engine.SoundInterval:
+    elif cls in (engine.SoundInterval, work.Sound):
         names = "sound fLoop duration volume startTime node _seamlessLoop listenerNode cutOff"
-        recipe, parts = "SoundInterval", [vars(interval)[name] for name in names.split()]
+        recipe, parts = cls.__name__, [vars(interval)[name] for name in names.split()]
     elif cls is engine.ProjectileInterval and not interval.collNode:
         start, *others = interval.trajectoryArgs
         is_flying = start is None and not interval.isStopped()
@@ -205,8 +206,8 @@ def _make_actor_interval(name: str | None, actor: Any, anim: str, parts: Any, *r
     return interval
 
 
-def _make_sound(name: str | None, sound: Any, loops: bool, duration: float, *rest: Any) -> Any:
-    return engine.SoundInterval(sound, loops, duration, name, *rest)
+def _make_sound(cls: Any, name: Any, sound: Any, loops: bool, duration: float, *rest: Any) -> Any:
+    return cls(sound, loops, duration, name, *rest)
 
 
 def _make_projectile(name: str | None, *parts: Any) -> Any:
@@ -228,7 +229,7 @@ _MAKERS: dict[str, Any] = {
         do_nothing, duration, blendType=blend, name=name
     ),
     "ActorInterval": _make_actor_interval,
-    "SoundInterval": _make_sound,
+    **{cls.__name__: partial(_make_sound, cls) for cls in (engine.SoundInterval, work.Sound)},
     "Projectile": _make_projectile,
     "lerp": _make_lerp,
 }
