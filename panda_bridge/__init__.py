@@ -40,7 +40,7 @@ if TYPE_CHECKING:  # which is also how a game's freezer finds them
         PointerUp,
     )
     from ._pointer.watcher import PointerWatcher, watch_pointer
-    from ._saving.files import SaveError
+    from ._saving.files import SaveError, read_summary
     from ._saving.loading import load_game
     from ._saving.saving import save_game
     from ._sharing.shared import Shared as Shared
@@ -57,7 +57,7 @@ _OPTIONAL = {
     "_pointer.messages": "Click Drag DragEnd DragStart "
     "PointerDown PointerEnter PointerExit PointerUp",
     "_pointer.watcher": "PointerWatcher watch_pointer",
-    "_saving.files": "SaveError",
+    "_saving.files": "SaveError read_summary",
     "_saving.loading": "load_game",
     "_saving.saving": "save_game",
     "_sharing.shared": "Shared share",  # not in __all__, since `import *` must not need the extra
@@ -100,6 +100,7 @@ __all__ = [
     "intercepts",
     "load_game",
     "post_processes",
+    "read_summary",
     "save_game",
     "watch_bullet",
     "watch_collisions",

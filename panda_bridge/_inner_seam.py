@@ -13,15 +13,27 @@ from ._base.node_messages import GameLoaded
 from ._base.patching import Method, Wrap, followed_by
 from ._graph.links import address_of
 from ._graph.namesakes import path_as_a_value, shown_path
+from ._names.as_built import BuiltNodes
 from ._names.changes import Watch
 from ._names.names import STAND_IN, Building, Names, NoSuchNode
-from ._names.records import GONE, Named, Spawn, head_of, parts_of, spell_step
+from ._names.properties import (
+    NODE_CLASSES,
+    PROPERTIES,
+    Four,
+    Number,
+    Three,
+    bullet_worlds,
+    settle_body,
+    transform_from,
+    transform_numbers,
+)
+from ._names.records import GONE, Named, Spawn, escaped, head_of, parts_of, spell_step
 from ._names.spawning import Spawner, keys_of
 from ._objects.attachment import Attachment
 from ._objects.destruction import destructions
 from ._objects.fields import annotations_of
 from ._objects.game_object import GameObject
-from ._state import listeners, work
+from ._state import animations, listeners, work
 from ._state.scene_state import (
     ClockRecord,
     SceneState,
@@ -46,25 +58,32 @@ __all__ = [
     "CHORDS",
     "FORCED_LEVEL",
     "GONE",
+    "NODE_CLASSES",
+    "PROPERTIES",
     "STAND_IN",
     "Attachment",
     "Building",
+    "BuiltNodes",
     "ClockRecord",
+    "Four",
     "GameLoaded",
     "Handle",
     "Method",
     "Named",
     "Names",
     "NoSuchNode",
+    "Number",
     "SceneState",
     "Spawn",
     "Spawner",
     "Successor",
+    "Three",
     "WorkCancelled",
     "Wrap",
     "actors",
     "address_key_of",
     "address_of",
+    "animations",
     "annotations_of",
     "attachment_of",
     "attachments_on",
@@ -74,6 +93,7 @@ __all__ = [
     "bullet_worlds",
     "engine_node_of",
     "entity_at",
+    "escaped",
     "followed_by",
     "has_ended",
     "head_of",
@@ -92,16 +112,16 @@ __all__ = [
     "require_main_thread",
     "roots_of",
     "set_enabled_before_attach",
+    "settle_body",
     "shown_path",
     "spawner_of",
     "spell_step",
     "state_of",
     "take_part_in_loads",
+    "transform_from",
+    "transform_numbers",
     "work",
 ]
-
-bullet_worlds: dict[int, Any] = {}
-"""The record of each watched Bullet world, by the world's address. Its `engine` is the world."""
 
 
 def spawner_of(scene: Scene) -> Spawner:

@@ -48,6 +48,13 @@ class Nodes:
         """For a file: a name for any value, such as a list that two objects share. Or None."""
         return None
 
+    def advice_on(self, name: str) -> str:
+        """For a file: the end of the error for a class or an Enum's member that is not here."""
+        return ""
+
+    def check_fields(self, cls: type, fields: dict[str, Any]) -> None:
+        """For a file: told of a record's saved fields when they differ from its class's."""
+
     def in_order(self, items: Any) -> Any:
         """For a file: the items of a set, in an order that each run repeats."""
         return items

@@ -239,7 +239,7 @@ def vector(cls: Any, finite: bool) -> Form:
     return Form(pack, unpack)
 
 
-def enum_member(cls: Any) -> Form:
+def enum_member(cls: Any, advice_on: Callable[[str], str]) -> Form:
     """An Enum's member by its name, so that the order and the values of the members may differ."""
 
     def unpack(data: Any, depth: int) -> Any:
@@ -249,7 +249,8 @@ def enum_member(cls: Any) -> Form:
                 flags |= unpack(expect(name, str), depth)
             return flags
         if expect(data, str) not in cls.__members__:
-            raise BadValue(f"has {brief(data)}, which is not a member of {cls.__name__}")
+            advice = advice_on(f"{cls.__name__}.{data}")
+            raise BadValue(f"has {brief(data)}, which is not a member of {cls.__name__}{advice}")
         return cls[data]
 
     def pack(value: Any, depth: int) -> object:

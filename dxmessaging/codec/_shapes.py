@@ -7,6 +7,7 @@ tag names its class. So a value comes back as the class that it was, whatever wa
 from __future__ import annotations
 
 import dataclasses
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -59,7 +60,7 @@ class Shapes:
         if (form := self.records.get(cls)) is not None:
             return form
         if issubclass(cls, Enum):
-            form = forms.enum_member(cls)
+            form = forms.enum_member(cls, lambda name: self.nodes().advice_on(name))
         elif (names := field_names(cls)) is None:
             raise BadValue("cannot be encoded: make it a dataclass with typed fields")
         else:
@@ -68,7 +69,14 @@ class Shapes:
             extras = self.of(Any) if has_post_init or self.stored else None
             defaults = partial(_default_of, cls) if self.stored else None
             form = forms.record(cls, fields, extras, defaults)
+            if self.stored:
+                form = Form(form.pack, partial(self._unpack_stored, cls, {*fields}, form))
         return self.records.setdefault(cls, form)
+
+    def _unpack_stored(self, cls: type, names: set[str], form: Form, data: Any, depth: int) -> Any:
+        if type(data) is dict and data.keys() != names:
+            self.nodes().check_fields(cls, data)
+        return form.unpack(data, depth)
 
 
 def _default_of(cls: Any, name: str) -> Any:
@@ -257,7 +265,7 @@ class Shape:
         if len(found := self._classes_tagged(tag)) != 1:
             raise BadValue(
                 f"holds a {brief(tag)}, and {len(found) or 'no'} classes of that name fit "
-                f"{self._name}"
+                f"{self._name}{self._shapes.nodes().advice_on(re.split('[:.]', tag)[-1])}"
             )
         return found[0]
 

@@ -202,6 +202,10 @@ class WatchedWorld(Physics):
         for hit in sorted(result.get_hits(), key=lambda hit: hit.get_hit_fraction()):
             yield NodePath.any_path(hit.get_node()), hit.get_hit_pos(), hit.get_hit_normal()
 
+    def has_body(self, node: Any) -> bool:
+        """As the game sees it: a stashed body is only parked."""
+        return node.this in self.members
+
     def close(self, extension: Extension) -> None:
         super().close(extension)
         # There may be no later frame in which to finish the sweep.

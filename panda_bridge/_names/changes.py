@@ -5,7 +5,7 @@ The scene's wrappers call these functions only while names matter: see `Watch.be
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from threading import get_ident
 from typing import Any
 
@@ -33,6 +33,7 @@ class Watch:
         # A node's place is the one that it has after the frame in which it is built. So it does not
         # matter how a level was put together, nor whether that was seen.
         self._new: dict[int, NodePath] = {}
+        self._spawned: set[int] = set()  # those of them that have their place, from a kind
         self._leaving: list[NodePath] = []  # the nodes whose removal has had to wait
 
     def begin(self) -> None:
@@ -54,6 +55,7 @@ class Watch:
     def next_frame(self) -> None:
         if self.is_on:
             self._new.clear()
+            self._spawned.clear()
             leaving, self._leaving = self._leaving, []
             for path in leaving:
                 self.removed(path)
@@ -63,6 +65,18 @@ class Watch:
         self._new[key := path.get_key()] = path
         if self.names.building:
             self.names.building[-1].placed[key] = path
+
+    def settle(self, keys: Iterable[int]) -> None:
+        """A kind has returned, and a load or another machine will build its nodes as they are."""
+        self._spawned.update(keys)
+
+    def _is_being_built(self, path: NodePath) -> bool:
+        for key in map(NodePath.get_key, path.get_ancestors()):
+            if key in self._new and key not in self._spawned:
+                return True
+            if not self.names.building and type(self.names.by_key.get(key)) is Spawn:
+                break
+        return False
 
     def _is_in_scene(self, path: NodePath) -> bool:
         return path.get_top().get_key() in self._mirror.roots
@@ -79,7 +93,7 @@ class Watch:
             link = self._mirror.links.get(path)
             is_settled = link is not None and (link._game_object or not is_back)
             is_settled = is_settled and not names.building
-            if is_settled or not any(p.get_key() in self._new for p in path.get_ancestors()):
+            if is_settled or not self._is_being_built(path):
                 named = names.record_of(path)
             else:
                 self._new[path.get_key()] = path

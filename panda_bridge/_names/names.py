@@ -156,6 +156,12 @@ class Names:
             parent.families = {}
         return self._add(path, parent.name and parent.name + "/", parent.families)
 
+    def name_as(self, path: NodePath, parent: Named, text: str) -> None:
+        """Name a node after the parent and the text that it had, unless it has a name."""
+        if path.get_key() not in self.by_key and not self.is_removed(path):
+            parent.families = parent.families or {}
+            self._add(path, parent.name + "/", parent.families, self._mask_text(text))
+
     def assign_name_in(self, building: Building, path: NodePath) -> Named:
         return self._add(path, building.name + "+", building.families)
 
@@ -171,8 +177,11 @@ class Names:
         except UnicodeDecodeError:  # An old model file may have a name that is not UTF-8.
             return "?"
 
-    def _add(self, path: NodePath, prefix: str, families: dict[str, Family]) -> Named:
-        if (family := families.get(text := escaped(self.text_of(path)))) is None:
+    def _add(
+        self, path: NodePath, prefix: str, families: dict[str, Family], text: str | None = None
+    ) -> Named:
+        text = escaped(self.text_of(path) if text is None else text)
+        if (family := families.get(text)) is None:
             family = families[text] = Family(self._generations.get(prefix + text, 0))
         named = Named(prefix + family.next_step(text), path, family)
         self.by_key[named.key] = self.by_name[named.name] = named
@@ -291,10 +300,11 @@ class Names:
             named.path = NodePath()
             del self.by_key[named.key]
         for named, top, path, node in loose:
-            if top.was_deleted():
+            is_dropped = top.was_deleted()
+            named.path = NodePath.any_path(node) if path.was_deleted() else path.get_node_path()
+            if is_dropped:
                 self._forget(named)
             else:
-                named.path = NodePath.any_path(node) if path.was_deleted() else path.get_node_path()
                 named.key = named.path.get_key()
                 self.by_key[named.key] = named
         self._sweep_at = max(1024, 2 * len(self.by_key))

@@ -81,6 +81,7 @@ class Spawn(Named):
     __slots__ = (
         "age",
         "args",
+        "as_built",
         "built",
         "inner",
         "is_shared",
@@ -102,6 +103,8 @@ class Spawn(Named):
     built: tuple[str, ...]
     """The names of the GameObjects that its kind made, apart from its own and the inner spawns'."""
     is_shared: bool
+    as_built: Any
+    """The `BuiltNodes` of a spawn that has no outer one, and otherwise None."""
 
 
 def escaped(text: str) -> str:

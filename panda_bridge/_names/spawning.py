@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from threading import get_ident
 from types import NoneType
 from typing import Any
+from weakref import WeakSet
 
 from panda3d.core import NodePath, Point2, Point3, Vec2, Vec3
 
@@ -18,6 +19,7 @@ from .._graph.links import ancestor_of, is_empty
 from .._objects.game_object import GameObject
 from .._objects.store import Store
 from .._work.handle import setting_up
+from .as_built import BuiltNodes, Row, read_rows
 from .changes import Watch
 from .names import Building, Names
 from .records import Named, Spawn, escaped, head_of
@@ -25,10 +27,11 @@ from .records import Named, Spawn, escaped, head_of
 _UNCHANGING = frozenset((NoneType, bool, int, float, str, bytes, GameObject))
 _Call = tuple[str, tuple[Any, ...], dict[str, Any] | None, int]
 """A kind, its arguments, its keyword arguments, and the registry's next age before the call."""
-_Note = tuple[str, _Call, int, tuple[Any, ...]]
-"""A spawn's name, its call, the registry's next age after the call, and its components."""
+_Note = tuple[str, _Call, int, tuple[Any, ...], list[Row]]
+"""A spawn's name, its call, the registry's next age after it, its components and its nodes."""
 _SHOWBASE_PREFIXES = ("render", "aspect2d", "pixel2d", "a2d", "cam")
 _VECTORS = frozenset((Point2, Point3, Vec2, Vec3))  # the commonest, to be quick
+_spawners: WeakSet[Spawner] = WeakSet()
 
 
 class Spawner:
@@ -49,6 +52,17 @@ class Spawner:
         self._notes: dict[int, _Note] | None = {}
         store.named, store.on_named_end = self._notes, self._drop_note
         store.on_nodes_kept, self.watch.on_begin = self._keep_names, self._record_the_noted
+        self.names.on_name_ended.append(self._let_go_of_the_node)
+        _spawners.add(self)
+
+    def _let_go_of_the_node(self, named: Named) -> None:
+        if type(named) is Spawn and named.outer is None:
+            return
+        by_name = self.names.by_name
+        if type(spawn := by_name.get(head_of(named.name))) is Spawn and spawn.as_built:
+            parent = by_name.get(named.name.rpartition("/")[0])
+            above = parent.path.node() if parent and parent.path else None
+            spawn.as_built.note_removed(named.path.node(), named.name, above)
 
     def _drop_note(self, key: int) -> None:
         if self._notes:
@@ -60,12 +74,17 @@ class Spawner:
             return
         store, names, self._notes = self._store, self.names, None
         store.named, store.on_named_end = names.by_key, names.mark_removed
-        for key, (name, (kind, args, kwargs, age), last_age, components) in notes.items():
+        for key, (name, (kind, args, kwargs, age), last_age, components, rows) in notes.items():
             spawn = Spawn(name, store.game_objects[key]._key)
             spawn.kind, spawn.args, spawn.kwargs = kind, args, kwargs or {}
             spawn.age, spawn.last_age, spawn.first_components = age, last_age, components
             spawn.outer, spawn.inner, spawn.built, spawn.is_shared = None, (), (), False
             names.by_key[key] = names.by_name[name] = spawn
+            spawn.as_built = BuiltNodes(rows)
+        for key in [key for key, note in notes.items() if len(note[4]) > 1]:
+            top, built = names.by_key[key].path, names.by_key[key].as_built  # type: ignore[attr-defined]
+            renamed = [index for index, row, _, _ in built.changes() if row.key == "name"]
+            built.name_as_built(names, top, built.displaced() + renamed)
 
     def spawns(self) -> list[Spawn]:
         """Those that live, in the order in which their kinds returned."""
@@ -127,7 +146,8 @@ class Spawner:
             return None
         if is_empty(node := (only._node if built is only else None) or given[0]):
             return None
-        self._notes[only._id] = building.name, call, self._registry.next_age, only._members
+        rows = read_rows([only._engine_node])
+        self._notes[only._id] = building.name, call, self._registry.next_age, only._members, rows
         made.clear()
         self._spare = building
         return node
@@ -149,7 +169,18 @@ class Spawner:
         spawn.kwargs, spawn.last_age = kwargs or {}, self._registry.next_age
         if outer is not None:
             outer.inner.append(spawn)
+        else:
+            self._note_as_built(spawn, building)
         return node
+
+    def _note_as_built(self, spawn: Spawn, building: Building) -> None:
+        tops = [spawn.path.node()]
+        if building.families:  # it may have built something beside its own node
+            found = filter(None, map(self.names.by_key.get, building.placed))
+            beside = [each for each in found if "+" in each.name and "/" not in each.name]
+            tops += [b.path.node() for b in beside if not spawn.path.is_ancestor_of(b.path)]
+        spawn.as_built = BuiltNodes(read_rows(tops))
+        self.watch.settle(building.placed)
 
     def _captured_args(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         """Copy the arguments, and remember which classes need no copy."""
@@ -163,6 +194,7 @@ class Spawner:
         """Make the record of a spawn whose kind has returned this node, and file its names."""
         names, spawn = self.names, Spawn(building.name, path)
         spawn.outer, spawn.inner, spawn.built, spawn.is_shared = None, (*building.inner,), (), False
+        spawn.as_built = None
         for inner in spawn.inner:
             inner.outer = spawn
         made, placed = building.game_objects, building.placed
@@ -240,6 +272,22 @@ class Spawner:
         """GameObjects end and leave their nodes, so the wrappers must end those nodes' names."""
         if self.names.by_key or self._notes:
             self.watch.begin()
+
+
+@contextmanager
+def not_counted_as_play(top: NodePath) -> Iterator[None]:
+    """Around flattening, which changes nodes in ways that a save could not give back one by one."""
+    keys = [*map(NodePath.get_key, (*top.get_ancestors(), *top.find_all_matches("**/*;+s")))]
+    spawners = [each for each in _spawners if each._store.main_thread.is_current()]
+    for spawner in spawners:
+        if spawner._notes and not spawner._notes.keys().isdisjoint(keys):
+            spawner.watch.begin()
+    found = [each.names.by_key.get(key) for each in spawners for key in keys]
+    built = [each.as_built for each in found if type(each) is Spawn and each.as_built]
+    before = read_rows([top.node()]) if built else []
+    yield
+    for each in built:
+        each.ignore_flattening(before)
 
 
 def keys_of(spawn: Spawn, names: Names) -> list[int]:

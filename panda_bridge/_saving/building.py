@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
+from copy import copy
+from functools import cache, partial
 from os.path import basename
 from traceback import extract_tb
 from typing import Any
-from urllib.parse import unquote
 
 from panda3d.core import NodePath
 
@@ -22,19 +22,22 @@ from .._inner_seam import (
     Spawn,
     attachment_of,
     attachments_on,
-    engine_node_of,
     head_of,
     path_of,
     set_enabled_before_attach,
 )
 from ..extension import MessageAwareComponent, Scene, attempt
-from . import placing
-from .files import SaveError
+from .files import NOT_LOADED, SaveError
 from .finding import Finder
 from .format import Component, Game, SavedNode, SavedSpawn
 from .ledger import outermost
+from .patches.fields import questions_on_a_component
+from .patches.moved import MovedNodes, text_of
+from .patches.renaming import Renaming, advice, entry
 from .values.layouts import SCALARS, Layout, items_of
 from .values.unpacking import Classes, SceneUnpacker
+from .world import placing
+from .world.scenery import SceneryLoader
 
 _GIVE_IT_THE_NODE = (
     " A kind runs again at each load, when a node that it looks for may be gone. Give it the node "
@@ -52,10 +55,13 @@ class Builder:
         game: Game,
         classes: Classes,
         errors: list[BaseException],
+        renaming: Renaming | None,
     ) -> None:
         self._scene, self._state, self._game, self._errors = scene, state, game, errors
         self.classes, self._names = classes, state.names
-        self.finder = Finder(scene, state.names, game)
+        self.finder = Finder(scene, state.names, game, renaming)
+        self.scenery = SceneryLoader(game, self.finder, state, errors)
+        self._faults: list[str] = []
         self.nodes: list[tuple[NodePath, int, SavedNode]] = []  # each with its key
         self.matched: dict[Attachment, Component] = {}
         self.dead_nodes: list[NodePath] = []
@@ -71,6 +77,7 @@ class Builder:
         unpacker = SceneUnpacker(
             self._game, self.classes, self._scene, self._state, self.finder.find
         )
+        unpacker.listed, unpacker.is_dropped = self.matched, self.finder.is_dropped
         unpacker.subclassed = cache(self._actors_and_widgets)
         unpacker.is_new = self._is_new
         return unpacker
@@ -105,12 +112,31 @@ class Builder:
         self._unpacker = self.new_unpacker()
         with self._unpacker.lending_the_dead() as living_stand_ins:
             self._build_in_order()
+            self._require_the_same_game()
             for name, saved in game.riders.items():
                 if (path := self.finder.find(name)) is not None:
                     self.nodes.append((path, path.get_key(), saved))
             self._give_parents(is_last_try=False)
         self.dead_nodes += [path_of(each).get_ancestor(0) for each in living_stand_ins]
         self._switch_on()
+
+    def _require_the_same_game(self) -> None:
+        """Raises SaveError for what a patch may have renamed. The fresh values tell the types."""
+        unpack = partial(self.new_unpacker().unpack, annotation=Any, label="A field")
+        asked: set[object] = set()
+        for attachment, saved in self.matched.items():
+            layout = self.classes.layouts[attachment.blueprint.cls]
+            recorded = self._game.attributes.get(saved.cls)
+            if recorded == layout.recorded:
+                continue
+            if (
+                shape := (layout.cls, *saved.fields, *map(type, saved.fields.values()))
+            ) not in asked:
+                asked.add(shape)
+                fresh = attachment.component
+                self._faults += questions_on_a_component(fresh, saved, layout, recorded, unpack)
+        if self._faults:
+            raise SaveError(NOT_LOADED, self._faults)
 
     def try_the_references(self) -> None:
         """One may not fit its attribute, which must show while the old game is still there."""
@@ -144,7 +170,7 @@ class Builder:
 
     def _spawn(self, saved_id: str) -> None:
         """Unless that has been done. It pairs each of the spawn's nodes with its record."""
-        finder, by_name, game_objects = self.finder, self._names.by_name, self._state.game_objects
+        finder, game_objects = self.finder, self._state.game_objects
         if saved_id in finder.heads:
             return
         finder.heads[saved_id], spawned = "", finder.listed[saved_id]
@@ -152,18 +178,41 @@ class Builder:
         spawn = self._names.by_key.get(NodePath.get_key(node))
         if type(spawn) is not Spawn:  # it has removed itself
             return
-        head = finder.heads[saved_id] = head_of(spawn.name)
+        finder.heads[saved_id] = head_of(spawn.name)
         finder.spawns[saved_id], spawn.is_shared = spawn, spawned.shared
+        if len(spawned.objects) > 1 or spawned.scenery.keys() - {""}:
+            moved = MovedNodes(spawned, spawn, finder, self._state)
+            moved.find_all()
+            self._faults += moved.faults
+            self.warnings |= dict.fromkeys(moved.warnings)
         for rest, saved in spawned.objects.items():
-            named = by_name.get(head + rest) if rest else spawn
-            if (path := named.path if named else finder.find(saved_id + rest)) is None:
-                continue  # its kind no longer builds that
+            if (path := finder.find(saved_id + rest) if rest else spawn.path) is None:
+                continue  # it had died, is dropped, or is a parent that play has made
             if saved is None:
                 self.dead_nodes.append(path)
-            else:
-                self.nodes.append((path, key := named.key if named else path.get_key(), saved))
-                if game_object := game_objects.get(key):
-                    self._match([*attachments_on(game_object)], saved.components)
+                continue
+            self._add_node(saved_id + rest, path, key := path.get_key(), saved)
+            if saved.components:
+                game_object = game_objects.get(key)
+                self._match([*attachments_on(game_object)] if game_object else [], saved.components)
+        for rest, scenery in spawned.scenery.items():
+            if (path := finder.find(saved_id + rest)) is not None and scenery.gone:
+                self.dead_nodes.append(path)
+            elif path is not None:
+                self.scenery.add(saved_id + rest, path, scenery)
+                if scenery.place is not None:
+                    self._add_node(saved_id + rest, path, path.get_key(), scenery.place)
+
+    def _add_node(self, name: str, path: NodePath, key: int, saved: SavedNode) -> None:
+        """One that a patch has moved keeps its new name and parent, unless play changed them."""
+        if self.finder.has_moved(name):
+            saved = copy(saved)
+            saved.name = None if saved.name == text_of(name) else saved.name
+            if saved.parent == name.rpartition("/")[0] and path.has_parent():
+                self.scenery.note_new_parent(name, path)
+                saved.parent = f"{name}/.."
+                self.finder.known[saved.parent] = path.get_parent()
+        self.nodes.append((path, key, saved))
 
     def _call_the_kind(self, spawned: SavedSpawn) -> NodePath:
         args, kwargs, host = spawned.args, spawned.kwargs, self._state.host
@@ -208,7 +257,7 @@ class Builder:
         elif not saved.removed and (saved.fields or saved.extra):
             self.warnings.setdefault(
                 f"The saved {cls.__name__} is left out, since its kind no longer attaches one. "
-                "Rename it or take it out in `migrate`."
+                f"If another class has taken its place, load with {entry(cls.__name__, 'Other')}."
             )
 
     def _pair(self, attachment: Attachment, saved: Component, fresh: list[Attachment]) -> None:
@@ -282,14 +331,20 @@ class Builder:
             return path
         saved_id = head_of(name)
         spawned, spawn = self.finder.listed.get(saved_id), self.finder.spawns.get(saved_id)
-        if not (spawn and (saved := spawned and spawned.objects.get(name[len(saved_id) :]))):
+        if self.finder.is_dropped(name) and name != saved_id:
+            return self._parent_named(name.rpartition("/")[0] or saved_id, may_make_it)
+        if not (spawned and spawn):
             raise SaveError(f"A saved node was below {brief(name)}. Build that before loading.")
+        if not (saved := spawned.objects.get(rest := name[len(saved_id) :])):
+            raise SaveError(
+                f"A saved node was below {brief(old := spawned.kind + rest)}, which its kind no "
+                f"longer builds. {advice(old, spawned.kind + '/its new path')}."
+            )
         if not may_make_it:
             self._parent_named(saved.parent, False) if saved.parent else None
             return None
         # A plain node that was made in play, to hold others.
-        text = name.rpartition("/")[2].partition("~")[0].partition("^")[0]
-        path = self.finder.known[name] = spawn.path.attach_new_node(unquote(text))
+        path = self.finder.known[name] = spawn.path.attach_new_node(text_of(name))
         self._names.name_of(path)  # as a part of that spawn, wherever it goes next
         self.nodes.append((path, path.get_key(), saved))
         return path
@@ -301,7 +356,10 @@ class Builder:
             if (path := self.finder.find(name)) is not None and path.get_key() not in paired:
                 saved = self.finder.listed[head := head_of(name)].objects[name[len(head) :]]
                 self.nodes += [(path, path.get_key(), saved)] if saved else []
+        for name in self.scenery.exposed_in_play():
+            self._parent_named(name, may_make_it=True)
         self._give_parents(is_last_try=True)
+        self.scenery.put_back_the_displaced(self.keys())
         for path, key, saved in self.nodes:
             if saved.parent is None and key in self._names.by_key and path.has_parent():
                 attempt(self._errors, path.detach_node)
@@ -354,13 +412,8 @@ class Builder:
             if attachment.enabled is not component.enabled and attachment.is_live:
                 attempt(self._errors, setattr, attachment.component, "enabled", component.enabled)
 
-    def place(self) -> None:
-        game_objects = self._state.game_objects
-        for path, key, saved in self.nodes:
-            game_object = game_objects.get(key)
-            placing.restore(
-                path, engine_node_of(game_object) if game_object else path.node(), saved
-            )
+    def place(self, is_final: bool) -> None:
+        self.scenery.restore(self.nodes, is_final)
 
     def resume_overlaps_and_removals(self) -> None:
         state, find = self._state, self.finder.find

@@ -15,12 +15,14 @@ from ..extension import MessageAwareComponent, Scene
 from .format import Component, Game, SavedNews, SavedScene, SavedSpawn, Work
 from .network import check_network
 from .news import unpack_news
+from .patches.renaming import advice, entry
 from .snapshot import RANDOM_STATE
 from .values.layouts import SCALARS, Layout
 from .values.unpacking import Classes, Unpacker
 from .work.posts import unpack_post
 from .work.restoring import check_work
 from .work.standing import STANDING
+from .world.scenery import checked
 
 
 def random_state(scene: SavedScene) -> Any:
@@ -94,6 +96,9 @@ class _FileCheck:
         for data in (*spawned.args, *spawned.kwargs.values()) if spawned.kwargs else spawned.args:
             if type(data) not in SCALARS:
                 self._try(f"spawn {spawned.id}", self._unpacker.unpack, data, Any, "An argument")
+        for rest, scenery in spawned.scenery.items():
+            for key, data in scenery.changes.items():
+                self._try(f"{spawned.kind} {spawned.id}{rest}", checked, key, data)
         for rest, node in spawned.objects.items():
             for saved in node.components if node else ():
                 self._component(saved, spawned, rest)
@@ -101,8 +106,8 @@ class _FileCheck:
     def _call(self, kind: str, args: list[Any], kwargs: dict[str, Any]) -> None:
         if kind not in self._kinds:
             raise LookupError(
-                f"There is no kind {brief(kind)}. Add it to scene.kinds before loading, or rename "
-                "it in `migrate`."
+                f"There is no kind {brief(kind)}. Add it to scene.kinds before loading. "
+                f"{advice(kind)}."
             )
         _require_arguments(f"The kind {kind!r}", self._kinds[kind], args, kwargs)
 
@@ -129,10 +134,19 @@ class _FileCheck:
             if name in fields and "InitVar" not in str(fields[name]):
                 self.faults.append(
                     f"{place}: {layout.cls.__name__}.{name} is missing. Give it a default, or add "
-                    "it in `migrate`."
+                    f"it in `migrate`.{self._maybe_renamed(saved, layout, name)}"
                 )
 
+    @staticmethod
+    def _maybe_renamed(saved: Component, layout: Layout, new: str) -> str:
+        lost = [
+            f"{layout.cls.__name__}.{old}" for old in saved.fields if old not in layout.recorded
+        ]
+        return f" If a field has been renamed, load with {entry(lost[0], new)}." if lost else ""
+
     def _work(self, work: Work) -> None:
+        if work.owner is None:
+            return  # `renamed` has dropped it
         owner = self._unpacker.find(work.owner, None)
         if not (isinstance(owner, MessageAwareComponent) and "of" in work.owner):
             raise TypeError("Its owner is not a component.")

@@ -16,8 +16,9 @@ from panda3d.core import Filename
 
 from dxmessaging import MessagingError
 from dxmessaging._for_bridge import Tap, brief
+from dxmessaging.codec import Codec
 
-from .format import FORMAT, Game
+from .format import FORMAT, Game, Outline
 
 LARGEST = 256 * 2**20
 File: TypeAlias = str | os.PathLike[str] | Filename | IO[bytes]
@@ -25,6 +26,7 @@ Migrate = Callable[[dict[str, Any], Any], dict[str, Any] | None]
 NOT_SAVED = "The game was not saved, and an earlier save is as it was:"
 NOT_LOADED = "The save was not loaded, and the game is as it was:"
 _MOST_SHOWN = 50
+_PLAIN = Codec(finite=False)
 
 
 class SaveError(MessagingError):
@@ -101,8 +103,8 @@ def _rename(draft: str, path: str) -> None:
     os.replace(draft, path)
 
 
-def read(file: Any) -> bytes:
-    """What it reads, or why it cannot, is input to a recording."""
+def read(file: Any, reduce: Callable[[bytes], bytes] = bytes) -> bytes:
+    """What `reduce` keeps of the file, or why it cannot be read, is input to a recording."""
     path, causes = path_of(file, "read"), list[OSError]()
 
     def fetch() -> list[bytes | str]:
@@ -117,7 +119,10 @@ def read(file: Any) -> bytes:
         except OSError as error:
             causes.append(error)
             return [f"{file} cannot be read: {error.strerror or error}."]
-        return [too_large if len(data) > LARGEST else data]
+        try:
+            return [too_large if len(data) > LARGEST else reduce(data)]
+        except SaveError as error:
+            return [*error.faults[:1]]
 
     too_large, tap = f"It is over the limit of {LARGEST >> 20} MB.", Tap.current
     if tap and tap.thread == get_ident():
@@ -128,6 +133,34 @@ def read(file: Any) -> bytes:
         return got[0]
     fault = got[0] if got and type(got[0]) is str else "The recorded game read no save here."
     raise SaveError(NOT_LOADED, [fault]) from (causes[0] if causes else None)
+
+
+def pack_summary(summary: object) -> object:
+    try:
+        return _PLAIN.pack(summary, Any, "The summary")
+    except MessagingError as error:
+        fix = "A summary is plain data: numbers, text, dates, and lists and dicts of those."
+        raise SaveError(NOT_SAVED, [f"{error} {fix}"]) from None
+
+
+def read_summary(file: File) -> Any:
+    """The `summary` that a game was saved with, or None. It loads nothing, and needs no scene.
+
+    Raises SaveError for a file that is missing, or is no saved game.
+    """
+    data = read(file, lambda whole: msgspec.json.encode(_outline_of(whole).summary))
+    try:
+        return _PLAIN.unpack(msgspec.json.decode(data), Any, "Its summary")
+    except (MessagingError, msgspec.DecodeError) as error:
+        raise SaveError(NOT_LOADED, [str(error)]) from None
+
+
+def _outline_of(data: bytes) -> Outline | Game:
+    """Quickly, unless an editor has saved the file in its own way, or it is damaged."""
+    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+        if (outline := msgspec.json.decode(data, type=Outline)).format in (1, FORMAT):
+            return outline
+    return from_bytes(data, None)
 
 
 def from_bytes(data: bytes, migrate: Migrate | None) -> Game:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
+
+from .._inner_seam import Four, Number, Three
 
 FORMAT = 2
 CAMERA = "camera"
 """The name of `base.camera`, wherever the game has put it."""
 
-Number = Annotated[float, Meta(ge=-3.5e38, le=3.5e38)]
-Three = tuple[Number, Number, Number]
-Four = tuple[Number, Number, Number, Number]
 Seconds = Annotated[float, Meta(ge=-1e15, le=1e300)]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
+_Frame = Annotated[float, Meta(ge=-1e9, le=1e9)]
 Id = Annotated[str, Meta(pattern=r"^[#@][0-9]{1,15}\Z")]
 
 
@@ -37,7 +37,7 @@ class Component(_Part, rename={"cls": "class"}):
 
 
 class SavedNode(_Part):
-    """A GameObject, or a plain node above one."""
+    """A GameObject, or a node above one that play has made or flattened."""
 
     parent: str | None
     place: Count = 0  # among its siblings
@@ -50,15 +50,50 @@ class SavedNode(_Part):
     matrix: tuple[Four, Four, Four, Four] | None = None
     arrival: Count | None = None  # its place in the scene's own order, where that differs
     stashed: bool = False
-    hidden: bool = False
+    hidden: bool | None = None  # None leaves that to the spawn's `scenery`
     dying: bool = False
     velocity: Three | None = None
     spin: Three | None = None
     asleep: bool = False
+    plain: bool = False  # whether it is no GameObject that a kind built
     name: str | None = None  # None leaves that, and the tags, as they are built
     tags: dict[str, str] = {}
-    joint: bool = False  # whether it follows its Actor's joint of that name
+    joint: bool = False  # only in format 1: whether it follows its Actor's joint of that name
     baked: tuple[Four, Four, Four, Four] | None = None  # what flattening has pushed down from it
+
+
+class Scenery(_Part):
+    """What play has changed of a node that a kind built."""
+
+    changes: dict[str, Any] = {}  # by the keys of the table in _names/properties.py
+    place: SavedNode | None = None  # only its parent, its place among siblings and its stashing
+    gone: bool = False
+    lone: bool = False  # whether its kind built no namesake, so that a patch may move it
+
+
+class SavedAnimation(_Part):
+    lod: str
+    part: str
+    clip: str
+    effect: Annotated[float, Meta(ge=0, le=1e9)]
+    mode: Literal["pose", "play", "loop", "pingpong"]
+    frames: tuple[_Frame, _Frame] | None
+    progress: _Frame
+    rate: _Frame
+
+
+class SavedJoint(_Part):
+    part: str
+    joint: str
+    node: str  # which follows the joint
+    local: bool = False
+
+
+class SavedActor(_Part):
+    animations: list[SavedAnimation] = []
+    # By part: whether animations are blended, whether frames are, and how.
+    blends: dict[str, tuple[bool, bool, Literal[0, 1, 2, 3]]] = {}
+    joints: list[SavedJoint] = []
 
 
 class SavedSpawn(_Part):
@@ -68,6 +103,8 @@ class SavedSpawn(_Part):
     args: list[Any] = []
     kwargs: dict[str, Any] = {}
     shared: bool = False
+    scenery: dict[str, Scenery] = {}  # by the rest of their names too
+    actors: dict[str, SavedActor] = {}
 
 
 class SavedFrame(_Part):
@@ -158,6 +195,7 @@ class Value(_Part):
     component: Component | None = None
     recipe: str | None = None  # for an object that is made from `data`, such as an interval
     state: Any = None  # what that is given once all that it refers to is there
+    stored: Any = None  # for what has left with a stored room, its name there
 
 
 class SavedNews(_Part):
@@ -177,11 +215,20 @@ class SavedScene(_Part):
     since_update: Annotated[float, Meta(ge=0, le=1e15)] = 0.0
 
 
+class Outline(Struct):
+    """All that `read_summary` needs of a Game."""
+
+    format: int
+    spawns: Raw
+    summary: Any = None
+
+
 class Game(_Part):
     format: int
     version: Any
     scene: SavedScene | None
     spawns: list[SavedSpawn]
+    summary: Any = None
     room: Id | None = None  # the spawn that was given as `only`
     riders: dict[
         str, SavedNode
@@ -189,6 +236,7 @@ class Game(_Part):
     others: dict[Id, str] = {}  # the kinds of the spawns that it refers to and does not hold
     work: list[Work] = []
     methods: dict[str, list[str]] = {}  # by class, so that a timer on a newer one is left alone
+    attributes: dict[str, dict[str, str]] = {}  # by class, each with its annotation or ""
     posts: list[SavedPost] = []
     values: list[Value] = []
     news: list[SavedNews] = []

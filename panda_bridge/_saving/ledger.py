@@ -16,6 +16,7 @@ from .._inner_seam import Named, Names, SceneState, Spawn, Spawner, attachments_
 from ..extension import Scene
 from .format import Game
 from .values.layouts import SCALARS
+from .values.stored import Table
 
 
 def own_name(spawn: Spawn) -> str:
@@ -97,6 +98,7 @@ class Ledger:
         self.heads: dict[str, str] = {}  # the reverse
         # By the digest of a file made with `only`, its spawn's name.
         self.rooms: dict[bytes, str] = {}
+        self.stored: Table = {}  # what attributes hold of the rooms that have been saved
         self.files: set[bytes] = set()  # the digests of those whose ids are the running game's
 
     def note(self, head: str, saved_id: str) -> None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import random
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from operator import attrgetter
 
 from dxmessaging._for_bridge import brief
+from dxmessaging.codec import CodecError
 
-from .._inner_seam import Attachment, ClockRecord, GameLoaded, SceneState, state_of
+from .._inner_seam import Attachment, ClockRecord, GameLoaded, SceneState, head_of, state_of
 from ..extension import Scene, attempt, raise_first
 from . import files
 from .building import Builder
@@ -21,21 +22,31 @@ from .format import Game
 from .ledger import ledger_of
 from .network import NetworkLoader
 from .news import NewsLoader
+from .patches.renaming import Renaming
+from .patches.rewriting import Rewriter
 from .saving import no_collections
 from .selection import Selection
-from .values.attributes import AsBuilt
-from .values.unpacking import Classes
+from .values.attributes import AsBuilt, warnings_of_stand_ins
+from .values.stored import node_name_in, swap_references
+from .values.unpacking import Classes, SceneUnpacker
 from .work.format_1 import OldWorkLoader
 from .work.restoring import WorkLoader
 
 _MOST_ROUNDS = 8  # of removing what hooks have spawned or begun meanwhile
 
 
-def load_game(scene: Scene, file: files.File, *, migrate: files.Migrate | None = None) -> None:
+def load_game(
+    scene: Scene,
+    file: files.File,
+    *,
+    migrate: files.Migrate | None = None,
+    renamed: Mapping[str, str | None] | None = None,
+) -> None:
     """Replace all that is spawned with what a path or a binary file holds.
 
-    `migrate(data, version)` may first change the file's plain data, or return other data. Raises
-    SaveError, which lists every cause, and leaves the game as it was.
+    `migrate(data, version)` may first change the file's plain data, or return other data. Then
+    `renamed` gives each old kind, class, field, method or node its new name, or None to drop it.
+    Raises SaveError, which lists every cause, and leaves the game as it was.
     """
     state = state_of(scene, "load_game")
     if state.names.building or state.is_removing:
@@ -47,7 +58,11 @@ def load_game(scene: Scene, file: files.File, *, migrate: files.Migrate | None =
         return  # a `start` that enters a room is running again, and the file says which are there
     data = files.read(file)
     with no_collections():
-        load = _Load(scene, state, files.from_bytes(data, migrate), files.digest_of(data))
+        game, renaming = files.from_bytes(data, migrate), None
+        if renamed is not None:
+            renaming = Renaming(Renaming.checked(renamed), game, scene.kinds)
+            Rewriter(game, renaming).run()
+        load = _Load(scene, state, game, files.digest_of(data), renaming)
         load.run()
         texts, errors = load.builder.warnings, load.errors
         load.let_go()
@@ -59,11 +74,13 @@ def load_game(scene: Scene, file: files.File, *, migrate: files.Migrate | None =
 class _Load:
     """An error in a kind or an `awake` ends it. Those of other hooks go to `errors`."""
 
-    def __init__(self, scene: Scene, state: SceneState, game: Game, digest: bytes) -> None:
+    def __init__(
+        self, scene: Scene, state: SceneState, game: Game, digest: bytes, renaming: Renaming | None
+    ) -> None:
         self._scene, self._state, self._game, self._digest = scene, state, game, digest
         self.errors: list[BaseException] = []
         self._classes = Classes(scene)
-        self.builder = Builder(scene, state, game, self._classes, self.errors)
+        self.builder = Builder(scene, state, game, self._classes, self.errors, renaming)
         self._clearing = Clearing(scene, state, self.errors)
         self._work = (
             OldWorkLoader(game, self.builder, self.errors)
@@ -80,6 +97,8 @@ class _Load:
             raise SaveError(files.NOT_LOADED, faults)
         scene.bus.flush()
         old = Selection.replaced_by(self._game, self._digest, scene, state)
+        if old.room is not None:
+            old.note_references(state)
         news = NewsLoader(self._game, self._classes, scene, state, errors)
         network = NetworkLoader(self._game, scene, state, old, builder.finder)
 
@@ -111,7 +130,7 @@ class _Load:
                 self._remove_the_unlisted()
 
             # 5. Set all from the file, over whatever the hooks have done.
-            builder.place()
+            builder.place(is_final=True)
             unpacker = self._work.restore_with_attributes()
             builder.resume_overlaps_and_removals()
             network.restore(unpacker)
@@ -119,6 +138,7 @@ class _Load:
             self._set_the_clock()
             self._set_random()
             self._note_the_ids(old)
+            self._revive_references(unpacker)
 
         # 6. Tell the game. What it draws from `random` meanwhile does not count.
         if self._game.scene is not None:
@@ -127,6 +147,7 @@ class _Load:
         for attachment in _in_turn(builder.attachments_with_on_load()):
             if attachment.component is not None:
                 attempt(errors, attachment.component.on_load)
+        builder.warnings |= dict.fromkeys(warnings_of_stand_ins(unpacker))
         self._set_random()
 
     @contextmanager
@@ -149,6 +170,8 @@ class _Load:
             random.setstate(earlier_random)
             if not isinstance(error, Exception):
                 raise
+            if type(error) is SaveError and error.faults:
+                raise
             cause = (
                 str(error) if type(error) is SaveError else f"Building it raised {brief(error)}."
             )
@@ -163,7 +186,7 @@ class _Load:
         """The dead start too, since `on_destroy` may undo what `start` does."""
         starters = self.builder.attachments_to_start()
         if any(each.blueprint.start for each in starters):
-            self.builder.place()
+            self.builder.place(is_final=False)
         for attachment in _in_turn(starters):
             self.builder.run_again(attachment.start_now)
 
@@ -189,6 +212,24 @@ class _Load:
             room = heads.get(game.room or "")
             ledger.note_room_load(self._digest, heads, room, old.room, self._state.names)
 
+    def _revive_references(self, unpacker: SceneUnpacker) -> None:
+        """What attributes hold of a room that has come back is now what the load has built."""
+        ledger, finder = ledger_of(self._scene), self.builder.finder
+        ledger.stored = unpacker.stored | ({} if self._game.scene else ledger.stored)
+
+        def revived(value: object) -> object:
+            if (reference := ledger.stored.get(id(value))) is None:
+                return value
+            saved_id = head_of(node_name_in(reference.name))
+            if not finder.has_the_kind(saved_id, reference.kind):
+                return value
+            with suppress(CodecError):  # a patch has taken its class away
+                return unpacker.find_living(reference.name) or value
+            return value
+
+        if ledger.stored and self._game.scene is None:
+            swap_references(self._state.all_attachments(), revived)
+
     def _set_the_clock(self) -> None:
         if (saved := self._game.scene) is not None:
             record = ClockRecord(saved.time, saved.since_fixed_step, saved.since_update)
@@ -200,7 +241,7 @@ class _Load:
 
     def let_go(self) -> None:
         """Break its cycles before the collector is back, which would have to look at it all."""
-        for part in (self.builder.finder, self.builder, self):
+        for part in (self.builder.finder, self.builder.scenery, self.builder, self):
             vars(part).clear()
 
 

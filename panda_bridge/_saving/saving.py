@@ -19,12 +19,18 @@ from .snapshot import Snapshot
 
 
 def save_game(
-    scene: Scene, file: files.File, *, version: int = 0, only: Node | None = None
+    scene: Scene,
+    file: files.File,
+    *,
+    version: int = 0,
+    only: Node | None = None,
+    summary: object = None,
 ) -> None:
     """Write all that is spawned to a path or a binary file, whole or not at all.
 
     `version` is the game's own number, which `migrate` is given. With `only`, it is that spawn and
-    all that is spawned below it. Raises SaveError, which lists all that cannot be saved.
+    all that is spawned below it. `summary` is plain data for `read_summary`. Raises SaveError,
+    which lists all that cannot be saved.
     """
     state = state_of(scene, "save_game")
     files.path_of(file, "write")
@@ -36,14 +42,17 @@ def save_game(
         raise SaveError("A kind cannot save the game, since its own spawn is half built.")
     room = None if only is None else _spawn_at(scene, state, only)
     with no_collections():
-        snapshot = Snapshot(scene, state, Selection(scene, state, room, is_all=room is None))
-        snapshot.take(version)
+        selection = Selection(scene, state, room, is_all=room is None)
+        snapshot = Snapshot(scene, state, selection)
+        snapshot.take(version, files.pack_summary(summary))
         if snapshot.faults:
             raise SaveError(files.NOT_SAVED, snapshot.faults)
         data, texts = files.to_bytes(snapshot.game), snapshot.warnings
         vars(snapshot).clear()  # before the collector is back
     files.write(file, data)
     ledger_of(scene).note_save(files.digest_of(data), room)
+    if room is not None:
+        selection.note_references(state)
     for text in texts:
         warnings.warn(text, RuntimeWarning, stacklevel=2)
 

@@ -7,10 +7,11 @@ from collections.abc import Callable
 
 from panda3d.core import NodePath
 
-from .._inner_seam import Named, SceneState, Spawn, head_of
+from .._inner_seam import Named, SceneState, Spawn, head_of, path_of
 from ..extension import Scene
 from .format import Game
 from .ledger import all_spawns, ledger_of, own_name, parts_of, shared_within
+from .values.stored import references_into
 
 _AFTER_A_NAME = re.compile(r"[/#+]|\Z")
 Parts = list[tuple[str, Named | None]]
@@ -61,6 +62,22 @@ class Selection:
             self._spawner.count += 1
             self._promoted[own_name(spawn)] = f"#{self._spawner.count}"
         self.spawns.append((spawn, [(n, named if n in inside else None) for n, named in parts]))
+
+    def note_references(self, state: SceneState) -> None:
+        """Remember what the rest of the game holds of this room, for when the room is loaded."""
+
+        def name_inside(path: NodePath) -> str:
+            is_inside = not self.keys.isdisjoint(map(NodePath.get_key, path.get_ancestors()))
+            name = self._names.name_of(path) if is_inside else ""
+            return self.name_in_file(name) if head_of(name) else ""
+
+        kinds = {self.name_in_file(parts[0][0]): spawn.kind for spawn, parts in self.spawns}
+        outside = [
+            each
+            for each in state.all_attachments()
+            if path_of(each.game_object).get_key() not in self.keys
+        ]
+        self._ledger.stored = references_into(outside, name_inside, kinds, self._ledger.stored)
 
     def name_in_file(self, name: str) -> str:
         """For the name of a spawn, or of a node below one."""

@@ -15,6 +15,8 @@ from .._inner_seam import (
     Attachment,
     SceneState,
     Spawn,
+    actors,
+    address_of,
     attachments_on,
     engine_node_of,
     head_of,
@@ -23,9 +25,8 @@ from .._inner_seam import (
     work,
 )
 from ..extension import Scene
-from . import placing
 from .format import FORMAT, Component, Game, SavedNode, SavedScene, SavedSpawn
-from .ledger import own_name, strays_below
+from .ledger import ledger_of, own_name, strays_below
 from .network import note_network
 from .news import note_news
 from .selection import Parts, Selection
@@ -35,6 +36,9 @@ from .values.layouts import Layout
 from .values.packing import Packer
 from .work.posts import note_posts
 from .work.recording import WorkRecorder
+from .world import placing
+from .world.actors import note_actor
+from .world.scenery import SceneryRecorder
 
 RANDOM_STATE = struct.Struct("<625I")
 _NOTHING_SPAWNED = (
@@ -51,7 +55,7 @@ class Snapshot:
         self._names, self._dying, self._room = state.names, state.dying_keys(), selection.room
         self._is_removing, self._to_destroy_later = state.is_removing, state.to_destroy_later
 
-    def take(self, version: object) -> None:
+    def take(self, version: object, summary: object) -> None:
         """Once more for as long as a pass finds that two places share a value."""
         shared: dict[int, object] = {}
         code, in_file = GameCode(self._scene), self._selection.name_in_file
@@ -61,10 +65,10 @@ class Snapshot:
         holders = Holders(self._state, attachments, self._scene.base, code)
         while True:
             self._packer = Packer(self._scene, self._names, code, in_file, shared)
-            self._packer.holders = holders
+            self._packer.holders, self._packer.stored = holders, ledger_of(self._scene).stored
             self._packer.dying, self.faults = self._dying, self._packer.faults
             self.warnings: dict[str, None] = {}
-            self.game = Game(FORMAT, version, None, [], values=self._packer.values)
+            self.game = Game(FORMAT, version, None, [], summary, values=self._packer.values)
             self._take()
             if not (self._packer.found_more_shared() or self._work.needs_another_pass):
                 break
@@ -74,6 +78,7 @@ class Snapshot:
         game, state, packer, selection = self.game, self._state, self._packer, self._selection
         self._spots: dict[int, tuple[str, int, bool, int | None]] = {}
         self._parents: list[tuple[NodePath, str]] = []
+        self._placed: set[int] = set()  # the addresses of the nodes whose transforms are saved
         self._added: list[tuple[int, int, Component | None]] = []
         if not selection.spawns and any(map(attachments_on, state.game_objects.values())):
             self.faults.append(_NOTHING_SPAWNED)
@@ -83,13 +88,14 @@ class Snapshot:
         game.spawns = [self._spawned(spawn, parts) for spawn, parts in selection.spawns]
         self._number_the_added()
         self._note_strays()
-        self._note_plain_parents()
+        self._note_scenery()
         note_news(game, state, packer, self._is_saved)
         game.work = self._work.pack()
         note_posts(game, state, packer, selection.keys - self._dying)
         self._note_pairs()
         note_network(game, state, packer, selection)
         game.methods = {each.name: each.own_methods for each in packer.layouts.values()}
+        game.attributes = {each.name: each.recorded for each in packer.layouts.values()}
         if game.scene is not None:
             game.scene.spawned = state.spawner.count
         elif self._room is not None:
@@ -139,16 +145,24 @@ class Snapshot:
             saved.dying = True
         return saved
 
-    def _saved_node(self, path: NodePath, key: int, node: object) -> SavedNode:
+    def _place_of(self, path: NodePath, key: int) -> SavedNode:
         if (spot := self._spots.get(key) or self._survey(path, key)) is None:
-            saved = SavedNode(None)
-        else:
-            saved = SavedNode(spot[0], spot[1])
-            saved.stashed, saved.arrival = spot[2], spot[3]
+            return SavedNode(None)
+        return SavedNode(spot[0], spot[1], stashed=spot[2], arrival=spot[3])
+
+    def _saved_node(self, path: NodePath, key: int, node: object) -> SavedNode:
+        saved = self._place_of(path, key)
+        self._placed.add(address_of(node))
         try:
             placing.note(node, key, saved)
         except ValueError as error:
             self.faults.append(f"{shown_path(path)} has {error} in its transform or velocity.")
+        return saved
+
+    def _unbuilt_node(self, path: NodePath) -> SavedNode:
+        """No kind builds it, so nothing else tells whether it is hidden."""
+        saved = self._saved_node(path, path.get_key(), path.node())
+        saved.hidden, saved.plain = path.node().is_overall_hidden(), True
         return saved
 
     def _survey(self, path: NodePath, key: int) -> tuple[str, int, bool, int | None] | None:
@@ -168,23 +182,48 @@ class Snapshot:
             self._spots[each] = name, place, place >= count, arrivals.get(each)
         return self._spots[key]
 
-    def _note_plain_parents(self) -> None:
-        """A pivot that has been turned, or flattened away, moves the GameObjects below it."""
-        by_id = {spawned.id: spawned for spawned in self.game.spawns}
+    def _note_scenery(self) -> None:
+        """What play has changed of each node that a kind built, and the Actors."""
+        selection, self._by_id = self._selection, {each.id: each for each in self.game.spawns}
+        spawns = [spawn for spawn, _ in selection.spawns]
+        scenery = SceneryRecorder(self.game, spawns, self._packer.saved_name, self.faults)
+
+        def follower(path: NodePath) -> str:
+            if name := scenery.name_inside(path):
+                self._parents.append((path, name))
+            return name
+
+        for actor in actors.living():
+            if self._is_saved(path := actor.get_ancestor(0)):
+                name = self._packer.saved_name(path)
+                if spawned := self._by_id.get(head := head_of(name)):
+                    spawned.actors[name[len(head) :]] = note_actor(actor, follower)
+        scenery.note_gone(selection.name_in_file)
+        scenery.note_displaced(self._place_in_the_room)
+        self._note_plain_parents(scenery)
+        scenery.note_changes(self._placed)
+
+    def _place_in_the_room(self, path: NodePath) -> SavedNode | None:
+        saved = self._place_of(path, path.get_key())
+        has_left = self._room and saved.parent and head_of(saved.parent) not in self._by_id
+        return None if has_left else saved
+
+    def _note_plain_parents(self, scenery: SceneryRecorder) -> None:
+        """A pivot that play has made, or flattened, moves the GameObjects below it."""
         for path, name in self._parents:  # which grows meanwhile
             key, head = path.get_key(), head_of(name)
             is_in_room = self._room is None or self._room.path.is_ancestor_of(path)
-            if key not in self._selection.keys and head in by_id and is_in_room:
-                saved = self._saved_node(path, key, path.node())
-                by_id[head].objects[name[len(head) :]] = saved
-                if (joint := placing.joint_for(path)) is not None:
-                    saved.joint = joint.has_net_transform(path.node())
+            if key not in self._selection.keys and head in self._by_id and is_in_room:
+                if scenery.is_as_built(path, self._names):
+                    self._place_of(path, key)  # which goes on to its own parent
+                else:
+                    self._by_id[head].objects[name[len(head) :]] = self._unbuilt_node(path)
 
     def _note_strays(self) -> None:
         camera = self._scene.base.camera
         for path, above, is_outsider in strays_below(self._selection.keys, self._state, camera):
             if is_outsider and not head_of(name := self._packer.saved_name(path)):
-                self.game.riders[name] = self._saved_node(path, path.get_key(), path.node())
+                self.game.riders[name] = self._unbuilt_node(path)
             if path != camera and path.get_key() not in self._dying:
                 self.warnings.setdefault(
                     f"The GameObject {self._names.text_of(path)!r} in "

@@ -51,6 +51,9 @@ class _Animator:
         self._dropped: dict[int, Actor] = {}
         # A frame's time, and the addresses of the controls that were started in that frame.
         self._started: tuple[float, set[int]] = 0.0, set()
+        # The first and last frames of the controls that play only a part, by their addresses. The
+        # engine does not tell them. Each start renews its entry, so a reused address is harmless.
+        self.played_frames: dict[int, tuple[float, float]] = {}
         # Whether any Actor so far has had several instances.
         self.has_instances = False
 
@@ -69,6 +72,7 @@ class _Animator:
             self._scale(actor)
         if not self._paces:
             self._dropped.clear()
+            self.played_frames.clear()
             self.has_instances = False
 
     def note(self, path: NodePath) -> None:
@@ -181,9 +185,18 @@ class _Animator:
             if self._started[0] != _clock.frame_time:
                 self._started = _clock.frame_time, set()
             self._started[1].add(control.this)
-            return start(control, *args, **kwargs)
+            result = start(control, *args, **kwargs)
+            self.note_played_frames(control, (*args, *kwargs.values()))
+            return result
 
         return wrapper
+
+    def note_played_frames(self, control: Any, arguments: tuple[Any, ...]) -> None:
+        """`arguments` are those of `play`, `loop` or `pingpong`, which may end with two frames."""
+        if len(arguments) < 2:
+            self.played_frames.pop(control.this, None)
+        else:
+            self.played_frames[control.this] = float(arguments[-2]), float(arguments[-1])
 
     def property_at_own_rate(self, original: Any) -> Any:
         return property(self.at_own_rate(original.__get__), self.at_own_rate(original.__set__))

@@ -28,6 +28,7 @@ from panda3d.core import (
 
 from .._base.patching import Method
 from .._graph.links import Link, ancestor_of, is_empty, links_cut_with, links_of, node_of, watched
+from .._names.spawning import not_counted_as_play
 from .._objects.activation import call_and_react
 from .leftovers import actors
 
@@ -127,7 +128,8 @@ def flattening_around_game_objects(original: Method) -> Method:
         if args or kwargs or is_empty(self):
             return original(self, *args, **kwargs)  # The engine refuses such a call.
         flatten = partial(_noting_what_is_baked, original)
-        return _flatten_around_game_objects(ancestor_of(self, 0), flatten)
+        with not_counted_as_play(top := ancestor_of(self, 0)):
+            return _flatten_around_game_objects(top, flatten)
 
     return wrapper
 
@@ -155,9 +157,10 @@ def reducing_around_game_objects(original: Method) -> Method:
         if not isinstance(top, PandaNode):
             return original(self, *args, **kwargs)
         rest = {key: value for key, value in kwargs.items() if key != name}
-        return _flatten_around_game_objects(
-            NodePath.any_path(top), lambda path: original(self, path.node(), *args[1:], **rest)
-        )
+        with not_counted_as_play(path := NodePath.any_path(top)):
+            return _flatten_around_game_objects(
+                path, lambda each: original(self, each.node(), *args[1:], **rest)
+            )
 
     return wrapper
 

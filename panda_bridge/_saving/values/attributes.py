@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from typing import Any
@@ -25,7 +25,7 @@ def set_attributes(
         return
     fresh, unpacker.module = layout.attributes_of(component), layout.cls.__module__
     for name, data, annotation in layout.saved_attributes(saved):
-        missing = unpacker.missing
+        missing, lost = unpacker.missing, len(unpacker.lost)
         if not annotation:
             value = data
         elif made := {path for path in _nodes_in(fresh.get(name)) if unpacker.is_new(path)}:
@@ -34,10 +34,26 @@ def set_attributes(
             value = unpacker.unpack_into(fresh.get(name), data, annotation, name)
         if is_final or unpacker.missing == missing:
             object.__setattr__(component, name, value)
+            unpacker.with_stand_ins += [(component, name, *each) for each in unpacker.lost[lost:]]
     for name in saved.deleted:
         with suppress(AttributeError):
             if layout[name]:
                 object.__delattr__(component, name)
+
+
+def warnings_of_stand_ins(unpacker: SceneUnpacker) -> Iterator[str]:
+    """For after `on_load`, which may have replaced them."""
+    held: dict[tuple[int, str], set[int]] = {}
+    for component, name, stand_in, node in unpacker.with_stand_ins:
+        if (key := (id(component), name)) not in held:
+            held[key] = {*map(id, parts_within(getattr(component, name, None)))}
+        if id(stand_in) in held[key]:
+            held[key].clear()  # one warning is enough for a whole pool
+            yield (
+                f"{type(component).__name__}.{name} held the node {node.rpartition('/')[2]!r}, "
+                "which no kind builds, so it now holds a stand-in. Make that node with "
+                f"scene.spawn, set the attribute in on_load, or list it: not_saved = ({name!r},)."
+            )
 
 
 def _saved_unless_rebuilt(

@@ -28,6 +28,7 @@ from dxmessaging._for_bridge import brief
 from dxmessaging.codec import classes_named, full_name
 
 from ...extension import MessageAwareComponent, Scene
+from ..patches.renaming import advice, short_name
 
 LIBRARIES = ("panda3d", "direct", "ursina", "dxmessaging", "panda_bridge", "pytest_dxmessaging")
 _NOT_INDEXED = frozenset((NoneType, bool, int, float, str, bytes))
@@ -91,7 +92,8 @@ class GameCode:
             self._classes[name] = [*filter(self.may_name, classes_named(name, object))]
         found = self._classes[name]
         if len(found) != 1:
-            raise LookupError(f"the game has {len(found) or 'no'} classes named {brief(name)}")
+            count, fix = len(found) or "no", advice(short_name(name), "NewName")
+            raise LookupError(f"the game has {count} classes named {brief(name)}. {fix}")
         return found[0]
 
     def name_of(self, value: object, module: str) -> str | None:
@@ -143,7 +145,8 @@ class GameCode:
         alike = [each for each in namesakes if _digest_of(each) == digest]
         found = alike if len(alike) == 1 else in_place
         if not found or not cells.keys() >= {*found[0].co_freevars}:
-            raise LookupError(f"the game has no function like {brief(name)} any more")
+            fix = advice(path.rpartition(".<locals>")[0].rpartition("<locals>.")[2], "new_name")
+            raise LookupError(f"the game has no function like {brief(name)} any more. {fix}")
         closure: Any = (*map(cells.get, found[0].co_freevars),)
         return FunctionType(found[0], vars(sys.modules[module]), closure=closure)
 
@@ -180,7 +183,8 @@ class GameCode:
             name = next((each for each in self._by_name if each.partition(":")[2] == path), name)
         value = self._by_name.get(name)
         if value is None or self.name_of(value, module) is None:
-            raise LookupError(f"the game has no function or global {brief(name)}")
+            fix = advice(path.rpartition("<locals>.")[2], "new_name")
+            raise LookupError(f"the game has no function or global {brief(name)}. {fix}")
         return value
 
     def index(self, module: str) -> None:

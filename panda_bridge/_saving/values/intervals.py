@@ -17,7 +17,7 @@ from panda3d.direct import CInterval, CLerpNodePathInterval, WaitInterval
 from dxmessaging._for_bridge import do_nothing
 
 from ..._inner_seam import work
-from .recipes import Parts, Recipe
+from .recipes import Recipe, TakenApart
 
 ANY_INTERVAL = (Interval, CInterval)
 _GROUPS = (engine.Sequence, engine.Parallel, engine.ParallelEndTogether, engine.Track)
@@ -32,7 +32,7 @@ _PROBES: dict[str, tuple[Any, Any]] = {
 }
 
 
-def interval_parts(interval: Any) -> Parts | None:
+def interval_parts(interval: Any) -> TakenApart | None:
     """None for a class that cannot be made again. A subclass of the game's may hold anything."""
     cls, state = type(interval), None
     if cls in _GROUPS:
@@ -66,7 +66,7 @@ def interval_parts(interval: Any) -> Parts | None:
         return None
     # The engine numbers its own names, and an interval finishes another that has the same.
     name = None if re.search(r"-\d+\Z|\AWait\Z", interval.getName()) else interval.getName()
-    return Parts(recipe, [name, interval.getDoneEvent() or "", *parts], state)
+    return TakenApart(recipe, [name, interval.getDoneEvent() or "", *parts], state)
 
 
 def _is_a_plain_lerp(lerp: Any) -> bool:

@@ -12,12 +12,12 @@ from types import CodeType, FunctionType, MemberDescriptorType, NoneType, UnionT
 from typing import Any, NamedTuple, Union, get_args, get_origin
 
 from panda3d import core
-from panda3d.core import LMatrix4f, LQuaternionf, LVecBase3f, TransformState
+from panda3d.core import TransformState
 
 from dxmessaging._for_bridge import field_names, signature_of
 from dxmessaging.codec import full_name
 
-from ..._inner_seam import annotations_of
+from ..._inner_seam import annotations_of, transform_from, transform_numbers
 from ...extension import MessageAwareComponent, fields_of
 from ..format import Component
 
@@ -28,6 +28,7 @@ ENGINE_VALUES = {title: getattr(core, title) for title in _TITLES.split()}
 _NEVER_SAVED = ("_dx_attachment", "_dx_enabled", "enabled", "_serialNum", "_MSGRmessengerId")
 
 
+_SETTINGS = frozenset((*vars(MessageAwareComponent), "not_saved"))  # which the library reads
 _SETTING_UP = ("__init__", "__post_init__", "awake")
 
 
@@ -101,6 +102,17 @@ class Layout(dict[str, AttributeRule | None]):
             own = own | {n: getattr(component, n) for n in self.slots if hasattr(component, n)}
         return own
 
+    def mentions(self, name: str) -> bool:
+        return (rule := self[name]) is not None and rule.is_known
+
+    @cached_property
+    def recorded(self) -> dict[str, str]:
+        """What a file holds of the class, by which a later version sees which fields are new."""
+        annotations = annotations_of(self.cls)
+        cls: type = self.cls
+        names = sorted(name for name in attributes_of_class(cls) if self[name])
+        return {name: _text_of(annotations.get(name, "")) for name in names}
+
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
         """Of its constructor, by which a component that was added in play is made again."""
@@ -147,6 +159,27 @@ class Layouts(dict[type, Layout]):
         return self.setdefault(cls, Layout(cls))
 
 
+def _text_of(annotation: Any) -> str:
+    return annotation.__name__ if type(annotation) is type else str(annotation)
+
+
+@lru_cache(maxsize=1024)
+def attributes_of_class(cls: type) -> frozenset[str]:
+    """Those that a class declares, gives a default, or sets in a method."""
+    names = {*(field_names(cls) or ())}
+    for base in cls.__mro__[:-1]:
+        if base is MessageAwareComponent or base.__module__.startswith(("direct.", "panda3d.")):
+            continue
+        names.update(annotations_of(base))
+        for name, value in vars(base).items():
+            function = value.fset if type(value) is property else value
+            if callable(function) and type(function := inspect.unwrap(function)) is FunctionType:
+                names |= _set_or_deleted_by(function.__code__, True)
+            elif type(value) is MemberDescriptorType or not hasattr(value, "__get__"):
+                names.add(name)
+    return frozenset(n for n in names if not (n.endswith("__") or n.startswith("_dx_"))) - _SETTINGS
+
+
 @lru_cache(maxsize=4096)
 def _set_or_deleted_by(method: CodeType, counts_setting: bool) -> set[str]:
     """The attributes of `self` that a method deletes, or also sets."""
@@ -171,24 +204,14 @@ def numbers_of(value: Any) -> list[Any] | None:
     if type(value) is not TransformState:
         is_mask = hasattr(value, "get_word")
         return [value.get_word()] if is_mask else [number for row in value for number in row]
-    if not value.components_given():
-        return None if value.is_invalid() else numbers_of(LMatrix4f(value.get_mat()))
-    turn = value.get_hpr() if value.hpr_given() else value.get_quat()
-    return [*value.get_pos(), *value.get_scale(), *value.get_shear(), *turn]
+    return transform_numbers(value)
 
 
 def engine_value(title: str, numbers: list[Any]) -> object:
     """The reverse. Raises LookupError."""
     make: Any = ENGINE_VALUES[title]
     try:
-        if make is not TransformState:
-            return make(*numbers)
-        if len(numbers) == 16:
-            return make.make_mat(LMatrix4f(*numbers))
-        pos, scale, shear = (LVecBase3f(*numbers[at : at + 3]) for at in (0, 3, 6))
-        if len(numbers) == 12:
-            return make.make_pos_hpr_scale_shear(pos, LVecBase3f(*numbers[9:]), scale, shear)
-        return make.make_pos_quat_scale_shear(pos, LQuaternionf(*numbers[9:]), scale, shear)
+        return transform_from(numbers) if make is TransformState else make(*numbers)
     except (TypeError, OverflowError, AssertionError):
         raise LookupError(f"those numbers make no {title}") from None
 

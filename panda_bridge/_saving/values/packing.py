@@ -39,7 +39,8 @@ from .holders import Holders
 from .intervals import ANY_INTERVAL, interval_parts
 from .layouts import ENGINE_VALUES, SCALARS, Layout, Layouts, numbers_of
 from .methods import FUNCTIONS, is_allowed
-from .recipes import ERRORS, Parts, has_a_recipe, take_apart
+from .recipes import ERRORS, TakenApart, has_a_recipe, take_apart
+from .stored import Table
 
 _COLLECTIONS = (list, tuple, set, frozenset, deque, dict)
 _GENERATION = re.compile(r"\^\d+")
@@ -129,6 +130,7 @@ class Packer(SceneNodes):
         self.ended: dict[object, Any] = {}  # what stands for the coroutines that end with the save
         self.playing: set[int] = set()  # the ids of the intervals that saved work plays
         self.holders: Holders
+        self.stored: Table = {}
         self._in_file, self._sorts, self._camera = in_file, _Sorts(), scene.base.camera
         self._code = code
         self.module = ""  # of the component whose attributes are being packed
@@ -172,8 +174,16 @@ class Packer(SceneNodes):
     def stored_name(self, value: Any) -> object:
         """None for data that the codec copies."""
         sort = self._sorts[type(value)]
-        if self._is_in_work and sort in _MAY_BE_HELD and (name := self._name_by_holder(value)):
-            return name
+        if self._is_in_work and sort in _MAY_BE_HELD and (held := self._name_by_holder(value)):
+            return held
+        if self.stored and (reference := self.stored.get(id(value))):
+            name: Any = self._namers[sort](value)
+            has_left = type(name) is dict and ("value" in name or "empty" in name)
+            return (
+                {"stored": reference.name, "kind": reference.kind, "now": name}
+                if has_left
+                else name
+            )
         if sort in self._namers:
             return self._namers[sort](value)
         if sort == _NOT_DATA or isroutine(value) or (sort == _OBJECT and self._is_in_work):
@@ -381,13 +391,15 @@ class Packer(SceneNodes):
             self._whole = value
             entry.data = self.codec.pack(value, Any, label)
 
-    def _take_apart(self, value: Any, sort: int) -> Parts:
+    def _take_apart(self, value: Any, sort: int) -> TakenApart:
         if sort != _FUNCTION:
             parts = interval_parts(value) if sort == _INTERVAL else take_apart(value)
         elif name := self._code.inner_name_of(value):
             cells = dict(zip(value.__code__.co_freevars, value.__closure__ or (), strict=True))
             self._code.index(value.__module__)
-            parts = Parts("function", [*name, cells], [value.__defaults__, value.__kwdefaults__])
+            parts = TakenApart(
+                "function", [*name, cells], [value.__defaults__, value.__kwdefaults__]
+            )
         else:
             parts = None
         if parts is None:

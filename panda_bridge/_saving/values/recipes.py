@@ -24,7 +24,7 @@ import dxmessaging
 from ..._inner_seam import Handle, WorkCancelled, work
 
 
-class Parts(NamedTuple):
+class TakenApart(NamedTuple):
     recipe: str
     parts: list[Any]
     state: list[Any] | None = None
@@ -60,30 +60,30 @@ def has_a_recipe(cls: type) -> bool:
     )
 
 
-def take_apart(value: Any) -> Parts | None:
+def take_apart(value: Any) -> TakenApart | None:
     """None for an iterator that cannot be read without using it up."""
     if type(value) is CellType:
         with suppress(ValueError):  # its variable has not been set
-            return Parts("cell", [], [value.cell_contents])
-        return Parts("cell", [])
+            return TakenApart("cell", [], [value.cell_contents])
+        return TakenApart("cell", [])
     if isinstance(value, Handle):
         result, error = work.outcome_of(value)
-        return Parts("ended", [result, error])
+        return TakenApart("ended", [result, error])
     if isinstance(value, BaseException):
         own = {name: part for name, part in vars(value).items() if name != "__notes__"}
-        return Parts("error", [type(value)], [value.args, own])
+        return TakenApart("error", [type(value)], [value.args, own])
     if type(value) is range:
-        return Parts("range", [value.start, value.stop, value.step])
+        return TakenApart("range", [value.start, value.stop, value.step])
     if type(value) is suppress:
-        return Parts("suppress", [*vars(value)["_exceptions"]])
+        return TakenApart("suppress", [*vars(value)["_exceptions"]])
     if type(value) is NodePathCollection:
-        return Parts("nodes", [*value])
+        return TakenApart("nodes", [*value])
     return _iterator_parts(value)
 
 
-def _iterator_parts(iterator: Any) -> Parts | None:
+def _iterator_parts(iterator: Any) -> TakenApart | None:
     if type(iterator) is count:  # which shows its state only as text
-        return Parts("count", [*literal_eval(f"({repr(iterator)[6:-1]},)")])
+        return TakenApart("count", [*literal_eval(f"({repr(iterator)[6:-1]},)")])
     if type(iterator) is cycle:
         return _cycle_parts(iterator)
     if type(iterator).__module__ == "itertools":
@@ -93,25 +93,27 @@ def _iterator_parts(iterator: Any) -> Parts | None:
     except (TypeError, RuntimeError):  # RuntimeError if its dict has changed size
         return None
     if make in _DEQUE_ITERATORS:
-        return Parts("iter", [(*make(*arguments),)])
+        return TakenApart("iter", [(*make(*arguments),)])
     if make not in _ITERATORS:
         return None
-    return Parts(_ITERATORS[make], [*arguments], state if state and state[0] is not None else None)
+    return TakenApart(
+        _ITERATORS[make], [*arguments], state if state and state[0] is not None else None
+    )
 
 
-def _cycle_parts(iterator: Any) -> Parts | None:
+def _cycle_parts(iterator: Any) -> TakenApart | None:
     """It holds the items so far, and in its first lap also their source."""
     held = [each for each in gc.get_referents(iterator) if each is not cycle]
     seen = next(each for each in held if type(each) is list)
     if len(held) == 1:  # a whole lap leaves it where it was
-        return Parts("cycle", [[next(iterator) for _ in seen]])
+        return TakenApart("cycle", [[next(iterator) for _ in seen]])
     source = _iterator_parts(next(each for each in held if each is not seen))
     if source is None or source.recipe not in ("iter", "reversed"):
         return None
     rest = RECIPES[source.recipe].make(*source.parts)
     if source.state:
         rest.__setstate__(*source.state)
-    return Parts("cycle", [[*rest, *seen]])
+    return TakenApart("cycle", [[*rest, *seen]])
 
 
 def _make_error(cls: Any) -> BaseException:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from inspect import getattr_static
@@ -21,6 +21,7 @@ from ..._inner_seam import (
     STAND_IN,
     Handle,
     SceneState,
+    attachment_of,
     attachments_on,
     head_of,
     path_of,
@@ -29,12 +30,15 @@ from ..._inner_seam import (
 )
 from ...extension import GameObject, MessageAwareComponent, Scene
 from ..format import Game, Value
+from ..patches.fields import questions_on_a_record
+from ..patches.renaming import advice, short_name
 from .game_code import GameCode
 from .holders import place_of
 from .intervals import INTERVAL_RECIPES
 from .layouts import Layout, Layouts, engine_value
 from .methods import FUNCTIONS, is_allowed
 from .recipes import ERRORS, RECIPES, Recipe
+from .stored import StoredReference, Table, node_name_in
 
 CONTAINERS = (list, set, dict, deque, bytearray)
 _RECIPES = RECIPES | INTERVAL_RECIPES
@@ -54,7 +58,7 @@ class Classes(dict[str, Layout]):
                 return self.setdefault(name, self.layouts[found[0]])
             self._unknown[name] = (
                 f"The game has {len(found) or 'no'} component classes named {brief(name)}. Import "
-                "the class before loading, or rename it in `migrate`."
+                f"the class before loading. {advice(short_name(name), 'NewName')}."
             )
         raise CodecError(self._unknown[name])
 
@@ -71,6 +75,7 @@ class Unpacker(Nodes):
         self.attribute = ""  # the name of the one that is being unpacked
         self.running: Callable[[str, str], Handle[Any]] = lambda *_: work.ended_handle()
         """For format 1: gives an attribute's fresh work that has this description."""
+        self.stored: Table = {}  # what it has made to stand for the things in stored rooms
         self._label = "The value"
         self._made: dict[int, Any] = {}
         self._due: list[tuple[Any, Value]] = []
@@ -97,6 +102,14 @@ class Unpacker(Nodes):
             data, annotation = data["any"], Any
         return self.codec.unpack(data, annotation, label)
 
+    def advice_on(self, name: str) -> str:
+        return f". {advice(name, 'NewName')}"
+
+    def check_fields(self, cls: type, fields: dict[str, Any]) -> None:
+        unpack = partial(self.codec.unpack, annotation=Any, name=self._label)
+        if question := " ".join(questions_on_a_record(cls, fields, unpack)):
+            raise CodecError(question)
+
     def fits(self, found: object, cls: type) -> bool:
         # An Actor that no kind builds again comes back as a plain stand-in.
         is_node = type(found) is NodePath and issubclass(cls, NodePath)
@@ -118,6 +131,10 @@ class Unpacker(Nodes):
                 return work.ended_handle()
             case {"work": int(number)} if 0 <= number < len(self.game.work):
                 return self.work(number)
+            case {"stored": target, "kind": str(kind), "now": now}:
+                found = self.find(now, cls)
+                self.stored[id(found)] = StoredReference(found, target, kind)
+                return found
             case {"running": str(purpose)}:
                 return self.running(self.attribute, purpose)
             case {"engine": str(title), "numbers": list(numbers)}:
@@ -166,8 +183,8 @@ class Unpacker(Nodes):
             is_games or is_allowed(type(owner), title)
         ):
             raise LookupError(
-                f"{type(owner).__name__} has no method {brief(title)} that a save may name. See "
-                "`migrate`"
+                f"{type(owner).__name__} has no method {brief(title)} that a save may name. "
+                + advice(f"{(owner if is_class else type(owner)).__name__}.{title}", "new_name")
             )
         bound: Callable[..., object] = (
             found.__get__(None, owner) if is_class else found.__get__(owner, type(owner))
@@ -330,6 +347,11 @@ class SceneUnpacker(Unpacker):
         self.is_new: Callable[[NodePath], bool]  # whether the load has made a node
         # How many living nodes it has been asked for that no kind builds, and that it did not find.
         self.outside = self.missing = 0
+        self.lost: list[tuple[object, str]] = []  # the stand-ins for those, and their names
+        self.with_stand_ins: list[tuple[object, str, object, str]] = []
+        """Each component and attribute that has been given one of the `lost`."""
+        self.listed: Container[object]  # the attachments that the file has a record for
+        self.is_dropped: Callable[[str], bool]
         self._missing: dict[str, NodePath] = {}
         self._ended: dict[NodePath, GameObject] = {}
         self.module = ""  # of the component whose attributes are being set
@@ -385,6 +407,22 @@ class SceneUnpacker(Unpacker):
         self._refilled.add(id(fresh))
         return self.classes.code.name_of(fresh, self.module) is None
 
+    def find(self, name: Any, cls: type | None) -> Any:
+        missing, found = self.missing, super().find(name, cls)
+        if self.missing > missing and (node := node_name_in(name)):
+            if kind := self.game.others.get(head_of(node)):  # its own room may be stored
+                self.stored[id(found)] = StoredReference(found, name, kind)
+            elif not self.is_dropped(node):
+                self.lost.append((found, node))
+        return found
+
+    def find_living(self, name: Any) -> object:
+        """For the name of a node, a GameObject or a component. None if that is not there."""
+        match name:
+            case {"of": str(owner), "class": str(wanted), "n": int(place)}:
+                return self.living(owner, self.classes[wanted].cls, place)
+        return self.find(name, None) if self._locate(node_name_in(name)) else None
+
     def node(self, name: str) -> NodePath:
         self.outside += not head_of(name)
         if (path := self._locate(name)) is None:
@@ -430,7 +468,9 @@ class SceneUnpacker(Unpacker):
     def living(self, owner: str, cls: Any, place: int) -> Any:
         path = self._locate(owner)
         game_object = self._scene.game_object(path) if path else None
-        components = game_object.components if game_object else ()
+        components: Any = game_object.components if game_object else ()
+        # The saved place does not count the components that a patch has added.
+        components = [c for c in components if attachment_of(c) in self.listed] or components
         kin = [each for each in components if type(each).__qualname__ == cls.__qualname__]
         kin = kin or [each for each in components if isinstance(each, cls)]
         return kin[place] if 0 <= place < len(kin) else None

@@ -82,6 +82,8 @@ class OldWorkLoader:
     def restore_with_attributes(self) -> SceneUnpacker:
         unpacker, due = self._builder.new_unpacker(), []
         for number, saved in enumerate(self._game.work):
+            if saved.owner is None:  # `renamed` has dropped it
+                continue
             cls = self._builder.classes[saved.owner["class"]].cls
             owner = unpacker.living(saved.owner["of"], cls, saved.owner["n"])
             if owner is not None and (attachment := attachment_of(owner)) is not None:

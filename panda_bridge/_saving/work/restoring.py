@@ -140,6 +140,8 @@ class WorkLoader:
                 self._dropped.add(number)
 
     def _owner_of(self, saved: Work, unpacker: SceneUnpacker) -> Attachment | None:
+        if saved.owner is None:  # `renamed` has dropped it
+            return None
         cls = self._builder.classes[saved.owner["class"]].cls
         component = unpacker.living(saved.owner["of"], cls, saved.owner["n"])
         return component and attachment_of(component)

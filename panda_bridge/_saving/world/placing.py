@@ -15,10 +15,10 @@ from panda3d.core import (
     TransformState,
 )
 
-from .._inner_seam import SceneState, baked, entity_at, shown_path
-from ..extension import attempt
-from .files import SaveError
-from .format import SavedNode
+from ..._inner_seam import SceneState, baked, entity_at, shown_path
+from ...extension import attempt
+from ..files import SaveError
+from ..format import SavedNode
 
 _ZERO, _ONE = LVecBase3f(0), LVecBase3f(1)
 # A TextNode has methods of these names, for its text.
@@ -63,7 +63,7 @@ def note(node: Any, key: int, saved: SavedNode) -> None:
         saved.baked = _rows(baked[key][1])
 
 
-def restore(path: NodePath, node: Any, saved: SavedNode) -> None:
+def restore(path: NodePath, node: Any, saved: SavedNode, file_format: int) -> None:
     """The reverse of `note`."""
     if saved.name is not None:
         if node.name != saved.name:
@@ -81,12 +81,21 @@ def restore(path: NodePath, node: Any, saved: SavedNode) -> None:
                 rest = rest.compose(TransformState.make_mat(done[1]).get_inverse())
             path.set_transform(rest)
             path.flatten_light()
-    if saved.joint and (joint := joint_for(path)) is not None:
+    if saved.joint and (joint := _joint_for(path)) is not None:
         joint.add_net_transform(node)
+    if saved.hidden is not None or file_format == 1:
+        node.set_overall_hidden(bool(saved.hidden))
     _restore_pose(node, saved)
 
 
-def joint_for(path: NodePath) -> Any:
+def keep_its_place(path: NodePath, old_parent: NodePath) -> None:
+    """Take the node's transform as relative to the parent that it had."""
+    if old_parent != path.get_parent() and not path.is_ancestor_of(old_parent):
+        path.set_transform(old_parent, path.get_transform())
+        path.node().reset_prev_transform()
+
+
+def _joint_for(path: NodePath) -> Any:
     """The joint that `expose_joint` would make this node for, or None."""
     above: Any = path.get_parent().node() if path.has_parent() else None
     return above.find_joint(path.name) if type(above) is Character else None
@@ -107,8 +116,6 @@ def _note_pose(node: Any, saved: SavedNode) -> None:
             saved.shear = _numbers(transform.get_shear())
     elif not transform.is_identity():
         saved.matrix = _rows(transform.get_mat())
-    if node.is_overall_hidden():
-        saved.hidden = True
     if type(node).__name__ == _BODY:
         saved.velocity = _numbers(node.get_linear_velocity())
         saved.spin = _numbers(node.get_angular_velocity())
@@ -116,7 +123,7 @@ def _note_pose(node: Any, saved: SavedNode) -> None:
 
 
 def _restore_pose(node: Any, saved: SavedNode) -> None:
-    """Set a node's transform, its hiding and, for a rigid body, its motion."""
+    """Set a node's transform and, for a rigid body, its motion."""
     scale, shear = saved.scale or _ONE, saved.shear or _ZERO
     make: Any = TransformState
     if saved.matrix:
@@ -129,8 +136,7 @@ def _restore_pose(node: Any, saved: SavedNode) -> None:
     else:
         transform = make.make_pos_hpr_scale_shear(saved.pos, saved.hpr or _ZERO, scale, shear)
     _set_transform(node, transform)
-    if node.is_overall_hidden() is not saved.hidden:
-        node.set_overall_hidden(saved.hidden)
+    node.reset_prev_transform()  # or a traverser would sweep it from where it was built
     if saved.velocity and type(node).__name__ == _BODY:
         node.clear_forces()  # a `start` may have pushed it
         node.set_linear_velocity(saved.velocity)

@@ -1,0 +1,158 @@
+"""Each node of a spawn as its kind left it, so that a save can tell what play has changed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from panda3d.core import NodePath, PandaNode
+
+from dxmessaging import AddressError
+
+from .._graph.links import address_of
+from .names import Names
+from .properties import NODE_CLASSES, Property
+
+Row = tuple[Any, int, bool, list[Any]]
+"""A node, the index of its parent's row or -1, whether it is stashed, and its readings.
+
+It holds the node and no path, since a path would keep a detached spawn alive. The first reading is
+the node's name.
+"""
+_FLATTENED = object()  # in place of a reading that flattening has changed
+
+
+def read_rows(tops: list[Any]) -> list[Row]:
+    """Of these nodes and all below them, parents first. It runs for each spawn."""
+    rows: list[Row] = []
+    due = [(top, -1, False) for top in tops]
+    for node, parent, is_stashed in due:  # which grows meanwhile
+        if count := node.get_num_children():
+            due += [(node.get_child(n), len(rows), False) for n in range(count)]
+        if node.get_num_stashed():
+            due += [(child, len(rows), True) for child in node.get_stashed()]
+        readings = [read(node) for read in NODE_CLASSES[type(node)].readers]
+        rows.append((node, parent, is_stashed, readings))
+    return rows
+
+
+class BuiltNodes:
+    """The first row is the spawn's own node. A row whose node has been removed holds None."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        self.gone: dict[int, str] = {}  # the names of the removed nodes, by row
+        self._merged: set[int] = set()  # the rows whose nodes flattening has moved or deleted
+
+    @cached_property
+    def _by_address(self) -> dict[int, list[int]]:
+        """A node that has instances has several rows."""
+        found = defaultdict(list)
+        for index, (node, *_) in enumerate(self.rows):
+            found[node and address_of(node)].append(index)
+        return found
+
+    @cached_property
+    def _children(self) -> dict[int, list[int]]:
+        found = defaultdict(list)
+        for index, (_, parent, *_) in enumerate(self.rows):
+            found[parent].append(index)
+        return found
+
+    def rows_of(self, node: PandaNode) -> list[int]:
+        return [n for n in self._by_address.get(address_of(node), ()) if self.rows[n][0]]
+
+    def is_as_built(self, node: PandaNode) -> bool:
+        """Whether a load builds the node under the same parent, and flattening has not met it."""
+        return any(
+            self._has_its_parent(n) and n not in self._merged and _FLATTENED not in self.rows[n][3]
+            for n in self.rows_of(node)
+        )
+
+    def _has_its_parent(self, index: int) -> bool:
+        node, parent, *_ = self.rows[index]
+        above = self.rows[parent][0]
+        return parent < 0 or (above is not None and node.find_parent(above) >= 0)
+
+    def displaced(self) -> list[int]:
+        """The rows whose nodes have another parent or none, or have been stashed or unstashed."""
+        rows, found = self.rows, []
+        for index, (node, parent, is_stashed, _) in enumerate(rows):
+            if node is None or parent < 0:
+                continue
+            above = rows[parent][0]
+            if above is None or node.find_parent(above) < 0:
+                found.append(index)
+            elif above.get_num_stashed() or is_stashed:
+                found += [index] * ((above.find_stashed(node) >= 0) is not is_stashed)
+        return [index for index in found if index not in self._merged]
+
+    def changes(self, placed: Container[int] = ()) -> Iterator[tuple[int, Property, Any, Any]]:
+        """Each property that differs: its row, its data as it was built, and its data now.
+
+        For the nodes whose addresses are in `placed`, it skips what is always saved of GameObjects.
+        """
+        for index, (node, _, _, built) in enumerate(self.rows):
+            if node is None:
+                continue
+            readers, properties, always_saved = NODE_CLASSES[type(node)]
+            skipped = always_saved if address_of(node) in placed else 0
+            now = built[:skipped] + [read(node) for read in readers[skipped:]]
+            if now == built or index in self._merged:
+                continue
+            for row, place in properties:
+                if built[place] is not _FLATTENED and now[place] != built[place]:
+                    before, after = row.to_data(built[place]), row.to_data(now[place])
+                    if before != after:
+                        yield index, row, before, after
+
+    def path_of(self, index: int, top: NodePath) -> NodePath:
+        """Through the parents that it still has, since one of them may have instances."""
+        below = []
+        while self.rows[index][1] >= 0 and self._has_its_parent(index):
+            below.append(self.rows[index][0])
+            index = self.rows[index][1]
+        path = NodePath.any_path(self.rows[index][0]) if index else top.get_ancestor(0)
+        for node in reversed(below):
+            path = NodePath(path, node)
+        return path
+
+    def name_as_built(self, names: Names, top: NodePath, indices: list[int]) -> None:
+        """Name these nodes and their siblings, if they were changed while nothing was watching."""
+        for above in sorted({self.rows[index][1] for index in indices} - {-1}):
+            with suppress(AddressError):  # the parent is nowhere
+                parent = names.record_of(self.path_of(above, top)) if self.rows[above][0] else None
+                if parent is None or parent.families:
+                    continue
+                for index in self._children[above]:
+                    if (row := self.rows[index])[0] is not None:
+                        names.name_as(self.path_of(index, top), parent, row[3][0] or "")
+
+    def note_removed(self, node: PandaNode, name: str, parent: PandaNode | None) -> None:
+        """Let go of a branch. `parent` tells the node's instances apart."""
+        due = self.rows_of(node)
+        if len(due) > 1:
+            due = [n for n in due if parent is not None and self.rows[self.rows[n][1]][0] == parent]
+        for index in (due := due[:1]):
+            self.gone[index] = name
+        for index in due:  # which grows meanwhile
+            children = self._children.get(index, ())
+            due += [n for n in children if self.rows[n][0] and self._has_its_parent(n)]
+        for index in due:
+            self.rows[index] = None, self.rows[index][1], False, self.rows[index][3][:1]
+
+    def ignore_flattening(self, before: list[Row]) -> None:
+        """What flattening has changed since those rows were read is not play's doing."""
+        for node, parent, _, readings in before:
+            now = [read(node) for read in NODE_CLASSES[type(node)].readers]
+            for index in self.rows_of(node):
+                if parent >= 0 and node.find_parent(before[parent][0]) < 0:
+                    self._merged.add(index)
+                for place, reading in enumerate(readings):
+                    if reading != now[place] and place:
+                        self.rows[index][3][place] = _FLATTENED
+                    elif reading != now[place]:  # it has been merged with a sibling
+                        self._merged.add(index)

@@ -1,0 +1,1 @@
+"""Fits an old file to a game that has changed since."""
