@@ -84,7 +84,7 @@ def _out_of_its_world(name: str) -> Callable[[Any, Any], None]:
 
 
 def _set_asleep(node: Any, is_asleep: bool) -> None:
-    if node.is_active() is is_asleep and not node.is_static():
+    if node.is_active() is is_asleep:
         node.set_active(not is_asleep, False)
 
 
@@ -145,7 +145,7 @@ def _colour_from(data: Any) -> Any:
 
 
 def _scale_data(scale: Any) -> Any:
-    return (*scale.scale,), scale.is_off()
+    return (*scale.get_scale(),), scale.is_off()
 
 
 def _scale_from(data: Any) -> Any:

@@ -34,7 +34,8 @@ def _clock_moved(seconds: float) -> Iterator[None]:
 
 
 def _record_of(control: Any) -> AnimationRecord:
-    mode = AnimInterface.__str__(control).partition(",")[0]  # only its text tells
+    # Only its text tells the mode: "AnimControl(walk, panda: loop, frame 3)".
+    mode = str(control).rpartition(": ")[2].partition(",")[0]
     frames = animator.played_frames.get(control.this) if mode in _STARTS else None
     first, last = frames or (0, control.get_num_frames() - 1)
     progress, rate = control.get_full_fframe() - first, _get_rate(control)

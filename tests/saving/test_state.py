@@ -56,7 +56,7 @@ def test_a_kind_that_now_attaches_another_class(game, scene):
     game.load(data)
     assert (crate := scene.component(Crate)).shield == 1 and crate.me is crate
     game.spawn("box", MessageAwareComponent)
-    with pytest.warns(RuntimeWarning, match="Box is left out.*migrate"):
+    with pytest.warns(RuntimeWarning, match="Box is left out.*renamed"):
         game.load(data)
 
 
