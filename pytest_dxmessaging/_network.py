@@ -53,19 +53,16 @@ class NetworkGame:
         """Only the fixture makes one, and passes on what follows `new_bus`."""
         from direct.task.TaskManagerGlobal import taskMgr
 
-        from dxmessaging.net import Host
         from dxmessaging.net._for_bridge import MemoryNetwork
 
         if isinstance(guests, str) or not isinstance(guests, int | Sequence):
             raise TypeError(f"guests is a number, or a list of their hellos, not {guests!r}.")
         self._base, self._undo, self._new_bus = base, undo, new_bus
-        self._protocol, self._setup = protocol, setup
+        self._protocol, self._setup, self._options = protocol, setup, options
         self._network = MemoryNetwork(latency, jitter)
         undo.callback(taskMgr.add(self._advance, "dx_network", sort=-100).remove)
         self.guests: list[Machine[Guest]] = []
-        self.host: Machine[Host] = self._add_machine(
-            "host", lambda bus: Host(protocol, bus, **options)
-        )
+        self.host: Machine[Host] = self._add_host()
         for hello in [None] * guests if isinstance(guests, int) else guests:
             self.join(hello)
         self._step_until_joined()
@@ -75,6 +72,12 @@ class NetworkGame:
 
         self._network.advance(ClockObject.get_global_clock().dt)
         return task.cont
+
+    def _add_host(self, **more: Any) -> Machine[Host]:
+        from dxmessaging.net import Host
+
+        options = self._options | more
+        return self._add_machine("host", lambda bus: Host(self._protocol, bus, **options))
 
     def _add_machine(self, title: str, make_end: Callable[[MessageBus], Any]) -> Machine[Any]:
         from panda_bridge import Scene, share
@@ -100,16 +103,29 @@ class NetworkGame:
                 return
             step()
 
-    def join(self, hello: object = None) -> Machine[Guest]:
-        """Add a late guest, who joins in the frames that follow."""
+    def join(self, hello: object = None, *, ticket: str | None = None) -> Machine[Guest]:
+        """Add a late guest, who joins in the frames that follow, as a new process would."""
         from dxmessaging.net import Guest
 
         title, invitation = f"guests[{len(self.guests)}]", self.host.end.invitation
         guest = self._add_machine(
-            title, lambda bus: Guest(self._protocol, invitation, bus, hello=hello)
+            title, lambda bus: Guest(self._protocol, invitation, bus, hello=hello, ticket=ticket)
         )
         self.guests.append(guest)
         return guest
+
+    def restart_host(self) -> Machine[Host]:
+        """Replace `host` by a new machine with the same identity, as after a crash.
+
+        The guests have lost their lines. The new machine has had `setup`, and has loaded nothing.
+        """
+        old = self.host.end
+        self._network.cut_all()
+        self.host.shared.close()
+        self.host.scene.close()
+        port = int(old.invitation.partition("/")[0].rpartition(":")[2])
+        self.host = self._add_host(identity=old.identity, port=port)
+        return self.host
 
     def cut(self, guest: Machine[Guest] | Guest) -> None:
         """Break a guest's line, and lose what is on its way. Both ends know in the next frame."""

@@ -27,6 +27,8 @@ class Tap:
     """Message classes that an engine may skip. A Tap sees such a message only if it is heard."""
     format: int = 2
     """The format of a replay's file, which says how network arrivals are stored."""
+    revision: int = 1
+    """The revision of the library's behaviour that a replay repeats. Up to 0.3.0 it was 0."""
 
     def __init__(self) -> None:
         self.thread: int = get_ident()

@@ -13,11 +13,12 @@ from ._end import End
 from ._errors import NetworkError
 from ._guest import Guest
 from ._host import Host
-from ._messages import Cause, Connected, Disconnected, GuestJoined, GuestLeft
+from ._messages import CaughtUp, Cause, Connected, Disconnected, GuestJoined, GuestLeft
 from ._protocol import Protocol
 from ._sharing import NotHereYet, Sharing
 
 __all__ = [
+    "CaughtUp",
     "Cause",
     "Connected",
     "Disconnected",

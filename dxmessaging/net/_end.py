@@ -6,12 +6,14 @@ An end knows no time. Whatever depends on time comes as an Arrival, which a repl
 from __future__ import annotations
 
 import atexit
+import os
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from hashlib import sha256
 from threading import get_ident
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -30,10 +32,12 @@ from ..codec import Codec, CodecError, Nodes
 from . import _wire as wire
 from ._errors import NetworkError
 from ._format_1 import Format1
+from ._line.invitation import read_secret, write_secret
 from ._protocol import Protocol
 from ._sharing import Sharing
 from ._wire import Arrival, Item
 
+R = TypeVar("R")
 _decode_any = msgspec.msgpack.Decoder().decode
 
 
@@ -60,7 +64,8 @@ class End(Closable):
         self._inbox: deque[Callable[[], object]] = deque()
         tap = Tap.current
         self._is_replayed = tap is not None and tap.is_replay
-        self._old_format = None
+        self._is_old_replay = tap is not None and tap.revision == 0
+        self._process, self._old_format = os.getpid(), None
         if tap is not None and tap.is_replay and tap.format == 1:
             self._old_format = Format1(protocol)
             self._arrival_codec = self._old_format.reader
@@ -98,10 +103,9 @@ class End(Closable):
         if self.closed or self._is_receiving:
             return
         self._require_own_thread()
-        tap, inbox, self._is_receiving = Tap.current, self._inbox, True
+        inbox, self._is_receiving = self._inbox, True
         try:
-            is_tapped = tap is not None and tap.thread == self._thread
-            self._queue(tap.receive(self._fetch) if tap and is_tapped else self._fetch())
+            self._queue(self._recorded(self._fetch))
             while inbox:
                 inbox.popleft()()
         finally:
@@ -115,7 +119,8 @@ class End(Closable):
 
     def close(self) -> None:
         """Send what is waiting, tell the other side, and leave the bus. May be repeated."""
-        if not self.closed:
+        # A forked worker shares its parent's sockets, and must not end its parent's game.
+        if not self.closed and os.getpid() == self._process:
             self._thread = get_ident()
             try:
                 self.send()
@@ -127,11 +132,30 @@ class End(Closable):
                 atexit.unregister(self.close)
                 self._close_line()
 
-    def _hide_from_recording(self, invitation: str) -> None:
-        """Keep the invitation and its address out of a recording, wherever the game shows them."""
+    def _recorded(self, fetch: Callable[[], list[R]]) -> list[R]:
+        """What `fetch` gets from the line. A recording keeps that, and a replay gives it again."""
+        tap = Tap.current
+        return tap.receive(fetch) if tap and tap.thread == self._thread else fetch()
+
+    def _hide_from_recording(self, secret: str) -> str:
+        """Keep a secret, and an invitation's address, out of a recording. Returns the secret."""
         if tap := Tap.current:
-            tap.hide(invitation)
-            tap.hide(invitation.partition("/")[0])
+            tap.hide(secret)
+            tap.hide(secret.partition("/")[0])
+        return secret
+
+    def _secret_text(self, kind: str, secret: bytes | None, size: int) -> str:
+        """An identity or a ticket as text. A replay has no secret, and gets a stand-in."""
+        secret = secret or sha256(kind.encode()).digest()[:size]
+        return self._hide_from_recording(write_secret(kind, secret))
+
+    def _read_secret(self, kind: str, text: str | None, size: int) -> bytes | None:
+        """A replay connects to nobody, so it takes any text."""
+        if text is None:
+            return None
+        secret = None if self._is_replayed else read_secret(kind, text, size)
+        self._hide_from_recording(text.strip())
+        return secret
 
     def _sharing_summary(self) -> list[str] | None:
         return self._sharing.summary() if self._sharing else None

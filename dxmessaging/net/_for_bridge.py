@@ -1,5 +1,7 @@
-"""What the pytest plugin uses beyond `dxmessaging.net`. It changes without notice."""
+"""What the bridge and the pytest plugin use beyond `dxmessaging.net`. It changes without notice."""
 
+from ._host import parts_of
 from ._line.memory import MemoryNetwork
+from ._saves import HostSaves
 
-__all__ = ["MemoryNetwork"]
+__all__ = ["HostSaves", "MemoryNetwork", "parts_of"]

@@ -50,7 +50,7 @@ class Format1:
             case [0, version, summary]:
                 is_same = summary == self._protocol._summarise(shape_of)
                 summary = self._protocol._summary if is_same else summary
-                hello = Hello(wire.VERSION if version == 1 else 0, summary, None, b"")
+                hello = Hello(wire.VERSION_OF_0_3_0 if version == 1 else 0, summary, None, b"")
                 return JoinRequest(guest, False, wire.encode(hello))
             case [1, number]:
                 return Welcome(number, None)

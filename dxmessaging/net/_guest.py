@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import Any, TypeVar
@@ -26,10 +27,11 @@ from ._end import End
 from ._errors import NetworkError, logger
 from ._line.guest import GuestLine
 from ._line.invitation import address_in, read_invitation
-from ._messages import Cause, Connected, Disconnected
+from ._line.tickets import TICKET_BYTES
+from ._messages import CaughtUp, Cause, Connected, Disconnected
 from ._protocol import Protocol
 from ._sharing import NotHereYet, WaitingItems, sharing_mismatch
-from ._wire import Arrival, Bye, CaughtUp, Hello, Item, ItemBatch, Note, RoundTrip, Welcome
+from ._wire import Arrival, Bye, EndOfState, Hello, Item, ItemBatch, Note, RoundTrip, Welcome
 
 A = TypeVar("A")
 _SENT = Taken("sent it to the host")
@@ -39,7 +41,8 @@ _FEW_AWAITED = 32
 class Guest(End):
     """Joins a host. Its bus hears Connected, or Disconnected with the reason, in a later poll.
 
-    `hello` is an instance of the protocol's class of that name, which GuestJoined will have.
+    `hello` is an instance of the protocol's class of that name, which GuestJoined will have. With
+    an earlier Guest's `ticket` it comes back as that guest, if the host has kept its place.
     """
 
     def __init__(
@@ -49,6 +52,7 @@ class Guest(End):
         bus: MessageBus | None = None,
         *,
         hello: object = None,
+        ticket: str | None = None,
     ) -> None:
         """Starts to connect at once, unless the game is a replay."""
         super().__init__(protocol, bus)
@@ -60,6 +64,9 @@ class Guest(End):
             if not self._is_replayed:
                 raise
         self._hello = self._encoded_hello(hello)
+        secret = self._read_secret("ticket", ticket, TICKET_BYTES)
+        self.ticket: str | None = ticket
+        """Secret text with which a new process comes back as this guest. Keep it at Connected."""
         self.number: int | None = None
         """The host's number for this guest, from Connected on."""
         self.round_trip: float = 0.0
@@ -70,8 +77,10 @@ class Guest(End):
         self._waiting = WaitingItems()
         # The news that was retained before joining, with its moment, until the host sends it too.
         self._unconfirmed: dict[Kept, int] = {}
+        # The `run` of the Host that last admitted this guest, and whether the one before was equal.
+        self._host_run: int | None = None
         self._is_returning = False
-        self._line = GuestLine(parsed) if parsed and not self._is_replayed else None
+        self._line = GuestLine(parsed, secret or b"") if parsed and not self._is_replayed else None
         self._reset_connection()
         self._open(self._relay.intercept, protocol.orders)
         # With an engine, the hello waits for the first poll, by when the scene is shared.
@@ -96,7 +105,8 @@ class Guest(End):
         if self._line is not None and not self._has_sent_hello:
             self._has_sent_hello = True
             summaries = self._protocol._summary, self._sharing_summary()
-            self._line.send_hello(wire.encode(Hello(wire.VERSION, *summaries, self._hello)))
+            hello = Hello(wire.VERSION, *summaries, self._hello, self._protocol._version_text)
+            self._line.send_hello(wire.encode(hello))
 
     @property
     def connected(self) -> bool:
@@ -106,7 +116,8 @@ class Guest(End):
     def rejoin(self) -> None:
         """After Disconnected, try again. Connected or Disconnected follows in a later poll.
 
-        After a lost line, the guest has its number and its grants again.
+        After a lost line, the guest has its number and its grants again. That holds too for a host
+        that has been restarted with its identity, and has loaded its save.
         """
         if self.closed or self.connected:
             state = "closed. Make a new Guest" if self.closed else "connected. Await Disconnected"
@@ -130,7 +141,7 @@ class Guest(End):
             return answer
         target = self._relay.resolve(target) if type(target) is str else target
         number, tag = self._protocol.orders.index(cls), next(self._question_numbers)
-        self._outbox.append(self._make_item(number, question, target, wire.LARGEST_ORDER, tag))
+        self._queue_order(number, question, target, tag)
         self._questions[tag] = cls, answer
         return answer
 
@@ -145,12 +156,20 @@ class Guest(End):
             )
         if self._has_left:
             return False
-        self._outbox.append(self._make_item(number, message, address, wire.LARGEST_ORDER))
+        self._queue_order(number, message, address)
         return _SENT
+
+    def _queue_order(self, number: int, message: Message, address: object, tag: int = 0) -> None:
+        item = self._make_item(number, message, address, wire.LARGEST_ORDER, tag)
+        if self._sharing is not None and (description := self._sharing._describe_order()):
+            self._outbox.append((wire.ORDER_DESCRIPTION, b"", description, 0))
+        self._outbox.append(item)
 
     def _send(self) -> None:
         line, outbox = self._line, self._outbox
-        items = [outbox.popleft() for _ in range(len(outbox))]
+        # An order that names a node has to wait until the host is known to be the same one.
+        must_wait = self._sharing and self._host_run is not None and not self._is_admitted
+        items = [] if must_wait else [outbox.popleft() for _ in range(len(outbox))]
         if line is None or self._has_left:
             return
         self._send_hello()
@@ -189,8 +208,8 @@ class Guest(End):
             self._waiting.warn_of_long_waits()
         elif type(packet) is Welcome and not self._is_admitted:
             self._on_welcome(packet)
-        elif type(packet) is CaughtUp:
-            self._on_caught_up()
+        elif type(packet) is EndOfState:
+            self._on_end_of_state()
         elif type(packet) is Note:
             logger.warning("The host says: your %s", printable(packet.text))
         elif type(packet) is Bye:
@@ -202,17 +221,24 @@ class Guest(End):
         # The host has compared the summaries, unless this end was shared after its hello.
         if reason := sharing_mismatch(welcome.sharing, self._sharing_summary()):
             return self._on_bye(Bye(reason, Cause.MISMATCH))
-        self._is_returning = self.number is not None
+        is_restarted = self._host_run not in (None, welcome.run)
+        self._is_returning, self._host_run = self._host_run == welcome.run, welcome.run
+        ticket = self._line.ticket if self._line else None
+        self.ticket = self._secret_text("ticket", ticket, TICKET_BYTES)
         self.number, self._is_admitted, self._waiting = welcome.guest, True, WaitingItems()
         held = self._relay.retained(self._protocol._from_host)
         self._unconfirmed = {kept: kept.edition[1] for kept in held}
         self._run_next([partial(self.bus.emit, Connected())])
         if self._sharing is not None:
+            if is_restarted:
+                # The nodes that the waiting orders name are those of the earlier host.
+                self._outbox.clear()
+                self._fail_questions("The host has been restarted.")
             self._sharing.joining(self._is_returning)
             if welcome.opening:
                 self._sharing.hear_latest(welcome.opening, None)
 
-    def _on_caught_up(self) -> None:
+    def _on_end_of_state(self) -> None:
         """Forget the news from before joining that the host has not sent again."""
         unconfirmed, self._unconfirmed = self._unconfirmed, {}
         for kept, moment in unconfirmed.items():
@@ -220,6 +246,9 @@ class Guest(End):
                 self._relay.forget(kept)
         if self._sharing is not None:
             self._sharing.caught_up()
+        if self._is_old_replay:
+            # The recorded host sent no CAUGHT_UP item.
+            self.bus.emit(CaughtUp())
 
     def _on_bye(self, bye: Bye) -> None:
         self._has_left, reason = True, printable(bye.reason)
@@ -298,14 +327,14 @@ class Guest(End):
                     relay.forget(kept)
 
     def _apply_special(self, item: Item, turn: int | None) -> None:
-        """Apply an item that is not news: a forgetting, an answer, or an announcement."""
+        """Apply an item that is not news, such as an answer or an announcement."""
         kind, forgotten, data, _ = item
         if kind == wire.FORGET:
             for cls, number in self._protocol._retained.items():
                 if wire.encode(number) == forgotten:
-                    self._waiting.remove((number, b""))
-                    if kept := self._relay.retained_from(cls, None):
-                        self._relay.forget(kept)
+                    self._forget(cls, number, data)
+        elif kind == wire.CAUGHT_UP:
+            self.bus.emit(CaughtUp())
         elif kind != wire.SHARING:
             self._complete_question(item)
         elif self._sharing is None:
@@ -315,6 +344,13 @@ class Guest(End):
                 self._sharing.hear(data)
             except NotHereYet as error:
                 self._waiting.add(None, item, error, turn)
+
+    def _forget(self, cls: type, number: int, address_key: bytes) -> None:
+        self._waiting.remove((number, address_key))
+        # A source that is not here has no news here either.
+        with suppress(MessagingError):
+            if kept := self._relay.retained_from(cls, self._address_for(cls, address_key)):
+                self._relay.forget(kept)
 
     def _complete_question(self, item: Item) -> None:
         number, _, data, tag = item

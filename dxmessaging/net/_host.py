@@ -6,7 +6,7 @@ import logging
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from inspect import CO_COROUTINE
@@ -33,8 +33,9 @@ from ._end import End
 from ._errors import logger
 from ._line.host import HostLine
 from ._line.invitation import Invitation
+from ._line.tls import SEED_BYTES
 from ._messages import Cause, GuestJoined, GuestLeft
-from ._protocol import Protocol, mismatch
+from ._protocol import Protocol, mismatch, version_mismatch
 from ._sharing import sharing_mismatch
 from ._state import RetainedCopies
 from ._wire import Arrival, Bye, Hello, Item, ItemBatch, JoinRequest, Note, RoundTrip, Welcome
@@ -65,6 +66,8 @@ class _GuestRecord:
     # The mark that `Sharing.latest` last gave for this guest.
     latest_mark: int = 0
     admission: _Admission | None = None
+    # What the guest's Sharing has said of its next order.
+    order_description: bytes = b""
 
 
 # The guests who get an item. None means every guest.
@@ -74,7 +77,8 @@ _Audience = tuple[_GuestRecord, ...] | None
 class Host(End):
     """Listens on `interface`, by default for this machine alone. Port 0 is any free one.
 
-    A guest is refused past `max_guests`, and disconnected past `max_rate` orders a second.
+    A guest is refused past `max_guests`, and disconnected past `max_rate` orders a second. With
+    an earlier Host's `identity` and port it has that host's invitation, and knows its guests.
     """
 
     def __init__(
@@ -86,6 +90,7 @@ class Host(End):
         *,
         max_guests: int = 64,
         max_rate: int = 5000,
+        identity: str | None = None,
     ) -> None:
         """Starts to listen at once, unless the game is a replay."""
         super().__init__(protocol, bus)
@@ -104,17 +109,26 @@ class Host(End):
         self._present: dict[int, _GuestRecord] = {}
         self._away: dict[int, _GuestRecord] = {}
         self._connections: dict[int, _GuestRecord] = {}
+        # No load brings back a guest whom `disconnect` has sent away.
+        self._sent_away: set[int] = set()
         # The guests who hold a grant for each address.
         self._holders: dict[bytes, tuple[_GuestRecord, ...]] = {}
         # The granted addresses that are tuples, by each of the engine's objects in them.
         self._tuple_addresses: dict[bytes, set[bytes]] = {}
+        self._objects_in_tuple: dict[bytes, set[bytes]] = {}
+        # While a game is being loaded, no news is sent: see `HostSaves.loading`.
+        self._is_loading = False
         self._outbox: deque[tuple[_Audience, Item]] = deque()
         self._outbox_bytes = 0
         # The news that `holding_news` keeps back, or None outside that block.
         self._held: list[tuple[_Audience, Item]] | None = None
         item_for = partial(self._make_item, largest=wire.LARGEST_NEWS)
         self._copies = RetainedCopies(protocol, self._relay, self._codec, item_for)
-        line = self._line = None if self._is_replayed else HostLine(interface, port, max_rate)
+        seed = self._read_secret("identity", identity, SEED_BYTES)
+        line = None if self._is_replayed else HostLine(interface, port, max_rate, seed)
+        self._line = line
+        self.identity: str = self._secret_text("identity", line.seed if line else None, SEED_BYTES)
+        """Secret text for the game to keep, with which a later Host takes this one's place."""
         invitation = line.invitation if line else Invitation("replay", 1, bytes(range(32)))
         self.invitation: str = str(invitation)
         """One line of text, with which anyone can join."""
@@ -145,10 +159,17 @@ class Host(End):
         if record is None or address_key in record.grants:
             return
         record.grants.add(address_key)
-        for part in _parts_of(address) if isinstance(address, tuple) else ():
-            if isinstance(part, self._codec.nodes.types):
-                self._tuple_addresses.setdefault(self._pack_address(part), set()).add(address_key)
+        if isinstance(address, tuple):
+            objects = [
+                part for part in parts_of(address) if isinstance(part, self._codec.nodes.types)
+            ]
+            object_keys = self._objects_in_tuple.setdefault(address_key, set())
+            for object_key in map(self._pack_address, objects):
+                object_keys.add(object_key)
+                self._tuple_addresses.setdefault(object_key, set()).add(address_key)
         self._holders[address_key] = (*self._holders.get(address_key, ()), record)
+        if self._is_loading:
+            return
         for item in self._copies.private_at(address, address_key):
             # News from before an admission is sent with the game's state.
             if record.admission is None or item[3] > record.admission.moment:
@@ -163,7 +184,7 @@ class Host(End):
     def revoke_all(self, name: object) -> None:
         """For a `Sharing`: the object with this name has died, so its grants end."""
         own = wire.encode({"node": name})
-        for address_key in (own, *self._tuple_addresses.pop(own, ())):
+        for address_key in (own, *self._tuple_addresses.get(own, ())):
             for record in self._holders.get(address_key, ()):
                 self._revoke(record, address_key)
 
@@ -177,7 +198,7 @@ class Host(End):
         def grant_again() -> None:
             for record, address_key in grants:
                 with suppress(AddressError):
-                    parts = _parts_of(address := self._unpack_address(address_key))
+                    parts = parts_of(address := self._unpack_address(address_key))
                     if self._sharing and not any(map(self._sharing.is_gone, parts)):
                         self.grant(record.number, address)
 
@@ -192,6 +213,11 @@ class Host(End):
         record.grants.remove(address_key)
         if others := tuple(each for each in self._holders.pop(address_key) if each is not record):
             self._holders[address_key] = others
+            return
+        for object_key in self._objects_in_tuple.pop(address_key, ()):
+            self._tuple_addresses[object_key].remove(address_key)
+            if not self._tuple_addresses[object_key]:
+                del self._tuple_addresses[object_key]
 
     def _record_of(self, guest: int) -> _GuestRecord | None:
         """None for a guest who has left for good, which may have only just happened."""
@@ -211,6 +237,8 @@ class Host(End):
         self._send_news()
         if record is None:
             return
+        if record.admission is None:
+            self._sent_away.add(guest)
         if guest in self._away:
             return self._forget(record)
         if record.admission is not None:
@@ -256,9 +284,13 @@ class Host(End):
     def _on_emit(self, cls: type, number: int, message: Message, address: object) -> None:
         if type(message) is not cls:
             return self._warn_of_subclass(cls, message)
+        if self._is_loading:
+            return
         item = self._make_item(number, message, address, wire.LARGEST_NEWS)
         if cls in self._protocol._retained:
-            item = self._copies.capture(cls, address, item)
+            if (tagged := self._copies.capture(cls, address, item)) is None:
+                return
+            item = tagged
         if self._sharing is not None:
             self._sharing.before_news()
         if number < len(self._protocol.news):
@@ -341,6 +373,8 @@ class Host(End):
         """Admit a guest, or refuse it with the first reason that applies."""
         number, packet = request.guest, wire.decode(request.hello)
         hello: object = None
+        if request.is_from_earlier_host and self._record_of(number) is None:
+            self._keep_place(number)
         if reason := self._mismatch_with(packet):
             return self._refuse(connection, number, Bye(reason, Cause.MISMATCH))
         if isinstance(packet, Hello) and self._protocol.hello is not None:
@@ -360,10 +394,14 @@ class Host(End):
         if self._line is not None:
             self._line.drop(connection, bye)
             if number not in self._away:
-                self._line.forget(number)
+                self._line.tickets.forget(number)
 
     def _mismatch_with(self, packet: object) -> str:
-        if type(packet) is not Hello or packet.version != wire.VERSION:
+        own_version = self._protocol._version_text
+        if type(packet) is Hello and packet.game_version != own_version and not self._is_old_replay:
+            return version_mismatch(own_version, packet.game_version)
+        release = wire.VERSION_OF_0_3_0 if self._is_old_replay else wire.VERSION
+        if type(packet) is not Hello or packet.version != release:
             return "the two ends have releases of dxmessaging that cannot talk to each other"
         if difference := mismatch(self._protocol._summary, packet.protocol):
             return f"the protocols differ: {difference}"
@@ -376,7 +414,7 @@ class Host(End):
         self._send_news()
         record = self._away.pop(joined.guest, None) or _GuestRecord(joined.guest)
         self._present[record.number] = self._connections[connection] = record
-        record.connection, record.latest_mark = connection, 0
+        record.connection, record.latest_mark, record.order_description = connection, 0, b""
         moment = next_serial()
         emit, skip = self._relay.stoppable_emit(joined)
         # In a replay of format 1, every listener runs, as it did in that release.
@@ -413,24 +451,28 @@ class Host(End):
             older = [item for item in state if item[3] < admission.moment]
             self._line.welcome(record.connection, welcome, sorted(older, key=itemgetter(3)))
             self._line.put([record.connection], admission.news)
+        self._post((record,), (wire.CAUGHT_UP, b"", b"", 0))
 
     def _remove_guest(self, record: _GuestRecord, bye: Bye) -> GuestLeft:
         del self._present[record.number], self._connections[record.connection]
         record.connection, record.admission = 0, None
         if bye.cause is Cause.LOST:
-            self._away[record.number] = record
-            if len(self._away) > _MOST_AWAY:
-                self._forget(next(iter(self._away.values())))
+            self._keep_place(record.number, record)
         else:
             self._forget(record)
         return GuestLeft(record.number, printable(bye.reason), bye.cause)
+
+    def _keep_place(self, number: int, record: _GuestRecord | None = None) -> None:
+        self._away[number] = record or _GuestRecord(number)
+        if len(self._away) > _MOST_AWAY:
+            self._forget(next(iter(self._away.values())))
 
     def _forget(self, record: _GuestRecord) -> None:
         self._away.pop(record.number, None)
         for address_key in [*record.grants]:
             self._revoke(record, address_key)
         if self._line is not None:
-            self._line.forget(record.number)
+            self._line.tickets.forget(record.number)
         if self._sharing is not None:
             self._sharing.guest_gone(record.number)
 
@@ -439,7 +481,10 @@ class Host(End):
         number, address_key, data, tag = item
         if not record.connection:
             return
-        name = "order"
+        if number == wire.ORDER_DESCRIPTION:
+            record.order_description = data
+            return
+        name, description, record.order_description = "order", record.order_description, b""
         try:
             cls = self._class_of(self._protocol.orders, number)
             name = cls.__name__
@@ -454,7 +499,10 @@ class Host(End):
         except MessagingError as error:
             return self._note_fault(record, f"{name} was dropped. {error}", None, tag)
         try:
-            answers = self._relay.emit(message, address, record)
+            if description:
+                answers = self._emit_as_described(message, address, record, description)
+            else:
+                answers = self._relay.emit(message, address, record)
         except Exception as error:
             # No guest's order may end the game for everyone.
             self._note_fault(record, f"{name} made a listener on the host raise.", error, tag)
@@ -464,6 +512,18 @@ class Host(End):
         if self._outbox_bytes > wire.LARGEST_NEWS:
             # Only the line can see that a guest asks for much and reads nothing.
             self._send_news()
+
+    def _emit_as_described(
+        self, message: Message, address: object, record: _GuestRecord, description: bytes
+    ) -> list[object]:
+        """Emit an order inside the Sharing's block. A bad description does not stop the order."""
+        with ExitStack() as stack:
+            try:
+                if self._sharing is not None:
+                    stack.enter_context(self._sharing._around_order(description, record.number))
+            except Exception as error:
+                self._note_fault(record, "movement was dropped.", error)
+            return self._relay.emit(message, address, record)
 
     def _answer(
         self, record: _GuestRecord, cls: type[Message], answers: list[object], tag: int
@@ -519,9 +579,10 @@ def _is_in_async_join_listener(guest: int) -> bool:
     )
 
 
-def _parts_of(address: object) -> list[object]:
+def parts_of(address: object) -> list[object]:
+    """What a tuple holds, at any depth. Any other address is its own only part."""
     if isinstance(address, tuple):
-        return [part for each in address for part in _parts_of(each)]
+        return [part for each in address for part in parts_of(each)]
     return [address]
 
 

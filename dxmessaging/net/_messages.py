@@ -18,13 +18,13 @@ class Cause(Enum):
     CLOSED = "closed"
     """The other end has left the game."""
     SENT_AWAY = "sent away"
-    """By `host.disconnect`."""
+    """By `host.disconnect`, or because another process has joined with this guest's ticket."""
     OVER_LIMIT = "over limit"
     """The other end sent too much, or what no end of this protocol would."""
     FULL = "full"
     """The host has `max_guests` already."""
     MISMATCH = "mismatch"
-    """The two ends have different protocols, kinds or releases."""
+    """The two ends have different versions, protocols, kinds or releases."""
     NO_HOST = "no host"
     """No host answered at the invitation's address."""
     WRONG_INVITATION = "wrong invitation"
@@ -35,7 +35,8 @@ class Cause(Enum):
 class GuestJoined(UntargetedMessage):
     """On the host, with the number of a `guest` and the `hello` that it gave.
 
-    Guests are numbered from 1, and only a `returning` guest reuses a number.
+    Only a `returning` guest reuses a number. Numbers begin at 1, except that a Host that was given
+    an identity gives its newcomers large ones.
     """
 
     guest: int
@@ -56,6 +57,11 @@ class GuestLeft(UntargetedMessage):
 @dataclass(frozen=True)
 class Connected(UntargetedMessage):
     """On a guest that has been let in, before any news."""
+
+
+@dataclass(frozen=True)
+class CaughtUp(UntargetedMessage):
+    """On a guest, at each joining: after the game's state, and the news that greeted this guest."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import is_dataclass, make_dataclass
 from typing import Any, TypeVar, get_args, get_origin
 
-from .._relay import Message, Query, UntargetedMessage, brief, is_retained, kind_of
+from .._relay import Message, Query, UntargetedMessage, brief, is_retained, kind_of, printable
 from ..codec import shape_of
 
 # The hello's key in a summary. No class can have this name.
@@ -18,7 +18,7 @@ class Protocol:
     """`orders` go from a guest to the host, and `news` from the host to every guest.
 
     `private` news goes only to the guests that have a grant for its address. `hello` is the
-    dataclass with which each guest introduces itself.
+    dataclass with which each guest introduces itself. A guest with another `version` is refused.
     """
 
     def __init__(
@@ -28,12 +28,17 @@ class Protocol:
         news: Iterable[type[Message]] = (),
         private: Iterable[type[Message]] = (),
         hello: type | None = None,
+        version: str | int | None = None,
     ) -> None:
         """Raises TypeError or ValueError for a class that cannot travel as it is listed."""
         self.orders: tuple[type[Message], ...] = _checked(orders)
         self.news: tuple[type[Message], ...] = _checked(news)
         self.private: tuple[type[Message], ...] = _checked(private)
         self.hello: type | None = hello
+        if not isinstance(version, str | int | None):
+            raise TypeError(f'version is text such as "1.2", or a number, not {brief(version)}.')
+        self.version: str | int | None = version
+        self._version_text = None if version is None else printable(str(version))[:100]
         self._from_host = (*self.news, *self.private)
         self._retained = {cls: n for n, cls in enumerate(self._from_host) if is_retained(cls)}
         for cls in self._from_host:
@@ -72,6 +77,14 @@ class Protocol:
                 text = f"{direction} {kind.__name__} {is_retained(cls)} {shape_of(cls)}{answer}"
                 texts[cls.__name__] = text
         return {name: zlib.crc32(text.encode()) for name, text in texts.items()}
+
+
+def version_mismatch(host_version: str | None, guest_version: str | None) -> str:
+    host, guest = (
+        "no version" if each is None else f"version {printable(each[:100])}"
+        for each in (host_version, guest_version)
+    )
+    return f"the host has {host}, and the guest has {guest}"
 
 
 def mismatch(host_summary: Mapping[str, int], guest_summary: Mapping[str, int]) -> str:

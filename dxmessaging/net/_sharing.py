@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import AbstractContextManager, nullcontext
 from itertools import count
 from typing import NamedTuple
 
@@ -82,9 +83,9 @@ class Sharing(Nodes):
     def joining(self, is_returning: bool) -> None:
         """On a guest, before Connected. Waiting state is dropped, and `for_newcomer` follows.
 
-        If the guest `is_returning`, the host is the same, and retained news that has not changed is
-        not emitted again. So keep the objects that are listed again, and remove the other objects
-        in `caught_up`.
+        If the guest `is_returning`, the Host is the same one and has not been restarted. Retained
+        news that has not changed is then not emitted again. So keep the objects that are listed
+        again, and remove the other objects in `caught_up`.
         """
 
     def caught_up(self) -> None:
@@ -123,6 +124,14 @@ class Sharing(Nodes):
 
         An exception on the host is logged as that guest's fault.
         """
+
+    def _describe_order(self) -> bytes:
+        """On a guest that has just encoded an order: what the host's `_around_order` is given."""
+        return b""
+
+    def _around_order(self, data: bytes, guest: int) -> AbstractContextManager[object]:
+        """On the host: a block in which to deliver that order. Raises for bad `data`."""
+        return nullcontext()
 
 
 def sharing_mismatch(host_summary: list[str] | None, guest_summary: list[str] | None) -> str:

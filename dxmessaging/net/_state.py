@@ -15,8 +15,14 @@ from ._wire import FORGET, Item, encode
 @dataclass(slots=True)
 class _Copy:
     item: Item
+    # The serial of the emit that was copied.
+    serial: int
     # Whether the message has nodes in its fields, or None until that is known.
     has_nodes: bool | None = None
+
+
+def _serial_of(kept: Kept) -> int:
+    return kept.edition[1]
 
 
 class RetainedCopies:
@@ -48,25 +54,62 @@ class RetainedCopies:
                 message, source = kept.edition[0], self._relay.source_of(kept)
                 try:
                     item = self._item_for(self._numbers[type(message)], message, source)
-                    kept.copy = _Copy((*item[:3], moment))
+                    kept.copy = _Copy((*item[:3], moment), moment)
                 except MessagingError as error:
                     if is_last_try:
                         logger.warning("No guest will get %s. %s", brief(message), error)
                     else:
                         self._uncaptured.append((kept, moment))
 
-    def capture(self, cls: type, source: object, item: Item) -> Item:
-        """Copy news that has just been retained. Returns the item, tagged with its moment."""
+    def capture(self, cls: type, source: object, item: Item) -> Item | None:
+        """Copy news that has just been retained. Returns the item, tagged with its moment.
+
+        Returns None for an emit that has been copied before, which a load is giving again.
+        """
         if (kept := self._relay.retained_from(cls, source)) is not None:
+            if kept.copy and kept.copy.serial == kept.edition[1]:
+                return None
             item = item[0], item[1], item[2], kept.edition[1]
-            kept.copy = _Copy(item)
+            kept.copy = _Copy(item, kept.edition[1])
         return item
 
+    def capture_loaded_news(self, began: int) -> None:
+        """Copy the news that a load has retained since the moment when it `began`.
+
+        A kind may read news that names no node, so that gets a moment before all the spawns.
+        """
+        for kept in self._relay.retained(self._numbers):
+            message, serial = kept.edition[:2]
+            if serial > began:
+                source, kept.copy = self._relay.source_of(kept), None
+                try:
+                    item = self._item_for(self._numbers[type(message)], message, source)
+                except MessagingError as error:
+                    logger.warning("No guest will get %s. %s", brief(message), error)
+                else:
+                    moment = serial if self._names_a_node(message, source) else began
+                    kept.copy = _Copy((*item[:3], moment), serial)
+
+    def _names_a_node(self, message: Message, source: object) -> bool:
+        try:
+            self._without_nodes.encode(message)
+            if source is not None:
+                self._without_nodes.pack_address(source)
+        except MessagingError:
+            return True
+        return False
+
+    def by_address(self) -> dict[tuple[int, bytes], Item]:
+        """Every copy by its class's number and its address, oldest first."""
+        news = sorted(self._relay.retained(self._numbers), key=_serial_of)
+        return {kept.copy.item[:2]: kept.copy.item for kept in news if kept.copy}
+
     def for_guest(self, grants: set[bytes]) -> list[Item]:
-        """The public news, and the private news at the granted addresses."""
+        """The public news, and the private news at the granted addresses, oldest first."""
         private = self._relay.retained(self._protocol.private)
         own = [kept for kept in private if kept.copy and kept.copy.item[1] in grants]
-        return self._items([*self._relay.retained(self._protocol.news), *own])
+        news = [*self._relay.retained(self._protocol.news), *own]
+        return self._items(sorted(news, key=_serial_of))
 
     def forget_items(self) -> list[Item]:
         """Items that make a guest forget each class of untargeted news that the host lacks."""

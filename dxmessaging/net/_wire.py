@@ -11,11 +11,11 @@ from msgspec import Struct
 
 from ._messages import Cause
 
-VERSION = 2
+VERSION, VERSION_OF_0_3_0 = 3, 2
 LARGEST_ORDER, LARGEST_NEWS = 32 * 2**10, 2**20
 MOST_IN_AN_ORDER_BATCH = 256
 # An item that is not a message has one of these in place of a class's number.
-SHARING, ANSWER, NO_ANSWER, FORGET = -1, -2, -3, -4
+SHARING, ANSWER, NO_ANSWER, FORGET, CAUGHT_UP, ORDER_DESCRIPTION = -1, -2, -3, -4, -5, -6
 
 Item = tuple[int, bytes, bytes, int]
 """The number of a class in its list, the encoded address (its key), the fields, and a tag.
@@ -31,22 +31,26 @@ class Hello(Struct, array_like=True, tag=0):
     protocol: dict[str, int]
     sharing: list[str] | None
     hello: bytes
+    # The Protocol's `version` as text, or None if it has none.
+    game_version: str | None = None
 
 
 class Welcome(Struct, array_like=True, tag=1):
-    """Admits a guest. The game's state follows, and then CaughtUp."""
+    """Admits a guest. The game's state follows, and then EndOfState."""
 
     guest: int
     sharing: list[str] | None
     # What the host's `Sharing.opening` gave.
     opening: bytes = b""
+    # Differs for each Host, even of one identity.
+    run: int = 0
 
 
 class ItemBatch(Struct, array_like=True, tag=2):
     items: list[Item]
 
 
-class CaughtUp(Struct, array_like=True, tag=3):
+class EndOfState(Struct, array_like=True, tag=3):
     pass
 
 
@@ -67,6 +71,8 @@ class JoinRequest(Struct, array_like=True, tag=6):
     guest: int
     is_returning: bool
     hello: bytes
+    # Whether it returns by the ticket of an earlier Host, which this Host knew nothing of.
+    is_from_earlier_host: bool = False
 
 
 class RoundTrip(Struct, array_like=True, tag=7):
@@ -90,7 +96,7 @@ class Arrival(NamedTuple):
 NO_PLACE_KEPT = Bye("the host has kept no place for it", Cause.SENT_AWAY)
 REPLAY_ENDED = Bye("the replay has ended", Cause.CLOSED)
 
-Packet = Hello | Welcome | ItemBatch | CaughtUp | Note | Bye | JoinRequest | RoundTrip
+Packet = Hello | Welcome | ItemBatch | EndOfState | Note | Bye | JoinRequest | RoundTrip
 encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Packet).decode
 

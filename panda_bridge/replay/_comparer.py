@@ -116,7 +116,7 @@ class Comparer:
 
     def _likely_causes(self) -> Iterator[str]:
         """A hint for each thing that the game does which no recording can repeat."""
-        if self._session.has_read_a_save and self._reader.start.revision == 0:
+        if self._session.has_read_a_save and self._session.revision == 0:
             yield "The file is from 0.3.0, whose loads ran hooks in another order. Record again."
         if self._may_be_caused_by_pusher():
             yield _PUSHER_HINT

@@ -115,7 +115,8 @@ class _ReplaySession(GameSession):
     ) -> None:
         """Patch the engine, and begin to replay the game's set-up."""
         super().__init__(calls := ReplayedCalls())
-        self.format, self._replayed_calls = reader.format, calls
+        self.format, self.revision = reader.format, reader.start.revision
+        self._replayed_calls = calls
         self.reader, self.report, self.is_over = reader, "", False
         self.is_interrupted = False
         # An error of the game's waits here while the inspector shows the frame that raised it.
@@ -129,7 +130,7 @@ class _ReplaySession(GameSession):
         if reader.format == 1:
             self.collect_emits_with(OldEmits(OldValues(self.masks, str), self.labels))
             self._posts = ReplayedPosts(partial(old_codec_for, self.labels))
-        if reader.start.revision == 0:
+        if self.revision == 0:
             self.ignore_classes(("GameLoaded", "CaughtUp"))
             audit_as_0_3_0_did(self.undo)
         self._comparer = Comparer(self, reader, watch_python_files(self.undo))

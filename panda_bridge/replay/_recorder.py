@@ -103,7 +103,9 @@ class _RecordingSession(GameSession):
         self._visit_budget, self._last_scan = _MOST_SAVED_VISITS, (0, 0.0)
         self._is_destroyed = False
         self._window = RecordedWindow(self.calls, lambda: self._outcome)
-        self.writer.add(Start(seed := secrets.randbits(63), hash_seed(), time.time(), revision=1))
+        self.writer.add(
+            Start(seed := secrets.randbits(63), hash_seed(), time.time(), self.revision)
+        )
         self._write()
         self.open(seed)
         self.patch((ShowBase, "attach_input_device", self._wrap_attach_device), *self._window.wraps)

@@ -14,7 +14,7 @@ from dxmessaging import (
     TargetedMessage,
     UntargetedMessage,
 )
-from dxmessaging.net import Disconnected, Guest, GuestLeft, Host, Protocol
+from dxmessaging.net import CaughtUp, Disconnected, Guest, GuestLeft, Host, Protocol
 from dxmessaging.net._for_bridge import MemoryNetwork
 from tests.messages import Damage, Health, Score
 
@@ -52,7 +52,10 @@ class Table:
 
     def add(self, end):
         end.heard, end.token = [], MessageRegistrationToken(end.bus)
-        end.token.register_global_accept_all(lambda message: end.heard.append(message))
+        # CaughtUp has tests of its own, and would only lengthen every list.
+        end.token.register_global_accept_all(
+            lambda message: end.heard.append(message) if message != CaughtUp() else None
+        )
         self.ends.append(self.stack.enter_context(end))
         return end
 

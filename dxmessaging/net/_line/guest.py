@@ -10,18 +10,29 @@ from .._wire import Arrival, Bye, Item
 from .invitation import Invitation
 from .peer import LARGEST_BACKLOG, Peer
 from .sockets import SOCKETS
-from .stream import BYE, JOIN, LATEST, PACKET, SECONDS_TO_JOIN, chosen_medium, frame
-
-SECRET_BYTES = 16
+from .stream import (
+    BYE,
+    HAS_TICKET,
+    JOIN,
+    LATEST,
+    PACKET,
+    SECONDS_TO_JOIN,
+    SECRET_BYTES,
+    TICKET,
+    WAS_ADMITTED,
+    chosen_medium,
+    frame,
+)
+from .tickets import TICKET_BYTES
 
 
 class GuestLine:
-    """Keeps one secret for all its connections, by which the host knows a returning guest."""
+    """The host knows a returning guest by its ticket or, if that never arrived, by its secret."""
 
-    def __init__(self, invitation: Invitation) -> None:
+    def __init__(self, invitation: Invitation, ticket: bytes) -> None:
         self._medium, self._invitation = chosen_medium.get(SOCKETS), invitation
         self._secret = secrets.token_bytes(SECRET_BYTES)
-        self._was_admitted = False
+        self.ticket, self._was_admitted = ticket, False
         self.dial_again(has_number=False)
 
     def dial_again(self, has_number: bool) -> None:
@@ -31,7 +42,8 @@ class GuestLine:
         self._is_closed = False
 
     def send_hello(self, hello: bytes) -> None:
-        self.stream.put(frame(JOIN, self._secret + bytes([self._was_admitted]) + hello))
+        flags = WAS_ADMITTED * self._was_admitted + HAS_TICKET * bool(self.ticket)
+        self.stream.put(frame(JOIN, self._secret + bytes([flags]) + self.ticket + hello))
         self.stream.flush()
 
     def receive(self) -> list[Arrival]:
@@ -43,6 +55,8 @@ class GuestLine:
         for kind, data in self._peer.frames():
             if kind == PACKET:
                 arrivals.append(Arrival("packet", 0, data))
+            elif kind == TICKET and len(data) == TICKET_BYTES:
+                self.ticket = data
             elif kind == BYE or not self._peer.handle_common_frame(kind, data, now, arrivals):
                 return [*arrivals, Arrival("report", 0, data if kind == BYE else b"")]
         if self.stream.is_exhausted and (cause := self.stream.end_cause):
@@ -57,7 +71,7 @@ class GuestLine:
         if cause is Cause.NO_HOST:
             return f"no host is listening at {where}, or none answered in {SECONDS_TO_JOIN} seconds"
         if cause is Cause.WRONG_INVITATION:
-            return f"{where} refused the invitation. Each game that is hosted has a new one"
+            return f"{where} refused the invitation. Its host now has another"
         return "the connection to the host was lost"
 
     def put(self, items: list[Item]) -> None:

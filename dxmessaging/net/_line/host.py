@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Iterable
 from itertools import chain, count
 
 from .. import _wire as wire
 from .._messages import Cause
-from .._wire import Arrival, Bye, CaughtUp, Item, ItemBatch, JoinRequest, Note, Welcome
-from .guest import SECRET_BYTES
+from .._wire import Arrival, Bye, EndOfState, Item, ItemBatch, JoinRequest, Note, Welcome
 from .peer import LARGEST_BACKLOG, OVERSIZED, Peer
 from .sockets import SOCKETS
 from .stream import (
     BYE,
+    HAS_TICKET,
     JOIN,
     LATEST,
     MOST_PENDING,
     PACKET,
     SECONDS_OF_SILENCE,
+    SECRET_BYTES,
+    TICKET,
+    WAS_ADMITTED,
     Stream,
     chosen_medium,
     frame,
 )
+from .tickets import TICKET_BYTES, Tickets
+from .tls import SEED_BYTES, Identity
 
 # A poll delivers about this many orders from each guest.
 _MOST_ORDERS_A_POLL = 2000
@@ -30,6 +36,7 @@ _SECONDS_OF_A_STALL, _MOST_STALL_CREDIT, _SECONDS_TO_CATCH_UP = 1, 250_000, 30
 _SECONDS_TO_READ = 5
 _LARGEST_PACKET = 2 * wire.LARGEST_ORDER + 1024
 _LOST = Bye("its connection was lost", Cause.LOST)
+_REPLACED = Bye("another connection has joined with its ticket", Cause.SENT_AWAY)
 
 
 class _GuestPeer(Peer):
@@ -49,17 +56,20 @@ class _GuestPeer(Peer):
 class HostLine:
     """All of a host's connections. Each has a number that is never used again."""
 
-    def __init__(self, interface: str, port: int, max_rate: float) -> None:
+    def __init__(self, interface: str, port: int, max_rate: float, seed: bytes | None) -> None:
+        """`seed` is that of an earlier host's identity, or None for a new identity."""
+        self.seed = seed or secrets.token_bytes(SEED_BYTES)
+        self.identity = Identity(self.seed)
+        self.tickets = Tickets(self.identity, is_resumed=seed is not None)
+        # Tells a returning guest whether this is the very Host that it was connected to.
+        self._run = secrets.randbits(63)
         self._medium = chosen_medium.get(SOCKETS)
-        self._acceptor = self._medium.listen(interface, port)
+        self._acceptor = self._medium.listen(interface, port, self.identity)
         self.invitation, self._rate = self._acceptor.invitation, max_rate
         self._peers: dict[int, _GuestPeer] = {}
         # The connections that have yet to send a JOIN frame, oldest first.
         self._unidentified: dict[int, None] = {}
-        self._connections, self._numbers = count(1), count(1)
-        # The number of each guest that may return, by its secret.
-        self._number_of: dict[bytes, int] = {}
-        self._secret_of: dict[int, bytes] = {}
+        self._connections = count(1)
         self._arrivals: list[Arrival] = []
         self._last_poll = self._last_stall = self._medium.now()
 
@@ -102,7 +112,8 @@ class HostLine:
         packet = wire.decode(data) if kind == PACKET and peer.number else None
         is_batch = type(packet) is ItemBatch and len(packet.items) <= wire.MOST_IN_AN_ORDER_BATCH
         if type(packet) is ItemBatch:
-            cost = max(1, cost, len(packet.items))
+            orders = sum(item[0] != wire.ORDER_DESCRIPTION for item in packet.items)
+            cost = max(1, cost, orders)
         if not self._charge(peer, cost, now):
             reason = f"it sent more than {self._rate:,.0f} orders a second"
             self._drop_and_report(peer, Bye(reason, Cause.OVER_LIMIT))
@@ -130,26 +141,29 @@ class HostLine:
 
     def _identify(self, peer: _GuestPeer, data: bytes) -> None:
         """Handle a JOIN frame: give the guest its old number or a new one, and tell the host."""
-        secret, was_admitted = data[:SECRET_BYTES], data[SECRET_BYTES]
-        number = self._number_of.get(secret)
-        if number is None and was_admitted:
+        secret, flags, rest = data[:SECRET_BYTES], data[SECRET_BYTES], data[SECRET_BYTES + 1 :]
+        ticket = rest[:TICKET_BYTES] if flags & HAS_TICKET else b""
+        earlier = self.tickets.earlier_number(secret, ticket)
+        if earlier is None and flags & WAS_ADMITTED:
             return self.drop(peer.connection, wire.NO_PLACE_KEPT)
-        for old_peer in [each for each in self._peers.values() if each.number == number]:
-            # The guest has noticed the loss of its old connection before the host has.
-            self._drop_and_report(old_peer, _LOST)
+        for old_peer in [each for each in self._peers.values() if each.number == earlier]:
+            # If the old connection's process is alive, it must not take this for a lost line and
+            # come back in its turn.
+            self._drop_and_report(old_peer, _LOST, _REPLACED)
         del self._unidentified[peer.connection]
-        peer.number = self._number_of[secret] = number or next(self._numbers)
-        self._secret_of[peer.number] = secret
-        request = JoinRequest(peer.number, number is not None, data[SECRET_BYTES + 1 :])
+        peer.number = earlier or self.tickets.new_number()
+        request = JoinRequest(peer.number, earlier is not None, rest[len(ticket) :])
+        request.is_from_earlier_host = bool(earlier) and not self.tickets.is_kept(peer.number)
+        self.tickets.keep(peer.number, secret)
         self._arrivals.append(wire.report(peer.connection, request))
-
-    def forget(self, number: int) -> None:
-        """Forget a guest's secret, so that the guest cannot return."""
-        self._number_of.pop(self._secret_of.pop(number, b""), None)
 
     def welcome(self, connection: int, welcome: Welcome, state: list[Item]) -> None:
         if peer := self._peers.get(connection):
-            packets = chain([wire.encode(welcome)], wire.batches(state), [wire.encode(CaughtUp())])
+            # The ticket has a frame of its own, since a recording keeps every packet.
+            peer.stream.put(frame(TICKET, self.tickets.ticket_for(peer.number)))
+            welcome.run = self._run
+            first, last = wire.encode(welcome), wire.encode(EndOfState())
+            packets = chain([first], wire.batches(state), [last])
             peer.stream.put_lazily(frame(PACKET, packet) for packet in packets)
 
     def put(self, connections: list[int], items: Iterable[Item]) -> None:
@@ -194,9 +208,9 @@ class HostLine:
                 peer.send_pings_and_receipts(now)
         self._acceptor.flush([peer.stream for peer in peers if peer.stream.has_unsent])
 
-    def _drop_and_report(self, peer: _GuestPeer, bye: Bye) -> None:
+    def _drop_and_report(self, peer: _GuestPeer, bye: Bye, for_guest: Bye | None = None) -> None:
         peer.stream.discard_unsent()
-        self.drop(peer.connection, bye)
+        self.drop(peer.connection, for_guest or bye)
         if peer.number:
             self._arrivals.append(wire.report(peer.connection, bye))
 

@@ -1,4 +1,4 @@
-"""One line of text that says where a host is, and holds the key for joining."""
+"""The secrets that a game keeps as text: an invitation, an identity and a ticket."""
 
 from __future__ import annotations
 
@@ -36,6 +36,25 @@ def read_invitation(text: str) -> Invitation:
             "and letters. Copy all of the line that the host shows."
         )
     return Invitation(found[1], int(found[2]), bytes.fromhex(found[3]))
+
+
+def write_secret(kind: str, secret: bytes) -> str:
+    """An "identity" or a "ticket" as text. It begins with its kind, so that no two are confused."""
+    return f"{kind}-{secret.hex()}"
+
+
+def read_secret(kind: str, text: str, size: int) -> bytes:
+    """The reverse of `write_secret`. An error never shows the text, which may be a real secret."""
+    source = "host.identity" if kind == "identity" else "guest.ticket"
+    if not isinstance(text, str):
+        raise TypeError(f"Expected {source}, which is text, or None, not a {type(text).__name__}.")
+    found = re.fullmatch(f"{kind}-([0-9a-f]{{{2 * size}}})", text.strip(_STRAY_CHARACTERS))
+    if found is None:
+        raise NetworkError(
+            f"That is not a whole {kind}. Pass all the text that {source} gave, or None for a "
+            "new one."
+        )
+    return bytes.fromhex(found[1])
 
 
 def address_in(text: str) -> str:

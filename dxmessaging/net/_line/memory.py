@@ -12,6 +12,7 @@ from .._errors import NetworkError
 from .._messages import Cause
 from .invitation import Invitation
 from .stream import MOST_BYTES_A_POLL, SECONDS_OF_SILENCE, Medium, Stream, chosen_medium
+from .tls import Identity
 
 _ROUNDING = 1e-9
 
@@ -58,6 +59,11 @@ class MemoryNetwork:
         stream.break_at(self._time)
         stream.far.break_at(self._time + SECONDS_OF_SILENCE * (not is_noticed_by_host))
 
+    def cut_all(self) -> None:
+        """Break every line, as the death of a host's process does."""
+        for stream in self._streams:
+            stream.break_at(self._time)
+
     def stall(self, guest: Any, seconds: float) -> None:
         """Hold up a Guest's line, both ways. A line that is silent for over six seconds is lost."""
         for stream in (near := self._stream_of(guest), near.far):
@@ -83,11 +89,13 @@ class MemoryNetwork:
     def now(self) -> float:
         return self._time
 
-    def listen(self, interface: str, port: int) -> _MemoryAcceptor:
+    def listen(self, interface: str, port: int, identity: Identity) -> _MemoryAcceptor:
         if port in self.acceptor_by_port:
             raise NetworkError(f"Port {port} is in use. Choose another port, or 0 for a free one.")
         port = port or next(free for free in range(1, 65_536) if free not in self.acceptor_by_port)
-        invitation = Invitation("memory", port, self.random.randbytes(32))
+        # Release 0.3.0 drew the key here. Without this draw, a game's tests would get other jitter.
+        self.random.randbytes(32)
+        invitation = Invitation("memory", port, identity.key)
         self.acceptor_by_port[port] = _MemoryAcceptor(self, invitation)
         return self.acceptor_by_port[port]
 

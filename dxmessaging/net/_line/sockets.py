@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import socket
 from collections import deque
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from hmac import compare_digest
 from queue import SimpleQueue
 from selectors import EVENT_READ, DefaultSelector
 from time import monotonic, sleep
+from typing import Any
 
 from .._errors import NetworkError
 from .._messages import Cause
@@ -28,8 +29,8 @@ class _Sockets:
     def now(self) -> float:
         return monotonic()
 
-    def listen(self, interface: str, port: int) -> _SocketAcceptor:
-        return _SocketAcceptor(interface, port)
+    def listen(self, interface: str, port: int, identity: tls.Identity) -> _SocketAcceptor:
+        return _SocketAcceptor(interface, port, identity)
 
     def dial(self, invitation: Invitation) -> Stream:
         stream = SocketStream(None, MOST_BYTES_A_POLL)
@@ -52,39 +53,65 @@ SOCKETS = _Sockets()
 
 
 def _dial(stream: SocketStream, invitation: Invitation) -> None:
-    """On its own thread: connect, and send the password only if the certificate is the host's."""
-    deadline, address = monotonic() + SECONDS_TO_JOIN, invitation.address.strip("[]")
-    family = socket.AF_INET6 if ":" in address else socket.AF_INET
-    cause, connected = Cause.NO_HOST, None
+    """On its own thread: try each address of the host's name, until one is the host."""
+    deadline, cause = monotonic() + SECONDS_TO_JOIN, Cause.NO_HOST
+    addresses = _addresses_of(invitation)
+    for tried, (family, address) in enumerate(addresses):
+        # An address that never answers must leave time for the other addresses.
+        seconds = (deadline - monotonic()) / (len(addresses) - tried)
+        failure = _try_address(stream, family, address, invitation.key, max(seconds, 0.1))
+        if failure is None:
+            return
+        if failure is Cause.WRONG_INVITATION:
+            cause = failure
+    keep_alive.streams.discard(stream)
+    stream.end(cause)
+
+
+def _addresses_of(invitation: Invitation) -> list[tuple[int, Any]]:
+    """IPv4 comes first, since that is where most hosts listen."""
+    name = invitation.address.strip("[]")
     try:
-        connected = socket.socket(family)
-        connected.settimeout(SECONDS_TO_JOIN)
-        connected.connect((address, invitation.port))
-        stream.set_socket(connected)
-        cause = Cause.WRONG_INVITATION
-        with DefaultSelector() as selector:
+        found = socket.getaddrinfo(name, invitation.port, type=socket.SOCK_STREAM)
+    # UnicodeError is for a name that no machine could have.
+    except (OSError, UnicodeError):
+        return []
+    addresses = dict.fromkeys((family, address) for family, *_, address in found)
+    return sorted(addresses, key=lambda each: each[0] != socket.AF_INET)
+
+
+def _try_address(
+    stream: SocketStream, family: int, address: Any, key: bytes, seconds: float
+) -> Cause | None:
+    """Open the stream, or say why not. Only the host's own certificate is sent the password."""
+    deadline, stream.tls = monotonic() + seconds, tls.TlsSession(None)
+    try:
+        with ExitStack() as unless_opened, DefaultSelector() as selector:
+            connected = unless_opened.enter_context(socket.socket(family))
+            connected.settimeout(seconds)
+            connected.connect(address)
+            stream.set_socket(connected)
             selector.register(connected, EVENT_READ)
             while not stream.shake_hands():
                 if monotonic() > deadline or not selector.select(deadline - monotonic()):
-                    cause = Cause.NO_HOST
-                    raise TimeoutError
-        if stream.tls.fingerprint == invitation.key[: tls.HALF_KEY]:
-            return stream.open(invitation.key[tls.HALF_KEY :])
-    # UnicodeError is for a name that no machine could have.
-    except (OSError, UnicodeError):
-        pass
-    if connected is not None:
-        connected.close()
-    keep_alive.streams.discard(stream)
-    stream.end(cause)
+                    return Cause.NO_HOST
+            if stream.tls.fingerprint != key[: tls.HALF_KEY]:
+                return Cause.WRONG_INVITATION
+            stream.open(key[tls.HALF_KEY :])
+            unless_opened.pop_all()
+            return None
+    except OSError as error:
+        # Only TLS raises a plain ConnectionError. A host that is stopping just hangs up, and a
+        # guest must be able to tell that it is worth trying again.
+        return Cause.WRONG_INVITATION if type(error) is ConnectionError else Cause.NO_HOST
 
 
 class _SocketAcceptor:
     """A listening socket, with one thread for handshakes and one for flushing many streams."""
 
-    def __init__(self, interface: str, port: int) -> None:
+    def __init__(self, interface: str, port: int, identity: tls.Identity) -> None:
         """Listen, and start both threads. Raises NetworkError if the port cannot be had."""
-        self._identity = tls.Identity()
+        self._identity = identity
         family = socket.AF_INET6 if ":" in interface else socket.AF_INET
         try:
             if not socket.inet_pton(family, interface.partition("%")[0]).strip(b"\0"):
@@ -148,7 +175,9 @@ class _SocketAcceptor:
                 self._to_flush.popleft().flush()
 
     def close(self) -> None:
-        self._wake_writer.close()
+        # A forked worker has a copy of each socket, so closing this one would wake nobody.
+        with self._wake_writer:
+            self._wake_writer.send(b"!")
         self._flush_requests.put(False)
         for thread in self._threads:
             thread.join()
@@ -180,6 +209,9 @@ class _SocketAcceptor:
                     if key.fileobj is self._wake_reader:
                         for stream in [*deadlines]:
                             finish_handshake(stream, False)
+                        # This frees the port, even while a forked worker has a copy of the socket.
+                        with suppress(OSError):
+                            self._listener.shutdown(socket.SHUT_RDWR)
                         return
                     if key.fileobj is not self._listener:
                         if (is_invited := self._has_password(key.data)) is not None:

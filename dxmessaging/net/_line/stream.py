@@ -10,10 +10,13 @@ from typing import Protocol
 
 from .._messages import Cause
 from .invitation import Invitation
+from .tls import Identity
 
 HEADER = Struct("<IB")
 """A frame's header: the length of the data that follows, and the frame's kind."""
-ALIVE, JOIN, PACKET, LATEST, RECEIPT, PING, PONG, BYE = range(8)
+ALIVE, JOIN, PACKET, LATEST, RECEIPT, PING, PONG, BYE, TICKET = range(9)
+# A JOIN frame has the guest's secret, a byte of these flags, its ticket if any, and its hello.
+SECRET_BYTES, WAS_ADMITTED, HAS_TICKET = 16, 1, 2
 SECONDS_OF_SILENCE, SECONDS_TO_JOIN = 6, 10
 MOST_BYTES_A_POLL = 2**21
 MOST_PENDING = 256
@@ -118,7 +121,7 @@ class Medium(Protocol):
 
     def now(self) -> float: ...
 
-    def listen(self, interface: str, port: int) -> Acceptor: ...
+    def listen(self, interface: str, port: int, identity: Identity) -> Acceptor: ...
 
     def dial(self, invitation: Invitation) -> Stream:
         """Connect without blocking. A failure becomes the stream's `end_cause`."""

@@ -7,7 +7,7 @@ in a file, and does not load in a game that Panda3D has frozen for Linux on Arm.
 
 from __future__ import annotations
 
-import secrets
+import hmac
 from datetime import datetime
 
 from cryptography import x509
@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.hashes import SHA256
 from OpenSSL import SSL
 
-HALF_KEY = 16
+HALF_KEY, SEED_BYTES = 16, 32
 _RECORD_BYTES, _MOST_AT_ONCE = 2**14, 2**17
 
 
@@ -31,10 +31,15 @@ def _fingerprint(certificate: x509.Certificate | None) -> bytes:
 
 
 class Identity:
-    """A host's new certificate, and the `key` for that host's invitation."""
+    """A host's certificate and the `key` for its invitation, which both follow from one seed."""
 
-    def __init__(self) -> None:
-        private, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=host")
+    def __init__(self, seed: bytes) -> None:
+        self._seed = seed
+        self.public_name = self.sign(b"name")[:8].hex()
+        """Tells this identity's saves from another's. It gives nothing of the seed away."""
+        # Ed25519 signs without chance, so one seed always gives the same certificate.
+        private = Ed25519PrivateKey.from_private_bytes(self.sign(b"certificate"))
+        name = x509.Name.from_rfc4514_string("CN=host")
         # The dates do not matter, because a guest checks only the fingerprint.
         any_day = datetime(2000, 1, 1)
         builder = x509.CertificateBuilder(name, name, private.public_key(), 1, any_day, any_day)
@@ -42,7 +47,10 @@ class Identity:
         self.context = _context()
         self.context.use_certificate(certificate)
         self.context.use_privatekey(private)
-        self.key = _fingerprint(certificate) + secrets.token_bytes(HALF_KEY)
+        self.key = _fingerprint(certificate) + self.sign(b"password")[:HALF_KEY]
+
+    def sign(self, data: bytes) -> bytes:
+        return hmac.digest(self._seed, data, "sha256")
 
 
 class TlsSession:
