@@ -15,6 +15,7 @@ from dxmessaging.diagnostics import trace
 SAMPLES = {
     "roll-a-ball": "collect the gems in a walled arena (the default)",
     "towers": "a tower defence for the mouse, with menus and two levels",
+    "brawl": "hold off waves of animated pandas, with sound, and save at any moment",
     "sumo": "push the others off a disc, over a network",
     "crates": "knock down a stack of crates, with Bullet physics",
     "swarm": "two armies of thousands, with messages per second on screen",
@@ -82,6 +83,11 @@ def _run(options: argparse.Namespace) -> int:
         from .towers.game import build as build_towers
 
         sample = Sample("Towers", build_towers, screenshot_at=44.25)
+    elif options.sample == "brawl":
+        from .brawl import build as build_brawl
+
+        is_heard = options.watch or not options.replay
+        sample = Sample("Brawl", build_brawl, screenshot_at=17, has_sound=is_heard)
     elif options.sample == "swarm":
         from .swarm import build as build_swarm
 

@@ -21,7 +21,6 @@ _SETTINGS = """
 transform-cache false
 win-size 1280 720
 aux-display p3tinydisplay
-audio-library-name null
 notify-level-device fatal
 notify-level-display warning
 print-pipe-types false
@@ -38,6 +37,7 @@ class Sample:
     build: Callable[[Scene, bool], object]  # given the scene, and whether to play by itself
     screenshot_at: float  # seconds into the round
     keeps_real_time: bool = False  # even with nobody watching, since others may join
+    has_sound: bool = False
 
 
 @dataclass
@@ -83,8 +83,11 @@ class Director(MessageAwareComponent):
 
 def play(sample: Sample, autoplay: bool, screenshot: Path | None) -> int:
     load_prc_file_data("", f"{_SETTINGS}window-title {sample.title}")
+    has_display = sys.platform in ("win32", "darwin") or bool(os.environ.get("DISPLAY"))
+    if not (sample.has_sound and has_display):
+        load_prc_file_data("", "audio-library-name null")
     base = ShowBase(windowType="none")
-    on_screen = _open_window(base)
+    on_screen = has_display and _open_window(base)
     if not on_screen:
         print(f"There is no display, so {sample.title} plays itself offscreen.")
         _open_offscreen(base)
@@ -110,9 +113,6 @@ def play(sample: Sample, autoplay: bool, screenshot: Path | None) -> int:
 
 
 def _open_window(base: ShowBase) -> bool:
-    has_display = sys.platform in ("win32", "darwin") or os.environ.get("DISPLAY")
-    if not has_display:
-        return False
     base.windowType = "onscreen"
     try:
         return bool(base.open_default_window(requireWindow=False))

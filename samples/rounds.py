@@ -5,11 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from panda_bridge import MessageAwareComponent, Scene
+from dxmessaging import ANY, BroadcastMessage, retained
+from panda_bridge import GameLoaded, MessageAwareComponent, Scene, handles
 
-from .outcome import RoundBegan
+from .outcome import RoundBegan, RoundEnded
 from .overlay import Banner
 from .shapes import light_up
+
+
+@retained
+@dataclass(frozen=True)
+class Decided(BroadcastMessage):
+    """How a level that can be saved ends its round. As its retained news, it is saved with it."""
+
+    won: bool
+    headline: str
 
 
 @dataclass
@@ -27,6 +37,14 @@ class Rounds(MessageAwareComponent):
     def restart(self) -> None:
         self.scene.find("level").remove_node()  # all the clean-up there is
         self.begin()
+
+    @handles(GameLoaded)
+    def go_on(self) -> None:
+        self.emit(RoundBegan())
+
+    @handles(Decided, source=ANY)
+    def end(self, news: Decided) -> None:
+        self.emit(RoundEnded(news.won, news.headline))
 
 
 def play_rounds(scene: Scene, build_level: Callable[[], object]) -> None:

@@ -203,6 +203,8 @@ class Meter(MessageAwareComponent):
         task = self.scene.base.taskMgr.add(self.begin_frame, "meter", sort=1)
         self.add_cleanup(task.remove)
         self.call_every(1, self.show)
+        self.show()
+        self.show_losses(Losses(0, 0))
 
     def count(self, message: object) -> None:
         self.messages += 1

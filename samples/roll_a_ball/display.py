@@ -33,16 +33,16 @@ class FollowCamera(MessageAwareComponent):
 
 class Hud(MessageAwareComponent):
     def awake(self) -> None:
-        card(self.node, 0.04, -0.42, 0.78, 0.38, SHADE)
-        self.score = label(self.node, "", 0.08, -0.15, 0.09, GOLD)
-        self.gems = label(self.node, "", 0.08, -0.22, 0.048)
-        self.health = self.gauge("Health", -0.305, (1, 0.33, 0.36, 1))
-        self.mana = self.gauge("Mana", -0.38, (0.3, 0.65, 1, 1))
+        card(self.node, -5, -0.12, 10, 0.12, SHADE)
+        self.score = label(self.node, "", -1.28, -0.085, 0.075, GOLD)
+        self.gems = label(self.node, "", -0.8, -0.075, 0.052)
+        self.health = self.gauge("Health", -0.2, (1, 0.33, 0.36, 1))
+        self.mana = self.gauge("Mana", 0.6, (0.3, 0.65, 1, 1))
 
-    def gauge(self, name: str, y: float, colour: shapes.Colour) -> NodePath:
-        label(self.node, name, 0.08, y + 0.005, 0.046)
-        card(self.node, 0.26, y, 0.52, 0.042, (1, 1, 1, 0.16))
-        return card(self.node, 0.26, y, 0.52, 0.042, colour)
+    def gauge(self, name: str, x: float, colour: shapes.Colour) -> NodePath:
+        label(self.node, name, x + 0.09, -0.075, 0.052, centred=True)
+        card(self.node, x + 0.19, -0.081, 0.5, 0.042, (1, 1, 1, 0.16))
+        return card(self.node, x + 0.19, -0.081, 0.5, 0.042, colour)
 
     @handles(ScoreChanged, source=ANY)
     def show_score(self, score: ScoreChanged) -> None:

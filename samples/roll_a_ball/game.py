@@ -28,9 +28,10 @@ def build(scene: Scene, autoplay: bool) -> None:
     if base.camera is not None and base.camLens is not None:
         base.camLens.set_min_fov(40)
         scene.attach(base.camera, FollowCamera())
-    scene.attach(base.a2dTopLeft.attach_new_node("hud"), Hud())
+    scene.attach(base.a2dTopCenter.attach_new_node("hud"), hud := Hud())
     scene.attach(base.aspect2d.attach_new_node("pause"), PauseMenu())
-    scene.attach(base.aspect2d.attach_new_node("saves"), QuickSave("roll-a-ball"))
+    slot = QuickSave("roll-a-ball", lambda: hud.score.text)
+    scene.attach(base.aspect2d.attach_new_node("saves"), slot)
     keys = "Arrows or WASD: roll", "Space: boost", "P: pause", "R: restart", "F5: save", "F9: load"
     show_controls(base, *keys)
 

@@ -32,7 +32,7 @@ class Keyboard(MessageAwareComponent):
         self.accept("space", self.boost)
 
     def on_load(self) -> None:
-        Steer(Vec3(0)).emit_at(self.node)
+        Steer(Vec3(0)).emit_at(self.node)  # the keys that were held then are not held now
 
     def hold(self, key: str, down: bool) -> None:
         (self.held.add if down else self.held.discard)(key)

@@ -55,19 +55,10 @@ class Wall(MessageAwareComponent):
 
 
 class Door(MessageAwareComponent):
-    is_opening = False
-
-    def awake(self) -> None:
-        self.sunk = self.node.get_pos() - Vec3(0, 0, 1.3)
-
-    def on_load(self) -> None:
-        if self.is_opening:
-            self.start_coroutine(self.open())
-
     @handles(Open, once=True)
     async def open(self) -> None:
-        self.is_opening = True
-        await self.play_interval(LerpPosInterval(self.node, 0.8, self.sunk, blendType="easeIn"))
+        sunk = self.node.get_pos() - Vec3(0, 0, 1.3)
+        await self.play_interval(LerpPosInterval(self.node, 0.8, sunk, blendType="easeIn"))
         self.node.remove_node()
 
 
@@ -80,21 +71,12 @@ class Switch(MessageAwareComponent):
         self.button = shapes.disc(0.95, 0.3, GREEN)
         self.button.reparent_to(self.node)
         add_trigger(self.node, 0.9)
-        self.is_pressed = False
-
-    def on_load(self) -> None:
-        if self.is_pressed:
-            self.sink()
 
     @handles(CollisionEnter, once=True)
     def press(self) -> None:
-        self.is_pressed = True
-        self.sink()
-        Open().emit_at(self.opens)
-
-    def sink(self) -> None:
         self.play_interval(LerpScaleInterval(self.button, 0.15, (1, 1, 0.35)))
         self.button.set_color_scale(0.55, 0.55, 0.55, 1)
+        Open().emit_at(self.opens)
 
 
 @dataclass
@@ -109,12 +91,9 @@ class Pickup(MessageAwareComponent):
         shapes.shadow(0.6).reparent_to(self.node)
         add_trigger(self.node, 0.55)
         self.play_interval(LerpHprInterval(model, 3, (360, 12, 0), (0, 12, 0)), loop=True)
-        self.is_counted = False
 
     def start(self) -> None:
-        if not self.is_counted:  # `start` runs again after a load
-            self.is_counted = True
-            self.broadcast(GemPlaced())
+        self.broadcast(GemPlaced())
 
     @handles(CollisionEnter)
     def collect(self) -> None:

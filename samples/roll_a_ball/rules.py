@@ -3,16 +3,12 @@
 from dxmessaging import ANY
 from panda_bridge import MessageAwareComponent, handles, post_processes
 
-from ..outcome import RoundBegan, RoundEnded
+from ..rounds import Decided
 from .messages import Collected, Died, GemPlaced, ScoreChanged
 
 
 class Score(MessageAwareComponent):
     points = gems_left = 0
-    ending: RoundEnded | None = None
-
-    def on_load(self) -> None:
-        self.emit(self.ending or RoundBegan())
 
     @handles(GemPlaced, source=ANY)
     def count(self) -> None:
@@ -34,5 +30,4 @@ class Score(MessageAwareComponent):
 
     def end(self, won: bool, headline: str) -> None:
         self.enabled = False  # a round ends once
-        self.ending = RoundEnded(won, headline)
-        self.emit(self.ending)
+        self.broadcast(Decided(won, headline))

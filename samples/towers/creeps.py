@@ -32,9 +32,6 @@ class Creep(MessageAwareComponent):
         self.node.attach_new_node(solid)
         self.node.set_pos(self.road[0])
 
-    def on_load(self) -> None:
-        self.bar.set_sx(self.health / self.full_health)
-
     def update(self, dt: float) -> None:
         # A message to the whole node, so that a status effect on it can change the step.
         self.send(Walk(self.speed * dt), self.game_object)
@@ -114,7 +111,6 @@ class Waves(MessageAwareComponent):
         self.call_later(3 if self.wave == 1 else 1.5, self.go_on)
 
     def go_on(self) -> None:
-        """On timers, which a save keeps. A coroutine would begin again."""
         if self.to_come:
             self.to_come, self.at_large = self.to_come - 1, self.at_large + 1
             self.scene.spawn("creep", self.number, self.health)

@@ -1,18 +1,14 @@
 """The menus and the HUD. Each is built when it is needed, and its widgets go with its node."""
 
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
 
-from direct.gui import DirectGuiGlobals
-from direct.gui.DirectButton import DirectButton
 from direct.gui.DirectFrame import DirectFrame
 from direct.interval.LerpInterval import LerpColorScaleInterval
-from panda3d.core import NodePath
 
 from dxmessaging import ANY
 from panda_bridge import MessageAwareComponent, handles
 
+from ..menus import LIT, PICKED, PLAIN, Choices, Menu, button
 from ..overlay import GOLD, SHADE, WHITE, label
 from .messages import (
     BeginLevel,
@@ -25,39 +21,6 @@ from .messages import (
     Showing,
     WaveBegan,
 )
-
-PLAIN, LIT, PICKED = (0.17, 0.24, 0.4, 1), (0.27, 0.38, 0.6, 1), (0.75, 0.48, 0.1, 1)
-Choices = dict[str, Callable[[], object]]
-
-
-def button(
-    parent: NodePath, text: str, x: float, y: float, do: Callable[[], object]
-) -> DirectButton:
-    widget = DirectButton(
-        parent,
-        pos=(x, 0, y),
-        frameSize=(-0.24, 0.24, -0.055, 0.055),
-        frameColor=(PLAIN, LIT, LIT, PLAIN),
-        relief=DirectGuiGlobals.FLAT,
-        command=do,
-    )
-    widget.name = text.split()[0].lower()
-    label(widget, text, 0, -0.016, 0.06, centred=True)
-    return widget
-
-
-@dataclass
-class Menu(MessageAwareComponent):
-    title: str
-    remark: str
-    choices: Choices
-
-    def awake(self) -> None:
-        DirectFrame(self.node, frameSize=(-9, 9, -1, 1), frameColor=SHADE, state="normal")
-        label(self.node, self.title, 0, 0.33, 0.2, GOLD, centred=True)
-        label(self.node, self.remark, 0, 0.18, 0.06, centred=True)
-        for row, (text, action) in enumerate(self.choices.items()):
-            button(self.node, text, 0, -0.15 * row, action)
 
 
 def title_menu() -> Menu:

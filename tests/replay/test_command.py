@@ -116,6 +116,7 @@ PLAY = {
     "roll-a-ball": "keydown Left sleep 1 key space keyup Left keydown w sleep 0.7 key p p r",
     "towers": "click 1 sleep 0.5 mousemove 420 338 sleep 0.3 click 1 sleep 0.5 mousemove 420 320 "
     "mousedown 1 sleep 0.2 mousemove 370 290 sleep 0.2 mouseup 1 sleep 4",
+    "brawl": "keydown Left sleep 1 key space keyup Left key p p sleep 2 key space sleep 1",
     "crates": "key space keydown Left sleep 0.5 keyup Left key space sleep 2",
     "swarm --count 100": "key 2 sleep 1 key 1 sleep 3",
 }

@@ -35,7 +35,9 @@ def colours_in(file):
 
 
 @x11_only
-@pytest.mark.parametrize("arguments", [(), ("towers",), ("crates",), ("swarm", "--count", "200")])
+@pytest.mark.parametrize(
+    "arguments", [(), ("towers",), ("brawl",), ("crates",), ("swarm", "--count", "200")]
+)
 def test_with_no_display_it_plays_itself_the_same_way_each_time(tmp_path, arguments):
     first = demo(tmp_path, *arguments)
     second = demo(
@@ -132,9 +134,9 @@ def test_a_real_window_takes_keys_and_clicks(window):
     xdotool("key F1")
     expect("Click a GameObject")
     expect("Moved from player")
-    xdotool("mousemove 1000 125 click 1")
+    xdotool("mousemove 1000 145 click 1")
     expect("render/level/player")
-    xdotool("mousemove 1080 300 click 1 sleep 0.5 type roar")
+    xdotool("mousemove 1080 32 click 1 sleep 0.5 type roar")
     expect("Moved from player", shown=False)
     expect("render/level/player")  # the "r" did not restart the game
     xdotool("key Escape sleep 0.5 key r")

@@ -9,7 +9,7 @@ import pytest
 from panda3d.bullet import BulletSphereShape, BulletWorld
 from panda3d.core import NodePath
 
-from dxmessaging_samples import crates, swarm
+from dxmessaging_samples import brawl, crates, swarm
 from dxmessaging_samples.outcome import RoundEnded
 from dxmessaging_samples.roll_a_ball import game, messages
 from dxmessaging_samples.roll_a_ball.player import Ball, Health
@@ -19,6 +19,7 @@ from panda_bridge import (
 
 GAMES = {
     "roll-a-ball": game.build,
+    "brawl": brawl.build,
     "crates": crates.build,
     "swarm": lambda *args: swarm.build(*args, 100),
 }
@@ -83,6 +84,12 @@ def test_roll_a_ball_by_keyboard(dx_scene, dx_step, dx_messages):
     messages.Damage(500).emit_at("level/player")
     dx_step(seconds=1)
     assert [ending.won for ending in dx_messages.of(RoundEnded)] == [False]
+
+
+def test_swarm_has_no_blank_line_at_first(dx_scene):
+    GAMES["swarm"](dx_scene, True)
+    labels = dx_scene.base.aspect2d.find_all_matches("**/meter/+TextNode")
+    assert len(labels) == 4 and all(each.node().text for each in labels)
 
 
 @pytest.mark.parametrize("rate", [30, 75, 144])
