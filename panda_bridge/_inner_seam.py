@@ -9,6 +9,8 @@ from typing import Any
 
 from panda3d.core import NodePath
 
+from dxmessaging._for_bridge import do_nothing
+
 from ._base.node_messages import GameLoaded
 from ._base.patching import Method, Wrap, followed_by
 from ._graph.links import address_of
@@ -36,9 +38,9 @@ from ._objects.game_object import GameObject
 from ._state import animations, listeners, work
 from ._state.scene_state import (
     ClockRecord,
+    HostRecord,
     SceneState,
     SharedScene,
-    Successor,
     attachment_of,
     attachments_on,
     engine_node_of,
@@ -68,15 +70,16 @@ __all__ = [
     "Four",
     "GameLoaded",
     "Handle",
+    "HostRecord",
     "Method",
     "Named",
     "Names",
     "NoSuchNode",
     "Number",
     "SceneState",
+    "SharedScene",
     "Spawn",
     "Spawner",
-    "Successor",
     "Three",
     "WorkCancelled",
     "Wrap",
@@ -89,6 +92,7 @@ __all__ = [
     "attachments_on",
     "audit_as_0_3_0_did",
     "baked",
+    "before_each_change",
     "before_each_removal",
     "bullet_worlds",
     "engine_node_of",
@@ -138,6 +142,13 @@ def before_each_removal(
     store = extension._parts.store
     store.on_removal = lambda path: tell(path, destructions.under_way)
     extension._undo.callback(setattr, store, "on_removal", None)
+
+
+def before_each_change(extension: Extension, tell: Callable[[Named, bool], object]) -> None:
+    """Tell of a named node that is about to be moved, stashed, renamed or, with True, removed."""
+    watch = extension._parts.spawner.watch
+    watch.before_change = tell
+    extension._undo.callback(setattr, watch, "before_change", do_nothing)
 
 
 def state_of(scene: Scene, action: str) -> SceneState:

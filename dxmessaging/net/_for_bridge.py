@@ -1,7 +1,6 @@
 """What the bridge and the pytest plugin use beyond `dxmessaging.net`. It changes without notice."""
 
-from ._host import parts_of
 from ._line.memory import MemoryNetwork
 from ._saves import HostSaves
 
-__all__ = ["HostSaves", "MemoryNetwork", "parts_of"]
+__all__ = ["HostSaves", "MemoryNetwork"]

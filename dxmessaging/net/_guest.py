@@ -161,7 +161,7 @@ class Guest(End):
 
     def _queue_order(self, number: int, message: Message, address: object, tag: int = 0) -> None:
         item = self._make_item(number, message, address, wire.LARGEST_ORDER, tag)
-        if self._sharing is not None and (description := self._sharing._describe_order()):
+        if self._sharing is not None and (description := self._sharing._describe_order(address)):
             self._outbox.append((wire.ORDER_DESCRIPTION, b"", description, 0))
         self._outbox.append(item)
 

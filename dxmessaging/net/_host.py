@@ -161,7 +161,7 @@ class Host(End):
         record.grants.add(address_key)
         if isinstance(address, tuple):
             objects = [
-                part for part in parts_of(address) if isinstance(part, self._codec.nodes.types)
+                part for part in _parts_of(address) if isinstance(part, self._codec.nodes.types)
             ]
             object_keys = self._objects_in_tuple.setdefault(address_key, set())
             for object_key in map(self._pack_address, objects):
@@ -198,7 +198,7 @@ class Host(End):
         def grant_again() -> None:
             for record, address_key in grants:
                 with suppress(AddressError):
-                    parts = parts_of(address := self._unpack_address(address_key))
+                    parts = _parts_of(address := self._unpack_address(address_key))
                     if self._sharing and not any(map(self._sharing.is_gone, parts)):
                         self.grant(record.number, address)
 
@@ -564,6 +564,8 @@ class Host(End):
             record.connection = 0
         for table in (self._present, self._away, self._connections, self._holders):
             table.clear()
+        self._tuple_addresses.clear()
+        self._objects_in_tuple.clear()
         for kept in self._relay.retained(self._protocol._retained):
             kept.copy = None
         if self._line is not None:
@@ -579,10 +581,10 @@ def _is_in_async_join_listener(guest: int) -> bool:
     )
 
 
-def parts_of(address: object) -> list[object]:
+def _parts_of(address: object) -> list[object]:
     """What a tuple holds, at any depth. Any other address is its own only part."""
     if isinstance(address, tuple):
-        return [part for each in address for part in parts_of(each)]
+        return [part for each in address for part in _parts_of(each)]
     return [address]
 
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from .._relay import AddressError, next_serial
+from .._relay import AddressError, brief, next_serial
 from . import _wire as wire
-from ._host import Host, parts_of
+from ._errors import logger
+from ._host import Host
 from ._line.tickets import Span
 from ._wire import Item
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 Grant = tuple[int, object]
 """A guest's number, and an address."""
+Places = tuple[str, list[Span], list[int]]
+"""The identity's public name, the numbers that have been used, and the guests' numbers."""
 _News = dict[tuple[int, bytes], Item]
 _Grants = dict[bytes, tuple["_GuestRecord", ...]]
 
@@ -24,12 +27,23 @@ _Grants = dict[bytes, tuple["_GuestRecord", ...]]
 class HostSaves:
     def __init__(self, host: Host) -> None:
         self._host = host
+        # During a load, the grants that there were before it.
+        self._earlier_grants: _Grants = {}
 
-    def places(self) -> tuple[str, list[Span], list[int]]:
-        """The identity's public name, the numbers that have been used, and the guests' numbers."""
+    def places(self) -> Places:
         host, line = self._host, self._host._line
         guests = sorted({*host._present, *host._away})
-        return (line.identity.public_name, line.tickets.used, guests) if line else ("", [], guests)
+        # A replay has no line, and must write the same file, by which a stored room is known.
+        found: list[tuple[str, list[Span]]] = []
+        if not host._is_old_replay:
+            found = host._recorded(
+                lambda: [(line.identity.public_name, line.tickets.used)] if line else []
+            )
+        name, used = found[0] if found else ("", [])
+        return name, used, guests
+
+    def has_place(self, guest: int | None) -> bool:
+        return guest is not None and self._host._record_of(guest) is not None
 
     def grants(self) -> list[Grant]:
         found: list[Grant] = []
@@ -39,14 +53,12 @@ class HostSaves:
                 found += [(record.number, address) for record in holders]
         return found
 
-    def restore_places(
-        self, name: str, used: list[Span], guests: list[int], is_room: bool
-    ) -> set[int]:
-        """Takes what `places` gave, and returns the numbers that still mean the same guests.
+    def restore_places(self, places: Places, is_room: bool) -> set[int]:
+        """Returns the numbers that still mean the same guests.
 
         Guest 1 of another identity's save is not this host's guest 1.
         """
-        host, line = self._host, self._host._line
+        (name, used, guests), host, line = places, self._host, self._host._line
         guests = [number for number in guests if number not in host._sent_away]
         own = host._recorded(
             lambda: line.tickets.restore(name, used, guests, is_room) if line else []
@@ -56,23 +68,34 @@ class HostSaves:
                 host._keep_place(number)
         return {*own}
 
-    def restore_grants(
-        self, grants: list[Grant], own: set[int], is_replaced: Callable[[object], bool]
-    ) -> None:
-        """Give the `own` guests their saved grants, in place of those that the load has replaced.
+    def restore_grants(self, grants: list[Grant], own: set[int], is_room: bool) -> None:
+        """In a load, after its news: give the `own` guests their saved grants, and no others.
 
-        Any other guest keeps its grants, except at an address that the save gives to somebody
-        else, whose private news has just come back.
+        Around a room, and for a guest whom the save does not know, the earlier grants stay.
         """
-        host = self._host
-        saved = {host._pack_address(address) for _, address in grants}
-        for number, address in self.grants():
-            is_stale = number in own and any(map(is_replaced, parts_of(address)))
-            if is_stale or host._pack_address(address) in saved:
-                host.revoke(number, address)
+        host, saved_holders = self._host, dict[bytes, set[int]]()
+        grants = [grant for grant in grants if grant[0] in own]
         for number, address in grants:
+            saved_holders.setdefault(host._pack_address(address), set()).add(number)
+        for number, address in self.grants():
+            key = host._pack_address(address)
+            earlier_holders = {record.number for record in self._earlier_grants.get(key, ())}
             if number in own:
-                host.grant(number, address)
+                if not (is_room and number in earlier_holders):
+                    host.revoke(number, address)
+            elif number in earlier_holders and not is_room:
+                holders = saved_holders.get(key, set())
+                # A seat may have changed hands since the save, and its cards have come back.
+                if holders - earlier_holders or (not holders and self._has_private_news(address)):
+                    text = "Guest %d has lost its grant for %s, which is not its own in the save."
+                    logger.warning(text, number, brief(address))
+                    host.revoke(number, address)
+        for number, address in grants:
+            host.grant(number, address)
+
+    def _has_private_news(self, address: object) -> bool:
+        host = self._host
+        return any(host._relay.retained_from(cls, address) for cls in host._protocol.private)
 
     @contextmanager
     def loading(self, announce_spawns: Callable[[], None]) -> Iterator[None]:
@@ -81,12 +104,12 @@ class HostSaves:
         A load runs hooks again, whose messages are not things that have happened in the game.
         """
         host, copies = self._host, self._host._copies
-        began, earlier_news, earlier_grants = next_serial(), copies.by_address(), {**host._holders}
-        host._is_loading = True
+        began, earlier_news = next_serial(), copies.by_address()
+        host._is_loading, self._earlier_grants = True, {**host._holders}
         try:
             yield
         finally:
-            host._is_loading = False
+            host._is_loading, earlier_grants, self._earlier_grants = False, self._earlier_grants, {}
             copies.capture_loaded_news(began)
             host.share_forgetting()
             changes = [*self._changes(earlier_news, earlier_grants)]

@@ -125,7 +125,7 @@ class Sharing(Nodes):
         An exception on the host is logged as that guest's fault.
         """
 
-    def _describe_order(self) -> bytes:
+    def _describe_order(self, address: object) -> bytes:
         """On a guest that has just encoded an order: what the host's `_around_order` is given."""
         return b""
 

@@ -16,7 +16,7 @@ from dxmessaging._for_bridge import do_nothing
 from .._base.patching import Method, Patch
 from .._graph.links import ancestor_of, is_empty
 from .names import Names
-from .records import Spawn
+from .records import Named, Spawn
 
 watches: list[Watch] = []
 """Those that are on."""
@@ -30,6 +30,7 @@ class Watch:
         self.is_on = False
         self.has_plain_spawns = False  # whether any spawn has been no GameObject
         self.on_begin: Callable[[], object] = do_nothing
+        self.before_change: Callable[[Named, bool], object] = do_nothing
         # A node's place is the one that it has after the frame in which it is built. So it does not
         # matter how a level was put together, nor whether that was seen.
         self._new: dict[int, NodePath] = {}
@@ -104,6 +105,7 @@ class Watch:
                 names.name_new_children(parent)
         if named is not None:
             named.has_moved = True
+            self.before_change(named, not is_back)
         return False
 
     def plain_spawns_below(self, path: NodePath) -> list[NodePath]:

@@ -95,9 +95,6 @@ class Finder:
         """The old game's hooks may have removed some, such as its health bars."""
         self.known = {name: path for name, path in self.known.items() if head_of(name)}
 
-    def find_listed(self, name: str) -> NodePath | None:
-        return self.find(name) if head_of(name) in self.listed else None
-
     def _name_now(self, saved_id: str, rest: str) -> str | None:
         if rest[:1] == "@" and (step := head_of(rest)) and (spawn := self.spawns.get(saved_id)):
             heads = shared_within(spawn)[int(step[1:]) :]

@@ -15,6 +15,8 @@ CAMERA = "camera"
 Seconds = Annotated[float, Meta(ge=-1e15, le=1e300)]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 _Frame = Annotated[float, Meta(ge=-1e9, le=1e9)]
+_Guest = Annotated[int, Meta(ge=1, le=2**31)]
+_Rate = Annotated[float, Meta(ge=0.1, le=240)]
 Id = Annotated[str, Meta(pattern=r"^[#@][0-9]{1,15}\Z")]
 
 
@@ -204,6 +206,16 @@ class SavedNews(_Part):
     address: Any = None  # any other source
 
 
+class SavedNetwork(_Part):
+    """What only a host's save has. Nobody can work a ticket or the identity out from it."""
+
+    host: str  # the public name of the host's identity
+    used: list[tuple[_Guest, _Guest]]  # the first and last of each run of numbers given out
+    guests: Annotated[list[_Guest], Meta(max_length=2000)]  # who have a place, here or away
+    grants: list[tuple[_Guest, Any]] = []  # each with its address
+    syncs: list[tuple[str, _Rate, _Guest | None]] = []  # each a node, with its rate and its mover
+
+
 class SavedScene(_Part):
     """What only a save of the whole scene has."""
 
@@ -242,4 +254,4 @@ class Game(_Part):
     news: list[SavedNews] = []
     news_classes: list[str] = []  # all that had been retained, so what it lacks was forgotten
     pairs: dict[str, list[tuple[str, str]]] = {}
-    network: Any = None  # a host's, as network.py describes it
+    network: SavedNetwork | None = None

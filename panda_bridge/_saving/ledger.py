@@ -99,7 +99,6 @@ class Ledger:
         # By the digest of a file made with `only`, its spawn's name.
         self.rooms: dict[bytes, str] = {}
         self.stored: Table = {}  # what attributes hold of the rooms that have been saved
-        self.files: set[bytes] = set()  # the digests of those whose ids are the running game's
 
     def note(self, head: str, saved_id: str) -> None:
         self.ids[head], self.heads[saved_id] = saved_id, head
@@ -115,11 +114,6 @@ class Ledger:
     def head_with(self, saved_id: str) -> str | None:
         return self.heads.get(saved_id, None if saved_id in self.ids else saved_id)
 
-    def note_save(self, digest: bytes, room: Spawn | None) -> None:
-        self.files.add(digest)
-        if room is not None:
-            self.rooms[digest] = own_name(room)
-
     def room_of(self, game: Game, digest: bytes, names: Names) -> Spawn | None:
         """The spawn that a room's file was saved from, or that has taken its place in a load."""
         if type(found := names.by_name.get(self.rooms.get(digest, ""))) is Spawn:
@@ -133,10 +127,8 @@ class Ledger:
                     return found
         return None
 
-    def note_game_load(self, digest: bytes, heads: dict[str, str]) -> None:
+    def note_game_load(self, heads: dict[str, str]) -> None:
         """`heads` has the name of each new spawn, by its id."""
-        if digest not in self.files:
-            self.files = {digest}
         self.rooms = {
             digest: heads[saved_id] + name[len(head) :]
             for digest, name in self.rooms.items()

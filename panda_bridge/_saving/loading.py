@@ -20,7 +20,7 @@ from .clearing import Clearing
 from .files import SaveError
 from .format import Game
 from .ledger import ledger_of
-from .network import NetworkLoader
+from .network import restore_network
 from .news import NewsLoader
 from .patches.renaming import Renaming
 from .patches.rewriting import Rewriter
@@ -100,19 +100,17 @@ class _Load:
         if old.room is not None:
             old.note_references(state)
         news = NewsLoader(self._game, self._classes, scene, state, errors)
-        network = NetworkLoader(self._game, scene, state, old, builder.finder)
 
-        with state.loading(), network.loading(self._digest):
-            with state.host.holding_spawns() if state.host else nullcontext():
-                # 2. Put the running spawns aside, and build the saved ones.
-                with self._undone_if_it_fails(old, news):
-                    self._set_the_clock()
-                    news.keep_for_the_kinds()
-                    builder.build()
-                    builder.try_the_references()
+        with state.loading(), state.host.loading() if state.host else nullcontext():
+            # 2. Put the running spawns aside, and build the saved ones.
+            with self._undone_if_it_fails(old, news):
+                self._set_the_clock()
+                news.keep_for_the_kinds()
+                builder.build()
+                builder.try_the_references()
 
-                # 3. Remove the old spawns. The new ones get their attributes and news, and start.
-                self._clearing.remove_the_old(self._deliver_posts)
+            # 3. Remove the old spawns. The new ones get their attributes and news, and start.
+            self._clearing.remove_the_old(self._deliver_posts)
             with self._clearing.protecting(builder):
                 builder.finder.forget_outside_nodes()
                 as_built = AsBuilt(builder.matched if builder.has_dead else ())
@@ -133,8 +131,9 @@ class _Load:
             builder.place(is_final=True)
             unpacker = self._work.restore_with_attributes()
             builder.resume_overlaps_and_removals()
-            network.restore(unpacker)
             news.restore(builder, unpacker)
+            if state.host is not None:
+                attempt(errors, restore_network, self._game, state.host, builder.finder, unpacker)
             self._set_the_clock()
             self._set_random()
             self._note_the_ids(old)
@@ -207,7 +206,7 @@ class _Load:
         ledger, game = ledger_of(self._scene), self._game
         heads = {saved_id: head for saved_id, head in self.builder.finder.heads.items() if head}
         if game.scene is not None:
-            ledger.note_game_load(self._digest, heads)
+            ledger.note_game_load(heads)
         else:
             room = heads.get(game.room or "")
             ledger.note_room_load(self._digest, heads, room, old.room, self._state.names)

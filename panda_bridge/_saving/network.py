@@ -1,53 +1,82 @@
-"""What a host adds to a save, and gets back from a load."""
+"""What a host adds to a save, and gets back from a load: places, grants and syncs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
-from .._inner_seam import SceneState
-from ..extension import Scene
+from panda3d.core import NodePath
+
+from dxmessaging import AddressError
+
+from .._inner_seam import HostRecord, SharedScene
 from .finding import Finder
-from .format import Game
-from .ledger import ledger_of
-from .selection import Selection
+from .format import Game, SavedNetwork
+from .news import node_of
 from .values.packing import Packer
 from .values.unpacking import SceneUnpacker, Unpacker
 
+_SECRET = re.compile(rb"identity-[0-9a-f]{64}|ticket-[0-9a-f]{40}")
 
-def note_network(game: Game, state: SceneState, packer: Packer, selection: Selection) -> None:
-    """Fill `game.network`."""
+
+def _nodes_in(address: object) -> list[NodePath]:
+    if isinstance(address, tuple):
+        return [node for part in address for node in _nodes_in(part)]
+    return [] if (node := node_of(address)) is None else [node]
+
+
+def note_network(
+    game: Game, host: SharedScene, packer: Packer, is_saved: Callable[[NodePath], bool]
+) -> None:
+    """A whole game holds every grant and sync, and a room those of its own nodes."""
+    places, grants, syncs = host.record()
+    network = game.network = SavedNetwork(*places)
+    for guest, address in grants:
+        if game.scene or any(map(is_saved, _nodes_in(address))):
+            network.grants.append((guest, packer.codec.pack_address(address)))
+    for path, rate, mover in syncs:
+        if game.scene or is_saved(path):
+            network.syncs.append((packer.saved_name(path), rate, mover))
+
+
+def secrets_in(data: bytes) -> list[str]:
+    """Faults, since players pass saves around. Only the game's own values could hold a secret."""
+    if not (b"identity-" in data or b"ticket-" in data) or not _SECRET.search(data):
+        return []
+    return [
+        "It would hold a host's identity or a guest's ticket, which is a secret. Keep that in a "
+        "file of its own, and list the attribute that holds it in not_saved."
+    ]
 
 
 def check_network(game: Game, unpacker: Unpacker) -> None:
-    """Raises TypeError for a `game.network` that is damaged."""
+    for _, data in game.network.grants if game.network else ():
+        if type(unpacker.codec.unpack_address(data)) is str:
+            raise TypeError("A grant's address is text, which is a path in a scene.")
 
 
-class NetworkLoader:
-    def __init__(
-        self, game: Game, scene: Scene, state: SceneState, old: Selection, finder: Finder
-    ) -> None:
-        self._game, self._scene, self._state = game, scene, state
-        self._old, self._finder = old, finder
+def restore_network(game: Game, host: SharedScene, finder: Finder, unpacker: SceneUnpacker) -> None:
+    """A grant or a sync is left out if the load has not built its node."""
+    if (network := game.network) is None:
+        return
+    record = HostRecord((network.host, network.used, network.guests), [], [])
+    for guest, data in network.grants:
+        with suppress(AddressError):
+            record.grants.append((guest, _address(data, unpacker)))
+    for name, rate, mover in network.syncs:
+        if name and (path := finder.find(name)) is not None:
+            record.syncs.append((path.get_ancestor(0), rate, mover))
+    host.restore(record, is_room=game.scene is None)
 
-    @contextmanager
-    def loading(self, digest: bytes) -> Iterator[None]:
-        """Its grants and syncs go from each old node to the one that takes its place."""
-        if self._state.host is None:
-            yield
-            return
-        carry_over = self._state.host.before_load()
-        # In another game's file, the same id may be another player's avatar.
-        is_own_file = digest in ledger_of(self._scene).files
-        in_file = self._old.names_in_file()
-        try:
-            yield
-        except BaseException:
-            is_own_file = False
-            raise
-        finally:
-            find = self._finder.find_listed
-            carry_over(lambda name: find(in_file(name)) if is_own_file else None)
 
-    def restore(self, unpacker: SceneUnpacker) -> None:
-        """In step 5, once the nodes are placed and the work is back, and before the news."""
+def _address(data: Any, unpacker: SceneUnpacker) -> object:
+    match data:
+        case list():
+            return tuple(_address(part, unpacker) for part in data)
+        case {"node": name}:
+            if (found := unpacker.find_living(name) if name else None) is None:
+                raise AddressError
+            return found
+    return data if type(data) is str else unpacker.codec.unpack_address(data)

@@ -25,7 +25,7 @@ Retained = tuple[Any, object]
 _PLAIN = Codec(stored=True)
 
 
-def _node_of(source: object) -> NodePath | None:
+def node_of(source: object) -> NodePath | None:
     if isinstance(source, MessageAwareComponent):
         source = source.game_object
     if isinstance(source, GameObject):
@@ -54,7 +54,7 @@ def note_news(
     classes = filter(is_saved_news, state.connection.retained_classes())
     game.news_classes = sorted(map(full_name, classes))
     for message, source in _saved_news(state):
-        node = _node_of(source)
+        node = node_of(source)
         if is_saved(node) if node is not None else game.scene and _is_the_whole_games(source):
             label = f"The retained {type(message).__name__}"
             news = SavedNews(packer.pack_or_note(message, label, "Keep only data in news."))
@@ -148,7 +148,7 @@ class NewsLoader:
         )
         restored = []
         for message, source in [unpack_news(news, unpacker) for news in self._game.news]:
-            if is_saved_news(type(message)) and getattr(_node_of(source), "name", "") != STAND_IN:
+            if is_saved_news(type(message)) and getattr(node_of(source), "name", "") != STAND_IN:
                 self._connection.keep_quietly(message, source)
                 restored.append((message, source))
         return restored
@@ -176,7 +176,7 @@ class NewsLoader:
         return source is None or (self._game.format > 1 and _is_the_whole_games(source))
 
     def _is_built(self, subject: object) -> bool:
-        return (node := _node_of(subject)) is not None and node.get_key() in self._built_keys
+        return (node := node_of(subject)) is not None and node.get_key() in self._built_keys
 
     def _is_outside(self, subject: object) -> bool:
         return not self._is_built(subject)

@@ -13,7 +13,8 @@ from .._inner_seam import SceneState, Spawn, shown_path, state_of
 from ..extension import Extension, Node, Scene
 from . import files
 from .files import SaveError
-from .ledger import ledger_of
+from .ledger import ledger_of, own_name
+from .network import secrets_in
 from .selection import Selection
 from .snapshot import Snapshot
 
@@ -49,9 +50,11 @@ def save_game(
             raise SaveError(files.NOT_SAVED, snapshot.faults)
         data, texts = files.to_bytes(snapshot.game), snapshot.warnings
         vars(snapshot).clear()  # before the collector is back
+    if faults := secrets_in(data):
+        raise SaveError(files.NOT_SAVED, faults)
     files.write(file, data)
-    ledger_of(scene).note_save(files.digest_of(data), room)
     if room is not None:
+        ledger_of(scene).rooms[files.digest_of(data)] = own_name(room)
         selection.note_references(state)
     for text in texts:
         warnings.warn(text, RuntimeWarning, stacklevel=2)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
 from panda3d.core import NodePath
 
@@ -93,8 +92,3 @@ class Selection:
         if self.room is not None and type(spawn := self._names.by_name.get(head)) is Spawn:
             self.others[saved_id] = spawn.kind
         return saved_id + name[len(head) :]
-
-    def names_in_file(self) -> Callable[[str], str]:
-        """`name_in_file` as it is now, for use after the spawns have gone."""
-        known = {name: self.name_in_file(name) for name in self._names.by_name if head_of(name)}
-        return lambda name: known.get(name, "")

@@ -93,7 +93,8 @@ class Snapshot:
         game.work = self._work.pack()
         note_posts(game, state, packer, selection.keys - self._dying)
         self._note_pairs()
-        note_network(game, state, packer, selection)
+        if state.host is not None:
+            note_network(game, state.host, packer, self._is_saved)
         game.methods = {each.name: each.own_methods for each in packer.layouts.values()}
         game.attributes = {each.name: each.recorded for each in packer.layouts.values()}
         if game.scene is not None:

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from inspect import Parameter, signature
 from typing import Any, Union
 
+from dxmessaging._for_bridge import signature_of
 from dxmessaging.codec import Codec
 
 Convert = Callable[[Any, Any, str], Any]
+_STARS: dict[object, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
 
 
 class Arguments:
@@ -40,6 +42,27 @@ class Arguments:
         )
 
 
+def parameters_of(build: Callable[..., Any]) -> str | None:
+    """As in "name, parent=...". None for one of the engine's functions, which has no signature."""
+    try:
+        parameters = signature_of(build).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    return ", ".join(
+        _STARS.get(each.kind) or each.name + "=..." * (each.default is not Parameter.empty)
+        for each in parameters
+    )
+
+
+def takes(build: Callable[..., Any], args: Any, kwargs: Any) -> bool:
+    try:
+        signature_of(build).bind(*args, **kwargs)
+    except (TypeError, ValueError) as error:
+        # ValueError is for a function with no signature.
+        return isinstance(error, ValueError)
+    return True
+
+
 def _annotations_of(build: Callable[..., Any]) -> dict[int | str, Any]:
     """The annotation of each parameter, by position and by name.
 
@@ -53,8 +76,7 @@ def _annotations_of(build: Callable[..., Any]) -> dict[int | str, Any]:
     types: dict[int | str, Any] = {}
     for position, each in enumerate(parameters):
         if each.annotation is not Parameter.empty and not isinstance(each.annotation, str):
-            stars = {"VAR_POSITIONAL": "*", "VAR_KEYWORD": "**"}.get(each.kind.name)
-            types[stars or each.name] = Union[each.annotation, Any]  # noqa: UP007
+            types[_STARS.get(each.kind, each.name)] = Union[each.annotation, Any]  # noqa: UP007
             if each.kind in (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD):
                 types[position] = types[each.name]
     return types

@@ -13,7 +13,7 @@ from msgspec import Struct
 from dxmessaging._for_bridge import number_count
 
 from .._inner_seam import Named, Names, Spawn
-from .poses import Pose
+from .poses import Pose, Tick
 
 _OUTER_SPAWN = re.compile(r"[#@]\d{1,18}")
 
@@ -61,6 +61,8 @@ class Removed(Struct, array_like=True, tag=3):
     is_last: bool = False
     born: int = 0
     survivors: frozenset[int] = frozenset()
+    # For a synced node that was moving, the last stretch of its way.
+    last_tick: Tick | None = None
 
 
 class Synced(Struct, array_like=True, tag=4):
@@ -77,12 +79,14 @@ class Synced(Struct, array_like=True, tag=4):
 
 
 class Placed(Struct, array_like=True, tag=5):
-    """Where a node that is not synced was put in the frame of its spawn."""
+    """Where a node that is not synced was put, in the frame of its spawn or of a new parent."""
 
     name: str
-    # The new parent's name, or None if the parent has not changed.
+    # The new parent's name, or None if the parent has not changed. GONE is out of the scene.
     parent: str | None
     pose: Pose
+    # Later ones have higher numbers. Release 0.3.0 gave none.
+    number: int = 0
 
 
 class LocalSpawn(Struct, array_like=True, tag=6):

@@ -15,6 +15,7 @@ from dxmessaging.net import Guest, NetworkError, NotHereYet
 from .._inner_seam import GONE, STAND_IN, Named, NoSuchNode, Spawn, keys_of
 from ..extension import Scene
 from . import changes, poses
+from .arguments import takes
 from .changes import (
     Generations,
     LocalSpawn,
@@ -28,13 +29,14 @@ from .changes import (
     shared_name,
 )
 from .guest_removals import GuestRemovals
+from .poses import MOST_WITH_AN_ORDER
 from .sampling import Sampler, Source
 from .scene_sharing import SceneSharing
 from .timing import HostClock
-from .tracks import place_under
 
 _FRAMES_BETWEEN_SEARCHES = 16
 _NO_MATCH = -1
+_MOST_SECONDS_TO_LEAVE = 1
 
 
 class GuestSharing(SceneSharing):
@@ -45,6 +47,10 @@ class GuestSharing(SceneSharing):
         self._searched: set[str] = set()
         # The names that were shared before this connection, and go unless the host lists them.
         self._shared_before: set[str] = set()
+        # The number of the latest Placed for each node, by the node's key.
+        self._placed: dict[int, int] = {}
+        # The spawns that the host has removed and that are still being drawn, each with a deadline.
+        self._leaving: dict[str, float] = {}
         self._reset_connection(False)
 
     def _reset_connection(self, is_returning: bool) -> None:
@@ -65,11 +71,12 @@ class GuestSharing(SceneSharing):
 
     def _close(self) -> None:
         self.names.is_catching_up = False
+        self._remove_leaving([*self._leaving])
         super()._close()
 
     def _is_shared(self, named: Named) -> bool:
         is_synced = named.key in self._synced or named.name in self._sync_numbers
-        return is_synced or bool(shared_name(named))
+        return (is_synced or bool(shared_name(named))) and named.name not in self._leaving
 
     def name(self, node: Any) -> object:
         name = super().name(node)
@@ -125,6 +132,7 @@ class GuestSharing(SceneSharing):
             self._searched.clear()
         self.clock.advance(self.now, self._guest.round_trip)
         self._removals.apply_deferred()
+        self._remove_leaving([name for name in self._leaving if self._has_arrived(name)])
         super()._begin_frame()
 
     def _end_frame(self) -> None:
@@ -133,6 +141,7 @@ class GuestSharing(SceneSharing):
         super()._end_frame()
 
     def joining(self, is_returning: bool) -> None:
+        self._remove_leaving([*self._leaving])
         # If the host is the same, other parts that have outlived their spawn may still be its own.
         if is_returning:
             parts = self._sync_numbers.keys() | self._removals.listed | self._shared_before
@@ -147,6 +156,7 @@ class GuestSharing(SceneSharing):
         else:
             # The earlier spawns may have had their numbers from another host.
             self._remove_unlisted()
+            self.clock = HostClock()
 
     def _remove_unlisted(self) -> None:
         unlisted, self._shared_before = self._shared_before - self._removals.listed, set()
@@ -184,12 +194,41 @@ class GuestSharing(SceneSharing):
             self.names.is_catching_up = False
 
     def _hear_removal(self, removed: Removed) -> None:
+        track = self.tracks.by_number.get(self._sync_numbers.get(removed.name, 0))
+        if removed.last_tick and track and track.path:
+            self.tracks.hear(removed.last_tick, self.now, None)
+            if removed.name[0] == "@" and removed.name == outer_spawn_of(removed.name):
+                self._leaving[removed.name] = self.now + _MOST_SECONDS_TO_LEAVE
+                return
+            # Any other node must go at once, since its next namesake is named by whether it lives.
+            if track.parent_name == track.samples[-1].parent:
+                track.put_at(track.samples[-1].pose, track.path)
         if removed.name in self._waiting_spawns:
             self._waiting_spawns[removed.name] = False
         if not removed.born:
             self._removals.listed.discard(removed.name)
             self._end_sync(self._sync_numbers.pop(removed.name, 0))
         self._removals.hear(removed)
+
+    def _has_arrived(self, name: str) -> bool:
+        is_moving = self.tracks.is_moving(self._sync_numbers.get(name, 0))
+        return not is_moving or self.now > self._leaving[name]
+
+    def _remove_leaving(self, names: list[str]) -> None:
+        for name in names:
+            if self._leaving.pop(name, None) is not None:
+                self._hear_removal(Removed(name))
+
+    def _make_way_for(self, kind: str) -> None:
+        """A game that never has two bosses on the host must not find two on a guest."""
+
+        def is_of_the_kind(name: str) -> bool:
+            return getattr(self.names.by_name.get(name), "kind", None) == kind
+
+        if leaving := [*filter(is_of_the_kind, self._leaving)]:
+            others = (name for name in self._sync_numbers if name not in self._leaving)
+            if not any(map(is_of_the_kind, others)):
+                self._remove_leaving(leaving)
 
     def _hear_spawn(self, spawned: Spawned) -> None:
         """Build a shared spawn, or raise NotHereYet while its kind or an argument is missing."""
@@ -210,7 +249,15 @@ class GuestSharing(SceneSharing):
         except MessagingError as error:
             text = "The host's spawn of %s was dropped. %s"
             return getLogger("dxmessaging.net").warning(text, brief(kind), printable(str(error)))
-        self.build(name, kind, tuple(args), kwargs)
+        self._make_way_for(kind)
+        try:
+            self.build(name, kind, tuple(args), kwargs)
+        except TypeError:
+            if takes(self.scene.kinds[kind], args, kwargs):
+                raise
+            # One end added the kind after joining, when the kinds had been compared.
+            text = "The host's spawn of %s was dropped. That kind has other parameters here."
+            return getLogger("dxmessaging.net").warning(text, brief(kind))
         if spawned.is_removed and type(spawn := self.names.by_name.get(name)) is Spawn:
             for key in keys_of(spawn, self.names):
                 part = self.names.by_key.get(key)
@@ -222,11 +269,23 @@ class GuestSharing(SceneSharing):
 
     def _hear_place(self, placed: Placed) -> None:
         path, parent = self.find_path(placed.name), self.find_path(placed.parent or GONE)
-        is_old = path.get_key() in self._removals.keys_before_rejoin
+        if placed.number:
+            # It has been heard before a rejoin, or a later Placed has passed it while it waited.
+            is_old = placed.number <= self._placed.get(path.get_key(), 0)
+        else:
+            is_old = path.get_key() in self._removals.keys_before_rejoin
         if not (is_old or self.is_gone(path) or placed.name in self._sync_numbers):
-            if not self.is_gone(parent):
-                place_under(parent, path)
-            path.set_transform(poses.state_of(placed.pose))
+            if placed.parent is not None:
+                self._give_parent(path, parent, placed.parent)
+            if path.get_key() in self.names.by_key:
+                self._placed[path.get_key()] = placed.number
+                path.set_transform(poses.state_of(placed.pose))
+
+    def _give_parent(self, path: NodePath, parent: NodePath, parent_name: str) -> None:
+        if parent_name == GONE:
+            self.parents.take_out(path)
+        elif not self.is_gone(parent) and not self.parents.place_under(parent, path):
+            raise NotHereYet(f"The new parent of {path} is still below it.", parent_name)
 
     def build(self, name: str, kind: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.spawner.spawn(kind, args, kwargs, name)
@@ -235,6 +294,8 @@ class GuestSharing(SceneSharing):
             # The spawn has outlived the parent that its kind gave it.
             if self.is_gone(spawn.path.get_top()):
                 spawn.path.reparent_to(self.scene.base.render)
+            elif not spawn.path.has_parent():
+                self.parents.take_out(spawn.path)
 
     def _hear_sync(self, synced: Synced) -> None:
         """Begin to follow a node's poses or, if this guest is the node's mover, to send them."""
@@ -258,8 +319,7 @@ class GuestSharing(SceneSharing):
             self._synced[path.get_key()] = synced
             return self.tracks.begin(self.tracks.by_number[synced.number], path, self.now)
         parent = None if self.is_gone(found := self.find_path(synced.parent)) else found
-        if parent is not None and not place_under(parent, path):
-            raise NotHereYet(f"The new parent of {path} is still below it.", synced.parent)
+        self._give_parent(path, found, synced.parent)
         if not carries_on:
             path.set_transform(poses.state_of(synced.pose))
         # A hook may have removed the node as it moved.
@@ -275,8 +335,20 @@ class GuestSharing(SceneSharing):
             self._sampler.remove(source)
 
     def _on_node_removed(self, named: Named) -> None:
+        self._placed.pop(named.key, None)
+        self.parents.taken_out.pop(named.key, None)
         if (synced := self._synced.pop(named.key, None)) is not None:
             self._end_sync(self._sync_numbers.pop(synced.name, 0))
+
+    def _describe_order(self, address: object) -> bytes:
+        """Where this guest's nodes stand. If they are many, the order's own target comes first."""
+        sources = [*self._sources.values()]
+        if len(sources) > MOST_WITH_AN_ORDER:
+            node = getattr(address, "node", None)
+            if isinstance(node := address if isinstance(address, NodePath) else node, NodePath):
+                sources.sort(key=lambda source: not (node and source.path.is_ancestor_of(node)))
+        chosen = sources[:MOST_WITH_AN_ORDER]
+        return poses.encode_for_an_order({each.number: each.pose_now() for each in chosen})
 
     def latest(self, since: int) -> tuple[int, bytes] | None:
         if since == self._sampler.mark or not (ticks := self._sampler.since(since)):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import count
 from logging import getLogger
@@ -15,14 +15,15 @@ from panda3d.core import NodePath, TransformState
 from dxmessaging import AddressError
 from dxmessaging._for_bridge import brief
 from dxmessaging.net import Host, NetworkError
+from dxmessaging.net._for_bridge import HostSaves
 
 from .._inner_seam import (
     GONE,
-    STAND_IN,
+    HostRecord,
     Named,
     NoSuchNode,
     Spawn,
-    Successor,
+    before_each_change,
     before_each_removal,
     keys_of,
     take_part_in_loads,
@@ -67,14 +68,17 @@ class _SyncRecord:
     source: Source | None = None
     moment: int = 0
     is_jump: bool = True
+    # A plain node has lost its parent by the time that its name ends.
+    parent_at_removal: NodePath | None = None
 
 
 class _Placement(NamedTuple):
-    """Where guests take a node to be, during the frame in which the node is spawned or jumps."""
+    """Where guests take a node to be, during the frame in which the node is spawned or moved."""
 
     path: NodePath
     parent: NodePath
-    state: TransformState
+    # None if only a new parent counts.
+    state: TransformState | None
     # The moment for the node's next announcement, or 0 for the moment of announcing.
     moment: int
 
@@ -91,7 +95,7 @@ class HostSharing(SceneSharing):
         self._spawns: dict[str, _SpawnRecord] = {}
         # The spawns and the removals that are held back while a kind is building.
         self._unannounced: list[_SpawnRecord] = []
-        self._held_removals: list[bytes] = []
+        self._held_removals: list[Removed | LocalSpawn] = []
         # Collects the names of nodes while a spawn's arguments are being packed.
         self._argument_names: list[str] | None = None
         # The components that have been named, by their node's name, so that their grants can end.
@@ -106,21 +110,26 @@ class HostSharing(SceneSharing):
         self._placed: dict[str, tuple[int, Placed]] = {}
         self._local_spawns: dict[str, LocalSpawn] = {}
         self._gone_movers: set[int] = set()
-        # As a load ends, this finds the new node for an old node's name.
-        self._successor: Successor | None = None
-        # True from the start of a load until the load begins to build.
-        self._is_loading = False
+        self._saves, self._place_numbers = HostSaves(host), count(1)
+        # During a load, the names of the shared spawns that it has built. Otherwise None.
+        self._loaded: set[str] | None = None
         self._moved_by: dict[int, dict[str, _SyncRecord]] = {}
         self._sampler, self._sync_numbers = Sampler(self._parent_name), count(1)
         self._clock, self._clock_mark = ClockSender(scene.time), 0
         self._is_holding = False
         take_part_in_loads(self.extension, self)
         before_each_removal(self.extension, self._removals.note_game_object)
+        before_each_change(self.extension, self._before_change)
         self._spawn_numbers = count(1 + self._take_over_earlier_spawns())
 
     def _take_over_earlier_spawns(self) -> int:
         """Keep the shared spawns of the scene's last game, and return their highest number."""
         earlier = {int(name[1:]): s for s in self.spawner.spawns() if (name := shared_name(s))}
+        if any(each.is_shared and not shared_name(each) for each in self.spawner.spawns()):
+            getLogger("dxmessaging.net").warning(
+                "A host's save was loaded before the scene was shared, so guests get none of its "
+                "spawns, grants or syncs. Call share() first, and then load_game."
+            )
         for number, spawn in sorted(earlier.items()):
             record = self._record_spawn(f"@{number}", spawn.kind, spawn.args, spawn.kwargs)
             self._spawns[record.spawned.name] = record
@@ -154,8 +163,6 @@ class HostSharing(SceneSharing):
 
         A guest that has no scene, or moved a node before naming it, gives the node's present path.
         """
-        if self._successor is not None and name not in self.names.by_name:
-            return self._successor(name) or NodePath(STAND_IN)
         match name:
             case {"own": str(name), "likeness": checksum}:
                 own = checksum_of(self.names.by_name.get(outer_spawn_of(name)))
@@ -183,7 +190,9 @@ class HostSharing(SceneSharing):
         self.before_news()
         name = f"@{next(self._spawn_numbers)}"
         self._unannounced.append(self._record_spawn(name, kind, args, kwargs))
-        with self.holding_spawns():
+        if self._loaded is not None:
+            self._loaded.add(name)
+        with self._holding_spawns():
             built = self.spawner.spawn(kind, args, kwargs, name)
             if type(spawn := self.names.by_name.get(name)) is Spawn:
                 spawn.is_shared, moment = True, self._moment()
@@ -195,12 +204,8 @@ class HostSharing(SceneSharing):
             return built
 
     @contextmanager
-    def holding_spawns(self) -> Iterator[None]:
+    def _holding_spawns(self) -> Iterator[None]:
         """Hold back the block's spawns, news and removals, and then send them in that order."""
-        # The kinds on a guest must not hear the retained news that the load has dropped.
-        if self._is_loading:
-            self._is_loading = False
-            self._host.share_forgetting()
         is_outermost, self._is_holding = not self._is_holding, True
         try:
             with self._host.holding_news():
@@ -211,9 +216,13 @@ class HostSharing(SceneSharing):
                         self._is_holding = False
                         self._announce_spawns()
         finally:
-            while is_outermost and self._held_removals:
-                self.before_news()
-                self._host.announce(self._held_removals.pop(0))
+            if is_outermost:
+                self._announce_held_removals()
+
+    def _announce_held_removals(self) -> None:
+        removals, self._held_removals = self._held_removals, []
+        for change in removals:
+            self._announce_removal(change)
 
     def _record_spawn(self, name: str, kind: str, args: Any, kwargs: Any) -> _SpawnRecord:
         argument_names = self._argument_names = []
@@ -229,15 +238,39 @@ class HostSharing(SceneSharing):
         """Announce the held spawns, except any whose kind has failed or has removed it."""
         records, self._unannounced = self._unannounced, []
         for record in records:
-            if (name := record.spawned.name) in self.names.by_name:
+            name = record.spawned.name
+            if name in self.names.by_name or (self._loaded and name in self._synced_in):
                 self._spawns[name] = record
                 self._host.announce(encode(record.spawned))
+
+    def _before_change(self, named: Named, is_removal: bool) -> None:
+        """Have a shared spawn looked at before the next news, in case it gets another parent."""
+        name, path = named.name, named.path
+        if (sync := self._syncs.get(name)) is not None:
+            sync.parent_at_removal = path.get_parent() if is_removal else None
+        elif not is_removal and shared_name(named):
+            placement = self._to_check.get(name) or self._checked.get(name)
+            if placement is None:
+                placement = _Placement(path, path.get_parent(), None, 0)
+            elif placement.state is None and placement.parent != path.get_parent():
+                # A pooled bullet may leave and come back in one frame. No node is its own parent.
+                placement = placement._replace(parent=path)
+            self._to_check[name] = placement
+
+    def _last_tick(self, name: str) -> poses.Tick | None:
+        """The rest of a dying node's way. A load removes the old game at once."""
+        sync = self._syncs.get(name)
+        if sync is None or sync.source is None or self._loaded is not None:
+            return None
+        parent = sync.path.get_parent() if sync.path.has_parent() else sync.parent_at_removal
+        return sync.source.last_tick(self.now) if parent == sync.source.parent else None
 
     def _on_node_removed(self, named: Named) -> None:
         """End a node's grants and its sync, forget its records, and tell the guests if need be."""
         self._host.revoke_all(named.name)
         for component in self._components.pop(named.name, ()):
             self._host.revoke_all(component)
+        last_tick = self._last_tick(named.name)
         was_synced, spawn_name = self._unsync(named.name) is not None, outer_spawn_of(named.name)
         self._placed.pop(named.name, None)
         if (synced := self._synced_in.get(spawn_name)) is not None:
@@ -248,7 +281,11 @@ class HostSharing(SceneSharing):
         for name in (spawn_name, shared_name(named)):
             if name not in self.names.by_name and name not in self._synced_in:
                 self._spawns.pop(name, None)
-        if (removed := self._removals.removal_for(named, was_synced, self._moment)) is not None:
+        # A plain node that a load builds and removes may have been synced when it died.
+        is_lost_again = spawn_name in (self._loaded or ()) and not named.path.has_parent()
+        removed = self._removals.removal_for(named, was_synced or is_lost_again, self._moment)
+        if removed is not None:
+            removed = replace(removed, last_tick=last_tick) if last_tick else removed
             self._announce_local_spawn(removed.name)
             self._announce_removal(removed)
         has_no_parts = type(named) is Spawn and not (named.families or named.built or named.inner)
@@ -258,9 +295,12 @@ class HostSharing(SceneSharing):
             self._announce_removal(LocalSpawn(spawn_name, None))
 
     def _announce_removal(self, change: Removed | LocalSpawn) -> None:
-        is_of_the_old_game = self.scene.loading and not self.names.building
-        if self._unannounced and not is_of_the_old_game:
-            self._held_removals.append(encode(change))
+        if self._loaded is None:
+            must_wait = bool(self._unannounced)
+        else:
+            must_wait = outer_spawn_of(change.name) in self._loaded
+        if must_wait:
+            self._held_removals.append(change)
         else:
             # A part that has just been synced and taken out must not go with the removed node.
             self.before_news()
@@ -293,22 +333,44 @@ class HostSharing(SceneSharing):
         reading = self.now, self.scene.time, self._clock.reading[2]
         return poses.encode(poses.PoseBatch([], reading), True)
 
-    def before_load(self) -> Callable[[Successor], None]:
-        """Returns a function that gives the old nodes' grants and syncs to the loaded nodes."""
-        syncs, grant_again, self._is_loading = {**self._syncs}, self._host.before_load(), True
+    def record(self) -> HostRecord:
+        syncs = [(sync.path, sync.rate, sync.mover) for sync in self._syncs.values()]
+        return HostRecord(self._saves.places(), self._saves.grants(), syncs)
 
-        def carry_over(successor: Successor) -> None:
-            self._is_loading, self._successor = False, successor
-            try:
-                self._host.share_forgetting()
-                for name, sync in syncs.items():
-                    if name not in self.names.by_name and (path := successor(name)):
-                        self.sync(path, sync.rate, sync.mover)
-                grant_again()
-            finally:
-                self._successor = None
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Guests lose the old game at once, and get the new game when it is whole."""
+        self.before_news()
+        with self._saves.loading(self._announce_loaded):
+            self._loaded, self._is_holding = set(), True
+            yield
 
-        return carry_over
+    def _announce_loaded(self) -> None:
+        """Guests never hear of a spawn that came and went within the load, as loot does."""
+        last_moment = max((record.moment for record in self._unannounced), default=0)
+        self._announce_spawns()
+        self._loaded, self._is_holding = None, False
+        # For a late guest, a node is placed after any spawn that may be its parent.
+        for name, placement in self._to_check.items():
+            moment = max(placement.moment, last_moment)
+            self._to_check[name] = placement._replace(moment=moment)
+        self.before_news()
+        removals = self._held_removals
+        removals[:] = [each for each in removals if outer_spawn_of(each.name) in self._spawns]
+        self._announce_held_removals()
+        self._clock.note_jump(self.scene.time)
+
+    def restore(self, record: HostRecord, is_room: bool) -> None:
+        """A mover who has no place here any more leaves its node to the host."""
+        own = self._saves.restore_places(record.places, is_room)
+        self._gone_movers -= own
+        self._saves.restore_grants(record.grants, own, is_room)
+        for path, rate, mover in record.syncs:
+            if mover is not None and mover not in own:
+                # A hook may have given the node to one of this host's guests.
+                present = self._syncs.get(self.names.name_of(path))
+                mover = present.mover if present and self._saves.has_place(present.mover) else None
+            self.sync(path, rate, mover)
 
     def guest_gone(self, guest: int) -> None:
         for sync in [*self._moved_by.get(guest, {}).values()]:
@@ -337,7 +399,8 @@ class HostSharing(SceneSharing):
                 f"A guest moves at most {MOST_FOR_A_MOVER} nodes. Move the rest here."
             )
         if (spawn_name := outer_spawn_of(self._announce_local_spawn(name)))[:1] == "@":
-            if not old and spawn_name not in self.names.by_name and not self.names.building:
+            is_new = self.names.building or spawn_name in (self._loaded or ())
+            if not (old or is_new or spawn_name in self.names.by_name):
                 raise NetworkError(f"Guests lost {path} with its spawn. Sync it before that goes.")
             self._synced_in.setdefault(spawn_name, set()).add(name)
         is_jump = not old or old.mover != mover or (old.is_jump and not old.source)
@@ -393,14 +456,15 @@ class HostSharing(SceneSharing):
 
     def before_news(self) -> None:
         """Announce the new syncs, and the new spawns that have moved, ahead of the next news."""
-        if not self._to_check or self._unannounced:
+        if not self._to_check or self._unannounced or self._loaded is not None:
             return
         to_check, self._to_check = self._to_check, {}
-        for name, (path, parent, state, moment) in to_check.items():
+        for name, placement in to_check.items():
+            path, parent, state, moment = placement
             if name not in self.names.by_name:
                 continue
             has_new_parent = path.get_parent() != parent
-            has_moved = has_new_parent or path.get_transform() != state
+            has_moved = has_new_parent or (state is not None and path.get_transform() != state)
             if (sync := self._syncs.get(name)) and (has_moved or sync.source is None):
                 if sync.source is not None:
                     self._restart_sync(name, sync)
@@ -409,10 +473,13 @@ class HostSharing(SceneSharing):
             elif has_moved:
                 earlier = self._placed[name][1].parent if name in self._placed else None
                 parent_name = self._parent_name(path.get_parent()) if has_new_parent else earlier
-                placed = Placed(name, parent_name, poses.pose_of(path.get_transform()))
+                pose = poses.pose_of(path.get_transform())
+                placed = Placed(name, parent_name, pose, next(self._place_numbers))
                 self._placed[name] = moment or self._moment(), placed
                 self._host.announce(encode(placed))
-            self._checked[name] = _placement_of(path)
+            self._checked[name] = (
+                _placement_of(path) if has_moved or state is not None else placement
+            )
 
     def _announce_sync(self, name: str, sync: _SyncRecord, moment: int) -> None:
         source = sync.source = Source(next(self._sync_numbers), sync.path)
@@ -430,6 +497,9 @@ class HostSharing(SceneSharing):
         if since < self._clock_mark:
             batch.clock = self._clock.reading_at(self.now)
         return self._sampler.mark, poses.encode(batch, True)
+
+    def _around_order(self, data: bytes, guest: int) -> AbstractContextManager[object]:
+        return self.tracks.standing_at(poses.decode_for_an_order(data), guest)
 
     def hear_latest(self, data: bytes, guest: int | None) -> None:
         self.hear_poses(poses.decode(data, False), guest)

@@ -23,7 +23,9 @@ Pose = tuple[float, ...]
 NARROW, WHOLE = 6, 12
 # These limits let the keyframes of all the nodes fit in one batch.
 MOST_SYNCED, MOST_FOR_A_MOVER = 10_000, 400
+MOST_WITH_AN_ORDER = 4
 _KEYFRAME, _NO_SHEAR = struct.Struct(f"<{WHOLE}f"), (0.0, 0.0, 0.0)
+_NUMBERED_KEYFRAME = struct.Struct(f"<I{WHOLE}f")
 _TWO_BITS_FEWER = bytes(byte & 0xFC for byte in range(256))
 
 
@@ -66,6 +68,17 @@ def decode(data: bytes, is_from_host: bool) -> PoseBatch:
         if not (tick.keyframes or tick.gaps) or not len(numbers) == count <= MOST_FOR_A_MOVER:
             raise ValueError("It has no pose, too many, or two for one node.")
     return batch
+
+
+def encode_for_an_order(poses: dict[int, Pose]) -> bytes:
+    """Where a guest's nodes stand as it gives an order, by their numbers."""
+    return b"".join(_NUMBERED_KEYFRAME.pack(number, *pose) for number, pose in poses.items())
+
+
+def decode_for_an_order(data: bytes) -> dict[int, Pose]:
+    if len(data) > MOST_WITH_AN_ORDER * _NUMBERED_KEYFRAME.size:
+        raise ValueError("Its order has too many poses.")
+    return {each[0]: each[1:] for each in _NUMBERED_KEYFRAME.iter_unpack(data)}
 
 
 def pose_of(state: TransformState) -> Pose:

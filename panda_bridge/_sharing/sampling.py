@@ -11,6 +11,7 @@ from .poses import Pose, Tick, pack_keyframe, pack_steps, pose_of
 
 _MOST_IN_A_GROUP = 128
 _GOLDEN_RATIO = 0.618
+_AN_INSTANT = 1e-3
 
 
 class Source:
@@ -31,6 +32,19 @@ class Source:
         # The pose as the receivers have added it up.
         self.sent: Pose = ()
         self.mark, self.is_moving = 0, False
+
+    def pose_now(self) -> Pose:
+        path, reference = self.path, self.reference
+        if reference is not None and path.get_parent() != reference:
+            return pose_of(path.get_transform(reference))
+        return pose_of(path.get_transform())
+
+    def last_tick(self, now: float) -> Tick | None:
+        """For a node that is being removed: its way since the last reading, unless it rests."""
+        if not self.is_moving and self.path.get_transform() == self.state:
+            return None
+        keyframe = self.number, self.parent_name, pack_keyframe(self.pose_now())
+        return Tick(self.group.time, max(now, self.group.time + _AN_INSTANT), [keyframe])
 
 
 class _Group:

@@ -7,14 +7,16 @@ from typing import Any
 from panda3d.core import ClockObject, NodePath
 
 from dxmessaging import AddressError
+from dxmessaging._for_bridge import Tap
 from dxmessaging.codec import Codec
-from dxmessaging.net import End, Sharing
+from dxmessaging.net import End, Guest, Sharing
 
 from .._inner_seam import GONE, Named, spawner_of
 from .._node_codec import SceneNodes
 from ..extension import Extension, Scene, Stage
 from . import poses
-from .arguments import Arguments
+from .arguments import Arguments, parameters_of
+from .parents import Parents
 from .tracks import Tracks
 
 _CLOCK = ClockObject.get_global_clock()
@@ -28,7 +30,9 @@ class SceneSharing(SceneNodes, Sharing):
         self.spawner, self.end = spawner_of(scene), end
         super().__init__(scene, self.spawner.names)
         self.arguments = Arguments(Codec(self), scene.kinds)
-        self.tracks = Tracks(self.find_if_here)
+        self.is_old_replay = Tap.current is not None and Tap.current.revision == 0
+        self.parents = Parents(follows_out=isinstance(end, Guest) and not self.is_old_replay)
+        self.tracks = Tracks(self.find_if_here, self.parents)
         # Real time, which goes on in a pause.
         self.now = 0.0
         # A Shared that a test fixture has made, which the game's own call of `share` will get.
@@ -62,7 +66,11 @@ class SceneSharing(SceneNodes, Sharing):
 
     def summary(self) -> list[str] | None:
         """A guest with no kinds at all may only be listening, or may have yet to add them."""
-        return [f"the kind {kind!r}" for kind in self.scene.kinds] or None
+        phrases = [f"the kind {kind!r}" for kind in self.scene.kinds]
+        for kind, build in () if self.is_old_replay else self.scene.kinds.items():
+            if (parameters := parameters_of(build)) is not None:
+                phrases.append(f"the kind {kind!r} with the parameters ({parameters})")
+        return phrases or None
 
     def find_if_here(self, name: str) -> NodePath | None:
         try:

@@ -76,6 +76,10 @@ class ClockSender:
             self.reading = now, scene_time, actual
         return is_due
 
+    def note_jump(self, scene_time: float) -> None:
+        """A load has set the time, which says nothing of the scene's speed."""
+        self._last = self._last[0], scene_time
+
     def reading_at(self, now: float) -> Reading:
         """The last reading, stamped with the time of sending, which may be much later."""
         stamp, base_time, speed = self.reading

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from logging import getLogger
 from math import inf, isfinite
 from typing import Any, NamedTuple
@@ -11,7 +12,9 @@ from weakref import WeakValueDictionary
 
 from panda3d.core import LQuaternionf, LVecBase3f, LVector3f, NodePath, TransformState
 
+from .._inner_seam import GONE
 from .changes import Synced
+from .parents import Parents
 from .poses import (
     Pose,
     Tick,
@@ -43,7 +46,8 @@ class Track:
         self.synced, self.playout = synced, playout
         self.samples = deque([_Sample(-inf, synced.pose, synced.parent, True)], _MOST_SAMPLES)
         self.path: NodePath | None = None
-        self.parent_name = ""
+        # None until the node has been put under its first parent.
+        self.parent_name: str | None = None
         # The node that the poses are relative to.
         self.parent: NodePath | None = None
         self.lacks_parent_since = inf
@@ -58,6 +62,20 @@ class Track:
         elif last.is_keyframe and last.time < tick.before:
             samples.append(last._replace(time=tick.before))
         samples.append(sample)
+
+    def check_guest_pose(self, pose: Pose, guest: int) -> None:
+        if self.synced.mover != guest:
+            raise ValueError("It is not that node's mover: see shared.sync.")
+        check_guest_pose(pose, self.synced.pose)
+
+    def put_at(self, pose: Sequence[float], path: NodePath) -> None:
+        if not isfinite(sum(pose)):
+            # The host's node has a pose that is not finite, which is no reason to raise here.
+            pass
+        elif self.parent is None or path.get_parent() == self.parent:
+            path.set_transform(state_of(pose))
+        elif not path.is_ancestor_of(self.parent):
+            path.set_transform(self.parent, state_of(pose))
 
     def hold_body(self) -> None:
         """This end's own physics must not move a Bullet body that is moved from elsewhere.
@@ -79,8 +97,8 @@ class Track:
 class Tracks:
     """The tracks of all the nodes that other ends move. Only the active tracks are drawn."""
 
-    def __init__(self, find: Callable[[str], NodePath | None]) -> None:
-        self._find = find
+    def __init__(self, find: Callable[[str], NodePath | None], parents: Parents) -> None:
+        self._find, self._parents = find, parents
         self.by_number: dict[int, Track] = {}
         self._active: dict[Track, None] = {}
         self._playouts: WeakValueDictionary[object, Playout] = WeakValueDictionary()
@@ -101,6 +119,29 @@ class Tracks:
             self._active.pop(track, None)
             track.release_body()
 
+    def is_moving(self, number: int) -> bool:
+        return self.by_number.get(number) in self._active
+
+    @contextmanager
+    def standing_at(self, poses: dict[int, Pose], guest: int) -> Iterator[None]:
+        """Put a guest's nodes at these poses for the block. One that the block moves stays so."""
+        found = [(self.by_number[n], pose) for n, pose in poses.items() if n in self.by_number]
+        for track, pose in found:
+            track.check_guest_pose(pose, guest)
+        moved = []
+        for track, pose in found:
+            if (path := track.path) is not None:
+                drawn = path.get_transform()
+                track.put_at(pose, path)
+                moved.append((track, path, drawn, path.get_transform(), path.get_parent()))
+        try:
+            yield
+        finally:
+            for track, path, drawn, state, parent in moved:
+                is_untouched = path.get_transform() == state and path.get_parent() == parent
+                if is_untouched and track.synced.number in self.by_number:
+                    path.set_transform(drawn)
+
     def hear(self, tick: Tick, now: float, guest: int | None) -> None:
         """Add a tick's poses to their tracks. Raises ValueError for a bad tick from a guest.
 
@@ -119,9 +160,7 @@ class Tracks:
                 last, is_keyframe = track.samples[-1], parent is not None
                 pose = pose if is_keyframe else after_step(last.pose, pose)
                 if guest is not None:
-                    if track.synced.mover != guest:
-                        raise ValueError("It is not that node's mover: see shared.sync.")
-                    check_guest_pose(pose, track.synced.pose)
+                    track.check_guest_pose(pose, guest)
                 parent = last.parent if parent is None or guest is not None else parent
                 track.add(tick, _Sample(tick.time, pose, parent, is_keyframe))
                 self._active[track] = None
@@ -171,13 +210,7 @@ class Tracks:
             pose = _interpolate(start, new.pose, (time - old.time) / (new.time - old.time))
         if parent != track.parent_name:
             self._change_parent(track, path, parent, now)
-        if not isfinite(sum(pose)):
-            # The host's node has a pose that is not finite, which is no reason to raise here.
-            pass
-        elif track.parent is None or path.get_parent() == track.parent:
-            path.set_transform(state_of(pose))
-        elif not path.is_ancestor_of(track.parent):
-            path.set_transform(track.parent, state_of(pose))
+        track.put_at(pose, path)
         if is_finished and parent == track.parent_name:
             self._active.pop(track, None)
             track.rests_at = path.get_transform()
@@ -191,7 +224,9 @@ class Tracks:
 
     def _change_parent(self, track: Track, path: NodePath, name: str, now: float) -> None:
         track.parent = parent = self._find(name)
-        if not name or (parent is not None and place_under(parent, path)):
+        if name == GONE:
+            self._parents.take_out(path)
+        if name == GONE or (parent is not None and self._parents.place_under(parent, path)):
             track.parent_name, track.lacks_parent_since = name, inf
         elif now - track.lacks_parent_since > _SECONDS_TO_FIND_A_PARENT:
             track.parent_name, track.lacks_parent_since = name, inf
@@ -199,18 +234,6 @@ class Tracks:
             getLogger("dxmessaging.net").warning(text, path, name)
         else:
             track.lacks_parent_since = min(track.lacks_parent_since, now)
-
-
-def place_under(parent: NodePath, path: NodePath) -> bool:
-    """Reparent `path`, or return False while `parent` is still below it.
-
-    A node that this end has stashed or detached stays so.
-    """
-    if path.is_ancestor_of(parent):
-        return False
-    if path.has_parent() and path.get_parent() != parent:
-        (path.stash_to if path.is_stashed() else path.reparent_to)(parent)
-    return True
 
 
 def _interpolate(old: Pose, new: Pose, fraction: float) -> list[float]:

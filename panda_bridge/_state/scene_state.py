@@ -21,9 +21,6 @@ from .._watching.leftovers import actors
 from .._work.handle import Handle, setting_up
 from .aside import Aside
 
-Successor = Callable[[str], NodePath | None]
-"""Gives the node that a load has built in place of the one with this name."""
-
 # A GameObject's and a component's own fields are private, since a game sees those classes.
 attachments_on: Callable[[GameObject], tuple[Attachment, ...]] = attrgetter("_members")
 attachment_of: Callable[[MessageAwareComponent], Attachment | None] = attrgetter("_dx_attachment")
@@ -32,17 +29,26 @@ engine_node_of: Callable[[GameObject], PandaNode] = attrgetter("_engine_node")
 has_ended: Callable[[GameObject], bool] = GameObject._has_ended
 
 
+class HostRecord(NamedTuple):
+    # Which host it is, each run of guests' numbers that it has given out, and who has a place.
+    places: tuple[str, list[tuple[int, int]], list[int]]
+    grants: list[tuple[int, object]]  # each a guest and an address
+    syncs: list[tuple[NodePath, float, int | None]]  # each with its rate and its mover
+
+
 class SharedScene(Protocol):
-    """A host's part in a load."""
+    """A host's part in a save and in a load."""
 
     def spawn(self, kind: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> NodePath:
         """Spawn on the guests too."""
 
-    def holding_spawns(self) -> AbstractContextManager[object]:
-        """Around the building, so that guests lose the old game before they build the new."""
+    def record(self) -> HostRecord: ...
 
-    def before_load(self) -> Callable[[Successor], None]:
-        """Returns what to call once the load has built its nodes."""
+    def loading(self) -> AbstractContextManager[object]:
+        """Around steps 2 to 5, of which the guests get only the outcome."""
+
+    def restore(self, record: HostRecord, is_room: bool) -> None:
+        """Within `loading`, once the nodes are placed and the news is back."""
 
 
 class ClockRecord(NamedTuple):

@@ -44,6 +44,8 @@ class Rewriter:
             except Dropped:  # it keeps its number, by which other work refers to it
                 game.work[number] = Work(owner=None)
         game.posts, game.news = _kept(game.posts, self._post), _kept(game.news, self._news)
+        if network := game.network:
+            network.grants = _kept(network.grants, lambda p: (p[0], self._address(p[1])))
         game.news_classes = _kept(game.news_classes, names.class_name)
         game.methods = dict(_kept(game.methods.items(), self._methods))
         game.attributes = dict(_kept(game.attributes.items(), self._attributes))
@@ -146,9 +148,13 @@ class Rewriter:
         return component, hearer
 
     def _news(self, news: SavedNews) -> SavedNews:
-        news.message, news.address = self._all([news.message, news.address])
+        news.message, news.address = self._value(news.message), self._address(news.address)
         news.source = self._name(news.source)
         return news
+
+    def _address(self, data: Any) -> Any:
+        """A list is a tuple, which would be another address if a part of it were dropped."""
+        return [*map(self._address, data)] if type(data) is list else self._value(data)
 
     def _all(self, items: Any) -> Any:
         """For a list in which each item's place has a meaning."""
