@@ -144,6 +144,15 @@ def name_before_a_change(node: NodePath) -> None:
                 watch.entering(path)  # first, since hooks may name it as it enters
 
 
+def name_before_unstashing(node: NodePath) -> None:
+    """Only a load needs that, to tell a kind's namesakes apart. Stored replays rely on the rest."""
+    for watch in () if is_empty(node) else own_watches():
+        by_key, path = watch.names.by_key, ancestor_of(node, 0)
+        above = () if path.get_key() in by_key else map(NodePath.get_key, path.get_ancestors())
+        if any(type(by_key.get(key)) is Spawn for key in above):
+            watch.changing(path)
+
+
 def note_new_node(made: NodePath) -> NodePath:
     for watch in watches:
         if made and watch._mirror.main_thread.ident == get_ident():

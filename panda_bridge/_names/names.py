@@ -17,7 +17,7 @@ from dxmessaging._for_bridge import brief
 from .._graph.links import ancestor_of, is_empty, was_removed
 from .._graph.mirror import Mirror
 from .._objects.game_object import GameObject
-from .records import GONE, Family, Named, Spawn, escaped, parts_of, spell_step
+from .records import GONE, Family, Named, Spawn, escaped, head_of, parts_of, spell_step
 
 STAND_IN = "a removed node"
 _MOST_REMEMBERED, _MOST_STEPS = 32_768, 200
@@ -109,6 +109,9 @@ class Names:
     def name_new_children(self, parent: Named) -> None:
         """Name the unnamed children at the end of a node's list, where new children usually are."""
         by_key, path, new = self.by_key, parent.path, []
+        if parent.families is None and head_of(parent.name):
+            # All that a kind built is named at once, so that a load gives the same names.
+            self._assign_names([*path.get_children(), *path.get_stashed_children()], parent)
         for index in reversed(range(path.get_num_children() if path else 0)):
             child = path.get_child(index)
             if (known := by_key.get(child.get_key())) is None:

@@ -83,6 +83,11 @@ def _out_of_its_world(name: str) -> Callable[[Any, Any], None]:
     return write
 
 
+def _is_asleep(node: Any) -> bool:
+    """Not of a static body, which Bullet counts as asleep, and which wakes when it gets a mass."""
+    return not (node.active or node.static)
+
+
 def _set_asleep(node: Any, is_asleep: bool) -> None:
     if node.is_active() is is_asleep:
         node.set_active(not is_asleep, False)
@@ -218,7 +223,7 @@ PROPERTIES = (
     Property("world", "BulletBodyNode", _world_of, _world_data, _World, _set_world),
     _plain("velocity", _BODY, "linear_velocity", tuple, Three, _as_it_is),
     _plain("spin", _BODY, "angular_velocity", tuple, Three, _as_it_is),
-    Property("asleep", _BODY, lambda node: not node.active, _as_it_is, bool, _set_asleep),
+    Property("asleep", _BODY, _is_asleep, _as_it_is, bool, _set_asleep),
 )
 _ALWAYS_SAVED = ("name", "transform", "velocity", "spin", "asleep")
 """Of a GameObject, whether or not play has changed them, as a kind may draw them at random."""

@@ -218,7 +218,10 @@ class Snapshot:
                 if scenery.is_as_built(path, self._names):
                     self._place_of(path, key)  # which goes on to its own parent
                 else:
-                    self._by_id[head].objects[name[len(head) :]] = self._unbuilt_node(path)
+                    spawned, rest = self._by_id[head], name[len(head) :]
+                    spawned.objects[rest] = self._unbuilt_node(path)
+                    if rest in spawned.scenery:  # the fuller record takes the place of that one
+                        spawned.scenery[rest].place = None
 
     def _note_strays(self) -> None:
         camera = self._scene.base.camera

@@ -19,7 +19,7 @@ from panda3d.core import NodePath, NodePathCollection, PandaNode, SceneGraphRedu
 
 from .._base.patching import Method, Patch, Wrap
 from .._graph.links import Link, is_empty, links_of, node_of, parent_node, watched
-from .._names.changes import name_before_a_change, note_new_node, watches
+from .._names.changes import name_before_a_change, name_before_unstashing, note_new_node, watches
 from .._objects.activation import call_and_react
 from .._objects.game_object import GameObject
 from .._work.intervals import own_when_awaited
@@ -32,19 +32,20 @@ from .pictures import keeping_the_path
 from .removal import end_alone, is_cleaned_up_by_scene, remove, remove_named
 
 Arguments = tuple[Any, ...]
+NameFirst = Callable[[NodePath], None]
 FindLinks = Callable[[Any, Arguments], list[Link]]
 any_actors = actors.by_node.data  # type: ignore[attr-defined]  # which is quicker to test
 
 
 def _acts_on_own_node(
-    react: Callable[[NodePath, partial[Any]], object], is_named_first: bool = False
+    react: Callable[[NodePath, partial[Any]], object], name_first: NameFirst | None = None
 ) -> Wrap:
     """For the methods that games call most. A node of no interest costs one look-up."""
 
     def wrap(original: Method) -> Method:
         def wrapper(self: NodePath, /, *args: Any, **kwargs: Any) -> object:
-            if watches and is_named_first:
-                name_before_a_change(self)
+            if watches and name_first:
+                name_first(self)
             if any_actors or type(self) is not NodePath:
                 animator.note(self)
             # `bool` is quicker than `is_empty`, but a subclass may have overridden it.
@@ -61,11 +62,12 @@ def _acts_on_own_node(
     return wrap
 
 
-def _acts_on(find_links: FindLinks, are_named_first: bool = False) -> Wrap:
+def _acts_on(find_links: FindLinks, name_first: NameFirst | None = None) -> Wrap:
     def wrap(original: Method) -> Method:
         def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> object:
-            for path in self if watches and are_named_first else ():
-                name_before_a_change(path)
+            if watches and name_first:
+                for path in self:
+                    name_first(path)
             values = (*args, *kwargs.values()) if kwargs else args
             if any_actors:
                 animator.note_nodes(() if find_links is _whole_families else values)
@@ -221,9 +223,9 @@ WRAPS = [
     *_each(
         NodePath,
         ("reparent_to", "wrt_reparent_to", "detach_node", "stash", "stash_to"),
-        _acts_on_own_node(_move, is_named_first=True),
+        _acts_on_own_node(_move, name_before_a_change),
     ),
-    (NodePath, "unstash", _acts_on_own_node(_move)),
+    (NodePath, "unstash", _acts_on_own_node(_move, name_before_unstashing)),
     (NodePath, "instance_to", _makes_an_instance),
     (NodePath, "instance_under_node", _acts_on_own_node(_instance)),
     *_each(
@@ -238,9 +240,9 @@ WRAPS = [
     *_each(
         NodePathCollection,
         ("reparent_to", "wrt_reparent_to", "detach", "stash"),
-        _acts_on(_each_path, are_named_first=True),
+        _acts_on(_each_path, name_before_a_change),
     ),
-    (NodePathCollection, "unstash", _acts_on(_each_path)),
+    (NodePathCollection, "unstash", _acts_on(_each_path, name_before_unstashing)),
     *_each(
         PandaNode,
         (
