@@ -74,6 +74,25 @@ def test_saving(measure, record, benchmark, dx_base, dx_scene, work, size):
     assert len(dx_scene.components(Orc)) == size
 
 
+@pytest.mark.parametrize("which", [OURS, SPAWNING])
+def test_saving_untouched_scenery(measure, dx_base, dx_scene, which):
+    def level():
+        node = dx_base.render.attach_new_node("level")
+        for place in range(10_000):
+            node.attach_new_node("rock").set_x(place)
+        return node
+
+    def clear():
+        dx_scene.find("level").remove_node()
+
+    dx_scene.kinds["level"], spawn = level, partial(dx_scene.spawn, "level")
+    spawn()
+    save_game(dx_scene, file := BytesIO())
+    assert b"rock" not in file.getvalue()
+    run, setup = (spawn, clear) if which == SPAWNING else (partial(save_game, dx_scene, file), None)
+    measure("saving a plain node that play never touched", 10_000, which, run, 10_000, 7, setup)
+
+
 class Patrol(MessageAwareComponent):
     async def start(self):
         for lap in range(1000):
