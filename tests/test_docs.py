@@ -38,6 +38,16 @@ runpy.run_path("example.py", run_name="__main__")
 
 # What a page claims of its examples, beyond what they print.
 CHECKS = {
+    "saving.md": """
+from panda3d.core import ClockObject
+clock = ClockObject.get_global_clock()
+clock.mode, clock.dt = clock.M_non_real_time, 0.1
+for _ in range(76):
+    base.taskMgr.step()
+    save_game(scene, "slot1.save")
+    load_game(scene, "slot1.save")
+assert abs(scene.component(Guard).node.get_x() - 15) < 0.5
+""",
     "collisions.md": """
 from panda3d.core import ClockObject
 clock, places = ClockObject.get_global_clock(), []

@@ -46,7 +46,10 @@ class {Chest}(MessageAwareComponent):
         await self.sleep(1)
         self.rings += item.{amount}
 """
-WORDS = {word: word for word in ["Metal", "GOLD", "Item", "amount", "Chest", "gems", "ring", "glow", "farm"]}
+WORDS = {
+    word: word
+    for word in ["Metal", "GOLD", "Item", "amount", "Chest", "gems", "ring", "glow", "farm"]
+}
 
 
 class Version:
