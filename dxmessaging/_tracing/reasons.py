@@ -92,7 +92,9 @@ def _near_misses(registry: Registry, cls: type, key: object, reached: list[Entry
         if issubclass(cls, heard):
             for place in entry.keys or (entry.pattern,):
                 if reason := near_miss(place):
-                    yield _miss_line(entry, registry, reason)
+                    # A `wait_for` listens at its node and at its component, and one is enough.
+                    if all(entry.listener != each.listener for each in reached):
+                        yield _miss_line(entry, registry, reason)
                     break
         elif _hears_key(entry, key) and (reason := _why_another_class(heard, cls)):
             yield _miss_line(entry, registry, reason)

@@ -116,7 +116,9 @@ class EmitRecord:
     def sending(self) -> str:
         """The title, and who sent the message from which line."""
         verb = "retained, and fetched" if self.retained else "posted" if self.posted else "sent"
-        return f"{self.title}, {verb} by {self.sender} ({basename(self.file)}:{self.line})"
+        # A sender that has a name of its own has no line of the game's, only one of the library's.
+        place = "" if isinstance(self._sender[2], str) else f" ({basename(self.file)}:{self.line})"
+        return f"{self.title}, {verb} by {self.sender}{place}"
 
     @property
     def ending(self) -> str:

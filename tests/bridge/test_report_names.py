@@ -45,6 +45,7 @@ def test_a_wait_is_named_by_its_coroutine(scene, render, step, is_loaded):
         save_game(scene, file := io.BytesIO())
         load_game(scene, io.BytesIO(file.getvalue()))
     assert "1. handler Walker.hunt for Damage" in str(explain(Damage, target="walker"))
+    assert not explain(Damage, target="walker").near_misses
     assert "await_one" not in str(work_of(scene.component(Walker)))
     with trace() as recording:
         Damage().emit_at("walker")
@@ -71,6 +72,7 @@ def test_what_no_line_of_the_game_sends_is_named_by_its_work(scene, make, step):
         "Walker.accept",
         "Scene",
     ]
+    assert ".py" not in str(recording)
 
 
 def test_a_collision_is_sent_by_its_watcher(scene, make, step):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import partial
-from os.path import basename
 from time import perf_counter
 from typing import NamedTuple
 
@@ -169,8 +168,8 @@ def _has_many_addresses(emits: list[KeptEmit]) -> bool:
 
 
 def _details(record: EmitRecord, frame: int, explained: EmitRecord | None) -> list[Row]:
-    place = f"{basename(record.file)}:{record.line}"
-    rows = wrapped(f"Sent in frame {frame:,} by {record.sender} ({place})", TEXT)
+    sender = record.sending.removeprefix(record.title).partition(" by ")[2]
+    rows = wrapped(f"Sent in frame {frame:,} by {sender}", TEXT)
     rows += wrapped(record.title[len(record.message) :].strip(), TEXT)
     if record.outcome == "unheard":
         if record.reasons or explained is None or explained.address == record.address:
