@@ -55,8 +55,8 @@ class _Children:
         self.parent = WeakNodePath(parent)
         self._by_address: dict[int, _Numbered] = {}
         self._by_name: dict[str, _Namesakes] = {}
-        node = parent.node()
-        for child in (*node.children, *node.stashed):
+        # A stashed child waits until it is shown: a load stashes the new game as it ends the old.
+        for child in parent.node().children:
             self._add(parent, child)
 
     def number_of(self, parent: NodePath, node: PandaNode) -> int:

@@ -1,6 +1,7 @@
 """Reports tell apart the nodes that share a path, and show an Actor as any other node."""
 
 import gc
+import io
 import random
 import weakref
 from dataclasses import dataclass
@@ -10,9 +11,9 @@ from direct.actor.Actor import Actor
 
 from dxmessaging import MessagingError, TargetedMessage
 from dxmessaging.diagnostics import explain, trace
-from panda_bridge import MessageAwareComponent, PathError, handles
+from panda_bridge import MessageAwareComponent, PathError, handles, load_game, save_game
 from tests.counting import count_steps
-from tests.messages import Damage
+from tests.messages import Damage, Died
 
 
 class Walker(MessageAwareComponent):
@@ -85,6 +86,26 @@ def test_a_number_lasts_and_is_not_given_again_while_a_namesake_lives(born):
     second.destroy()
     fourth.destroy()
     assert shown(born()) == ["arena/walker"]
+
+
+@pytest.mark.dx_no_trace
+@pytest.mark.parametrize("talks_in", ["awake", "start", "on_destroy", "on_load"])
+@pytest.mark.parametrize("is_seen_before", [False, True])
+def test_a_loaded_level_has_no_number(scene, render, step, talks_in, is_seen_before):
+    talker = type(
+        "Talker", (MessageAwareComponent,), {talks_in: lambda self: self.broadcast(Died())}
+    )
+    scene.kinds["level"] = lambda: scene.attach(render.attach_new_node("level"), talker())
+    scene.spawn("level")
+    step()
+    save_game(scene, file := io.BytesIO())
+    with trace() as recording:
+        if is_seen_before:
+            Died().emit_from("level")
+        for _ in range(3):
+            load_game(scene, io.BytesIO(file.getvalue()))
+            Died().emit_from("level")
+            assert [*recording][-1].address == "render/level"
 
 
 def test_a_move_between_namesakes_and_a_renaming_are_seen(born, render):
