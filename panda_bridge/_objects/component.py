@@ -30,9 +30,9 @@ from .._work.events import EventHook
 from .._work.first_of import FirstOf, discard
 from .._work.handle import Cleanup, Handle
 from .._work.holds import Hold
-from .._work.intervals import PlayingInterval, caller
+from .._work.intervals.playing import PlayingInterval, caller
+from .._work.intervals.sounds import interval_for
 from .._work.scope import Scope
-from .._work.sounds import interval_for
 from .._work.timers import Timer, Wait, check_seconds
 from .._work.waits import MessageWait
 from .enabled import Enabled

@@ -15,7 +15,7 @@ from .._base.errors import Errors, attempt, raise_first
 from .._graph.links import Link
 from .._graph.mirror import Mirror
 from .._work.clock import Clock
-from .._work.intervals import Intervals
+from .._work.intervals.playing import Intervals
 from .._work.waits import AddressDeaths
 from .updates import Updates
 

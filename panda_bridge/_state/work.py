@@ -13,8 +13,8 @@ from .._work.events import EventHook
 from .._work.first_of import FirstOf
 from .._work.handle import IN_PLAY, SET_UP, Cleanup, Handle, Record, ended_handle, executing
 from .._work.holds import Hold
-from .._work.intervals import PlayingInterval
-from .._work.sounds import Sound
+from .._work.intervals.playing import PlayingInterval
+from .._work.intervals.sounds import Sound
 from .._work.timers import Timer, Wait
 from .._work.waits import MessageWait
 from .listeners import Listener

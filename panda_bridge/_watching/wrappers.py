@@ -22,7 +22,7 @@ from .._graph.links import Link, is_empty, links_of, node_of, parent_node, watch
 from .._names.changes import name_before_a_change, name_before_unstashing, note_new_node, watches
 from .._objects.activation import call_and_react
 from .._objects.game_object import GameObject
-from .._work.intervals import own_when_awaited
+from .._work.intervals.playing import own_when_awaited
 from .animation import ANIMATION_WRAPS, animator
 from .detail import DETAIL_WRAPS
 from .flatten import flattening_around_game_objects, reducing_around_game_objects

@@ -11,7 +11,7 @@ from .clock import Clock
 
 if TYPE_CHECKING:
     from .handle import Handle
-    from .intervals import Intervals
+    from .intervals.playing import Intervals
 
 R = TypeVar("R")
 _NONE = frozenset[str]()

@@ -14,13 +14,13 @@ from panda3d.direct import CInterval
 
 from dxmessaging._for_bridge import ActsForTheGame, brief
 
-from .._base.errors import Errors, attempt, raise_first
-from .._base.patching import Method
-from .handle import Handle, Record, executing, label_for
+from ..._base.errors import Errors, attempt, raise_first
+from ..._base.patching import Method
+from ..handle import Handle, Record, executing, label_for
+from ..scope import Scope
+from ..timeline import AN_INSTANT, TOLERANCE, Timeline
 from .playhead import ROUNDING, Playhead
-from .scope import Scope
 from .sounds import Sound
-from .timeline import AN_INSTANT, TOLERANCE, Timeline
 
 _owned: dict[object, PlayingInterval] = {}  # by `_key_of`: as the engine tells intervals apart
 _STARTED = CInterval.S_started

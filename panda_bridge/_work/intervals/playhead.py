@@ -11,7 +11,7 @@ from direct.interval.IntervalManager import IntervalManager
 from direct.interval.MetaInterval import MetaInterval
 from panda3d.direct import CInterval
 
-from .timeline import TOLERANCE
+from ..timeline import TOLERANCE
 
 _MOST_LAPS_A_STEP = 100
 ROUNDING = 0.00051  # a Sequence rounds its time to a millisecond, which would make a call early

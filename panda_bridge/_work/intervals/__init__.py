@@ -1,0 +1,1 @@
+"""Intervals and sounds, as work that a component owns."""
