@@ -99,6 +99,7 @@ __all__ = [
     "entity_at",
     "escaped",
     "followed_by",
+    "game_object_at",
     "has_ended",
     "head_of",
     "holds_on_clock",
@@ -204,6 +205,8 @@ def roots_of(scene: Scene) -> list[NodePath]:
 # A recording reads these at each emit, so they are not Python functions.
 address_key_of: Callable[[object], Any] = attrgetter("_key")
 path_key_of: Callable[[GameObject], int] = attrgetter("_id")
+# None for a plain node above a GameObject, whose place in the mirror is of the same class.
+game_object_at: Callable[[GameObject], GameObject | None] = attrgetter("_game_object")
 is_in_scene: Callable[[GameObject], bool] = attrgetter("_in_scene")
 
 

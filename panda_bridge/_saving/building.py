@@ -324,6 +324,11 @@ class Builder:
                 parent = parents[saved.parent] = self._parent_named(saved.parent, is_last_try)
             if parent is not None and path.get_parent() != parent and key in self._names.by_key:
                 moves.append((path, parent))
+        # A rider who will be detached may now carry the horse on which it was built.
+        above = {each for parent in {*dict(moves).values()} for each in parent.get_ancestors()}
+        for path, _, saved in self.nodes if moves else ():
+            if saved.parent is None and path in above and path.get_num_nodes() > 2:
+                moves.append((path, path.get_top()))
         placing.give_parents(moves, self._errors)
 
     def _parent_named(self, name: str, may_make_it: bool) -> NodePath | None:

@@ -211,8 +211,8 @@ class GuestSharing(SceneSharing):
         self._removals.hear(removed)
 
     def _has_arrived(self, name: str) -> bool:
-        is_moving = self.tracks.is_moving(self._sync_numbers.get(name, 0))
-        return not is_moving or self.now > self._leaving[name]
+        track = self.tracks.by_number.get(self._sync_numbers.get(name, 0))
+        return track is None or track.has_arrived or self.now > self._leaving[name]
 
     def _remove_leaving(self, names: list[str]) -> None:
         for name in names:

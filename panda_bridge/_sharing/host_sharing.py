@@ -439,12 +439,20 @@ class HostSharing(SceneSharing):
             # The parent is out of the scene, as in a pool.
             return GONE
 
-    def _end_frame(self) -> None:
+    def _restart_reparented_movers(self) -> None:
+        """A mover's poses are relative to the old parent, and would undo the host's placing."""
         for syncs in [*self._moved_by.values()]:
             for name, sync in [*syncs.items()]:
                 if sync.source and sync.path.get_parent() != sync.source.parent:
-                    # The mover's poses are relative to the old parent.
                     self._restart_sync(name, sync)
+
+    def _draw(self) -> None:
+        if not self.is_old_replay:
+            self._restart_reparented_movers()
+        super()._draw()
+
+    def _end_frame(self) -> None:
+        self._restart_reparented_movers()
         self._to_check = self._checked | self._to_check
         self.before_news()
         self._checked.clear()

@@ -47,6 +47,9 @@ class SceneSharing(SceneNodes, Sharing):
 
     def _begin_frame(self) -> None:
         self.end.receive()
+        self._draw()
+
+    def _draw(self) -> None:
         self.tracks.draw(self.now)
 
     def _end_frame(self) -> None:

@@ -51,11 +51,13 @@ class Track:
         # The node that the poses are relative to.
         self.parent: NodePath | None = None
         self.lacks_parent_since = inf
+        # Whether it has been drawn at its last sample.
+        self.has_arrived = False
         self.rests_at: TransformState | None = None
         self._body: Any = None
 
     def add(self, tick: Tick, sample: _Sample) -> None:
-        samples = self.samples
+        samples, self.has_arrived = self.samples, False
         if (last := samples[-1]).time >= sample.time:
             samples.clear()
         # The node has been at rest, so its movement starts only at the tick's beginning.
@@ -118,9 +120,6 @@ class Tracks:
         if (track := self.by_number.pop(number, None)) is not None:
             self._active.pop(track, None)
             track.release_body()
-
-    def is_moving(self, number: int) -> bool:
-        return self.by_number.get(number) in self._active
 
     @contextmanager
     def standing_at(self, poses: dict[int, Pose], guest: int) -> Iterator[None]:
@@ -211,6 +210,7 @@ class Tracks:
         if parent != track.parent_name:
             self._change_parent(track, path, parent, now)
         track.put_at(pose, path)
+        track.has_arrived = is_finished
         if is_finished and parent == track.parent_name:
             self._active.pop(track, None)
             track.rests_at = path.get_transform()

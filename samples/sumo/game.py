@@ -21,11 +21,11 @@ from panda_bridge import Handle, MessageAwareComponent, Scene, Shared, handles, 
 from ..outcome import RoundBegan, RoundEnded
 from ..overlay import GOLD, Banner, label
 from .looks import Look, build_ring
-from .messages import SEATS, Dash, DroppedIn, Scored, Steer
+from .messages import SEATS, Begun, Dash, DroppedIn, Scored, Steer
 from .players import Keyboard, Robot
 from .rules import Body, Referee
 
-SUMO = Protocol(orders=[Steer, Dash], news=[Scored, RoundBegan, RoundEnded])
+SUMO = Protocol(orders=[Steer, Dash], news=[Begun, Scored, RoundBegan, RoundEnded])
 HOST, COMPUTER = 0, -1  # a guest is its own number
 SECONDS_TO_RETURN = 30
 
@@ -53,7 +53,7 @@ def set_up(scene: Scene, end: Host | Guest, autoplay: bool) -> None:
         node = scene.base.render.attach_new_node(seat.lower())
         scene.attach(node, Look(seat, "you" if is_mine else title))
         if isinstance(end, Host):
-            scene.attach(node, Body(seat), *[Robot(0.3)] * (player == COMPUTER))
+            scene.attach(node, Body(seat), *[Robot(0.3, waits=True)] * (player == COMPUTER))
         if is_mine:
             scene.attach(node, Robot(0.1) if autoplay else Keyboard())
         return node

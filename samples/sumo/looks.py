@@ -1,14 +1,16 @@
 """What the players see, drawn from the news and from where the balls are."""
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 
-from panda3d.core import Quat, Vec3
+from panda3d.core import NodePath, Quat, Vec3
 
 from panda_bridge import OWN_NODE, MessageAwareComponent, Scene, handles
 
 from .. import shapes
-from ..overlay import Banner, label, show_controls
-from .messages import RADIUS, RING, SEATS, Scored
+from ..overlay import GOLD, Banner, label, show_controls
+from .messages import RADIUS, RING, SEATS, Begun, Scored
 
 
 @dataclass
@@ -47,20 +49,39 @@ class Look(MessageAwareComponent):
             self.model.set_quat(self.model.get_quat() * roll)
 
 
+class Prompt(MessageAwareComponent):
+    def awake(self) -> None:
+        label(self.node, "Roll to begin", 0, 0.7, 0.11, GOLD, centred=True)
+
+    @handles(Begun)
+    def hide(self) -> None:
+        self.node.hide()
+
+
+def _circle(radius: float, z: float) -> list[Vec3]:
+    turns = [math.tau * side / 48 for side in range(48)]
+    return [Vec3(radius * math.cos(turn), radius * math.sin(turn), z) for turn in turns]
+
+
+def _band(inner: list[Vec3], outer: list[Vec3], colour: shapes.Colour) -> NodePath:
+    faces = [(inner[i - 1], outer[i - 1], outer[i], inner[i]) for i in range(len(inner))]
+    return shapes.mesh(faces, colour)
+
+
 def build_ring(scene: Scene) -> None:
     base = scene.base
     shapes.light_up(base)
     if base.camera is not None and base.camLens is not None:
         base.camLens.set_min_fov(38)
-        base.camLens.set_near_far(10, 80)  # so that the layers of the ring stay apart
+        base.camLens.set_near_far(10, 80)  # so that a shadow stays above the ring
         base.camera.set_pos(0, -17, 16)
         base.camera.look_at(0, -0.9, 0)
     sand, rope = (0.86, 0.72, 0.5, 1), (0.62, 0.2, 0.16, 1)
-    for layer, (radius, colour) in enumerate(
-        ((RING, rope), (RING - 0.45, sand), (1.5, rope), (1.35, sand))
-    ):
-        disc = shapes.disc(radius, 1.2, colour)
-        disc.reparent_to(base.render)
-        disc.set_z(layer * 0.006 - 1.2)
+    # The bands lie side by side, since the software renderer cannot keep thin layers apart.
+    edges = (0, 1.35, 1.5, RING - 0.45, RING)
+    for (inner, outer), colour in zip(pairwise(edges), (sand, rope, sand, rope), strict=True):
+        _band(_circle(inner, 0), _circle(outer, 0), colour).reparent_to(base.render)
+    _band(_circle(RING, 0), _circle(RING, -1.2), rope).reparent_to(base.render)
+    scene.attach(base.aspect2d.attach_new_node("prompt"), Prompt())
     scene.attach(base.aspect2d.attach_new_node("banner"), Banner("The next match begins shortly"))
     show_controls(base, "Arrows or WASD: roll", "Space: dash", "First to 3 wins")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from panda3d.core import Vec2
 
-from dxmessaging import BroadcastMessage, TargetedMessage, retained
+from dxmessaging import BroadcastMessage, TargetedMessage, UntargetedMessage, retained
 
 RING, RADIUS = 7.0, 0.8
 SEATS = {
@@ -22,6 +22,11 @@ class Steer(TargetedMessage):
 
 class Dash(TargetedMessage):
     pass
+
+
+@retained
+class Begun(UntargetedMessage):
+    """A player has steered, so the first round is on."""
 
 
 class DroppedIn(BroadcastMessage):

@@ -8,7 +8,7 @@ from panda3d.core import Vec2
 from panda_bridge import MessageAwareComponent
 
 from .looks import Look
-from .messages import RING, Dash, Steer
+from .messages import RING, Begun, Dash, Steer
 
 KEYS = {
     ("w", "arrow_up"): Vec2(0, 1),
@@ -38,11 +38,14 @@ class Keyboard(MessageAwareComponent):
 @dataclass
 class Robot(MessageAwareComponent):
     reaction: float  # seconds
+    waits: bool = False  # for a player to begin
 
     def awake(self) -> None:
         self.call_every(self.reaction, self.think)
 
     def think(self) -> None:
+        if self.waits and self.scene.bus.latest(Begun) is None:
+            return
         own, balls = self.game_object.require_component(Look), self.scene.components(Look)
         here = own.position.xy + own.velocity.xy * 0.35
         rivals = [b.position.xy for b in balls if b is not own and abs(b.position.z) < 0.02]

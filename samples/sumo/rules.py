@@ -6,10 +6,11 @@ from itertools import combinations
 
 from panda3d.core import Vec3
 
+from dxmessaging import ANY
 from panda_bridge import GameObject, MessageAwareComponent, handles
 
 from ..outcome import RoundBegan, RoundEnded
-from .messages import RADIUS, RING, SEATS, Dash, DroppedIn, Scored, Steer
+from .messages import RADIUS, RING, SEATS, Begun, Dash, DroppedIn, Scored, Steer
 
 POINTS_TO_WIN = 3
 
@@ -67,6 +68,11 @@ class Body(MessageAwareComponent):
 
 class Referee(MessageAwareComponent):
     is_over = False
+
+    @handles(Steer, target=ANY)
+    def begin_the_first_round(self, order: Steer) -> None:
+        if order.direction.length() and self.scene.bus.latest(Begun) is None:
+            self.emit(Begun())
 
     def fixed_update(self, dt: float) -> None:
         bodies = self.scene.components(Body)

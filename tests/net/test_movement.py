@@ -13,6 +13,7 @@ from panda3d.core import Quat, Vec3
 from dxmessaging.net import Connected, NetworkError, Protocol
 from panda_bridge._sharing import poses
 from tests.messages import Score
+from tests.net.conftest import Steer
 
 pytestmark = pytest.mark.dx_no_trace
 GAME, FRAME = Protocol(news=[Score]), 1 / 60
@@ -407,3 +408,107 @@ def test_host_time_is_known_from_connected_on(play, dx_step, log):
     token.register(Connected, lambda: log.append(guest.shared.host_time - game.host.scene.time))
     dx_step(5)
     assert log == [pytest.approx(0, abs=0.05)]
+
+
+@pytest.mark.parametrize("others", [0, 9])
+def test_an_order_sees_its_mover_where_it_stood(dx_network, walk, dx_step, log, others):
+    game = dx_network(Protocol(orders=[Steer]), latency=0.08, jitter=0.02, setup=setup)
+    host, (guest,) = game.host, game.guests
+    for _ in range(others + 1):
+        host.shared.sync(orc := host.shared.spawn("orc"), mover=1)
+    host.end.grant(1, orc)
+    token = host.scene.attach(host.root).token
+    token.register(Steer, lambda order: log.append(orc.get_x() - order.angle), target=orc)
+    dx_step(10)
+    own, rows = guest.root.children[others + 1], []
+    walk(own, 1)
+    for _ in range(10):
+        Steer(own.get_x()).emit_at(own, guest.bus)
+        rows += walk(own, 0.1, orc)
+    dx_step(10)
+    assert log == [0] * 10
+    require_smooth(rows)
+
+
+def test_an_order_cannot_move_what_is_not_its_guests(dx_network, dx_step, caplog, log):
+    game = dx_network(Protocol(orders=[Steer]), setup=setup)
+    host, (guest,) = game.host, game.guests
+    host.shared.sync(orc := host.shared.spawn("orc"), mover=2)
+    host.shared.sync(host.shared.spawn("orc"), mover=1), host.end.grant(1, 1)
+    host.scene.attach(host.root).token.register(Steer, lambda: log.append(orc.get_x()), target=1)
+    dx_step(3)
+    good, bad = (5.0, 0, 0, 0, 0, 0, 1, 1, 1, 0, 0, 0), (nan,) * 12
+    for data in (b"x", *map(poses.encode_for_an_order, ({1: good}, {2: bad}))):
+        guest.end.sharing._describe_order = lambda _, data=data: data
+        Steer(0).emit_at(1, guest.bus)
+    dx_step(2)
+    assert log == [0] * 3 and caplog.text.count("movement was dropped") == 3
+
+
+@pytest.mark.parametrize("mover", [None, 1])
+def test_a_removed_spawn_is_drawn_to_the_end_of_its_way(play, walk, dx_step, mover):
+    _, on_host, first, second = play(2, mover=mover)
+    walk(first if mover else on_host, 1.02, speed=30)
+    end, places = on_host.get_x(), []
+    on_host.remove_node()
+    for _ in range(20):
+        places += [second.get_x()] * second.has_parent()
+        dx_step()
+    assert places[-1] == end and not second.has_parent() and not first.has_parent()
+    assert all(0 < b - a < 0.7 for a, b in pairwise(places))
+
+
+def test_a_levels_node_is_removed_where_the_host_removed_it(play, walk, dx_step):
+    game, *_ = play()
+    boat, seen = (each.root.find("boat") for each in (game.host, *game.guests))
+    game.host.shared.sync(boat)
+    walk(boat, 1, speed=30)
+    end = boat.get_x()
+    boat.remove_node()
+    dx_step(8)
+    assert seen.get_x() == end and not seen.has_parent()
+
+
+def test_the_only_one_of_a_kind_has_gone_before_the_next_comes(play, walk, dx_step):
+    game, orc, _ = play()
+    walk(orc, 1)
+    orc.remove_node(), game.host.shared.spawn("orc")
+    for _ in range(20):
+        dx_step()
+        assert len(game.guests[0].root.find_all_matches("orc")) == 1
+
+
+@pytest.mark.parametrize("how", ["not synced", "synced", "moved by a guest"])
+def test_a_spawn_follows_the_host_to_a_parent_and_out_of_the_scene(dx_network, dx_step, how):
+    game = dx_network(GAME, setup=setup)
+    orc = game.host.shared.spawn("orc")
+    if how != "not synced":
+        game.host.shared.sync(orc, mover=1 if "guest" in how else None)
+
+    def on_guests():
+        game.join(), dx_step(12)
+        found = [each.root.find("**/orc") for each in game.guests]
+        return {(str(each), each.get_x()) if each else None for each in found}
+
+    assert on_guests() == {("render/orc", 0)}
+    orc.reparent_to(game.host.root.find("boat")), orc.set_x(2)
+    assert on_guests() == {("render/boat/orc", 2)}
+    orc.detach_node()
+    assert on_guests() == {None}
+    for guest in game.guests:  # which lets go of the nodes that nothing holds
+        guest.end.sharing.names._sweep_at = 0
+    dx_step()
+    orc.reparent_to(game.host.root), orc.set_x(3)
+    assert on_guests() == {("render/orc", 3)}
+
+
+def test_a_pooled_spawn_that_is_back_in_the_same_frame_is_placed_again(dx_network, dx_step):
+    game = dx_network(GAME, setup=setup)
+    orc = game.host.shared.spawn("orc")
+    dx_step(2)
+    orc.stash(), orc.unstash(), orc.set_x(1)
+    dx_step(2)
+    assert game.guests[0].root.find("orc").get_x() == 0
+    orc.detach_node(), orc.set_x(2), orc.reparent_to(game.host.root)
+    dx_step(2)
+    assert game.guests[0].root.find("orc").get_x() == 2

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from panda_bridge.replay import replay
-from tests.net import recorded_scene
+from tests.net import recorded_moves, recorded_scene
 from tests.processes import running
 
 HERO = ((1.0, 2.0, 3.0), "RED", True, {"bag": [1.5, (b"x", None)]})
@@ -24,6 +24,12 @@ def test_what_release_0_2_recorded_still_plays(dx_base, dx_bus, dx_step, end):
     with replay(Path(__file__).with_name(f"nodes-1-{end}.replay")) as result:
         assert recorded_scene.play(dx_base, dx_step, invitation) == SEEN[end]
     assert result.frames == result.total_frames and result.messages > 5
+
+
+def test_what_release_0_3_recorded_still_plays(dx_network, dx_step):
+    with replay(Path(__file__).with_name("moves-0.3.0.replay")) as result:
+        recorded_moves.play(dx_network, dx_step)
+    assert result.frames == result.total_frames and result.messages > 300
 
 
 GAME = """

@@ -11,6 +11,7 @@ from dxmessaging_samples.outcome import RoundEnded
 from dxmessaging_samples.overlay import Banner
 from dxmessaging_samples.sumo.game import SUMO as PROTOCOL
 from dxmessaging_samples.sumo.game import Seating, Status, build, set_up
+from dxmessaging_samples.sumo.looks import Prompt
 from dxmessaging_samples.sumo.players import Keyboard
 from tests.processes import running
 
@@ -74,6 +75,18 @@ def test_it_plays_itself_to_the_win(dx_scene, dx_step, dx_messages):
     build(dx_scene, True)
     dx_step(seconds=60)
     assert dx_messages.of(RoundEnded)
+
+
+def test_nothing_happens_until_a_player_steers(dx_network, dx_step):
+    game = dx_network(PROTOCOL, setup=lambda m: set_up(m.scene, m.end, False))
+    (guest,), computer = game.guests, game.host.root.find("blue")
+    dx_step(seconds=1)
+    place = computer.get_pos()
+    dx_step(seconds=3)
+    assert computer.get_pos() == place and not guest.scene.component(Prompt).node.is_hidden()
+    guest.scene.component(Keyboard).hold("w", True)
+    dx_step(seconds=1)
+    assert computer.get_pos() != place and guest.scene.component(Prompt).node.is_hidden()
 
 
 def test_a_bad_invitation_and_a_host_that_is_gone(tmp_path):

@@ -4,6 +4,7 @@ import logging
 import random
 from dataclasses import dataclass
 from functools import partial
+from io import BytesIO
 
 import pytest
 from panda3d.core import NodePath, Point3
@@ -601,3 +602,29 @@ def test_another_games_save_gives_no_grant_for_something_else(dx_network, dx_ste
     new.end.grant(1, new.shared.spawn("orc", "Ann"))
     load_game(new.scene, tmp_path / "a.save")
     assert not new.end._holders
+
+
+def test_a_kind_with_other_parameters_is_a_mismatch(dx_network, dx_step, log, caplog):
+    game = dx_network(GAME)
+    with_kinds(game.host)
+    early, late = game.guests[0], game.join()
+    early.scene.kinds["orc"] = late.scene.kinds["orc"] = lambda: NodePath("orc")
+    listen(late, Disconnected, lambda news: log.append((news.cause, news.reason)))
+    game.host.shared.spawn("orc", "Grub")
+    dx_step(5)
+    reason = "the host has the kind 'orc' with the parameters (label=..., parent=...), and the"
+    assert log == [(Cause.MISMATCH, reason + " guest does not")]
+    assert "other parameters here" in warnings_in(caplog) and early.end.connected
+
+
+def test_a_rider_who_has_left_the_scene_with_its_horse_on_top_is_loaded(dx_network, dx_step):
+    host = (game := dx_network(GAME, setup=with_kinds)).host
+    rider = host.shared.spawn("orc", "rider", horse := host.shared.spawn("orc", "horse"))
+    rider.detach_node(), horse.reparent_to(rider)
+    save_game(host.scene, file := BytesIO())
+    load_game(host.scene, BytesIO(file.getvalue()))
+    game.join()
+    dx_step(5)
+    for machine in (host, *game.guests):
+        tops = [each.node.get_top().get_tag("id") for each in machine.scene.components(Thing)]
+        assert tops == ["rider"] * 4

@@ -11,7 +11,7 @@ from panda3d.core import NodePath
 from dxmessaging import BroadcastMessage, Message, Redirect, TargetedMessage
 from dxmessaging._for_bridge import line_at, name_of
 
-from ..._inner_seam import STAND_IN, address_key_of, is_in_scene, path_key_of
+from ..._inner_seam import STAND_IN, address_key_of, game_object_at, is_in_scene, path_key_of
 from ...extension import GameObject, MessageAwareComponent
 from .._stored.records import Emit, Interception, Site
 from .labels import Labels
@@ -74,7 +74,8 @@ class Emits:
         return [*values, self._values.of(extras)]
 
     def _address(self, place: Any) -> Any:
-        if type(place) is GameObject and is_in_scene(place) and not place.destroyed:
+        is_game_object = type(place) is GameObject and game_object_at(place) is not None
+        if is_game_object and is_in_scene(place) and not place.destroyed:
             names = self._labels.names_in(place.scene)
             self._names_by_key = names.by_key
             return names.name_of(place) or STAND_IN
