@@ -8,6 +8,7 @@ from enum import Enum
 from io import BytesIO
 
 import pytest
+from panda3d.core import ClockObject
 
 from dxmessaging import ANY, MessageBus, MessageRegistrationToken
 from dxmessaging.net import (
@@ -389,6 +390,8 @@ def test_a_load_before_sharing_is_reported(game, dx_scene, caplog):
 
 def test_a_game_with_loads_and_a_restart_replays(dx_network, dx_step, tmp_path):
     def play():
+        # The engine runs tasks in the order of their start times.
+        ClockObject.get_global_clock().frame_time = 0
         game = dx_network(GAME, setup=setup)
         hero = game.host.shared.spawn("orc")
         game.host.end.grant(1, hero), game.host.shared.sync(hero, mover=1)
