@@ -27,7 +27,7 @@ class {Metal}(Enum):
     TIN = 2
 
 @dataclass
-class {Item}:
+class {Loot}:
     {amount}: int = 1
     metal: {Metal} = {Metal}.TIN
 
@@ -48,7 +48,7 @@ class {Chest}(MessageAwareComponent):
 """
 WORDS = {
     word: word
-    for word in ["Metal", "GOLD", "Item", "amount", "Chest", "gems", "ring", "glow", "farm"]
+    for word in ["Metal", "GOLD", "Loot", "amount", "Chest", "gems", "ring", "glow", "farm"]
 }
 
 
@@ -91,7 +91,7 @@ class Version:
         module = sys.modules["patched_game"] = ModuleType("patched_game")
         exec(SOURCE.format(**self.words), vars(module))
         self.classes = {
-            word: getattr(module, self.words[word]) for word in ("Metal", "Item", "Chest")
+            word: getattr(module, self.words[word]) for word in ("Metal", "Loot", "Chest")
         }
         try:
             with Scene(base, MessageBus()) as scene:
@@ -115,7 +115,7 @@ class Version:
 
 def play(version):
     for number, chest in version.built.items():
-        item = version.classes["Item"](50 + number, version.classes["Metal"].GOLD)
+        item = version.classes["Loot"](50 + number, version.classes["Metal"].GOLD)
         chest.gems, chest.items, chest.friend = 90 + number, [item], version.built[3 - number]
         chest.call_later(1, chest.ring, 1000)
         chest.start_coroutine(chest.glow(item))

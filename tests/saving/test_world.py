@@ -185,7 +185,7 @@ def test_scenery_that_play_never_touched_is_not_in_the_file(game, scene):
     def level(count):
         node = game.render.attach_new_node("level")
         for number in range(count):
-            node.attach_new_node("rock").set_x(number + shift)
+            node.attach_new_node("rock").set_x(number % 50 + shift)
         return node
 
     scene.kinds["level"], shift = level, 0
