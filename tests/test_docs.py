@@ -38,6 +38,28 @@ runpy.run_path("example.py", run_name="__main__")
 
 # What a page claims of its examples, beyond what they print.
 CHECKS = {
+    "network.md": """
+from direct.showbase.ShowBase import ShowBase
+from panda_bridge import Scene
+from pytest_dxmessaging._network import _with_own_render
+base, ends = ShowBase(windowType="none"), []
+first, second, ann, again = (Scene(_with_own_render(base), MessageBus()) for _ in range(4))
+
+def play_until(is_done):
+    run_until(lambda: base.taskMgr.step() or is_done())
+    assert is_done()
+
+host = host_game(first, 0)
+guest = join_game(ann, host.invitation)
+play_until(lambda: ann.base.render.find("hero1"))
+first.close()
+host = host_game(second, int(host.invitation.split("/")[0].split(":")[1]))
+play_until(lambda: host.guests == (1,))
+guest = join_game(again, host.invitation)
+play_until(lambda: again.base.render.find("hero1"))
+again.find("hero1").set_x(3)
+play_until(lambda: second.find("hero1").get_x() == 3)
+""",
     "saving.md": """
 from panda3d.core import ClockObject
 clock = ClockObject.get_global_clock()

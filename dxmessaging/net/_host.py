@@ -105,7 +105,7 @@ class Host(End):
             raise TypeError(f"interface is an IP address as text, not {interface!r}.")
         interface = "127.0.0.1" if interface == "localhost" else interface
         self._max_guests = max_guests
-        # The guests by number. A guest whose line was lost is away, and may return.
+        # The guests by number. A guest who has quit or lost its line is away, and may return.
         self._present: dict[int, _GuestRecord] = {}
         self._away: dict[int, _GuestRecord] = {}
         self._connections: dict[int, _GuestRecord] = {}
@@ -153,7 +153,7 @@ class Host(End):
     def grant(self, guest: int, address: object) -> None:
         """Accept this guest's orders at an address, and send it the private news there.
 
-        The grant lasts until the address dies or the guest leaves for good.
+        The grant lasts until the address dies or the guest quits or is sent away.
         """
         record, address_key = self._record_of(guest), self._pack_address(address)
         if record is None or address_key in record.grants:
@@ -456,7 +456,10 @@ class Host(End):
     def _remove_guest(self, record: _GuestRecord, bye: Bye) -> GuestLeft:
         del self._present[record.number], self._connections[record.connection]
         record.connection, record.admission = 0, None
-        if bye.cause is Cause.LOST:
+        if bye.cause is Cause.CLOSED:
+            # Its ticket still tells who it is, though the game may give its seat to another.
+            self._take_all_from(record)
+        if bye.cause in (Cause.LOST, Cause.CLOSED):
             self._keep_place(record.number, record)
         else:
             self._forget(record)
@@ -469,10 +472,13 @@ class Host(End):
 
     def _forget(self, record: _GuestRecord) -> None:
         self._away.pop(record.number, None)
-        for address_key in [*record.grants]:
-            self._revoke(record, address_key)
         if self._line is not None:
             self._line.tickets.forget(record.number)
+        self._take_all_from(record)
+
+    def _take_all_from(self, record: _GuestRecord) -> None:
+        for address_key in [*record.grants]:
+            self._revoke(record, address_key)
         if self._sharing is not None:
             self._sharing.guest_gone(record.number)
 

@@ -16,7 +16,7 @@ class Cause(Enum):
     LOST = "lost"
     """The line broke or fell silent. The host keeps the guest's number and grants for `rejoin`."""
     CLOSED = "closed"
-    """The other end has left the game."""
+    """The other end has quit. A guest loses its grants, and its ticket gives only its number."""
     SENT_AWAY = "sent away"
     """By `host.disconnect`, or because another process has joined with this guest's ticket."""
     OVER_LIMIT = "over limit"

@@ -78,7 +78,7 @@ class Sharing(Nodes):
         """On the host: the last chance to announce what must precede the news. Keep this quick."""
 
     def guest_gone(self, guest: int) -> None:
-        """On the host: that guest has left for good."""
+        """On the host: that guest has quit or has been sent away, and has lost its grants."""
 
     def joining(self, is_returning: bool) -> None:
         """On a guest, before Connected. Waiting state is dropped, and `for_newcomer` follows.

@@ -363,7 +363,7 @@ class HostSharing(SceneSharing):
     def restore(self, record: HostRecord, is_room: bool) -> None:
         """A mover who has no place here any more leaves its node to the host."""
         own = self._saves.restore_places(record.places, is_room)
-        self._gone_movers -= own
+        self._gone_movers -= own.intersection(mover for *_, mover in record.syncs)
         self._saves.restore_grants(record.grants, own, is_room)
         for path, rate, mover in record.syncs:
             if mover is not None and mover not in own:
@@ -389,6 +389,8 @@ class HostSharing(SceneSharing):
         """Begin or change a node's sync. Raises for a node that guests lack, or past a limit."""
         if (name := self.names.name_of(path)) == GONE:
             raise AddressError(f"{path} has been removed, so it cannot be synced.")
+        if mover in self._gone_movers and mover in self._host.guests:
+            self._gone_movers.discard(mover)
         mover = None if mover in self._gone_movers else mover
         if (old := self._syncs.get(name)) and (old.rate, old.mover) == (rate, mover):
             return

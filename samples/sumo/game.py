@@ -94,7 +94,7 @@ class Seating(MessageAwareComponent):
 
     @handles(GuestJoined)
     def welcome(self, joined: GuestJoined) -> None:
-        if joined.returning:  # it still has its ball, and the grant for that
+        if joined.guest in self.away:  # it still has its ball, and the grant for that
             self.away.pop(joined.guest).cancel()
             return
         if len(self.balls) == len(SEATS):

@@ -234,7 +234,9 @@ def come_and_go(table, host, times):
     return sys.getallocatedblocks()
 
 
-def test_joins_leave_no_memory(table, host):
+def test_joins_leave_no_memory(table, host, monkeypatch):
+    # A guest who quits keeps its number, and the host has a limit for those.
+    monkeypatch.setattr("dxmessaging.net._host._MOST_AWAY", 5)
     times = 1000 if table.network else 60
     before = come_and_go(table, host, 30)
     assert come_and_go(table, host, times) - before < 150

@@ -60,7 +60,7 @@ def test_a_ticket_takes_over_from_the_older_connection(table):
     assert host.heard[-1].returning and host.guests == (1,)
 
 
-@pytest.mark.parametrize("fault", ["number", "signature", "another host's", "dismissed", "left"])
+@pytest.mark.parametrize("fault", ["number", "signature", "another host's", "dismissed"])
 def test_a_bad_ticket_gives_a_newcomers_place(table, fault):
     host = dealing(table.host(GAME))
     ann, bob = table.guest(host, GAME), table.guest(host, GAME)
@@ -72,7 +72,7 @@ def test_a_bad_ticket_gives_a_newcomers_place(table, fault):
     elif fault == "another host's":
         ticket = table.guest(table.host(GAME), GAME).ticket
     else:
-        host.disconnect(1) if fault == "dismissed" else ann.close()
+        host.disconnect(1)
         table.until(lambda: host.guests == (2,))
     cy = table.guest(host, GAME, ticket=ticket)
     assert cy.number == 3 and cards_of(table, cy) == ["card 3"] and cy.ticket != ticket
@@ -289,6 +289,26 @@ def test_a_load_has_a_place_for_one_who_left_and_not_for_one_sent_away(game, dx_
     dx_step(12)
     assert host.root.find("orc").get_x() == again.root.find("orc").get_x() == 5
     assert (again.end.number, again.heard) == ((2, []) if is_dismissed else (1, [Hand(["ace"])]))
+
+
+def test_a_guest_who_quit_before_the_save_has_its_number_and_no_grant(game, dx_step):
+    host, (guest,) = game.host, game.guests
+    host.end.grant(1, hero := host.shared.spawn("orc")), host.shared.sync(hero, mover=1)
+    Hand(["ace"]).emit_from(hero, host.bus)
+    for is_restarted in (False, True):
+        guest.shared.close()
+        dx_step(2)
+        if is_restarted:
+            data = saved(host)
+            load(host := game.restart_host(), data)
+        guest = game.join(ticket=guest.end.ticket)
+        dx_step(3)
+        assert guest.end.number == 1 and not guest.heard
+        host.end.grant(1, "orc"), host.shared.sync(host.root.find("orc"), mover=1)
+        dx_step(2)
+        guest.root.find("orc").set_x(5 + is_restarted)
+        dx_step(12)
+        assert host.root.find("orc").get_x() == 5 + is_restarted and guest.heard == [Hand(["ace"])]
 
 
 def test_a_ticket_that_was_dismissed_before_the_save_stays_void(game, dx_step):
