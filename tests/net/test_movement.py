@@ -512,3 +512,21 @@ def test_a_pooled_spawn_that_is_back_in_the_same_frame_is_placed_again(dx_networ
     orc.detach_node(), orc.set_x(2), orc.reparent_to(game.host.root)
     dx_step(2)
     assert game.guests[0].root.find("orc").get_x() == 2
+
+
+def test_the_host_places_a_running_mover_under_its_new_parent(play, walk, dx_step):
+    game, orc, own = play(mover=1)
+    walk(own, 1)
+    orc.reparent_to(game.host.root.find("boat")), orc.set_pos(0, 2, 0)
+    dx_step(20)
+    assert own.get_pos() == orc.get_pos() == (0, 2, 0)
+
+
+def test_a_guest_that_closes_keeps_no_spawn_that_was_on_its_way_out(play, walk, dx_step):
+    game, orc, seen = play(jitter=0)
+    walk(orc, 1)
+    orc.remove_node()
+    dx_step(6)
+    assert seen.has_parent()
+    game.guests[0].scene.close()
+    assert not seen.has_parent()

@@ -251,6 +251,24 @@ def test_a_load_that_fails_leaves_guests_grants_and_syncs_alone(game, dx_step):
     assert hero.get_x() == 4 and host.heard == [Steer(1)] and guest.built == ["orc"]
 
 
+def test_a_load_from_an_order_takes_later_grants_and_keeps_parents(game, dx_step):
+    host, (guest,) = game.host, game.guests
+    rider = host.shared.spawn("orc", "rider")
+    rider.reparent_to(host.shared.spawn("orc", "horse"))
+    host.end.grant(1, "gate")
+    data = saved(host)
+    host.end.grant(1, Team.RED), Hand(["ace"]).emit_from(Team.RED, host.bus)
+    MessageRegistrationToken(host.bus).register(Steer, lambda: load(host, data), target=ANY)
+    dx_step(2)
+    Steer(1).emit_at("gate", guest.bus)
+    dx_step(3)
+    Hand(["two"]).emit_from(Team.RED, host.bus)
+    late = game.join()
+    dx_step(3)
+    assert guest.heard == [Hand(["ace"])] and not guest.bus.latest(Hand, source=Team.RED)
+    assert guest.root.find("horse/rider") and late.root.find("horse/rider")
+
+
 def test_a_restarted_host_has_the_levels_syncs_and_a_dead_spawns_part(game, dx_step):
     host, (guest,) = game.host, game.guests
     dead, living = host.shared.spawn("orc", "dead"), host.shared.spawn("orc")
