@@ -43,25 +43,9 @@ def _write(value: Any, room: int) -> str:
     cls: Any = type(value)
     if cls in _SCALARS or (cls is int and value.bit_length() < 400):
         return repr(value)
-    names = _generated_fields(cls)
-    if names is None:
-        if cls is str or cls is bytes:
-            return repr(value[: max(room, 0)])
-        if cls is int:
-            return f"<an int of {value.bit_length():,} bits>"
-        if cls in _BRACKETS and len(value) > (cls is tuple):
-            opening, closing = _BRACKETS[cls]
-            if cls is dict:
-                return _join(opening, value.items(), ": ", room) + closing
-            return _join(opening, (("", item) for item in value), "", room) + closing
-        for base, show in engine_reprs.items():
-            if issubclass(cls, base):
-                return show(value)
-        if _is_small(value):
-            return repr(value).replace(cls.__qualname__, cls.__name__)
-        if isinstance(value, BaseException | tuple | list):
-            items = value.args if isinstance(value, BaseException) else value
-            return _join(f"{cls.__name__}(", (("", item) for item in items), "", room) + ")"
+    if (names := _generated_fields(cls)) is None:
+        if (whole := _write_without_fields(value, cls, room)) is not None:
+            return whole
         names = getattr(cls, "__match_args__", None) or getattr(value, "__dict__", ())
         names = [name for name in names if not name.startswith("_")]
     text = comma = ""
@@ -70,6 +54,28 @@ def _write(value: Any, room: int) -> str:
             break
         text, comma = f"{text}{comma}{name}={_write(getattr(value, name), left)}", ", "
     return f"{cls.__name__}({text})"
+
+
+def _write_without_fields(value: Any, cls: Any, room: int) -> str | None:
+    """Text, a collection or the like. None for an object that is best shown by its attributes."""
+    if cls is str or cls is bytes:
+        return repr(value[: max(room, 0)])
+    if cls is int:
+        return f"<an int of {value.bit_length():,} bits>"
+    if cls in _BRACKETS and len(value) > (cls is tuple):
+        opening, closing = _BRACKETS[cls]
+        if cls is dict:
+            return _join(opening, value.items(), ": ", room) + closing
+        return _join(opening, (("", item) for item in value), "", room) + closing
+    for base, show in engine_reprs.items():
+        if issubclass(cls, base):
+            return show(value)
+    if _is_small(value):
+        return repr(value).replace(cls.__qualname__, cls.__name__)
+    if isinstance(value, BaseException | tuple | list):
+        items = value.args if isinstance(value, BaseException) else value
+        return _join(f"{cls.__name__}(", (("", item) for item in items), "", room) + ")"
+    return None
 
 
 def _join(text: str, pairs: Iterable[tuple[object, object]], mark: str, room: int) -> str:

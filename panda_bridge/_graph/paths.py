@@ -86,14 +86,8 @@ class PathFinder:
         typo = f"For {missing!r}, did you mean {' or '.join(map(repr, close))}?"
         if close and reached < len(steps) - 1:
             return typo
-        last = (*_ANY_DEPTH, steps[-1])
-        roots = [root._key for root in self._mirror.roots.values()]
-        if found := _search([*starts, *roots], last, "+s"):
-            return f"Elsewhere: {_listing(found)}. Give the whole path, or start it with '**/'."
-        tops = [top._key for top in self._mirror.tops() if top._key not in roots][:_MOST_COMPARED]
-        test = steps[-1].test
-        if found := _search(tops, last, "+s") + [top for top in tops if test and test(top.node())]:
-            return f"Detached from the scene: {_listing(found)}."
+        if elsewhere := self._where_else(starts, steps[-1]):
+            return elsewhere
         if close:
             return typo
         if missing in (".", ".."):
@@ -101,6 +95,18 @@ class PathFinder:
         if reached and steps[reached - 1].test is None:
             return f"Nothing at any depth matches {missing!r}."
         return f"Under {_listing(parents)} there is: {_listing(names) or 'nothing'}."
+
+    def _where_else(self, starts: list[NodePath], step: Step) -> str:
+        """The nodes that match a path's last step at any other place, or "" if there are none."""
+        last = (*_ANY_DEPTH, step)
+        roots = [root._key for root in self._mirror.roots.values()]
+        if found := _search([*starts, *roots], last, "+s"):
+            return f"Elsewhere: {_listing(found)}. Give the whole path, or start it with '**/'."
+        tops = [top._key for top in self._mirror.tops() if top._key not in roots][:_MOST_COMPARED]
+        test = step.test
+        if found := _search(tops, last, "+s") + [top for top in tops if test and test(top.node())]:
+            return f"Detached from the scene: {_listing(found)}."
+        return ""
 
 
 def _search(starts: list[NodePath], steps: tuple[Step, ...], flags: str) -> list[NodePath]:

@@ -332,6 +332,7 @@ class Builder:
         placing.give_parents(moves, self._errors)
 
     def _parent_named(self, name: str, may_make_it: bool) -> NodePath | None:
+        """A saved node's parent. None for one that play made, until the load may make it again."""
         if (path := self.finder.find(name)) is not None:
             return path
         saved_id = head_of(name)
@@ -346,7 +347,8 @@ class Builder:
                 f"longer builds. {advice(old, spawned.kind + '/its new path')}."
             )
         if not may_make_it:
-            self._parent_named(saved.parent, False) if saved.parent else None
+            if saved.parent:  # so that a missing grandparent shows while the old game is there
+                self._parent_named(saved.parent, False)
             return None
         # A plain node that was made in play, to hold others.
         path = self.finder.known[name] = spawn.path.attach_new_node(text_of(name))

@@ -145,6 +145,7 @@ class _FileCheck:
         return f" If a field has been renamed, load with {entry(lost[0], new)}." if lost else ""
 
     def _work(self, work: Work) -> None:
+        """Raises if a record of work does not fit its owner's class."""
         if work.owner is None:
             return  # `renamed` has dropped it
         owner = self._unpacker.find(work.owner, None)

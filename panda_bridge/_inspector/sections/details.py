@@ -38,6 +38,7 @@ class Details:
         return rows
 
     def _rows_of(self, game_object: GameObject) -> list[Row]:
+        """Its path, transform and animations, and each component's fields, listeners and work."""
         rows = [Row(shown_path(game_object.node), colour=ACCENT)]
         rows += self._value_rows(_transform_of(game_object))
         rows += _animations(game_object)

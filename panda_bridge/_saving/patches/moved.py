@@ -94,6 +94,7 @@ class MovedNodes:
         return [path for path in paths if path.get_key() not in self._claimed]
 
     def _report(self) -> None:
+        """A living GameObject that is not found is a fault. Changed scenery is a warning."""
         spawned = self._spawned
         for rest in self._missing:
             old = spawned.kind + rest

@@ -34,6 +34,7 @@ class Rewriter:
         self._dropped_values: set[int] = set()
 
     def run(self) -> None:
+        """Give every name in the file its name of today, and take out what is dropped."""
         game, names, listed = self._game, self._names, self._game.spawns
         self._rewrite_the_shared_values()
         game.spawns = _kept(listed, self._spawn)

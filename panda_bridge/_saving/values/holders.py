@@ -36,6 +36,7 @@ class Holders:
 
     @cached_property
     def _paths(self) -> dict[int, list[Path]]:
+        """By the id of each object that a file cannot copy, the attributes that lead to it."""
         paths: dict[int, list[Path]] = defaultdict(list)
         # Each value comes with the classes that are copied there. With any, dataclasses are too.
         due: list[tuple[Path, object, tuple[type, ...]]] = [((self._base,), self._base, ())]

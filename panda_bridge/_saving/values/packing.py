@@ -368,6 +368,7 @@ class Packer(SceneNodes):
         return {"value": self._numbers[key]}
 
     def _fill(self, entry: Value, value: Any, label: str) -> None:
+        """Write the entry in the file's `values` for what is shared, has died, or has a recipe."""
         sort = self._sorts[type(value)]
         if sort == _NODE:
             entry.gone = "node"

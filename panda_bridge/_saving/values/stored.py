@@ -110,8 +110,16 @@ def _swapped(value: Any, swap: Swap, seen: set[int], depth: int = 0) -> Any:
         for name, part in zip(names, new, strict=True):
             object.__setattr__(value, name, part)
     else:
-        value.clear()
-        is_mapping = isinstance(value, dict)
-        fill = value.extend if isinstance(value, list | deque) else value.update
-        fill(dict(zip(new[::2], new[1::2], strict=True)) if is_mapping else new)
+        _put_in(value, new)
     return value
+
+
+def _put_in(collection: Any, parts: list[Any]) -> None:
+    """In place of its own. A dict's parts are each key and then its value."""
+    collection.clear()
+    if isinstance(collection, dict):
+        collection.update(dict(zip(parts[::2], parts[1::2], strict=True)))
+    elif isinstance(collection, set):
+        collection.update(parts)
+    else:
+        collection.extend(parts)

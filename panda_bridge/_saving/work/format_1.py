@@ -80,6 +80,7 @@ class OldWorkLoader:
         return bool(cancelled_by(function) or (name and is_known))
 
     def restore_with_attributes(self) -> SceneUnpacker:
+        """Timers and holds are made blank first, since attributes may hold their handles."""
         unpacker, due = self._builder.new_unpacker(), []
         for number, saved in enumerate(self._game.work):
             if saved.owner is None:  # `renamed` has dropped it

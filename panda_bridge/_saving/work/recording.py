@@ -100,6 +100,7 @@ class WorkRecorder:
         return is_fresh or self._is_begun_again(beginner)
 
     def _with_its_parts(self, whole: Piece) -> dict[Piece, tuple[Piece, int] | None]:
+        """Some work and what ends with it, each with the work and the frame that holds it."""
         if whole in self._left_fresh:
             return {whole: None}
         if whole in work.executing and _ends_here(whole):
@@ -133,6 +134,7 @@ class WorkRecorder:
         return record
 
     def _read_coroutine(self, routine: Piece, record: dict[str, Any]) -> None:
+        """Add its frames to its record, and the work that those await or hold in a `with`."""
         from . import frames  # which imports `bytecode`
 
         chain, paused = record["chain"], []
