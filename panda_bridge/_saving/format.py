@@ -58,7 +58,7 @@ class SavedNode(_Part):
     spin: Three | None = None
     asleep: bool = False
     plain: bool = False  # whether it is no GameObject that a kind built
-    name: str | None = None  # None leaves that, and the tags, as they are built
+    name: str | None = None  # None leaves that as it is built, and the tags if there are none
     tags: dict[str, str] = {}
     joint: bool = False  # only in format 1: whether it follows its Actor's joint of that name
     baked: tuple[Four, Four, Four, Four] | None = None  # what flattening has pushed down from it

@@ -25,8 +25,8 @@ class Richness(BroadcastMessage):
 def farm(game, scene):
     """Sets the kind to one that builds these paths. Those that end in "chest" get a Coffer."""
 
-    def build(paths):
-        top = game.render.attach_new_node("farm")
+    def build(paths, kind):
+        top = game.render.attach_new_node(kind)
         for path in paths:
             node = top
             for name in path.split("/"):
@@ -37,7 +37,7 @@ def farm(game, scene):
         return top
 
     def farm(*paths, kind="farm"):
-        scene.kinds[kind] = lambda: build(paths)
+        scene.kinds[kind] = lambda: build(paths, kind)
 
     return farm
 
@@ -90,11 +90,13 @@ def test_one_table_serves_the_saves_of_every_version(game, scene, farm):
         farm(path, kind=kind)
         top = scene.spawn(kind)
         scene.component(Coffer).gems = len(files) + 1
+        scene.component(Coffer).node.set_tag("lock", "picked")
         files.append(game.save())
         top.remove_node()
     for gems, file in enumerate(files, 1):
         game.load(file, renamed=table)
         assert scene.component(Coffer).gems == gems
+        assert scene.find("estate/barn/iron chest").get_tag("lock") == "picked"
 
 
 def test_a_dropped_kind_takes_its_news_and_leaves_what_stood_in_it(game, scene, farm, log):

@@ -89,7 +89,9 @@ class Rewriter:
         return new
 
     def _spawn(self, spawned: SavedSpawn) -> SavedSpawn:
-        spawned.kind = self._names.kind(spawned.kind)
+        old_kind, spawned.kind = spawned.kind, self._names.kind(spawned.kind)
+        if (top := spawned.objects.get("")) and top.name == old_kind != spawned.kind:
+            top.name = None  # a node that is named after its kind has been renamed with it
         spawned.args = [self._value_or_none(data) for data in spawned.args]
         spawned.kwargs = {name: self._value_or_none(d) for name, d in spawned.kwargs.items()}
         for node in filter(None, spawned.objects.values()):

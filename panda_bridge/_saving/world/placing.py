@@ -65,14 +65,13 @@ def note(node: Any, key: int, saved: SavedNode) -> None:
 
 def restore(path: NodePath, node: Any, saved: SavedNode, file_format: int) -> None:
     """The reverse of `note`."""
-    if saved.name is not None:
-        if node.name != saved.name:
-            path.set_name(saved.name)
-        if saved.tags or node.has_tags():
-            for tag in {*node.get_tag_keys()} - saved.tags.keys():
-                path.clear_tag(tag)
-            for tag, value in saved.tags.items():
-                path.set_tag(tag, value)
+    if saved.name is not None and node.name != saved.name:
+        path.set_name(saved.name)
+    if saved.tags or (saved.name is not None and node.has_tags()):
+        for tag in {*node.get_tag_keys()} - saved.tags.keys():
+            path.clear_tag(tag)
+        for tag, value in saved.tags.items():
+            path.set_tag(tag, value)
     if saved.baked:
         wanted, done = _matrix(saved.baked), baked.get(path.get_key())
         if done is None or not wanted.almost_equal(done[1]):
