@@ -117,7 +117,9 @@ def _decimal(text: str) -> Decimal:
     word = _trimmed(text).replace("\u2212", "-")
     if len(word) > 400 or not _NUMBER.fullmatch(word):
         fix = "Use a decimal point, and no thousands separator." if "," in word else ""
-        raise ValueError(f"{text[:80]!r} is not a number. {fix or 'Write one such as 25 or 2.5.'}")
+        raise ValueError(
+            f"{text[:80]!r} is not a number. {fix or 'Write it in digits, such as 25.'}"
+        )
     return Decimal(word)
 
 

@@ -179,6 +179,20 @@ def _name_of(node: Any) -> str | None:
     return name
 
 
+def _tags_of(node: Any) -> dict[str, str] | None:
+    try:
+        return {key: node.get_tag(key) for key in node.get_tag_keys()} if node.has_tags() else None
+    except UnicodeDecodeError:
+        return None
+
+
+def _set_tags(node: Any, tags: dict[str, str] | None) -> None:
+    for key in {*node.get_tag_keys()}.difference(tags or ()):
+        node.clear_tag(key)
+    for key, value in (tags or {}).items():
+        node.set_tag(key, value)
+
+
 def _set_transform(node: Any, numbers: Any) -> None:
     PandaNode.set_transform(node, transform_from(numbers))  # a TextNode's own is for its text
     node.reset_prev_transform()  # or a traverser would sweep it from where it was
@@ -204,6 +218,7 @@ _text_colour = attrgetter("text_color")
 # They are set in this order.
 PROPERTIES = (
     Property("name", _NODE, _name_of, _as_it_is, str, PandaNode.set_name),
+    Property("tags", _NODE, _tags_of, _as_it_is, dict[str, str] | None, _set_tags),
     Property("transform", _NODE, _get_transform, transform_numbers, _Transform, _set_transform),
     Property("hidden", _NODE, _is_hidden, _as_it_is, bool, PandaNode.set_overall_hidden),
     _attribute("color", ColorAttrib, _colour_data, Four | bool, _colour_from),
@@ -225,7 +240,7 @@ PROPERTIES = (
     _plain("spin", _BODY, "angular_velocity", tuple, Three, _as_it_is),
     Property("asleep", _BODY, _is_asleep, _as_it_is, bool, _set_asleep),
 )
-_ALWAYS_SAVED = ("name", "transform", "velocity", "spin", "asleep")
+_ALWAYS_SAVED = ("name", "tags", "transform", "velocity", "spin", "asleep")
 """Of a GameObject, whether or not play has changed them, as a kind may draw them at random."""
 
 

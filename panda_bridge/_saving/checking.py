@@ -42,6 +42,7 @@ class _FileCheck:
         self.faults: list[str] = []
         self._unpacker, self._classes, self._kinds = Unpacker(game, classes), classes, scene.kinds
         self._calls: set[object] = set()
+        self._causes: set[str] = set()
         self._format = game.format
         if len({spawned.id for spawned in game.spawns}) < len(game.spawns):
             self.faults.append('Two spawns have the same "id".')
@@ -67,7 +68,9 @@ class _FileCheck:
         try:
             check(*args)
         except (MessagingError, LookupError, TypeError) as error:
-            self.faults.append(f"{place}: {error}")
+            if str(error) not in self._causes:  # a renamed class is in hundreds of places
+                self._causes.add(str(error))
+                self.faults.append(f"{place}: {error}")
 
     def _parents(self, game: Game) -> None:
         objects = {spawned.id: spawned.objects for spawned in game.spawns} | {"": game.riders}
@@ -116,6 +119,7 @@ class _FileCheck:
             layout = self._classes[saved.cls]
         except CodecError as error:
             if not saved.removed:
+                self._causes.add(str(error))
                 self.faults.append(str(error))
             return
         is_plain = not saved.extra and layout.is_plain(saved.fields)

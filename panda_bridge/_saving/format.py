@@ -247,6 +247,7 @@ class Game(_Part):
     ] = {}  # what is not spawned and hangs below a spawn, as a camera does
     others: dict[Id, str] = {}  # the kinds of the spawns that it refers to and does not hold
     work: list[Work] = []
+    unowned_lerps: list[str] = []  # the nodes that the engine's own intervals were changing
     methods: dict[str, list[str]] = {}  # by class, so that a timer on a newer one is left alone
     attributes: dict[str, dict[str, str]] = {}  # by class, each with its annotation or ""
     posts: list[SavedPost] = []

@@ -31,6 +31,7 @@ from .values.stored import node_name_in, swap_references
 from .values.unpacking import Classes, SceneUnpacker
 from .work.format_1 import OldWorkLoader
 from .work.restoring import WorkLoader
+from .work.unowned import warnings_of_lost_lerps
 
 _MOST_ROUNDS = 8  # of removing what hooks have spawned or begun meanwhile
 
@@ -46,7 +47,7 @@ def load_game(
 
     `migrate(data, version)` may first change the file's plain data, or return other data. Then
     `renamed` gives each old kind, class, field, method or node its new name, or None to drop it.
-    Raises SaveError, which lists every cause, and leaves the game as it was.
+    Raises SaveError with the causes that it has found, and leaves the game as it was.
     """
     state = state_of(scene, "load_game")
     if state.names.building or state.is_removing:
@@ -147,6 +148,7 @@ class _Load:
             if attachment.component is not None:
                 attempt(errors, attachment.component.on_load)
         builder.warnings |= dict.fromkeys(warnings_of_stand_ins(unpacker))
+        builder.warnings |= dict.fromkeys(warnings_of_lost_lerps(self._game, builder.finder))
         self._set_random()
 
     @contextmanager

@@ -36,6 +36,7 @@ from .values.layouts import Layout
 from .values.packing import Packer
 from .work.posts import note_posts
 from .work.recording import WorkRecorder
+from .work.unowned import nodes_in_unowned_lerps
 from .world import placing
 from .world.actors import note_actor
 from .world.scenery import SceneryRecorder
@@ -91,6 +92,8 @@ class Snapshot:
         self._note_scenery()
         note_news(game, state, packer, self._is_saved)
         game.work = self._work.pack()
+        lerped = filter(self._is_saved, nodes_in_unowned_lerps())
+        game.unowned_lerps = sorted({*map(packer.saved_name, lerped)})
         note_posts(game, state, packer, selection.keys - self._dying)
         self._note_pairs()
         if state.host is not None:

@@ -152,6 +152,9 @@ class Handle(Alarm, Generic[R_co]):
         left = self.remaining
         return self._describe() + ("" if left == inf else f", {left:.2f} s left")
 
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
     def _describe(self) -> str:
         raise NotImplementedError
 

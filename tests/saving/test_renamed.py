@@ -142,3 +142,12 @@ def test_a_wrong_table_changes_nothing(game, scene, farm, table):
     with pytest.raises((TypeError, ValueError), match="renamed"):
         game.load(game.save(), renamed=table)
     assert scene.component(Coffer) is running
+
+
+def test_a_renamed_class_is_one_fault_however_often_it_is_named(game):
+    for coffer in (game.one(Coffer), game.one(Coffer)):
+        coffer.key = coffer
+        coffer.call_later(1, coffer.node.hide)
+    with pytest.raises(SaveError) as caught:
+        game.load(game.save().replace(b":Coffer", b":Strongbox"))
+    assert len(caught.value.faults) == 1, caught.value

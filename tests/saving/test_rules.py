@@ -139,7 +139,7 @@ def test_what_is_not_data_stays_fresh_and_the_rest_is_named(game):
     new = game.again(Sign)
     assert new.cache == [] and new.text is not old.text and not new.key.done
     assert new.actions == {"go": new.awake} and new.template.name == "template"
-    new.other, new.mixed = random.Random(), [(3, len)]
+    new.other, new.mixed = random.SystemRandom(), [(3, len)]
     with pytest.raises(SaveError) as caught:
         game.save()
     assert [fault.split()[0] for fault in caught.value.faults] == ["Sign.other", "Sign.mixed"]

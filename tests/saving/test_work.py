@@ -4,6 +4,7 @@ import json
 import traceback
 from dataclasses import dataclass, field
 from itertools import cycle
+from random import Random
 
 import pytest
 from direct.actor.Actor import Actor
@@ -154,6 +155,7 @@ class Unsavable(Npc):
         ("scroll", "LerpTexOffsetInterval"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*interval that no component owned")
 def test_what_cannot_be_held_is_named_and_may_be_dropped(game, step, monkeypatch, method, words):
     npc = game.one(Unsavable)
     if coroutine := getattr(npc, method)():
@@ -540,3 +542,47 @@ class Smith(Npc):
         assert game.scene.component(Npc).diary == ["begin", 0, *diary]
         assert ("begins again" in caplog.text) is (diary[0] == 0)
         assert game.scene.time > 7  # so no hold is left
+
+
+@pytest.mark.parametrize("wrap", [lambda lerp: lerp, Sequence], ids=["lerp", "sequence"])
+def test_an_interval_that_no_component_owns_is_not_lost_silently(game, step, wrap):
+    class Coin(MessageAwareComponent):
+        def awake(self):
+            self.spin = wrap(self.node.hprInterval(1, (360, 0, 0)))
+            self.spin.loop()
+            self.add_cleanup(self.spin.pause)
+
+    game.one(Coin)
+    slide = wrap(game.spawn("gate", MessageAwareComponent).posInterval(1, (0, 0, 5)))
+    slide.start()
+    step()
+    with pytest.warns(RuntimeWarning, match="self.play") as caught:
+        game.again()
+    slide.pause()
+    assert ["'gate'" in str(each.message) for each in caught] == [True]
+
+
+def test_a_components_own_random_numbers_go_on(game):
+    class Dealer(MessageAwareComponent):
+        def awake(self):
+            self.deck = self.same = Random(7)
+
+    (dealer := game.one(Dealer)).deck.gauss(0, 1)
+    loaded = game.again(Dealer)
+    assert loaded.deck is loaded.same and loaded.deck.getstate() == dealer.deck.getstate()
+
+
+def test_a_patched_coroutine_that_its_own_check_ends_is_not_lost_silently(game, step):
+    class Orc(MessageAwareComponent):
+        is_dying = False
+
+        async def die(self):
+            if not self.is_dying:
+                self.is_dying = True
+                await self.sleep(1)
+
+    (orc := game.one(Orc)).start_coroutine(orc.die())
+    data = json.loads(game.save())
+    next(each for each in data["work"] if "frames" in each)["frames"][0]["shape"] = "older"
+    with pytest.warns(RuntimeWarning, match=r"Orc\.die has changed.*on_load"):
+        game.load(data)

@@ -200,3 +200,18 @@ def test_scenery_that_play_never_touched_is_not_in_the_file(game, scene):
     game.load(file)
     rocks = scene.find("level").get_children()
     assert [rock.get_x() for rock in rocks if rock.is_hidden()] == [7.5]
+
+
+def test_a_plain_nodes_tags(game, scene):
+    def room():
+        node = game.render.attach_new_node("room")
+        node.attach_new_node("crate").set_tag("locked", "yes")
+        return node
+
+    scene.kinds["room"] = room
+    crate = scene.spawn("room").find("crate")
+    crate.clear_tag("locked")
+    crate.set_tag("broken", "ja, völlig")
+    game.again()
+    crate = scene.find("room/crate")
+    assert {key: crate.get_tag(key) for key in crate.get_tag_keys()} == {"broken": "ja, völlig"}

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from itertools import count, cycle
+from random import Random
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
@@ -55,8 +56,10 @@ _DEQUE_ITERATORS: tuple[type, ...] = (type(iter(deque())), type(reversed(deque()
 def has_a_recipe(cls: type) -> bool:
     is_pythons = cls.__module__ in ("builtins", "collections", "_collections", "itertools")
     is_iterator = is_pythons and hasattr(cls, "__next__") and not hasattr(cls, "send")
-    return is_iterator or issubclass(
-        cls, CellType | range | BaseException | suppress | NodePathCollection
+    return (
+        is_iterator
+        or issubclass(cls, CellType | range | BaseException | suppress | NodePathCollection)
+        or cls is Random
     )
 
 
@@ -78,6 +81,9 @@ def take_apart(value: Any) -> TakenApart | None:
         return TakenApart("suppress", [*vars(value)["_exceptions"]])
     if type(value) is NodePathCollection:
         return TakenApart("nodes", [*value])
+    if type(value) is Random:
+        _, numbers, gauss = value.getstate()
+        return TakenApart("random", [numbers, gauss])
     return _iterator_parts(value)
 
 
@@ -142,6 +148,12 @@ def _make_nodes(*paths: NodePath) -> NodePathCollection:
     return NodePathCollection(paths)
 
 
+def _make_random(numbers: tuple[int, ...], gauss: float | None) -> Random:
+    made = Random(0)
+    made.setstate((3, numbers, gauss and float(gauss)))
+    return made
+
+
 def _set_position(iterator: Any, position: object) -> None:
     iterator.__setstate__(position)
 
@@ -154,6 +166,7 @@ RECIPES: dict[str, Recipe] = {
     "range": Recipe(range),
     "suppress": Recipe(suppress),
     "nodes": Recipe(_make_nodes),
+    "random": Recipe(_make_random),
     "count": Recipe(count),
     "cycle": Recipe(cycle),
     **{name: Recipe(make, _set_position) for make, name in _ITERATORS.items()},  # type: ignore[arg-type]

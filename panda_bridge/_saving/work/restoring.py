@@ -187,6 +187,12 @@ class WorkLoader:
         if piece is None:
             coroutine = frames.begin_again(paused.function, paused.arguments | paused.variables)
             piece = work.begin_again(coroutine, owner, depth > 0, saved.ends_at_disable)
+            if work.is_done(piece):
+                self._builder.warnings.setdefault(
+                    f"{paused.function.__qualname__} has changed since the save, so it began "
+                    "again, and it ended before any await. If a check such as `if self.dying: "
+                    "return` ended it, finish its work in on_load."
+                )
         self._kept.add(piece)
         self._inner[number] = depth, piece
 
