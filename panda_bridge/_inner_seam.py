@@ -24,10 +24,12 @@ from ._names.properties import (
     Four,
     Number,
     Three,
+    all_data_of,
     bullet_worlds,
     settle_body,
     transform_from,
     transform_numbers,
+    traversers,
 )
 from ._names.records import GONE, Named, Spawn, escaped, head_of, parts_of, spell_step
 from ._names.spawning import Spawner, keys_of
@@ -52,6 +54,7 @@ from ._watching.audit import LARGEST_SLICE, Audit
 from ._watching.detail import FORCED_LEVEL
 from ._watching.flatten import baked
 from ._watching.leftovers import actors, entity_at
+from ._watching.removal import remove_with_leftovers
 from ._work.events import CHORDS
 from ._work.handle import Handle, WorkCancelled
 from .extension import Extension, Scene, Stage
@@ -86,6 +89,7 @@ __all__ = [
     "actors",
     "address_key_of",
     "address_of",
+    "all_data_of",
     "animations",
     "annotations_of",
     "attachment_of",
@@ -114,6 +118,7 @@ __all__ = [
     "path_of",
     "pointer_of",
     "private_names",
+    "remove_with_leftovers",
     "require_main_thread",
     "roots_of",
     "set_enabled_before_attach",
@@ -125,6 +130,7 @@ __all__ = [
     "take_part_in_loads",
     "transform_from",
     "transform_numbers",
+    "traversers",
     "work",
 ]
 

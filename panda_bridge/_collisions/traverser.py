@@ -25,7 +25,7 @@ from panda3d.core import (
     NodePath,
 )
 
-from .._inner_seam import followed_by
+from .._inner_seam import followed_by, traversers
 from ..extension import Extension, Patch, Scene
 from .messages import Contact
 from .physics import Method, Physics, PhysicsMember
@@ -64,7 +64,7 @@ class _WatchedTraverser(Physics):
     traverser tests the colliders of all other handlers just before.
     """
 
-    watched: ClassVar[dict[int, _WatchedTraverser]] = {}
+    watched: ClassVar[dict[int, _WatchedTraverser]] = traversers
 
     def __init__(self, engine: CollisionTraverser) -> None:
         super().__init__(engine)

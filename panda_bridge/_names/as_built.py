@@ -12,7 +12,7 @@ from panda3d.core import NodePath, PandaNode
 
 from dxmessaging import AddressError
 
-from .._graph.links import address_of
+from .._graph.links import address_of, watched
 from .names import Names
 from .properties import NODE_CLASSES, Property
 
@@ -22,7 +22,6 @@ Row = tuple[Any, int, bool, list[Any]]
 It holds the node and no path, since a path would keep a detached spawn alive. The first reading is
 the node's name.
 """
-_FLATTENED = object()  # in place of a reading that flattening has changed
 
 
 def read_rows(tops: list[Any]) -> list[Row]:
@@ -44,7 +43,8 @@ class BuiltNodes:
 
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
-        self.gone: dict[int, str] = {}  # the names of the removed nodes, by row
+        self.gone: dict[int, tuple[str, type]] = {}  # by row, a removed node's name and class
+        self._flattened: set[int] = set()  # the rows whose readings flattening has changed
         self._merged: set[int] = set()  # the rows whose nodes flattening has moved or deleted
 
     @cached_property
@@ -68,7 +68,7 @@ class BuiltNodes:
     def is_as_built(self, node: PandaNode) -> bool:
         """Whether a load builds the node under the same parent, and flattening has not met it."""
         return any(
-            self._has_its_parent(n) and n not in self._merged and _FLATTENED not in self.rows[n][3]
+            self._has_its_parent(n) and n not in self._merged and n not in self._flattened
             for n in self.rows_of(node)
         )
 
@@ -104,7 +104,7 @@ class BuiltNodes:
             if now == built or index in self._merged:
                 continue
             for row, place in properties:
-                if built[place] is not _FLATTENED and now[place] != built[place]:
+                if now[place] != built[place]:
                     before, after = row.to_data(built[place]), row.to_data(now[place])
                     if before != after:
                         yield index, row, before, after
@@ -119,6 +119,39 @@ class BuiltNodes:
         for node in reversed(below):
             path = NodePath(path, node)
         return path
+
+    def successors(self) -> dict[int, PandaNode]:
+        """By a removed node's row, a later plain child of its parent with its class and name."""
+        waiting: dict[tuple[int, type, str], list[int]] = defaultdict(list)
+        for index, (_, cls) in sorted(self.gone.items(), reverse=True):
+            waiting[self.rows[index][1], cls, self.rows[index][3][0]].append(index)
+        found = {}
+        for parent in {parent for parent, _, _ in waiting if parent >= 0 and self.rows[parent][0]}:
+            for child in self.rows[parent][0].get_children():
+                name = NODE_CLASSES[type(child)].readers[0](child)
+                rows = waiting.get((parent, type(child), name))
+                if rows and not self.rows_of(child) and child not in watched:
+                    found[rows.pop()] = child
+        return found
+
+    def addresses_in_place(self) -> set[int]:
+        rows = enumerate(self.rows)
+        return {address_of(row[0]) for n, row in rows if row[0] and self._has_its_parent(n)}
+
+    def stand_in_for_lost_instances(self, in_place: set[int]) -> None:
+        """A node that has left one parent and kept another has not moved: an instance is gone."""
+        for index in self.displaced():
+            node, parent, is_stashed, readings = self.rows[index]
+            if node and address_of(node) in in_place and not self._has_its_parent(index):
+                self._let_go_of([index])
+                stand_in = PandaNode(readings[0] or "")
+                self.rows[index] = stand_in, parent, is_stashed, read_rows([stand_in])[0][3]
+                vars(self).pop("_by_address", None)
+
+    def dropped(self) -> list[int]:
+        """The rows whose nodes nothing else holds: they were removed while nothing was watching."""
+        nodes = ((index, self.rows[index][0]) for index in self.displaced())
+        return [n for n, node in nodes if node.get_ref_count() == len(self.rows_of(node))]
 
     def name_as_built(self, names: Names, top: NodePath, indices: list[int]) -> None:
         """Name these nodes and their siblings, if they were changed while nothing was watching."""
@@ -136,8 +169,11 @@ class BuiltNodes:
         due = self.rows_of(node)
         if len(due) > 1:
             due = [n for n in due if parent is not None and self.rows[self.rows[n][1]][0] == parent]
-        for index in (due := due[:1]):
-            self.gone[index] = name
+        if due:  # the others are the same child, in other instances of its parent
+            self.gone[due[0]] = name, type(self.rows[due[0]][0])
+        self._let_go_of(due)
+
+    def _let_go_of(self, due: list[int]) -> None:
         for index in due:  # which grows meanwhile
             children = self._children.get(index, ())
             due += [n for n in children if self.rows[n][0] and self._has_its_parent(n)]
@@ -153,6 +189,7 @@ class BuiltNodes:
                     self._merged.add(index)
                 for place, reading in enumerate(readings):
                     if reading != now[place] and place:
-                        self.rows[index][3][place] = _FLATTENED
+                        self.rows[index][3][place] = now[place]
+                        self._flattened.add(index)
                     elif reading != now[place]:  # it has been merged with a sibling
                         self._merged.add(index)

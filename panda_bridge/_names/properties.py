@@ -14,6 +14,7 @@ from panda3d.core import (
     LMatrix4f,
     LQuaternionf,
     LVecBase3f,
+    NodePath,
     PandaNode,
     TransformState,
     TransparencyAttrib,
@@ -68,6 +69,24 @@ def _set_world(node: Any, place: Any) -> None:
             worlds[present].engine.remove(node)
         if place is not None:
             worlds[min(place, len(worlds) - 1)].engine.attach(node)
+
+
+traversers: dict[int, Any] = {}
+"""Each watched traverser by its engine's address."""
+
+
+def _is_a_collider(node: Any) -> bool | None:
+    """Whether a watched traverser has the node, or None while none is watched."""
+    if not traversers:
+        return None
+    path = NodePath.any_path(node)
+    return any(path in traverser.members for traverser in traversers.values())
+
+
+def _set_collider(node: Any, is_a_collider: bool | None) -> None:
+    """It can only be taken out, since a file does not hold its handler."""
+    for traverser in traversers.values() if is_a_collider is False else ():
+        traverser.engine.remove_collider(NodePath.any_path(node))
 
 
 def _out_of_its_world(name: str) -> Callable[[Any, Any], None]:
@@ -198,6 +217,16 @@ def _set_transform(node: Any, numbers: Any) -> None:
     node.reset_prev_transform()  # or a traverser would sweep it from where it was
 
 
+def _words(masks: Any) -> tuple[int, ...]:
+    return (*map(BitMask32.get_word, masks),)
+
+
+def _set_draw_masks(node: Any, words: tuple[int, int]) -> None:
+    """They say for which cameras the node is hidden, or shown through a hidden parent."""
+    controlled, shown = map(BitMask32, words)
+    node.adjust_draw_mask(controlled & shown, controlled & ~shown, ~controlled)
+
+
 def _set_text_colour(node: Any, colour: Any) -> None:
     if colour is None:
         node.clear_text_color()
@@ -212,7 +241,8 @@ def _text_colour_data(colour: Any) -> Any:
 _NODE, _BODY, _word = "PandaNode", "BulletRigidBodyNode", BitMask32.get_word
 _Transform = Annotated[list[Number], Meta(min_length=12, max_length=16)]
 _World = Annotated[int, Meta(ge=0)] | Literal["unwatched"] | None
-_get_transform, _is_hidden = PandaNode.get_transform, PandaNode.is_overall_hidden
+_get_transform = PandaNode.get_transform
+_draw_masks = attrgetter("draw_control_mask", "draw_show_mask")
 _text_colour = attrgetter("text_color")
 
 # They are set in this order.
@@ -220,7 +250,7 @@ PROPERTIES = (
     Property("name", _NODE, _name_of, _as_it_is, str, PandaNode.set_name),
     Property("tags", _NODE, _tags_of, _as_it_is, dict[str, str] | None, _set_tags),
     Property("transform", _NODE, _get_transform, transform_numbers, _Transform, _set_transform),
-    Property("hidden", _NODE, _is_hidden, _as_it_is, bool, PandaNode.set_overall_hidden),
+    Property("draw_masks", _NODE, _draw_masks, _words, tuple[_Mask, _Mask], _set_draw_masks),
     _attribute("color", ColorAttrib, _colour_data, Four | bool, _colour_from),
     _attribute("color_scale", ColorScaleAttrib, _scale_data, tuple[Four, bool], _scale_from),
     _attribute(
@@ -228,6 +258,7 @@ PROPERTIES = (
     ),
     _plain("into_mask", _NODE, "into_collide_mask", _word, _Mask, BitMask32),
     _plain("from_mask", "CollisionNode", "from_collide_mask", _word, _Mask, BitMask32),
+    Property("collider", "CollisionNode", _is_a_collider, _as_it_is, bool | None, _set_collider),
     _plain("text", "TextNode", "text", _as_it_is, str, _as_it_is),
     Property(
         "text_color", "TextNode", _text_colour, _text_colour_data, Four | None, _set_text_colour
@@ -263,3 +294,9 @@ class _NodeClasses(dict[type, NodeClass]):
 
 
 NODE_CLASSES = _NodeClasses()
+
+
+def all_data_of(node: Any) -> dict[str, Any]:
+    """By key, each property's data. For a node that has no reading as built to compare with."""
+    rows = (row for row, _ in NODE_CLASSES[type(node)].properties if row.key != "name")
+    return {row.key: row.to_data(row.read(node)) for row in rows}

@@ -81,10 +81,19 @@ class Spawner:
             spawn.outer, spawn.inner, spawn.built, spawn.is_shared = None, (), (), False
             names.by_key[key] = names.by_name[name] = spawn
             spawn.as_built = BuiltNodes(rows)
-        for key in [key for key, note in notes.items() if len(note[4]) > 1]:
-            top, built = names.by_key[key].path, names.by_key[key].as_built  # type: ignore[attr-defined]
+        self._catch_up([names.by_key[key] for key, note in notes.items() if len(note[4]) > 1])
+
+    def _catch_up(self, spawns: list[Any]) -> None:
+        """Name what play has done to these spawns' plain nodes while nothing was watching."""
+        in_place = {address for each in spawns for address in each.as_built.addresses_in_place()}
+        for spawn in spawns:
+            top, built = spawn.path, spawn.as_built
+            built.stand_in_for_lost_instances(in_place)
+            dropped = built.dropped()
             renamed = [index for index, row, _, _ in built.changes() if row.key == "name"]
-            built.name_as_built(names, top, built.displaced() + renamed)
+            built.name_as_built(self.names, top, built.displaced() + renamed)
+            for path in [built.path_of(index, top) for index in dropped]:
+                self.watch.removed(path)
 
     def spawns(self) -> list[Spawn]:
         """Those that live, in the order in which their kinds returned."""

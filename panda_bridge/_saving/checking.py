@@ -99,8 +99,9 @@ class _FileCheck:
         for data in (*spawned.args, *spawned.kwargs.values()) if spawned.kwargs else spawned.args:
             if type(data) not in SCALARS:
                 self._try(f"spawn {spawned.id}", self._unpacker.unpack, data, Any, "An argument")
-        for rest, scenery in spawned.scenery.items():
-            for key, data in scenery.changes.items():
+        changed = [(rest, scenery.changes) for rest, scenery in spawned.scenery.items()]
+        for rest, changes in (*changed, *spawned.made.items()):
+            for key, data in changes.items():
                 self._try(f"{spawned.kind} {spawned.id}{rest}", checked, key, data)
         for rest, node in spawned.objects.items():
             for saved in node.components if node else ():

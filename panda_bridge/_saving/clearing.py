@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from direct.actor.Actor import Actor
 from direct.gui.DirectGuiBase import DirectGuiWidget
 from panda3d.core import NodePath
 
-from .._inner_seam import Attachment, Building, SceneState, Spawn, head_of, path_of
+from .._inner_seam import (
+    Attachment,
+    Building,
+    SceneState,
+    Spawn,
+    head_of,
+    path_of,
+    remove_with_leftovers,
+)
 from ..extension import Patch, Scene, attempt
 from .building import Builder
 from .ledger import all_spawns, outermost, parts_of, strays_below
@@ -77,8 +86,10 @@ class Clearing:
         for attachment in builder.dead_components:
             builder.run_again(attachment.remove)
         for path in builder.dead_nodes:
-            if path.has_parent() or self._state.is_known(path):  # or it went with an ancestor
+            if self._state.is_known(path):
                 builder.run_again(path.get_ancestor(0).remove_node)
+            elif path.has_parent():  # or it went with an ancestor
+                builder.run_again(partial(remove_with_leftovers, path))
         if builder.has_dead:  # whose hooks may have moved the living
             builder.finish_parents()
 

@@ -107,6 +107,7 @@ class SavedSpawn(_Part):
     shared: bool = False
     scenery: dict[str, Scenery] = {}  # by the rest of their names too
     actors: dict[str, SavedActor] = {}
+    made: dict[str, dict[str, Any]] = {}  # all properties of later nodes, which a hook may make too
 
 
 class SavedFrame(_Part):

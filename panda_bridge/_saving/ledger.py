@@ -12,7 +12,17 @@ from weakref import WeakKeyDictionary
 
 from panda3d.core import NodePath
 
-from .._inner_seam import Named, Names, SceneState, Spawn, Spawner, attachments_on, head_of, path_of
+from .._inner_seam import (
+    Named,
+    Names,
+    SceneState,
+    Spawn,
+    Spawner,
+    attachments_on,
+    engine_node_of,
+    head_of,
+    path_of,
+)
 from ..extension import Scene
 from .format import Game
 from .values.layouts import SCALARS
@@ -61,6 +71,21 @@ def all_spawns(names: Names, but: Set[Spawn] = frozenset()) -> list[Spawn]:
     if len({spawn.age for spawn in spawns}) < len(spawns):  # some have no components
         spawns.sort(key=lambda spawn: (spawn.age, int(head_of(spawn.name)[1:])))
     return spawns
+
+
+def adopt_scenery_with_components(state: SceneState) -> None:
+    """A barrel that play has set on fire is a GameObject of its spawn's from now on."""
+    names = state.names
+    for key, game_object in state.game_objects.items():
+        is_listed = key in names.by_key and outermost(names.by_key[key])
+        if is_listed or not attachments_on(game_object):
+            continue
+        above = (names.by_key.get(each.get_key()) for each in path_of(game_object).get_ancestors())
+        for spawn in filter(None, map(outermost, filter(None, above))):
+            if spawn.as_built and spawn.as_built.rows_of(engine_node_of(game_object)):
+                named = names.by_name[name := names.name_of(game_object)]
+                named.built_by, spawn.built = spawn, (*spawn.built, name)
+                break
 
 
 def strays_below(

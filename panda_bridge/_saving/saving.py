@@ -13,7 +13,7 @@ from .._inner_seam import SceneState, Spawn, shown_path, state_of
 from ..extension import Extension, Node, Scene
 from . import files
 from .files import SaveError
-from .ledger import ledger_of, own_name
+from .ledger import adopt_scenery_with_components, ledger_of, own_name
 from .network import secrets_in
 from .selection import Selection
 from .snapshot import Snapshot
@@ -43,6 +43,7 @@ def save_game(
         raise SaveError("A kind cannot save the game, since its own spawn is half built.")
     room = None if only is None else _spawn_at(scene, state, only)
     with no_collections():
+        adopt_scenery_with_components(state)
         selection = Selection(scene, state, room, is_all=room is None)
         snapshot = Snapshot(scene, state, selection)
         snapshot.take(version, files.pack_summary(summary))

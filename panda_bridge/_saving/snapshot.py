@@ -206,6 +206,7 @@ class Snapshot:
         scenery.note_displaced(self._place_in_the_room)
         self._note_plain_parents(scenery)
         scenery.note_changes(self._placed)
+        scenery.note_made_later(self._packer.held_nodes, self._names)
 
     def _place_in_the_room(self, path: NodePath) -> SavedNode | None:
         saved = self._place_of(path, path.get_key())

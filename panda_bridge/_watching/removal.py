@@ -81,6 +81,15 @@ def remove_named(
     return result
 
 
+def remove_with_leftovers(path: NodePath) -> None:
+    """`remove_node`, and the end of each widget, Actor and Entity there, whoever owns them."""
+    left, errors = leftovers(path, path.node(), [path]), Errors()
+    attempt(errors, ancestor_of(path, 0).remove_node)
+    for leftover in left if not path.has_parent() else ():
+        _clean_up_leftover(leftover, None, errors)
+    raise_first(errors)
+
+
 def remove(subject: NodePath, engine_call: Callable[[], object], cleans_up: bool) -> None:
     """Destroy the GameObjects that go with a node, and then make the engine's own call.
 

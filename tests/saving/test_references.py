@@ -1,10 +1,15 @@
 """What attributes hold of a stored room, and of nodes that no load can build."""
 
+import sys
 from dataclasses import dataclass
+from types import ModuleType
 
 import pytest
+from direct.fsm.FSM import FSM
+from direct.showbase.DirectObject import DirectObject
 
-from panda_bridge import MessageAwareComponent
+from panda_bridge import MessageAwareComponent, SaveError
+from panda_bridge._saving.values.game_code import GameCode
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -59,3 +64,27 @@ def test_on_load_may_make_that_node_again(game):
     game.one(Archer).on_load()
     hero = game.again(Archer)
     assert hero.held.get_parent() == hero.node
+
+
+@pytest.mark.parametrize("base", [FSM, DirectObject])
+def test_the_games_own_state_machine_is_not_taken_for_the_engines(game, base):
+    game.one(Keeper).held = object.__new__(type("Mind", (base,), {}))
+    with pytest.raises(SaveError, match=r"Keeper\.held.*not_saved"):
+        game.save()
+
+
+@pytest.mark.parametrize("first", ["the_enemies", "the_level"])
+def test_a_function_has_one_name_whichever_module_is_read_first(scene, monkeypatch, first):
+    sources = {
+        "the_enemies": "class Turret(Keeper):\n def aim(self): ...\nEFFECTS = [lambda: 1]",
+        "the_level": "from the_enemies import *\nALL = [Turret]\nclass Waves(Keeper): ...",
+    }
+    for name, source in sources.items():
+        monkeypatch.setitem(sys.modules, name, module := ModuleType(name))
+        module.Keeper = Keeper
+        exec(source, vars(module))
+    enemies, code = sys.modules["the_enemies"], GameCode(scene)
+    code.index(first)
+    assert code.name_of(enemies.Turret.aim, "the_enemies") == "the_enemies:Turret.aim"
+    for name in sources:
+        assert code.named(f"{name}:EFFECTS.0") is enemies.EFFECTS[0]

@@ -48,7 +48,8 @@ class MovedNodes:
         name, saved = self._spawned.id + rest, self._spawned.objects.get(rest)
         if (path := self._finder.find(name)) is None:
             return self._finder.is_dropped(name)
-        if saved and saved.components and path.get_key() not in self._state.game_objects:
+        is_attached = saved and any(each.added is None for each in saved.components)
+        if is_attached and path.get_key() not in self._state.game_objects:
             return False  # it may be inside a new holder of the same name
         self._claimed.add(path.get_key())
         return True

@@ -11,6 +11,7 @@ from panda3d.core import NodePath
 
 from ..._inner_seam import Attachment
 from ..format import Component
+from .layouts import items_of
 from .packing import parts_within
 from .unpacking import CONTAINERS, SceneUnpacker, refill
 
@@ -25,14 +26,19 @@ def set_attributes(
         return
     fresh, unpacker.module = layout.attributes_of(component), layout.cls.__module__
     for name, data, annotation in layout.saved_attributes(saved):
-        missing, lost = unpacker.missing, len(unpacker.lost)
+        missing, widgets, lost = unpacker.missing, unpacker.missing_widgets, len(unpacker.lost)
+        as_built = copy(fresh[name]) if type(fresh.get(name)) in CONTAINERS else None
         if not annotation:
             value = data
         elif made := {path for path in _nodes_in(fresh.get(name)) if unpacker.is_new(path)}:
             value = _saved_unless_rebuilt(fresh[name], made, data, annotation, name, unpacker)
         else:
             value = unpacker.unpack_into(fresh.get(name), data, annotation, name)
-        if is_final or unpacker.missing == missing:
+        if unpacker.missing_widgets > widgets and name in fresh and _has_only_nodes(value):
+            # A stand-in has no `destroy` or `setText`, so `on_load` gets the widgets as built.
+            if as_built is not None:
+                refill(fresh[name], as_built)
+        elif is_final or unpacker.missing == missing:
             object.__setattr__(component, name, value)
             unpacker.with_stand_ins += [(component, name, *each) for each in unpacker.lost[lost:]]
     for name in saved.deleted:
@@ -71,6 +77,10 @@ def _saved_unless_rebuilt(
     if is_doubtful and not made.issubset(_nodes_in(value)):
         return fresh
     return unpacker.refilled(fresh, value) if type(data) is list or "node" not in data else value
+
+
+def _has_only_nodes(value: object) -> bool:
+    return all(isinstance(each, NodePath) for each in items_of(value))
 
 
 def _nodes_in(value: object) -> list[NodePath]:

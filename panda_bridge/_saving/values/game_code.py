@@ -196,6 +196,8 @@ class GameCode:
             if (module := modules.popleft()) in self._indexed_modules or not self.owns(module):
                 continue
             self._indexed_modules.add(module)
+            # Anew for each module, so that its names do not depend on which module came first.
+            opened: set[int] = set()
             due = deque((f"{module}:{name}", value, 0) for name, value in self._roots_of(module))
             while due:
                 name, value, depth = due.popleft()
@@ -205,12 +207,10 @@ class GameCode:
                 home = _module_of(value)
                 if home != module and home:
                     modules.append(home)
-                if (
-                    id(value) not in self._names
-                    and depth < _DEEPEST
-                    and not isinstance(value, ModuleType)
-                ):
-                    self._names[id(value)] = name
+                is_a_second_name = _own_name_of(value) not in (None, name)
+                if id(value) not in opened and depth < _DEEPEST and not is_a_second_name:
+                    opened.add(id(value))
+                    self._names.setdefault(id(value), name)
                     due += [
                         (f"{name}.{step}", part, depth + 1) for step, part in self._parts_of(value)
                     ]
@@ -239,6 +239,19 @@ class GameCode:
             yield from ((key, part) for key, part in pairs if isinstance(key, str | int | Enum))
         elif self.owns(_module_of(value)) and not issubclass(cls, MessageAwareComponent | NodePath):
             yield from [*getattr(value, "__dict__", {}).items()]
+
+
+def _own_name_of(value: Any) -> str | None:
+    """Of a module, or of a class or function that is still where its definition put it."""
+    if isinstance(value, ModuleType):
+        return value.__name__
+    if type(value) is not FunctionType and not issubclass(type(value), type):
+        return None
+    module, path = getattr(value, "__module__", ""), getattr(value, "__qualname__", "")
+    found: object = sys.modules.get(module)
+    for step in path.split("."):
+        found = getattr(found, "__dict__", {}).get(step)
+    return f"{module}:{path}" if found is value else None
 
 
 def _name_of_code(code: CodeType) -> str:

@@ -14,6 +14,8 @@ from types import BuiltinFunctionType, CellType, FunctionType, MethodType, Modul
 from typing import Any
 
 from direct.actor.Actor import Actor
+from direct.fsm.FSM import FSM
+from direct.showbase.DirectObject import DirectObject
 from panda3d.core import NodePath, PandaNode
 
 from dxmessaging import AddressError, Message, MessagingError, Registration
@@ -105,7 +107,9 @@ class _Sorts(dict[type, int]):
             return _COPIED if cls.__struct_config__.frozen else _CHANGES
         if issubclass(cls, tuple | Message):
             return _COPIED
-        is_engines = any(base.__module__.partition(".")[0] in LIBRARIES for base in cls.__mro__)
+        # The game's own FSM or DirectObject holds the game's state, as a plain class does.
+        bases = [base for base in cls.__mro__ if base is cls or base not in (FSM, DirectObject)]
+        is_engines = any(base.__module__.partition(".")[0] in LIBRARIES for base in bases)
         if is_engines or issubclass(cls, ModuleType):
             return _NOT_DATA
         return _OBJECT if cls.__eq__ is object.__eq__ else _COPIED
@@ -129,6 +133,7 @@ class Packer(SceneNodes):
         self.work: dict[object, int] = {}  # the place of each handle and registration in the file
         self.ended: dict[object, Any] = {}  # what stands for the coroutines that end with the save
         self.playing: set[int] = set()  # the ids of the intervals that saved work plays
+        self.held_nodes: dict[str, NodePath] = {}  # the living ones that it has met, by name
         self.holders: Holders
         self.stored: Table = {}
         self._in_file, self._sorts, self._camera = in_file, _Sorts(), scene.base.camera
@@ -349,7 +354,11 @@ class Packer(SceneNodes):
                 if held := self._name_by_holder(path):
                     return held
                 raise NotData(path)
-            return name if type(path) is NodePath else {"given": name}
+            self.held_nodes[name] = path
+            if type(path) is NodePath:
+                return name
+            is_widget = any(base.__module__.startswith("direct.gui") for base in type(path).__mro__)
+            return {"given": name, "widget": True} if is_widget else {"given": name}
         return self._numbered(("node", NodePath.get_key(path)), path)
 
     def _is_built_again(self, path: NodePath) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import builtins
 import gc
+import sys
 from ast import literal_eval
 from collections import deque
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from typing import Any, NamedTuple
 from panda3d.core import NodePath, NodePathCollection
 
 import dxmessaging
+from dxmessaging._for_bridge import is_vector
 
 from ..._inner_seam import Handle, WorkCancelled, work
 
@@ -53,13 +55,17 @@ _ITERATORS: dict[object, str] = {
 _DEQUE_ITERATORS: tuple[type, ...] = (type(iter(deque())), type(reversed(deque())))
 
 
+def _is_ursinas_vector(cls: object) -> bool:
+    return isinstance(cls, type) and is_vector(cls) and cls.__module__.startswith("ursina.")
+
+
 def has_a_recipe(cls: type) -> bool:
+    if cls is Random or _is_ursinas_vector(cls):
+        return True
     is_pythons = cls.__module__ in ("builtins", "collections", "_collections", "itertools")
     is_iterator = is_pythons and hasattr(cls, "__next__") and not hasattr(cls, "send")
-    return (
-        is_iterator
-        or issubclass(cls, CellType | range | BaseException | suppress | NodePathCollection)
-        or cls is Random
+    return is_iterator or issubclass(
+        cls, CellType | range | BaseException | suppress | NodePathCollection
     )
 
 
@@ -84,6 +90,8 @@ def take_apart(value: Any) -> TakenApart | None:
     if type(value) is Random:
         _, numbers, gauss = value.getstate()
         return TakenApart("random", [numbers, gauss])
+    if _is_ursinas_vector(type(value)):
+        return TakenApart("ursina", [type(value).__module__, type(value).__name__, *value])
     return _iterator_parts(value)
 
 
@@ -154,6 +162,12 @@ def _make_random(numbers: tuple[int, ...], gauss: float | None) -> Random:
     return made
 
 
+def _make_ursinas_vector(module: str, title: str, *numbers: float) -> object:
+    if not _is_ursinas_vector(cls := getattr(sys.modules.get(module), "__dict__", {}).get(title)):
+        raise LookupError(f"Ursina has no vector {title!r:.50}, or is not imported")
+    return cls(*numbers)  # type: ignore[misc]
+
+
 def _set_position(iterator: Any, position: object) -> None:
     iterator.__setstate__(position)
 
@@ -167,6 +181,7 @@ RECIPES: dict[str, Recipe] = {
     "suppress": Recipe(suppress),
     "nodes": Recipe(_make_nodes),
     "random": Recipe(_make_random),
+    "ursina": Recipe(_make_ursinas_vector),
     "count": Recipe(count),
     "cycle": Recipe(cycle),
     **{name: Recipe(make, _set_position) for make, name in _ITERATORS.items()},  # type: ignore[arg-type]

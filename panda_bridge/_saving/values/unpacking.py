@@ -346,7 +346,7 @@ class SceneUnpacker(Unpacker):
         self.subclassed: Callable[[], dict[int, NodePath]]  # Actors and widgets, by key
         self.is_new: Callable[[NodePath], bool]  # whether the load has made a node
         # How many living nodes it has been asked for that no kind builds, and that it did not find.
-        self.outside = self.missing = 0
+        self.outside = self.missing = self.missing_widgets = 0
         self.lost: list[tuple[object, str]] = []  # the stand-ins for those, and their names
         self.with_stand_ins: list[tuple[object, str, object, str]] = []
         """Each component and attribute that has been given one of the `lost`."""
@@ -410,6 +410,7 @@ class SceneUnpacker(Unpacker):
     def find(self, name: Any, cls: type | None) -> Any:
         missing, found = self.missing, super().find(name, cls)
         if self.missing > missing and (node := node_name_in(name)):
+            self.missing_widgets += type(name) is dict and "widget" in name
             if kind := self.game.others.get(head_of(node)):  # its own room may be stored
                 self.stored[id(found)] = StoredReference(found, name, kind)
             elif not self.is_dropped(node):

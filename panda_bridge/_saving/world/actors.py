@@ -61,9 +61,11 @@ def restore_actor(actor: Any, saved: SavedActor, find: Callable[[str], NodePath 
         bundle.anim_blend_flag = True  # so that starting one animation stops no other
         bundle.clear_control_effects()
     for each in saved.animations:
-        if each.clip in clips.get(each.lod, {}).get(each.part, ()):
-            control = actor.getAnimControl(each.clip, each.part, each.lod, allowAsyncBind=False)
-            if control is not None:
+        parts = clips.get(each.lod, {})
+        # A subpart is listed only once it has played, and takes its clips from its whole part.
+        subpart = vars(actor)["_Actor__subpartDict"].get(each.part)
+        if each.clip in parts.get(subpart.truePartName if subpart else each.part, ()):
+            for control in actor.getAnimControls(each.clip, each.part, each.lod, False):
                 record = each.mode, each.frames, each.progress, each.rate
                 animations.restore(control, animations.AnimationRecord(*record))
                 control.get_part().set_control_effect(control, each.effect)

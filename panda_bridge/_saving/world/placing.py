@@ -72,6 +72,15 @@ def restore(path: NodePath, node: Any, saved: SavedNode, file_format: int) -> No
             path.clear_tag(tag)
         for tag, value in saved.tags.items():
             path.set_tag(tag, value)
+    if saved.joint and (joint := _joint_for(path)) is not None:
+        joint.add_net_transform(node)
+    if saved.hidden is not None or file_format == 1:
+        node.set_overall_hidden(bool(saved.hidden))
+    _restore_pose(node, saved)
+
+
+def flatten_again(path: NodePath, saved: SavedNode) -> None:
+    """Push into the node's meshes what flattening after its kind had pushed there."""
     if saved.baked:
         wanted, done = _matrix(saved.baked), baked.get(path.get_key())
         if done is None or not wanted.almost_equal(done[1]):
@@ -80,11 +89,6 @@ def restore(path: NodePath, node: Any, saved: SavedNode, file_format: int) -> No
                 rest = rest.compose(TransformState.make_mat(done[1]).get_inverse())
             path.set_transform(rest)
             path.flatten_light()
-    if saved.joint and (joint := _joint_for(path)) is not None:
-        joint.add_net_transform(node)
-    if saved.hidden is not None or file_format == 1:
-        node.set_overall_hidden(bool(saved.hidden))
-    _restore_pose(node, saved)
 
 
 def keep_its_place(path: NodePath, old_parent: NodePath) -> None:

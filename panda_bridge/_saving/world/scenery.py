@@ -21,6 +21,7 @@ from ..._inner_seam import (
     SceneState,
     Spawn,
     address_of,
+    all_data_of,
     engine_node_of,
     head_of,
     settle_body,
@@ -84,14 +85,38 @@ class SceneryRecorder:
         return name[len(head := head_of(name)) :] in self._by_id[head].objects
 
     def note_gone(self, in_file: Callable[[str], str]) -> None:
+        """One whose namesake has taken its place was only made again, as a label's text may be."""
         for built, _ in self._baselines:
-            for index, own_name in built.gone.items():
+            successors = built.successors() if built.gone else {}
+            for index, (own_name, _) in built.gone.items():
                 parent = built.rows[index][1]
                 went_with_its_parent = parent >= 0 and built.rows[parent][0] is None
                 if went_with_its_parent or head_of(name := in_file(own_name)) not in self._by_id:
                     continue
-                if not self._is_listed(name):
+                if self._is_listed(name):
+                    continue
+                if index in successors:
+                    self._note_all_of(name, successors[index])
+                else:
                     self._entry(name, built, index).gone = True
+
+    def _note_all_of(self, name: str, node: Any) -> None:
+        with suppress(TypeError):  # a load then leaves it as it is made
+            data = {key: checked(key, each) for key, each in all_data_of(node).items()}
+            self._by_id[head := head_of(name)].made[name[len(head) :]] = data
+
+    def note_made_later(self, held: dict[str, NodePath], names: Names) -> None:
+        """Of the nodes that attributes hold, those that no kind built. A `start` may have."""
+        for name, path in held.items():
+            spawn = names.by_name.get(head_of(names.name_of(path)))
+            if head_of(name) not in self._by_id or type(spawn) is not Spawn or not spawn.as_built:
+                continue
+            path = NodePath.get_ancestor(path, 0)
+            if self._is_listed(name) or spawn.as_built.rows_of(path.node()):
+                continue
+            # Its transform is for the parent under which a hook would make it again.
+            if path.has_parent() and self.name_inside(path.get_parent()) == name.rpartition("/")[0]:
+                self._note_all_of(name, path.node())
 
     def note_displaced(self, place_of: Callable[[NodePath], SavedNode | None]) -> None:
         """`place_of` gives None for a node that has left the room which is being saved."""
@@ -184,9 +209,12 @@ class SceneryLoader:
         ]
         addresses = {address_of(node) for _, node, _ in placed}
         changed = {address_of(path.node()): changes for path, changes in self._changed}
+        for path, _, saved in placed:  # first, since play's changes came after the flattening
+            placing.flatten_again(path, saved)
+        made = self._made_later() if is_final else []
         if is_final:
             self._undo_the_hooks(addresses, changed)
-        for path, changes in self._changed:
+        for path, changes in (*self._changed, *made):
             for row, _ in NODE_CLASSES[type(node := path.node())].properties:
                 if row.key in changes:
                     row.write(node, checked(row.key, changes[row.key]))
@@ -200,6 +228,13 @@ class SceneryLoader:
         if is_final:
             self._settle_the_bodies()
             self._restore_the_actors()
+
+    def _made_later(self) -> list[tuple[NodePath, dict[str, Any]]]:
+        spawns, find = self._game.spawns, self._finder.find
+        found = [
+            (find(each.id + rest), data) for each in spawns for rest, data in each.made.items()
+        ]
+        return [(path, data) for path, data in found if path is not None]
 
     def _undo_the_hooks(self, placed: set[int], changed: dict[int, dict[str, Any]]) -> None:
         """A gate that `start` hides, and that play has shown since, is not in the file."""
