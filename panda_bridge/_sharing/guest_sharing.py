@@ -54,7 +54,7 @@ class GuestSharing(SceneSharing):
         self._reset_connection(False)
 
     def _reset_connection(self, is_returning: bool) -> None:
-        self._is_returning = is_returning
+        self._is_returning, self._has_warned_of_a_load = is_returning, False
         self._removals = GuestRemovals(self.scene, self.names, self._find, self._is_shared)
         self._generations: dict[str, int] = {}
         # The spawns that wait for a kind or a node, each with whether the host still has it.
@@ -335,10 +335,20 @@ class GuestSharing(SceneSharing):
             self._sampler.remove(source)
 
     def _on_node_removed(self, named: Named) -> None:
+        if self.scene.loading and shared_name(named) and self._guest.connected:
+            self._warn_of_a_load()
         self._placed.pop(named.key, None)
         self.parents.taken_out.pop(named.key, None)
         if (synced := self._synced.pop(named.key, None)) is not None:
             self._end_sync(self._sync_numbers.pop(synced.name, 0))
+
+    def _warn_of_a_load(self) -> None:
+        if not self._has_warned_of_a_load:
+            self._has_warned_of_a_load = True
+            getLogger("dxmessaging.net").warning(
+                "A load on this guest has replaced the host's spawns with copies, which do not "
+                "follow the host. Load only on the host: its guests get the outcome."
+            )
 
     def _describe_order(self, address: object) -> bytes:
         """Where this guest's nodes stand. If they are many, the order's own target comes first."""

@@ -365,6 +365,12 @@ class HostSharing(SceneSharing):
         own = self._saves.restore_places(record.places, is_room)
         self._gone_movers -= own.intersection(mover for *_, mover in record.syncs)
         self._saves.restore_grants(record.grants, own, is_room)
+        if not is_room:
+            # As with grants, a guest whom the save knows keeps nothing that it was given later.
+            saved = {path for path, *_ in record.syncs}
+            for sync in [*self._syncs.values()]:
+                if sync.mover in own and sync.path not in saved:
+                    self.sync(sync.path, sync.rate, None)
         for path, rate, mover in record.syncs:
             if mover is not None and mover not in own:
                 # A hook may have given the node to one of this host's guests.

@@ -117,7 +117,10 @@ class Comparer:
     def _likely_causes(self) -> Iterator[str]:
         """A hint for each thing that the game does which no recording can repeat."""
         if self._session.has_read_a_save and self._session.revision == 0:
-            yield "The file is from 0.3.0, whose loads ran hooks in another order. Record again."
+            yield (
+                "The file is from 0.3.0, whose loads ran hooks in another order, and whose saves "
+                "held no grants or syncs. Record again."
+            )
         if self._may_be_caused_by_pusher():
             yield _PUSHER_HINT
         if (event := self._session.events.sent_by_a_thread) is not None:

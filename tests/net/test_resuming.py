@@ -448,3 +448,28 @@ def test_a_game_with_loads_and_a_restart_replays(dx_network, dx_step, tmp_path):
         again = play()
     assert again[1:] == first[1:] == ([Steer(1)], 3)
     assert json.loads(again[0])["network"] == json.loads(first[0])["network"]
+
+
+def test_a_load_takes_back_a_levels_node_that_a_guest_was_given_later(game, dx_step):
+    host, (guest,), gate = game.host, game.guests, game.host.root.find("gate")
+    host.shared.sync(hero := host.shared.spawn("orc"), mover=1)
+    room, whole = saved(host, only=hero), saved(host)
+    host.shared.sync(gate, mover=1)
+    for data, mover, x in ((room, guest, 2), (whole, host, 3)):
+        load(host, data)
+        dx_step(2)
+        mover.root.find("gate").set_x(x), guest.root.find("orc").set_x(x)
+        dx_step(12)
+        assert gate.get_x() == guest.root.find("gate").get_x() == host.root.find("orc").get_x() == x
+
+
+def test_a_load_on_a_guest_is_reported_if_it_replaces_the_hosts_spawns(game, dx_step, caplog):
+    (guest,) = game.guests
+    game.host.shared.spawn("orc"), game.host.shared.spawn("orc")
+    dx_step(2)
+    load(game.host, saved(game.host))
+    dx_step(2)
+    load(guest, saved(guest, only=guest.scene.spawn("orc", "own")))
+    assert not caplog.text
+    load(guest, saved(guest))
+    assert caplog.text.count("Load only on the host") == 1
