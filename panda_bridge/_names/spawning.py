@@ -59,7 +59,10 @@ class Spawner:
         if type(named) is Spawn and named.outer is None:
             return
         by_name = self.names.by_name
-        if type(spawn := by_name.get(head_of(named.name))) is Spawn and spawn.as_built:
+        spawn = named if type(named) is Spawn else by_name.get(head_of(named.name))
+        while type(spawn) is Spawn and spawn.outer:  # a shared inner spawn heads its own names
+            spawn = spawn.outer
+        if type(spawn) is Spawn and spawn.as_built:
             parent = by_name.get(named.name.rpartition("/")[0])
             above = parent.path.node() if parent and parent.path else None
             spawn.as_built.note_removed(named.path.node(), named.name, above)
@@ -183,12 +186,18 @@ class Spawner:
         return node
 
     def _note_as_built(self, spawn: Spawn, building: Building) -> None:
-        tops = [spawn.path.node()]
+        tops = [spawn.path]
         if building.families:  # it may have built something beside its own node
             found = filter(None, map(self.names.by_key.get, building.placed))
             beside = [each for each in found if "+" in each.name and "/" not in each.name]
-            tops += [b.path.node() for b in beside if not spawn.path.is_ancestor_of(b.path)]
-        spawn.as_built = BuiltNodes(read_rows(tops))
+            tops += [b.path for b in beside if not spawn.path.is_ancestor_of(b.path)]
+        due = [*spawn.inner]
+        for inner in due:  # which grows meanwhile
+            due += inner.inner
+            is_read = any(top.is_ancestor_of(inner.path) for top in tops)
+            if inner.key in self.names.by_key and not is_read:
+                tops.append(inner.path)
+        spawn.as_built = BuiltNodes(read_rows([top.node() for top in tops]))
         self.watch.settle(building.placed)
 
     def _captured_args(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -205,7 +214,7 @@ class Spawner:
         spawn.outer, spawn.inner, spawn.built, spawn.is_shared = None, (*building.inner,), (), False
         spawn.as_built = None
         for inner in spawn.inner:
-            inner.outer = spawn
+            inner.outer, inner.as_built = spawn, None
         made, placed = building.game_objects, building.placed
         is_alone = len(made) == 1 and made[0]._id == spawn.key and placed.keys() <= {spawn.key}
         if (known := names.by_key.get(spawn.key)) is not None:

@@ -473,3 +473,20 @@ def test_a_load_on_a_guest_is_reported_if_it_replaces_the_hosts_spawns(game, dx_
     assert not caplog.text
     load(guest, saved(guest))
     assert caplog.text.count("Load only on the host") == 1
+
+
+@pytest.mark.parametrize("is_below", [False, True])
+@pytest.mark.parametrize("spawner", ["scene", "shared"])
+def test_a_load_keeps_what_play_did_to_an_inner_spawn(game, spawner, is_below):
+    host = game.host
+
+    def cave():
+        node, orc = host.root.attach_new_node("cave"), getattr(host, spawner).spawn("orc")
+        is_below and orc.reparent_to(node)
+        return node
+
+    host.scene.kinds["cave"] = cave
+    host.scene.spawn("cave")
+    host.root.find("**/key").remove_node(), host.root.find("**/door").set_x(3)
+    load(host, saved(host))
+    assert {node.name: node.get_x() for node in host.root.find("**/orc").children} == {"door": 3}
