@@ -13,7 +13,7 @@ from msgspec import Struct
 from dxmessaging._for_bridge import number_count
 
 from .._inner_seam import Named, Names, Spawn
-from .poses import Pose, Tick
+from .movement.poses import Pose, Tick
 
 _OUTER_SPAWN = re.compile(r"[#@]\d{1,18}")
 

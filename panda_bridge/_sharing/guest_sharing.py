@@ -14,7 +14,7 @@ from dxmessaging.net import Guest, NetworkError, NotHereYet
 
 from .._inner_seam import GONE, STAND_IN, Named, NoSuchNode, Spawn, keys_of
 from ..extension import Scene
-from . import changes, poses
+from . import changes
 from .arguments import takes
 from .changes import (
     Generations,
@@ -29,10 +29,11 @@ from .changes import (
     shared_name,
 )
 from .guest_removals import GuestRemovals
-from .poses import MOST_WITH_AN_ORDER
-from .sampling import Sampler, Source
+from .movement import poses
+from .movement.poses import MOST_WITH_AN_ORDER
+from .movement.sampling import Sampler, Source
+from .movement.timing import HostClock
 from .scene_sharing import SceneSharing
-from .timing import HostClock
 
 _FRAMES_BETWEEN_SEARCHES = 16
 _NO_MATCH = -1

@@ -29,7 +29,6 @@ from .._inner_seam import (
     take_part_in_loads,
 )
 from ..extension import Scene
-from . import poses
 from .changes import (
     Change,
     LocalSpawn,
@@ -45,10 +44,11 @@ from .changes import (
     shared_name,
 )
 from .host_removals import HostRemovals
-from .poses import MOST_FOR_A_MOVER, MOST_SYNCED
-from .sampling import Sampler, Source
+from .movement import poses
+from .movement.poses import MOST_FOR_A_MOVER, MOST_SYNCED
+from .movement.sampling import Sampler, Source
+from .movement.timing import ClockSender
 from .scene_sharing import SceneSharing
-from .timing import ClockSender
 
 
 @dataclass(slots=True)

@@ -14,10 +14,10 @@ from dxmessaging.net import End, Guest, Sharing
 from .._inner_seam import GONE, Named, spawner_of
 from .._node_codec import SceneNodes
 from ..extension import Extension, Scene, Stage
-from . import poses
 from .arguments import Arguments, parameters_of
+from .movement import poses
+from .movement.tracks import Tracks
 from .parents import Parents
-from .tracks import Tracks
 
 _CLOCK = ClockObject.get_global_clock()
 

@@ -11,7 +11,7 @@ from panda3d.bullet import BulletBoxShape, BulletRigidBodyNode, BulletWorld
 from panda3d.core import Quat, Vec3
 
 from dxmessaging.net import Connected, NetworkError, Protocol
-from panda_bridge._sharing import poses
+from panda_bridge._sharing.movement import poses
 from tests.messages import Score
 from tests.net.conftest import Steer
 

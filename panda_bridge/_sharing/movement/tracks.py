@@ -12,9 +12,9 @@ from weakref import WeakValueDictionary
 
 from panda3d.core import LQuaternionf, LVecBase3f, LVector3f, NodePath, TransformState
 
-from .._inner_seam import GONE
-from .changes import Synced
-from .parents import Parents
+from ..._inner_seam import GONE
+from ..changes import Synced
+from ..parents import Parents
 from .poses import (
     Pose,
     Tick,

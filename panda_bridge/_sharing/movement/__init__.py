@@ -1,0 +1,1 @@
+"""Poses: how they are read, packed, timed and drawn."""
