@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable, Sized
-from threading import RLock, get_ident
+from threading import RLock
 from typing import Any
 
 from ._bus import MessageBus, all_buses
@@ -14,12 +14,11 @@ from ._core.closing import Closable
 from ._core.errors import MessagingError
 from ._core.listeners import arity_of, do_nothing, name_of, signature_of
 from ._core.messages import OMITTED, BroadcastMessage, Message, is_retained, is_saved_news
-from ._core.rules import INTERCEPTOR, Role, Rule, check_priority, choose_address
+from ._core.rules import Role, Rule, check_priority, choose_address
 from ._core.text import brief, engine_reprs, printable
 from ._core.values import field_names, is_matrix, is_record, is_vector, number_count
 from ._dispatch import news
 from ._dispatch.audience import Audience
-from ._dispatch.planning import all_entries, patterns_matching
 from ._dispatch.posts import Post, nobody_else
 from ._dispatch.stack import emit_context, is_emit
 from ._dispatch.unheard import Unheard, in_mid_emit, waiting
@@ -150,40 +149,28 @@ class BridgeConnection(Connection):
 
     def keep_quietly(self, message: Message, source: object) -> None:
         """Retain news as if each listener that hears now had been given it."""
-        registry, key = self._registry, self._key_of(source)
-        if key is None and source is not None:
-            return  # its source has died
-        with self.lock:
-            ages = tuple(entry.age for entry in self._hearers(message, key))
-            matched = (
-                patterns_matching(registry, type(message).__mro__, key, message)
-                if key is not None
-                else ()
-            )
-            place = registry.everyone if key is None else registry.find(key) or Place(key)
-            news.keep(registry, place, (message, next_serial(), get_ident(), ages, ()), matched)
+        key = self._key_of(source)
+        if key is not None or source is None:  # otherwise its source has died
+            news.keep_quietly(self._registry, message, key)
 
     def has_hearers(self, message: Message, source: object, admits: Admits) -> bool:
-        entries = self._hearers(message, self._key_of(source))
+        entries = news.hearers(self._registry, message, self._key_of(source))
         return any(admits(entry.owner._subject) for entry in entries)
 
     def give_news(self, message: Message, source: object, admits: Admits) -> None:
         """Give news that is still retained to each listener whose subject, or None, is admitted."""
         kept = news.kept_at(self._registry, type(message), key := self._key_of(source))
         if kept is not None and kept.edition[0] is message:
-            entries = [each for each in self._hearers(message, key) if admits(each.owner._subject)]
+            entries = [
+                each
+                for each in news.hearers(self._registry, message, key)
+                if admits(each.owner._subject)
+            ]
             channel = self.bus._channel_for(type(message))
             channel.deliver_to(entries, message, kept.place._key, is_catch_up=True)
 
     def _key_of(self, source: object) -> object:
         return None if source is None else self.resolver.resolve(source, BroadcastMessage)
-
-    def _hearers(self, message: Message, key: object) -> list[Entry]:
-        return [
-            entry
-            for entry in all_entries(self._registry, type(message), key, message)
-            if entry.is_live() and entry.owner._takes_news and entry.rule.role is not INTERCEPTOR
-        ]
 
     def spent(self, member: Member) -> list[str]:
         """A label for each of a member's declarations with `once` that has run."""

@@ -25,7 +25,7 @@ from ._core.rules import ACCEPT_ALL, INTERCEPTOR
 from ._core.text import brief, printable
 from ._default_bus import chosen_bus
 from ._dispatch.delivery import ELSEWHERE, Answers, Channel, Given, Taken
-from ._dispatch.news import kept_at
+from ._dispatch.news import keep_quietly, kept_at
 from ._dispatch.planning import all_entries, fixed_plan
 from ._dispatch.stack import emit_context
 from ._registry.news import Kept, next_serial
@@ -100,6 +100,21 @@ class Relay:
 
     def emit_past_interceptors(self, message: Message, address: object) -> None:
         self._channel_for(type(message)).deliver(message, address, None, Given(None, False))
+
+    def retain_for_later(self, message: Message, source: object) -> Callable[[], None]:
+        """Retain news now. Returns a function that gives it to the present listeners."""
+        registry, cls = self._registry, type(message)
+        key = None if source is None else registry.resolver.resolve(source, TargetedMessage)
+        if key is None and source is not None:
+            return do_nothing
+        entries = keep_quietly(registry, message, key)
+        kept = kept_at(registry, cls, key)
+
+        def give() -> None:
+            if kept and kept.edition[0] is message and kept_at(registry, cls, kept.place._key):
+                self._channel_for(cls).deliver_to(entries, message, kept.place._key, True)
+
+        return give
 
     def stoppable_emit(self, message: Message) -> tuple[Callable[[], bool], Callable[[], None]]:
         """Returns a function that emits an untargeted message, and one that stops that emit."""

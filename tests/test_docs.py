@@ -59,6 +59,9 @@ guest = join_game(again, host.invitation)
 play_until(lambda: again.base.render.find("hero1"))
 again.find("hero1").set_x(3)
 play_until(lambda: second.find("hero1").get_x() == 3)
+
+from panda_bridge import MessageAwareComponent as Chase
+assert [len(orc(*machine).components) for machine in ((second, host), (again, guest))] == [1, 0]
 """,
     "saving.md": """
 from panda3d.core import ClockObject

@@ -15,10 +15,10 @@ from .._core.messages import (
     is_retained,
     kind_of,
 )
-from .._core.rules import HANDLER, POST_PROCESSOR, choose_address
+from .._core.rules import HANDLER, INTERCEPTOR, POST_PROCESSOR, choose_address
 from .._registry.entries import Entry
 from .._registry.members import DeclaredEntry
-from .._registry.news import Edition, Kept, ages_in
+from .._registry.news import Edition, Kept, ages_in, next_serial
 from .._registry.places import Place
 from .._registry.plans import Matched, in_calling_order
 from .._registry.registry import Registry
@@ -77,6 +77,26 @@ def may_hear_now(registry: Registry, entry: Entry, place: Place, message: object
         if kept and (edition := kept.edition)[0] is message:
             kept.told(edition).discard(entry.age)
     return False
+
+
+def hearers(registry: Registry, message: Message, key: object) -> list[Entry]:
+    """The listeners that would be given this news now."""
+    return [
+        entry
+        for entry in all_entries(registry, type(message), key, message)
+        if entry.is_live() and entry.owner._takes_news and entry.rule.role is not INTERCEPTOR
+    ]
+
+
+def keep_quietly(registry: Registry, message: Message, key: object) -> list[Entry]:
+    """Retain news as if its `hearers` had been given it, and return them."""
+    with registry.lock:
+        entries, ancestry = hearers(registry, message, key), type(message).__mro__
+        ages = tuple(entry.age for entry in entries)
+        matched = () if key is None else patterns_matching(registry, ancestry, key, message)
+        place = registry.everyone if key is None else registry.find(key) or Place(key)
+        keep(registry, place, (message, next_serial(), get_ident(), ages, ()), matched)
+    return entries
 
 
 def cut_short(registry: Registry, kept: Kept, edition: Edition, last_age: int) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -77,12 +77,18 @@ class Guest(End):
         self._waiting = WaitingItems()
         # The news that was retained before joining, with its moment, until the host sends it too.
         self._unconfirmed: dict[Kept, int] = {}
+        # The host's retained news that is being emitted.
+        self._arriving: Message | None = None
+        # For each retained message of a host's load, the function that tells the listeners.
+        self._untold: list[Callable[[], object]] = []
         # The `run` of the Host that last admitted this guest, and whether the one before was equal.
         self._host_run: int | None = None
         self._is_returning = False
         self._line = GuestLine(parsed, secret or b"") if parsed and not self._is_replayed else None
         self._reset_connection()
         self._open(self._relay.intercept, protocol.orders)
+        for cls in () if self._is_old_replay else protocol._retained:
+            self._relay.intercept(cls, self._may_retain)
         # With an engine, the hello waits for the first poll, by when the scene is shared.
         if not self._relay.has_engine:
             self._send_hello()
@@ -158,6 +164,17 @@ class Guest(End):
             return False
         self._queue_order(number, message, address)
         return _SENT
+
+    def _may_retain(self, message: Message, source: object) -> bool:
+        """Cancel an emit here that would replace the host's retained news.
+
+        A late guest runs a `start` that announces full health, long after the hero was wounded.
+        """
+        kept = self._relay.retained_from(type(message), source) if self.connected else None
+        if kept is None:
+            return True
+        held, serial = kept.edition[:2]
+        return not (held is self._arriving or (kept.copy and kept.copy[0] == serial))
 
     def _queue_order(self, number: int, message: Message, address: object, tag: int = 0) -> None:
         item = self._make_item(number, message, address, wire.LARGEST_ORDER, tag)
@@ -261,6 +278,7 @@ class Guest(End):
         if self._line is not None:
             self._line.hang_up(bye)
         self._run_next([partial(self.bus.emit, Disconnected(reason, bye.cause))])
+        self._tell_the_untold()
         self._fail_questions(f"The guest was disconnected: {reason}.")
 
     def _fail_questions(self, why: str) -> None:
@@ -308,7 +326,7 @@ class Guest(End):
             return logger.warning("The host's %s was dropped. %s", name, printable(str(error)))
         if cls in self._protocol._retained:
             self._retain(message, address, moment)
-        else:
+        elif not (self._sharing and self._sharing._emits_itself(cls)):
             self._relay.emit_past_interceptors(message, address)
 
     def _retain(self, message: Message, source: object, moment: int) -> None:
@@ -318,13 +336,22 @@ class Guest(End):
             # Unchanged news is not emitted again: a level that is heard of twice is loaded twice.
             self._unconfirmed.pop(kept, None)
             return
+        self._arriving = message
         try:
-            relay.emit_past_interceptors(message, source)
+            if self._sharing and self._sharing._is_in_a_load():
+                self._untold.append(relay.retain_for_later(message, source))
+            else:
+                relay.emit_past_interceptors(message, source)
         finally:
+            self._arriving = None
             if (kept := relay.retained_from(cls, source)) and kept.edition[0] is message:
                 kept.copy = kept.edition[1], moment
                 if self._sharing and self._sharing.is_gone(source):
                     relay.forget(kept)
+
+    def _tell_the_untold(self) -> None:
+        untold, self._untold = self._untold, []
+        self._run_next(untold)
 
     def _apply_special(self, item: Item, turn: int | None) -> None:
         """Apply an item that is not news, such as an answer or an announcement."""
@@ -344,6 +371,9 @@ class Guest(End):
                 self._sharing.hear(data)
             except NotHereYet as error:
                 self._waiting.add(None, item, error, turn)
+            finally:
+                if self._untold and self._sharing and not self._sharing._is_in_a_load():
+                    self._tell_the_untold()
 
     def _forget(self, cls: type, number: int, address_key: bytes) -> None:
         self._waiting.remove((number, address_key))

@@ -125,6 +125,14 @@ class Sharing(Nodes):
         An exception on the host is logged as that guest's fault.
         """
 
+    def _is_in_a_load(self) -> bool:
+        """On a guest: whether a host's load is being heard. Listeners get its news afterwards."""
+        return False
+
+    def _emits_itself(self, cls: type) -> bool:
+        """On a guest: whether the Sharing emits this class, so that the host's copy is dropped."""
+        return False
+
     def _describe_order(self, address: object) -> bytes:
         """On a guest that has just encoded an order: what the host's `_around_order` is given."""
         return b""

@@ -102,7 +102,8 @@ class _Load:
             old.note_references(state)
         news = NewsLoader(self._game, self._classes, scene, state, errors)
 
-        with state.loading(), state.host.loading() if state.host else nullcontext():
+        is_room = self._game.scene is None
+        with state.loading(), state.host.loading(is_room) if state.host else nullcontext():
             # 2. Put the running spawns aside, and build the saved ones.
             with self._undone_if_it_fails(old, news):
                 self._set_the_clock()

@@ -202,7 +202,7 @@ class Scene(Closable):
 
     @property
     def loading(self) -> bool:
-        """Whether `load_game` is building and removing. A jingle for a death can check this."""
+        """Whether a load, or the host's, is building and removing. A death's jingle checks this."""
         return self._parts.is_loading
 
     @property

@@ -99,7 +99,17 @@ class LocalSpawn(Struct, array_like=True, tag=6):
     checksum: int | None
 
 
-Change = Generations | NamesSettled | Spawned | Removed | Synced | Placed | LocalSpawn
+class LoadBegan(Struct, array_like=True, tag=7):
+    """All that follows, up to LoadEnded, is the outcome of the load of a whole game."""
+
+
+class LoadEnded(Struct, array_like=True, tag=8):
+    # False if the host has kept its old game.
+    has_loaded: bool
+
+
+WorldChange = Generations | NamesSettled | Spawned | Removed | Synced | Placed | LocalSpawn
+Change = WorldChange | LoadBegan | LoadEnded
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Change).decode
 

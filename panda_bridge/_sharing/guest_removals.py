@@ -11,6 +11,7 @@ from panda3d.core import NodePath
 
 from .._inner_seam import Named, Names, NoSuchNode, parts_of, spell_step
 from ..extension import Scene
+from .camera import GuestCamera
 from .changes import RemovalKind, Removed, outer_spawn_of
 
 _MOST_DEFERRED = 65_536
@@ -23,9 +24,11 @@ class GuestRemovals:
         names: Names,
         find: Callable[[str], NodePath | None],
         is_shared: Callable[[Named], bool],
+        camera: GuestCamera,
     ) -> None:
         """`find` raises NoSuchNode. A node that `is_shared` goes only when the host says so."""
         self._scene, self._names, self._find, self._is_shared = scene, names, find, is_shared
+        self._camera = camera
         # The removals that wait for a node, by the parent's name and then the missing node's name.
         self._deferred: dict[str, dict[str, list[Removed]]] = {}
         self._deferred_order: deque[tuple[str, Removed]] = deque()
@@ -114,6 +117,7 @@ class GuestRemovals:
         for each in path.find_all_matches("**/*;+s"):
             if self._is_kept(each) and path.is_ancestor_of(each):
                 each.wrt_reparent_to(self._scene.base.render)
+        self._camera.get_off(path)
         path.get_ancestor(0).remove_node()
 
     def return_level_nodes(self, path: NodePath) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from contextlib import nullcontext
 from logging import getLogger
 from typing import Any
 
@@ -12,17 +13,21 @@ from dxmessaging import MessagingError
 from dxmessaging._for_bridge import brief, printable
 from dxmessaging.net import Guest, NetworkError, NotHereYet
 
-from .._inner_seam import GONE, STAND_IN, Named, NoSuchNode, Spawn, keys_of
+from .._inner_seam import GONE, STAND_IN, GameLoaded, Named, NoSuchNode, Spawn, keys_of, state_of
 from ..extension import Scene
 from . import changes
 from .arguments import takes
+from .camera import GuestCamera
 from .changes import (
     Generations,
+    LoadBegan,
+    LoadEnded,
     LocalSpawn,
     Placed,
     Removed,
     Spawned,
     Synced,
+    WorldChange,
     checksum_of,
     has_outlived_its_origin,
     outer_spawn_of,
@@ -44,6 +49,8 @@ class GuestSharing(SceneSharing):
     def __init__(self, scene: Scene, guest: Guest) -> None:
         super().__init__(scene, guest)
         self._guest, self.clock = guest, HostClock()
+        self._state = state_of(scene, "share")
+        self._camera = GuestCamera(scene, self.spawner, self.is_old_replay)
         # The parents whose children have lately all been named, so that searching again is useless.
         self._searched: set[str] = set()
         # The names that were shared before this connection, and go unless the host lists them.
@@ -56,7 +63,10 @@ class GuestSharing(SceneSharing):
 
     def _reset_connection(self, is_returning: bool) -> None:
         self._is_returning, self._has_warned_of_a_load = is_returning, False
-        self._removals = GuestRemovals(self.scene, self.names, self._find, self._is_shared)
+        self._is_host_loading = False
+        self._removals = GuestRemovals(
+            self.scene, self.names, self._find, self._is_shared, self._camera
+        )
         self._generations: dict[str, int] = {}
         # The spawns that wait for a kind or a node, each with whether the host still has it.
         self._waiting_spawns: dict[str, bool] = {}
@@ -172,6 +182,28 @@ class GuestSharing(SceneSharing):
             change = changes.decode(data)
         except ValueError as error:
             raise NetworkError(f"The host shares something else: {brief(error)}") from None
+        if isinstance(change, LoadBegan):
+            # These died before the load.
+            self._remove_leaving([*self._leaving])
+            self._is_host_loading = True
+            self._camera.before_load()
+        elif isinstance(change, LoadEnded):
+            self._is_host_loading = False
+            self._camera.after_load()
+            if change.has_loaded:
+                self.scene.bus.emit(GameLoaded())
+        else:
+            # A large load may arrive over several frames, and play between its parts is no load.
+            with self._state.loading() if self._is_host_loading else nullcontext():
+                self._hear_change(change)
+
+    def _is_in_a_load(self) -> bool:
+        return self._is_host_loading
+
+    def _emits_itself(self, cls: type) -> bool:
+        return cls is GameLoaded
+
+    def _hear_change(self, change: WorldChange) -> None:
         if isinstance(change, Spawned):
             self._hear_spawn(change)
         elif isinstance(change, Synced):
@@ -336,7 +368,8 @@ class GuestSharing(SceneSharing):
             self._sampler.remove(source)
 
     def _on_node_removed(self, named: Named) -> None:
-        if self.scene.loading and shared_name(named) and self._guest.connected:
+        is_own_load = self.scene.loading and not self._is_host_loading
+        if is_own_load and shared_name(named) and self._guest.connected:
             self._warn_of_a_load()
         self._placed.pop(named.key, None)
         self.parents.taken_out.pop(named.key, None)

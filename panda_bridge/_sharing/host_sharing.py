@@ -31,6 +31,8 @@ from .._inner_seam import (
 from ..extension import Scene
 from .changes import (
     Change,
+    LoadBegan,
+    LoadEnded,
     LocalSpawn,
     NamesSettled,
     Placed,
@@ -338,12 +340,20 @@ class HostSharing(SceneSharing):
         return HostRecord(self._saves.places(), self._saves.grants(), syncs)
 
     @contextmanager
-    def loading(self) -> Iterator[None]:
+    def loading(self, is_room: bool) -> Iterator[None]:
         """Guests lose the old game at once, and get the new game when it is whole."""
         self.before_news()
-        with self._saves.loading(self._announce_loaded):
-            self._loaded, self._is_holding = set(), True
-            yield
+        if not is_room:
+            self._host.announce(encode(LoadBegan()))
+        has_loaded = False
+        try:
+            with self._saves.loading(self._announce_loaded):
+                self._loaded, self._is_holding = set(), True
+                yield
+            has_loaded = True
+        finally:
+            if not is_room:
+                self._host.announce(encode(LoadEnded(has_loaded)))
 
     def _announce_loaded(self) -> None:
         """Guests never hear of a spawn that came and went within the load, as loot does."""

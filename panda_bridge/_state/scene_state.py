@@ -44,7 +44,7 @@ class SharedScene(Protocol):
 
     def record(self) -> HostRecord: ...
 
-    def loading(self) -> AbstractContextManager[object]:
+    def loading(self, is_room: bool) -> AbstractContextManager[object]:
         """Around steps 2 to 5, of which the guests get only the outcome."""
 
     def restore(self, record: HostRecord, is_room: bool) -> None:
