@@ -11,7 +11,7 @@ from panda3d.core import LVecBase3f, NodePath
 
 from dxmessaging.diagnostics import RegistrationInfo, registrations
 
-from ..._inner_seam import actors, shown_path
+from ..._inner_seam import actors, attachment_of, shown_path
 from ...extension import GameObject, MessageAwareComponent, Scene, fields_of, work_of
 from ..rows import ACCENT, DIM, GOOD, TEXT, WARN, Row, wrapped
 from .editing import Editor, ShownValue, editable_type, text_of
@@ -92,12 +92,13 @@ class Details:
 
 def _transform_of(game_object: GameObject) -> Iterator[ShownValue]:
     node = game_object.node
+    key = f"node {NodePath.get_key(node)}"  # not an id, which the next object may get
     for name, read, write in (
         ("position", node.get_pos, node.set_pos),
         ("rotation", node.get_hpr, node.set_hpr),
         ("scale", node.get_scale, partial(_set_scale, node)),
     ):
-        yield ShownValue((id(game_object), name), f"the {name} of {node.name}", None, read, write)
+        yield ShownValue((key, name), f"the {name} of {node.name}", None, read, write)
 
 
 def _set_scale(node: NodePath, scale: LVecBase3f) -> None:
@@ -108,12 +109,14 @@ def _set_scale(node: NodePath, scale: LVecBase3f) -> None:
 
 def _fields_of(component: MessageAwareComponent) -> Iterator[ShownValue]:
     """The game's own public fields, after `enabled`."""
+    attachment = attachment_of(component)
+    age = attachment and attachment.age  # not an id, which the next component may get
     for field in sorted(fields_of(component), key=lambda field: field.name != "enabled"):
         name = field.name
         if name == "enabled" or not (name.startswith("_") or hasattr(MessageAwareComponent, name)):
             read, write = partial(getattr, component, name), partial(setattr, component, name)
             title = f"{type(component).__name__}.{name}"
-            yield ShownValue((id(component), name), title, field.annotation, read, write)
+            yield ShownValue((age, name), title, field.annotation, read, write)
 
 
 def _animations(game_object: GameObject) -> Iterator[Row]:

@@ -23,7 +23,7 @@ _REFUSAL = "This replay is being checked, so nothing can be edited. Play it with
 class ShownValue(NamedTuple):
     """A field or a part of a transform. `key` tells it from all others, and holds no object."""
 
-    key: tuple[int, str]
+    key: tuple[object, str]
     title: str
     annotation: Any
     read: Callable[[], Any]
@@ -70,7 +70,7 @@ class Editor:
 
     def cancel(self) -> None:
         # The key stays after an edit for as long as there is a note to show below its row.
-        self.key: tuple[int, str] | None = None
+        self.key: tuple[object, str] | None = None
         self.field: TextField | None = None
         self._first_text, self._notes = "", list[Row]()
 
