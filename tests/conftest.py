@@ -1,3 +1,5 @@
+import compileall
+import gc
 import importlib
 import os
 import shutil
@@ -24,6 +26,19 @@ settings.register_profile(
     "long", settings.get_profile("quick"), max_examples=20_000, derandomize=False
 )
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Many tests start a Python, which would compile the library anew if it may not cache that."""
+    if sys.dont_write_bytecode and not hasattr(config, "workerinput"):
+        for folder in ("dxmessaging", "panda_bridge", "pytest_dxmessaging", "samples"):
+            compileall.compile_dir(config.rootpath / folder, quiet=2)
+
+
+def pytest_collection_finish():
+    """Many tests run the collector, which need not look at pytest and all the tests each time."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import types
 import typing
 from collections.abc import Iterator
@@ -113,6 +114,11 @@ def classes_named(name: str, *bases: type) -> list[Any]:
     what another runs as a script.
     """
     module, _, qualified = name.rpartition(":")
+    # A search of all classes takes milliseconds, so first look where the class was defined.
+    at_home: Any = getattr(sys.modules.get(module), "__dict__", {}).get(qualified)
+    is_that_class = issubclass(type(at_home), type) and full_name(at_home) == name
+    if is_that_class and any(base is each for base in bases for each in at_home.__mro__):
+        return [at_home]
     found: dict[str, type] = {}
     seen, to_visit = set(map(id, bases)), list(bases)
     for cls in to_visit:

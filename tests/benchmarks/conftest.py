@@ -30,12 +30,14 @@ def kind_and_size(item):
 
 
 @pytest.fixture(autouse=True)
-def without_the_runners_heap():
-    """The collector stays on, but what pytest and earlier tests hold is not this test's work."""
-    gc.collect()
-    gc.freeze()
+def without_the_runners_heap(request):
+    """The collector stays on, but what earlier tests hold is not this test's work."""
+    if request.config.getoption("benchmark_enable"):
+        gc.collect()
+        gc.freeze()
     yield
-    gc.unfreeze()
+    if request.config.getoption("benchmark_enable"):
+        gc.unfreeze()
 
 
 @pytest.fixture

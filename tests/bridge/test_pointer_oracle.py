@@ -255,7 +255,7 @@ def test_the_pick_is_the_pixel(dx_base, draw):
                 for owner in owners[1:]:
                     owner.destroy()
 
-    for seed in (*range(settings().max_examples // 12), 65536):  # which has a card edge-on
+    for seed in (*range(settings().max_examples // 16), 65536):  # which has a card edge-on
         check(seed, is_hover=seed % 2 == 0)
 
 

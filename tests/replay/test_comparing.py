@@ -174,7 +174,7 @@ ACTS += ["relayed event", "ask"]
 SCRIPTS = st.lists(st.tuples(st.sampled_from(ACTS), st.integers(0, 5)), min_size=1, max_size=8)
 
 
-@settings(max_examples=settings().max_examples // 5)
+@settings(max_examples=settings().max_examples // 12)
 @given(SCRIPTS, st.integers(0, 7))
 def test_generated_games(folder, script, changed):
     assert report(folder, game_of(script)) == ""

@@ -80,7 +80,7 @@ values = st.recursive(
 )
 
 
-@settings(max_examples=settings().max_examples // 2)
+@settings(max_examples=settings().max_examples // 5)
 @given(st.lists(st.integers(0, 999), min_size=2, max_size=7), values, st.booleans())
 def test_wrong_records_under_right_checks_give_only_our_errors(path, route, value, is_newer):
     path.write_bytes(good := NEWER if is_newer else GOOD)

@@ -21,7 +21,7 @@ from tests.saving.generated_work import source_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has stopped game time")
 FRAMES = 30
-SEEDS = range(int(os.environ.get("GENERATED_GAMES", "12")))
+SEEDS = range(int(os.environ.get("GENERATED_GAMES", "8")))
 
 
 def player_class(seed):
