@@ -166,4 +166,4 @@ def test_the_tutorials_own_test_passes(tmp_path):
 
 def test_the_manual_stays_short():
     written = PAGES.keys() - {"README.md", "api.md"}
-    assert sum(len(PAGES[page].split()) for page in written) <= 24_000
+    assert sum(len(PAGES[page].split()) for page in written) <= 21_900
