@@ -204,6 +204,7 @@ class GuestSharing(SceneSharing):
         return cls is GameLoaded
 
     def _hear_change(self, change: WorldChange) -> None:
+        """Apply one change that the host has announced."""
         if isinstance(change, Spawned):
             self._hear_spawn(change)
         elif isinstance(change, Synced):

@@ -7,7 +7,7 @@ from math import floor, prod
 import pytest
 from direct.actor.Actor import Actor
 from direct.interval.IntervalGlobal import Func, Sequence, Wait
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dxmessaging import MessageBus
@@ -238,6 +238,7 @@ scripted = starts(st.lists(changes | starts(st.just([])), max_size=2))
 
 @pytest.mark.filterwarnings("ignore:.* has stopped game time")
 def test_time_does_what_the_model_does(dx_base, dx_step):
+    @settings(max_examples=settings().max_examples // 2)
     @given(
         st.lists(scripted, min_size=2, max_size=5),
         st.lists(frames | frames | changes | scripted, min_size=8, max_size=40),

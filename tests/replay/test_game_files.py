@@ -205,7 +205,7 @@ def test_a_forked_worker_does_not_hold_up_the_end(replaying):
 
 
 GAME = """
-import os, sys, tempfile, time
+import multiprocessing, os, sys, tempfile, time
 from concurrent.futures import ProcessPoolExecutor
 tempfile.gettempdir()  # which writes while it holds a lock
 from panda3d.core import load_prc_file_data
@@ -219,7 +219,7 @@ if "fork" in sys.argv and os.fork() == 0:
     time.sleep(20)
     os._exit(0)
 if "pool" in sys.argv:
-    (pool := ProcessPoolExecutor(1)).submit(int).result()
+    (pool := ProcessPoolExecutor(1, multiprocessing.get_context("fork"))).submit(int).result()
 print("ready", flush=True)
 sys.stdin.readline()
 """
@@ -262,10 +262,12 @@ def test_however_the_process_ends(start, ending):
 def test_the_next_replay_finishes_for_a_guard_that_was_killed(
     start, replaying, tmp_path, monkeypatch, has_played_since
 ):
+    (tmp_path / "home").mkdir()  # or the engine ignores it
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))  # away from other tests' replays
     with start() as game:
         assert game.stdout.readline() == "ready\n"
-        guard = Path(f"/proc/{game.pid}/task/{game.pid}/children").read_text()
+        children = Path(f"/proc/{game.pid}/task/{game.pid}/children").read_text().split()
+        (guard,) = [n for n in children if b"journal.py" in Path(f"/proc/{n}/cmdline").read_bytes()]
         os.kill(int(guard), signal.SIGKILL)
         game.kill()
     assert contents()["save"] == "new"
@@ -277,6 +279,7 @@ def test_the_next_replay_finishes_for_a_guard_that_was_killed(
     assert contents()["save"] == ("an hour on" if has_played_since else "mine")
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
 def test_two_replays_of_one_file_take_turns(start, replaying, monkeypatch):
     with start() as first:
         assert first.stdout.readline() == "ready\n"

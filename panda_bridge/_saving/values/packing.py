@@ -74,6 +74,12 @@ class NotData(MessagingError):
         return f"a {type(value).__name__}. Keep that in an attribute which `awake` sets"
 
 
+def _is_a_librarys(cls: type) -> bool:
+    """Not the game's own FSM or DirectObject, which holds its state as a plain class does."""
+    bases = [base for base in cls.__mro__ if base is cls or base not in (FSM, DirectObject)]
+    return any(base.__module__.partition(".")[0] in LIBRARIES for base in bases)
+
+
 class _Sorts(dict[type, int]):
     def __missing__(self, cls: Any) -> int:
         return self.setdefault(cls, self._of(cls))
@@ -107,10 +113,7 @@ class _Sorts(dict[type, int]):
             return _COPIED if cls.__struct_config__.frozen else _CHANGES
         if issubclass(cls, tuple | Message):
             return _COPIED
-        # The game's own FSM or DirectObject holds the game's state, as a plain class does.
-        bases = [base for base in cls.__mro__ if base is cls or base not in (FSM, DirectObject)]
-        is_engines = any(base.__module__.partition(".")[0] in LIBRARIES for base in bases)
-        if is_engines or issubclass(cls, ModuleType):
+        if _is_a_librarys(cls) or issubclass(cls, ModuleType):
             return _NOT_DATA
         return _OBJECT if cls.__eq__ is object.__eq__ else _COPIED
 

@@ -93,12 +93,7 @@ def _swapped(value: Any, swap: Swap, seen: set[int], depth: int = 0) -> Any:
         return value
     seen.add(id(value))
     names = (field_names(cls) or ()) if is_record(cls) and not is_fixed else ()
-    if isinstance(value, dict):
-        parts = [part for pair in value.items() for part in pair]
-    elif isinstance(value, list | tuple | set | frozenset | deque):
-        parts = [*value]
-    else:
-        parts = [getattr(value, name, None) for name in names]
+    parts = _parts_of(value, names)
     new = [
         part if type(part) in SCALARS else _swapped(part, swap, seen, depth + 1) for part in parts
     ]
@@ -112,6 +107,14 @@ def _swapped(value: Any, swap: Swap, seen: set[int], depth: int = 0) -> Any:
     else:
         _put_in(value, new)
     return value
+
+
+def _parts_of(value: Any, names: Iterable[str]) -> list[Any]:
+    if isinstance(value, dict):
+        return [part for pair in value.items() for part in pair]
+    if isinstance(value, list | tuple | set | frozenset | deque):
+        return [*value]
+    return [getattr(value, name, None) for name in names]
 
 
 def _put_in(collection: Any, parts: list[Any]) -> None:

@@ -56,6 +56,7 @@ def test_a_history_is_a_number_of_frames(scene, history):
 @pytest.mark.parametrize(("listeners", "emits"), [(1, 30_000), (300, 300)])
 def test_a_flood_is_bounded_and_spares_the_rare(scene, worker, screen, listeners, emits):
     def records():
+        gc.collect()  # or an earlier test's would be counted
         return sum(issubclass(type(each), EmitRecord | CallRecord) for each in gc.get_objects())
 
     inspector, before = Inspector(scene, history=10**9), records()
