@@ -21,8 +21,8 @@ _TOOLS = {
     *("_pytest", "pluggy", "pytest_benchmark", "hypothesis", "coverage", "execnet"),
 }
 _STANDARD_FOLDER = dirname(getattr(os, "__file__", ""))
-# A session replaces the built-in `id`, in order to note its results.
-_real_id = id
+# As unique as `id`, which a session replaces, and each call of which goes to the audit hook.
+_identity_of = object.__hash__
 # After this many reads in one frame, as in a loop that waits, time moves in steps of a millisecond.
 _MOST_EXACT_TIMES = 256
 
@@ -44,14 +44,14 @@ def install_stand_ins(
     stand_ins: Mapping[Any, object], home_modules: list[ModuleType], undo: ExitStack
 ) -> None:
     """Replace compiled functions and classes in their modules, and where a game imported them."""
-    by_id = {_real_id(original): stand_in for original, stand_in in stand_ins.items()}
+    by_id = {_identity_of(original): stand_in for original, stand_in in stand_ins.items()}
     for module in [*sys.modules.values()]:
         names = getattr(module, "__dict__", {})
         is_searched = module in home_modules or _are_game_globals(names)
-        if is_searched and not by_id.keys().isdisjoint(map(_real_id, [*names.values()])):
+        if is_searched and not by_id.keys().isdisjoint(map(_identity_of, [*names.values()])):
             for name, value in [*names.items()]:
-                if _real_id(value) in by_id:
-                    names[name] = by_id[_real_id(value)]
+                if _identity_of(value) in by_id:
+                    names[name] = by_id[_identity_of(value)]
                     undo.callback(names.__setitem__, name, value)
 
 
