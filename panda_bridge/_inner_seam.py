@@ -26,6 +26,7 @@ from ._names.properties import (
     Three,
     all_data_of,
     bullet_worlds,
+    set_tags,
     settle_body,
     transform_from,
     transform_numbers,
@@ -50,6 +51,7 @@ from ._state.scene_state import (
     path_of,
     set_enabled_before_attach,
 )
+from ._watching.animation import controls_of
 from ._watching.audit import LARGEST_SLICE, Audit
 from ._watching.detail import FORCED_LEVEL
 from ._watching.flatten import baked
@@ -99,6 +101,7 @@ __all__ = [
     "before_each_change",
     "before_each_removal",
     "bullet_worlds",
+    "controls_of",
     "engine_node_of",
     "entity_at",
     "escaped",
@@ -122,6 +125,7 @@ __all__ = [
     "require_main_thread",
     "roots_of",
     "set_enabled_before_attach",
+    "set_tags",
     "settle_body",
     "shown_path",
     "spawner_of",

@@ -79,15 +79,16 @@ class BuiltNodes:
 
     def displaced(self) -> list[int]:
         """The rows whose nodes have another parent or none, or have been stashed or unstashed."""
+        if len(self.rows) == 1:  # as most spawns have, and a save asks each
+            return []
         rows, found = self.rows, []
         for index, (node, parent, is_stashed, _) in enumerate(rows):
             if node is None or parent < 0:
                 continue
             above = rows[parent][0]
-            if above is None or node.find_parent(above) < 0:
+            has_left = above is None or node.find_parent(above) < 0
+            if has_left or (above.find_stashed(node) >= 0) is not is_stashed:
                 found.append(index)
-            elif above.get_num_stashed() or is_stashed:
-                found += [index] * ((above.find_stashed(node) >= 0) is not is_stashed)
         return [index for index in found if index not in self._merged]
 
     def changes(self, placed: Container[int] = ()) -> Iterator[tuple[int, Property, Any, Any]]:

@@ -205,7 +205,7 @@ def _tags_of(node: Any) -> dict[str, str] | None:
         return None
 
 
-def _set_tags(node: Any, tags: dict[str, str] | None) -> None:
+def set_tags(node: Any, tags: dict[str, str] | None) -> None:
     for key in {*node.get_tag_keys()}.difference(tags or ()):
         node.clear_tag(key)
     for key, value in (tags or {}).items():
@@ -248,7 +248,7 @@ _text_colour = attrgetter("text_color")
 # They are set in this order.
 PROPERTIES = (
     Property("name", _NODE, _name_of, _as_it_is, str, PandaNode.set_name),
-    Property("tags", _NODE, _tags_of, _as_it_is, dict[str, str] | None, _set_tags),
+    Property("tags", _NODE, _tags_of, _as_it_is, dict[str, str] | None, set_tags),
     Property("transform", _NODE, _get_transform, transform_numbers, _Transform, _set_transform),
     Property("draw_masks", _NODE, _draw_masks, _words, tuple[_Mask, _Mask], _set_draw_masks),
     _attribute("color", ColorAttrib, _colour_data, Four | bool, _colour_from),

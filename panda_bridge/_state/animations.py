@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from panda3d.core import AnimInterface, ClockObject
+from panda3d.core import AnimInterface
 
-from .._watching.animation import animator
+from .._watching.animation import animator, clock_moved
 
-_clock = ClockObject.get_global_clock()
 # The engine's own methods, which the scene's wrappers replace later.
 _STARTS = {name: getattr(AnimInterface, name) for name in ("play", "loop", "pingpong")}
 _get_rate, _set_rate = AnimInterface.get_play_rate, AnimInterface.set_play_rate
@@ -23,16 +20,6 @@ class AnimationRecord(NamedTuple):
     rate: float
 
 
-@contextmanager
-def _clock_moved(seconds: float) -> Iterator[None]:
-    now, mode = _clock.frame_time, _clock.mode
-    _clock.mode, _clock.frame_time = ClockObject.M_slave, now + seconds
-    try:
-        yield
-    finally:
-        _clock.frame_time, _clock.mode = now, mode
-
-
 def _record_of(control: Any) -> AnimationRecord:
     # Only its text tells the mode: "AnimControl(walk, panda: loop, frame 3)".
     mode = str(control).rpartition(": ")[2].partition(",")[0]
@@ -41,7 +28,7 @@ def _record_of(control: Any) -> AnimationRecord:
     progress, rate = control.get_full_fframe() - first, _get_rate(control)
     if mode == "pingpong":
         _set_rate(control, 1)
-        with _clock_moved(1e-6):
+        with clock_moved(1e-6):
             is_on_the_way_back = control.get_full_fframe() - first < progress
         _set_rate(control, rate)
         progress = 2 * (last - first + 1) - progress if is_on_the_way_back else progress
@@ -55,7 +42,7 @@ def _restore(control: Any, record: AnimationRecord) -> None:
     else:
         _set_rate(control, 1)
         restart = () if record.mode == "play" else (True,)
-        with _clock_moved(-record.progress / (control.get_anim().get_base_frame_rate() or 1)):
+        with clock_moved(-record.progress / (control.get_anim().get_base_frame_rate() or 1)):
             _STARTS[record.mode](control, *restart, *record.frames or ())
         animator.note_played_frames(control, record.frames or ())
     _set_rate(control, record.rate)

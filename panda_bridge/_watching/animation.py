@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -24,6 +25,17 @@ from .leftovers import actors
 _MOST_MOVES = 256
 _clock = ClockObject.get_global_clock()
 _get_rate, _set_rate = AnimInterface.get_play_rate, AnimInterface.set_play_rate
+
+
+@contextmanager
+def clock_moved(seconds: float) -> Iterator[None]:
+    """In the block, the engine's clock shows a time that is so much later."""
+    now, mode = _clock.frame_time, _clock.mode
+    _clock.mode, _clock.frame_time = ClockObject.M_slave, now + seconds
+    try:
+        yield
+    finally:
+        _clock.frame_time, _clock.mode = now, mode
 
 
 @dataclass(slots=True)
@@ -93,16 +105,14 @@ class _Animator:
     def begin_frame(self, store: Store) -> None:
         """Takes back the part of a long frame that the scene does not count."""
         if lost := store.clock.lost_time():
-            now, mode = _clock.frame_time, _clock.mode
-            fresh = self._started[1] if self._started[0] == now else ()
+            fresh = self._started[1] if self._started[0] == _clock.frame_time else ()
             owned = [actor for actor in actors.living() if store in self._factors_of(actor)]
-            controls: list[Any] = [each for actor in owned for each in _controls_of(actor)]
+            controls: list[Any] = [each for actor in owned for each in controls_of(actor)]
             rates = [(each, _get_rate(each)) for each in controls if each.this not in fresh]
             # An animation that is halted keeps its place, so each is halted at an earlier time.
-            _clock.mode, _clock.frame_time = ClockObject.M_slave, now - lost
-            for control, _ in rates:
-                _set_rate(control, 0)
-            _clock.frame_time, _clock.mode = now, mode
+            with clock_moved(-lost):
+                for control, _ in rates:
+                    _set_rate(control, 0)
             for control, rate in rates:
                 _set_rate(control, rate)
 
@@ -150,7 +160,7 @@ class _Animator:
         elif (factor := max(factors.values())) != 1:
             addresses: list[int] = []
             self._by_actor[key] = weakref.ref(actor, lambda _: self._restore(key)), addresses
-            for control in _controls_of(actor):
+            for control in controls_of(actor):
                 if (address := control.this) not in self._scaled:  # type: ignore[attr-defined]
                     addresses.append(address)
                     self._scaled[address] = scaled = _ScaledAnimation(
@@ -238,7 +248,7 @@ def _paths_to(node: PandaNode) -> Iterator[NodePath]:
             yield reduce(NodePath, nodes[-2::-1], NodePath.any_path(nodes[-1]))
 
 
-def _controls_of(actor: Actor) -> Iterator[AnimControl]:
+def controls_of(actor: Actor) -> Iterator[AnimControl]:
     for parts in actor.getAnimControlDict().values():
         for animations in parts.values():
             yield from filter(None, (each.animControl for each in animations.values()))

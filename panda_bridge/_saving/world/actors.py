@@ -7,7 +7,7 @@ from typing import Any
 
 from panda3d.core import CharacterJoint, NodePath
 
-from ..._inner_seam import animations
+from ..._inner_seam import animations, controls_of
 from ..format import SavedActor, SavedAnimation, SavedJoint
 
 
@@ -53,10 +53,8 @@ def restore_actor(actor: Any, saved: SavedActor, find: Callable[[str], NodePath 
         part: (each.anim_blend_flag, each.frame_blend_flag, each.blend_type)
         for part, each in bundles.items()
     }
-    for parts in clips.values():
-        for entry in (entry for each in parts.values() for entry in each.values()):
-            if entry.animControl is not None:
-                entry.animControl.stop()
+    for control in controls_of(actor):
+        control.stop()
     for bundle in bundles.values():
         bundle.anim_blend_flag = True  # so that starting one animation stops no other
         bundle.clear_control_effects()

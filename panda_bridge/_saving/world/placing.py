@@ -15,7 +15,7 @@ from panda3d.core import (
     TransformState,
 )
 
-from ..._inner_seam import SceneState, baked, entity_at, shown_path
+from ..._inner_seam import SceneState, baked, entity_at, set_tags, shown_path
 from ...extension import attempt
 from ..files import SaveError
 from ..format import SavedNode
@@ -68,10 +68,7 @@ def restore(path: NodePath, node: Any, saved: SavedNode, file_format: int) -> No
     if saved.name is not None and node.name != saved.name:
         path.set_name(saved.name)
     if saved.tags or (saved.name is not None and node.has_tags()):
-        for tag in {*node.get_tag_keys()} - saved.tags.keys():
-            path.clear_tag(tag)
-        for tag, value in saved.tags.items():
-            path.set_tag(tag, value)
+        set_tags(node, saved.tags)
     if saved.joint and (joint := _joint_for(path)) is not None:
         joint.add_net_transform(node)
     if saved.hidden is not None or file_format == 1:

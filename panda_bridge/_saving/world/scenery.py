@@ -52,6 +52,12 @@ def _baselines(spawns: Iterable[Spawn]) -> Iterator[tuple[BuiltNodes, NodePath]]
     return ((top.as_built, top.path) for top in tops if top.as_built)
 
 
+def _baseline_of(path: NodePath, names: Names) -> BuiltNodes | None:
+    """Of the spawn in which a node was made."""
+    spawn = names.by_name.get(head_of(names.name_of(path)))
+    return spawn.as_built if type(spawn) is Spawn else None
+
+
 class SceneryRecorder:
     """For one pass of a save. `name_of` gives a node's name in the file."""
 
@@ -63,7 +69,7 @@ class SceneryRecorder:
         faults: list[str],
     ) -> None:
         self._by_id = {spawned.id: spawned for spawned in game.spawns}
-        self._spawns, self._name_of, self._faults = spawns, name_of, faults
+        self._name_of, self._faults = name_of, faults
         self._baselines = [*_baselines(spawns)]
         self._name_counts: dict[BuiltNodes, Counter[str]] = {}
 
@@ -108,11 +114,10 @@ class SceneryRecorder:
     def note_made_later(self, held: dict[str, NodePath], names: Names) -> None:
         """Of the nodes that attributes hold, those that no kind built. A `start` may have."""
         for name, path in held.items():
-            spawn = names.by_name.get(head_of(names.name_of(path)))
-            if head_of(name) not in self._by_id or type(spawn) is not Spawn or not spawn.as_built:
+            if (built := _baseline_of(path, names)) is None or head_of(name) not in self._by_id:
                 continue
             path = NodePath.get_ancestor(path, 0)
-            if self._is_listed(name) or spawn.as_built.rows_of(path.node()):
+            if self._is_listed(name) or built.rows_of(path.node()):
                 continue
             # Its transform is for the parent under which a hook would make it again.
             if path.has_parent() and self.name_inside(path.get_parent()) == name.rpartition("/")[0]:
@@ -121,7 +126,7 @@ class SceneryRecorder:
     def note_displaced(self, place_of: Callable[[NodePath], SavedNode | None]) -> None:
         """`place_of` gives None for a node that has left the room which is being saved."""
         for built, top in self._baselines:
-            for index in built.displaced() if len(built.rows) > 1 else ():
+            for index in built.displaced():
                 path = built.path_of(index, top)
                 if (name := self.name_inside(path)) and not self._is_listed(name):
                     entry = self._entry(name, built, index)
@@ -143,8 +148,7 @@ class SceneryRecorder:
                     self._faults.append(f"{built.path_of(index, top)}: {error}")
 
     def is_as_built(self, path: NodePath, names: Names) -> bool:
-        spawn = names.by_name.get(head_of(names.name_of(path)))
-        built = spawn.as_built if type(spawn) is Spawn else None
+        built = _baseline_of(path, names)
         return built is not None and built.is_as_built(path.node())
 
 
@@ -189,7 +193,7 @@ class SceneryLoader:
     def put_back_the_displaced(self, listed: set[int]) -> None:
         """Undo a hook's stashing and reparenting, for the nodes whose keys are not listed."""
         for built, top in self._baselines():
-            for index in built.displaced() if len(built.rows) > 1 else ():
+            for index in built.displaced():
                 path, (_, parent, is_stashed, _) = built.path_of(index, top), built.rows[index]
                 if path.get_key() in listed or built.rows[parent][0] is None:
                     continue
